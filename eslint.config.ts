@@ -1,0 +1,54 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+const pureFolders = ["model", "rules", "drift", "pacing", "plan"];
+const pureLibraries = ["node:crypto", "object-hash", "re2js", "fastest-levenshtein", "valibot", "croner"];
+const why = "This folder decides; it does no I/O and reads no clock. Take the value as an argument.";
+
+export default defineConfig(
+  { ignores: ["dist"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] } },
+  {
+    files: ["src/**", "scripts/**"],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }],
+    },
+  },
+  {
+    files: pureFolders.map((folder) => `src/${folder}/**`),
+    rules: {
+      "no-restricted-imports": [
+        "error",
+        {
+          patterns: [
+            { regex: `^(?!\\./|\\.\\./(${pureFolders.join("|")})/|(${pureLibraries.join("|")})$)`, message: why },
+          ],
+        },
+      ],
+      "no-restricted-globals": [
+        "error",
+        ...["process", "console", "fetch", "performance", "setTimeout", "setInterval"].map((name) => ({
+          name,
+          message: why,
+        })),
+      ],
+      "no-restricted-syntax": [
+        "error",
+        ...[
+          "MemberExpression[object.name='Date'][property.name='now']",
+          "MemberExpression[object.name='Math'][property.name='random']",
+          "NewExpression[callee.name='Date'][arguments.length=0]",
+          "AwaitExpression",
+          "ImportExpression",
+        ].map((selector) => ({ selector, message: why })),
+      ],
+    },
+  },
+  { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
+);

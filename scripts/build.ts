@@ -1,14 +1,17 @@
-import { rm } from "node:fs/promises";
+import { rm, writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
+// Tests build into a fresh folder of their own, which they name.
+const outdir = process.argv[2];
 
-await rm(`${root}dist`, { recursive: true, force: true });
+if (outdir === undefined) await rm(`${root}dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
   entryPoints: { restamp: "src/restamp.ts" },
-  outdir: "dist",
+  outdir: outdir ?? "dist",
   bundle: true,
   // Each command is a chunk of its own, so `--version` never parses the Kubernetes client.
   splitting: true,
@@ -18,6 +21,9 @@ await build({
   minifySyntax: true,
   minifyWhitespace: true,
   // CommonJS dependencies load Node's own modules with `require`, which an ES module lacks.
-  banner: { js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);' },
+  banner: {
+    js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
+  },
   logLevel: "warning",
 });
+await writeFile(resolve(root, outdir ?? "dist", "package.json"), '{ "type": "module" }\n');

@@ -1,0 +1,14 @@
+/** Bad usage or a bad input file: one line for the user, and exit code 2. */
+export class UsageError extends Error {}
+
+/** Text that does not parse. Whoever catches it adds the flag or annotation that it came from. */
+export class ParseError extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Users' text for a message: quoted, on one line, and short however long the original is. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 79)}…` : text);
+}

@@ -1,0 +1,71 @@
+import type { Resource } from "../model/resource.ts";
+
+export interface Address {
+  resource: Resource;
+  namespace?: string;
+  name: string;
+  subresource?: string;
+}
+
+export interface Query {
+  resource: Resource;
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  metadataOnly?: boolean;
+  pageSize?: number;
+}
+
+export type PatchType = "merge" | "json" | "strategic";
+
+export interface DeleteOptions {
+  uid?: string;
+  resourceVersion?: string;
+  propagationPolicy?: "Background" | "Foreground";
+}
+
+export interface ServedResource {
+  name: string;
+  kind: string;
+  namespaced: boolean;
+}
+
+export interface WatchEvent<T> {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: T;
+}
+
+/** A Kubernetes API server, in raw JSON. Every call has a deadline, and retries what is worth retrying. */
+export interface Api {
+  readonly server: string;
+  /** The context's namespace, else the pod's, else `default`. */
+  readonly defaultNamespace: string;
+  /**
+   * Epoch milliseconds by the API server's `Date` header, carried forward on the monotonic clock.
+   * Never ahead of the server, and up to a second behind it. Throws before the first response.
+   */
+  now(): number;
+  /** `undefined` only when the API server itself says that this object does not exist. */
+  get<T>(address: Address, options?: { metadataOnly?: boolean }): Promise<T | undefined>;
+  /**
+   * One consistent list. Each item is reduced as its page arrives, and `undefined` drops it.
+   * An expired list starts over, so `reduce` may see an item twice: keep it free of side effects.
+   */
+  list<T, R>(query: Query, reduce: (item: T) => R | undefined): Promise<R[]>;
+  create<T>(resource: Resource, namespace: string, body: object, options?: { dryRun?: boolean }): Promise<T>;
+  /** A merge patch unless `type` says otherwise. `metadataOnly` shrinks the reply. */
+  patch<T>(address: Address, body: object, type?: PatchType, options?: { metadataOnly?: boolean }): Promise<T>;
+  replace<T>(address: Address, body: object): Promise<T>;
+  /** For subresources such as `eviction`. A PodDisruptionBudget's 429 is thrown at once. */
+  post<T>(address: Address, body: object): Promise<T>;
+  /** Throws when the object is already gone; `isNotFound` tells. */
+  delete(address: Address, options?: DeleteOptions): Promise<void>;
+  /** What a group version serves, or `undefined` when the cluster does not have it. */
+  resources(apiVersion: string): Promise<ServedResource[] | undefined>;
+  /** One connection, never retried. It ends when the server ends it or `signal` aborts; an ERROR event throws. */
+  watch<T>(query: Query, resourceVersion: string | undefined, signal: AbortSignal): AsyncIterable<WatchEvent<T>>;
+  /** The collection's resourceVersion now, to start a watch from. */
+  latestVersion(query: Query): Promise<string>;
+  /** Ends every connection, and fails the requests that are still under way. */
+  close(): void;
+}

@@ -1,0 +1,30 @@
+import { defineConfig } from "vitest/config";
+
+// The timeouts only end a test that hangs, so they leave room for a slow and busy machine.
+export default defineConfig({
+  test: {
+    globalSetup: "test/support/setup/binaries.ts",
+    maxWorkers: 3,
+    projects: [
+      {
+        test: {
+          name: "unit",
+          include: ["test/unit/**/*.test.ts"],
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
+        },
+      },
+      {
+        test: {
+          name: "cluster",
+          include: ["test/cluster/**/*.test.ts"],
+          globalSetup: ["test/support/setup/bundle.ts", "test/support/setup/cluster.ts"],
+          setupFiles: "test/support/setup/concurrent.ts",
+          maxConcurrency: 8,
+          testTimeout: 180_000,
+          hookTimeout: 180_000,
+        },
+      },
+    ],
+  },
+});

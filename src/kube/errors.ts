@@ -1,15 +1,23 @@
+import { printable } from "../report/text.ts";
+
 /** The server answered, and the answer was a refusal or made no sense. */
 export class ApiError extends Error {
   readonly status: number;
   /** The reason in the API server's own Status, such as `Conflict`. A proxy's error page has none. */
   readonly reason?: string;
+  /** What the Status is about. A 404 may be about the object's namespace, or about nothing that is served. */
+  readonly subject?: { plural: string; name: string };
   /** An earlier attempt of this same write got no clear answer, so it may have landed. */
   readonly afterLostReply: boolean;
 
-  constructor(message: string, details: { status: number; reason?: string; afterLostReply?: boolean }) {
+  constructor(
+    message: string,
+    details: Pick<ApiError, "status" | "reason" | "subject"> & { afterLostReply?: boolean },
+  ) {
     super(message);
     this.status = details.status;
     this.reason = details.reason;
+    this.subject = details.subject;
     this.afterLostReply = details.afterLostReply ?? false;
   }
 }
@@ -17,7 +25,7 @@ export class ApiError extends Error {
 /** No whole answer came from the server. If the request was a write, it may have landed. */
 export class UnreachableError extends Error {}
 
-/** The token file or the credential plugin gave nothing to sign a request with. */
+/** The credential plugin or auth provider gave nothing to sign a request with. */
 export class CredentialsError extends Error {}
 
 /** Another pass held the Lease for the whole of `--lock-timeout`. */
@@ -35,4 +43,14 @@ export function isForbidden(error: unknown): error is ApiError {
 /** The API server itself found no such thing. A proxy's 404 proves nothing, and does not count. */
 export function isNotFound(error: unknown): error is ApiError {
   return error instanceof ApiError && error.status === 404 && error.reason === "NotFound";
+}
+
+/** Node's code for a system error, such as `ENOENT`. */
+export function codeOf(error: unknown): string {
+  return String((error as NodeJS.ErrnoException | undefined)?.code ?? "unknown error");
+}
+
+/** Someone else's words, cut down to fit in a one-line message. */
+export function oneLine(text: string): string {
+  return printable(text.length > 600 ? `${text.slice(0, 599)}…` : text).trim();
 }

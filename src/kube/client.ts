@@ -1,0 +1,116 @@
+import type { Resource } from "../model/resource.ts";
+import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent } from "./api.ts";
+import type { Call } from "./call.ts";
+import { ApiError, isNotFound } from "./errors.ts";
+import { latestVersion, list } from "./list.ts";
+import type { Transport } from "./transport.ts";
+import { watch } from "./watch.ts";
+
+const patchContentTypes: Record<PatchType, string> = {
+  merge: "application/merge-patch+json",
+  json: "application/json-patch+json",
+  strategic: "application/strategic-merge-patch+json",
+};
+
+interface Named {
+  metadata?: { name?: string };
+}
+
+export class Client implements Api {
+  readonly server: string;
+
+  constructor(
+    private readonly transport: Transport,
+    readonly defaultNamespace: string,
+  ) {
+    this.server = transport.endpoint.server;
+  }
+
+  now(): number {
+    return this.transport.endpoint.clock.now();
+  }
+
+  async get<T>(address: Address, options?: { metadataOnly?: boolean }): Promise<T | undefined> {
+    try {
+      return await this.#object<T>({ verb: "get", ...address, ...options });
+    } catch (error) {
+      const missing = isNotFound(error) ? error.subject : undefined;
+      if (missing?.plural === address.resource.plural && missing.name === address.name) return undefined;
+      throw error;
+    }
+  }
+
+  list<T, R>(query: Query, reduce: (item: T) => R | undefined): Promise<R[]> {
+    return list(this.transport, query, reduce);
+  }
+
+  create<T>(resource: Resource, namespace: string, body: object, options?: { dryRun?: boolean }): Promise<T> {
+    const parameters = { dryRun: options?.dryRun ? "All" : undefined };
+    // With `generateName`, no name clash stops a second attempt from making a second object.
+    const unrepeatable = !(body as Named).metadata?.name && !options?.dryRun;
+    return this.#send({ verb: "create", resource, namespace, body, parameters, unrepeatable });
+  }
+
+  patch<T>(
+    address: Address,
+    body: object,
+    type: PatchType = "merge",
+    options?: { metadataOnly?: boolean },
+  ): Promise<T> {
+    return this.#object({ verb: "patch", ...address, ...options, body, contentType: patchContentTypes[type] });
+  }
+
+  replace<T>(address: Address, body: object): Promise<T> {
+    return this.#object({ verb: "update", ...address, body });
+  }
+
+  post<T>(address: Address, body: object): Promise<T> {
+    return this.#send({ verb: "create", ...address, body });
+  }
+
+  async delete(address: Address, { uid, resourceVersion, propagationPolicy }: DeleteOptions = {}): Promise<void> {
+    const body = {
+      apiVersion: "v1",
+      kind: "DeleteOptions",
+      preconditions: { uid, resourceVersion },
+      propagationPolicy,
+    };
+    await this.#send({ verb: "delete", ...address, body });
+  }
+
+  async resources(apiVersion: string): Promise<ServedResource[] | undefined> {
+    const call: Call = { verb: "get", resource: { apiVersion } };
+    try {
+      const { kind, resources } = await this.#send<{ kind?: string; resources?: ServedResource[] | null }>(call);
+      if (kind !== "APIResourceList") throw this.transport.unexpected(call, "a list of resources");
+      return (resources ?? []).map(({ name, kind, namespaced }) => ({ name, kind, namespaced }));
+    } catch (error) {
+      // For a group that it has never heard of, even the API server answers with a bare 404.
+      if (error instanceof ApiError && error.status === 404) return undefined;
+      throw error;
+    }
+  }
+
+  watch<T>(query: Query, resourceVersion: string | undefined, signal: AbortSignal): AsyncIterable<WatchEvent<T>> {
+    return watch<T>(this.transport, query, resourceVersion, signal);
+  }
+
+  latestVersion(query: Query): Promise<string> {
+    return latestVersion(this.transport, query);
+  }
+
+  close(): void {
+    this.transport.close();
+  }
+
+  async #send<T>(call: Call): Promise<T> {
+    return (await this.transport.send(call)).body as T;
+  }
+
+  /** Any other JSON would pass for an object with no data. */
+  async #object<T>(call: Call): Promise<T> {
+    const object = await this.#send<T & Named>(call);
+    if (object.metadata?.name !== call.name) throw this.transport.unexpected(call, "that object");
+    return object;
+  }
+}

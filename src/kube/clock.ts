@@ -1,0 +1,34 @@
+/** NTP slews a clock by at most 0.05%, so time carried forward at this rate cannot overtake the server's. */
+const safeRate = 0.999;
+
+/**
+ * The API server's time. A `Date` header is cut to the second and written before it arrives,
+ * so each one is a lower bound, and the clock keeps the best that it has seen.
+ */
+export class ServerClock {
+  #anchor: { serverMs: number; monotonicMs: number } | undefined;
+
+  constructor(private readonly monotonic: () => number = () => performance.now()) {}
+
+  /** `sentAt` is when the request left, on the monotonic clock. */
+  observe(dateHeader: string | undefined, sentAt: number): void {
+    const serverMs = Date.parse(dateHeader ?? "");
+    if (Number.isNaN(serverMs)) return;
+    const monotonicMs = this.monotonic();
+    if (this.#anchor) {
+      const improves = serverMs > this.#at(monotonicMs);
+      const serverWentBack = this.#at(sentAt) >= serverMs + 1000 && sentAt >= this.#anchor.monotonicMs;
+      if (!improves && !serverWentBack) return;
+    }
+    this.#anchor = { serverMs, monotonicMs };
+  }
+
+  now(): number {
+    return Math.floor(this.#at(this.monotonic()));
+  }
+
+  #at(monotonicMs: number): number {
+    if (!this.#anchor) throw new Error("the API server's time is unknown: no response has carried a Date header");
+    return this.#anchor.serverMs + (monotonicMs - this.#anchor.monotonicMs) * safeRate;
+  }
+}

@@ -1,0 +1,104 @@
+import { readFile } from "node:fs/promises";
+import { dirname, resolve, sep } from "node:path";
+import * as v from "valibot";
+import { UsageError } from "../model/errors.ts";
+import { codeOf } from "./errors.ts";
+
+// KubeConfig's own loader will not do: it drops `tokenFile` and `as-groups`, refuses files that share a name,
+// and quotes the lines around a syntax error, tokens included.
+
+const text = v.nullish(v.string());
+const flag = v.nullish(v.boolean());
+const texts = v.nullish(v.array(v.string()));
+
+const clusterSchema = v.object({
+  server: text,
+  "certificate-authority": text,
+  "certificate-authority-data": text,
+  "insecure-skip-tls-verify": flag,
+  "tls-server-name": text,
+  "proxy-url": text,
+  extensions: v.nullish(v.array(v.object({ name: text, extension: v.optional(v.unknown()) }))),
+});
+
+const pluginSchema = v.object({
+  apiVersion: text,
+  command: v.string(),
+  args: texts,
+  env: v.nullish(v.array(v.object({ name: v.string(), value: text }))),
+  installHint: text,
+  provideClusterInfo: flag,
+});
+
+const userSchema = v.object({
+  token: text,
+  tokenFile: text,
+  username: text,
+  password: text,
+  "client-certificate": text,
+  "client-certificate-data": text,
+  "client-key": text,
+  "client-key-data": text,
+  exec: v.nullish(pluginSchema),
+  "auth-provider": v.nullish(v.object({ name: v.string(), config: v.nullish(v.record(v.string(), v.unknown()), {}) })),
+  as: text,
+  "as-uid": text,
+  "as-groups": texts,
+  "as-user-extra": v.nullish(v.record(v.string(), v.array(v.string()))),
+});
+
+const contextSchema = v.object({ cluster: text, user: text, namespace: text });
+
+const kubeconfigSchema = v.object({
+  "current-context": text,
+  clusters: v.nullish(v.array(v.object({ name: v.string(), cluster: v.nullish(clusterSchema, {}) })), []),
+  users: v.nullish(v.array(v.object({ name: v.string(), user: v.nullish(userSchema, {}) })), []),
+  contexts: v.nullish(v.array(v.object({ name: v.string(), context: v.nullish(contextSchema, {}) })), []),
+});
+
+export type Kubeconfig = v.InferOutput<typeof kubeconfigSchema>;
+export type Cluster = v.InferOutput<typeof clusterSchema>;
+export type User = v.InferOutput<typeof userSchema>;
+export type Plugin = v.InferOutput<typeof pluginSchema>;
+
+/** One kubeconfig with its paths made absolute, or `undefined` when there is no such file. */
+export async function readKubeconfig(file: string): Promise<Kubeconfig | undefined> {
+  let source: string;
+  try {
+    source = await readFile(file, "utf8");
+  } catch (error) {
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    throw new UsageError(`cannot read the kubeconfig ${file}: ${codeOf(error)}`);
+  }
+  const result = v.safeParse(kubeconfigSchema, (await parseYaml(source, file)) ?? {});
+  if (!result.success) {
+    const field = v.getDotPath(result.issues[0]) ?? "its top level";
+    throw new UsageError(`the kubeconfig ${file} is malformed: ${field} is missing or of the wrong type`);
+  }
+  resolvePaths(result.output, dirname(file));
+  return result.output;
+}
+
+async function parseYaml(source: string, file: string): Promise<unknown> {
+  // A pod has no kubeconfig, and should not pay for loading a YAML parser.
+  const { default: yaml } = await import("yaml");
+  try {
+    return yaml.parse(source, { logLevel: "error", uniqueKeys: false, merge: true });
+  } catch (error) {
+    const line = error instanceof yaml.YAMLParseError ? error.linePos?.[0].line : undefined;
+    throw new UsageError(`the kubeconfig ${file} is not valid YAML${line ? ` at line ${line}` : ""}`);
+  }
+}
+
+function resolvePaths({ clusters, users }: Kubeconfig, folder: string): void {
+  for (const { cluster } of clusters) {
+    cluster["certificate-authority"] &&= resolve(folder, cluster["certificate-authority"]);
+  }
+  for (const { user } of users) {
+    for (const field of ["tokenFile", "client-certificate", "client-key"] as const) {
+      user[field] &&= resolve(folder, user[field]);
+    }
+    // A bare command is looked up on PATH.
+    if (user.exec?.command.includes(sep)) user.exec.command = resolve(folder, user.exec.command);
+  }
+}

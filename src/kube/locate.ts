@@ -1,0 +1,110 @@
+import { readFile } from "node:fs/promises";
+import { isIPv6 } from "node:net";
+import { delimiter, join } from "node:path";
+import { quote, UsageError } from "../model/errors.ts";
+import { type Cluster, type Kubeconfig, readKubeconfig, type User } from "./kubeconfig.ts";
+import { chooseProxy } from "./proxy.ts";
+
+export interface Whereabouts {
+  kubeconfig?: string;
+  context?: string;
+  env: NodeJS.ProcessEnv;
+  /** Where a pod finds its token, CA and namespace. */
+  serviceAccountDir?: string;
+}
+
+/** The cluster to talk to, and as whom. */
+export interface Target {
+  url: URL;
+  proxy: URL | undefined;
+  cluster: Cluster;
+  user: User;
+  namespace: string;
+}
+
+interface Choice {
+  cluster: Cluster;
+  user: User;
+  namespace?: string | null;
+}
+
+/** Finds the cluster as kubectl does, but never falls back to localhost:8080. */
+export async function locate(where: Whereabouts): Promise<Target> {
+  const pod = await inCluster(where);
+  const choice = chooseContext(await readKubeconfigs(where), where.context) ?? pod;
+  if (!choice) {
+    throw new UsageError(
+      "no cluster to talk to: no kubeconfig names a current context, and this is not a pod; use --kubeconfig, KUBECONFIG or --context",
+    );
+  }
+  const { cluster, user } = choice;
+  const url = URL.parse(cluster.server ?? "");
+  if (url?.protocol !== "https:" && url?.protocol !== "http:") {
+    throw new UsageError("the cluster's server must be a URL that starts with https:// or http://");
+  }
+  return {
+    url,
+    proxy: chooseProxy(url, cluster["proxy-url"], where.env),
+    cluster,
+    user: url.protocol === "https:" ? user : withoutCredentials(user),
+    namespace: choice.namespace || pod?.namespace || "default",
+  };
+}
+
+async function readKubeconfigs({ kubeconfig, env }: Whereabouts): Promise<Kubeconfig[]> {
+  if (kubeconfig) {
+    const config = await readKubeconfig(kubeconfig);
+    if (!config) throw new UsageError(`--kubeconfig: there is no file ${kubeconfig}`);
+    return [config];
+  }
+  const home = env.HOME || env.USERPROFILE;
+  const files = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [home && join(home, ".kube", "config")];
+  const configs = await Promise.all(files.flatMap((file) => (file ? [readKubeconfig(file)] : [])));
+  return configs.filter((config) => config !== undefined);
+}
+
+/** Across several files, the first to define a name wins. */
+function chooseContext(configs: Kubeconfig[], wanted: string | undefined): Choice | undefined {
+  const name = wanted || configs.map((config) => config["current-context"]).find(Boolean);
+  if (!name) return undefined;
+
+  const context = configs.flatMap((config) => config.contexts).find((entry) => entry.name === name)?.context;
+  if (!context) {
+    throw new UsageError(`${wanted ? "--context" : "current-context"}: the kubeconfig has no context ${quote(name)}`);
+  }
+  const lacks = (kind: string, entry: string): UsageError =>
+    new UsageError(`the context ${quote(name)} names the ${kind} ${quote(entry)}, which the kubeconfig lacks`);
+
+  const cluster = configs.flatMap((config) => config.clusters).find((entry) => entry.name === context.cluster)?.cluster;
+  if (!cluster) throw lacks("cluster", context.cluster ?? "");
+  const user = configs.flatMap((config) => config.users).find((entry) => entry.name === context.user)?.user;
+  if (!user && context.user) throw lacks("user", context.user);
+  return { cluster, user: user ?? {}, namespace: context.namespace };
+}
+
+async function inCluster({
+  env,
+  serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount",
+}: Whereabouts): Promise<Choice | undefined> {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host || !port) return undefined;
+  const namespace = env.POD_NAMESPACE || (await readFile(join(serviceAccountDir, "namespace"), "utf8").catch(() => ""));
+  return {
+    cluster: {
+      server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+      "certificate-authority": join(serviceAccountDir, "ca.crt"),
+    },
+    user: { tokenFile: join(serviceAccountDir, "token") },
+    namespace: namespace.trim(),
+  };
+}
+
+/** Like kubectl, never send credentials in the clear. */
+function withoutCredentials(user: User): User {
+  return {
+    as: user.as,
+    "as-uid": user["as-uid"],
+    "as-groups": user["as-groups"],
+    "as-user-extra": user["as-user-extra"],
+  };
+}

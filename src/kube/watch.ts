@@ -1,0 +1,78 @@
+import type { IncomingMessage } from "node:http";
+import type { Query, WatchEvent } from "./api.ts";
+import { type Call, collectionCall } from "./call.ts";
+import { maxReplyBytes } from "./endpoint.ts";
+import { parseObject } from "./json.ts";
+import { asStatus, refusal } from "./status.ts";
+import type { Transport } from "./transport.ts";
+import { describeFailure } from "./wire.ts";
+
+const eventTypes: unknown[] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"];
+
+export async function* watch<T>(
+  transport: Transport,
+  query: Query,
+  resourceVersion: string | undefined,
+  signal: AbortSignal,
+): AsyncGenerator<WatchEvent<T>> {
+  if (signal.aborted) return;
+  const { watchMs, stallMs } = transport.timings;
+  // Jitter keeps watches that began together from ending together.
+  const timeoutSeconds = Math.ceil((watchMs * (1 - Math.random() / 4)) / 1000);
+  const parameters = { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds };
+  const call = collectionCall("watch", query, parameters);
+
+  const opening = new AbortController();
+  let stream: IncomingMessage | undefined;
+  let deadline: NodeJS.Timeout | undefined;
+  const stop = (): void => {
+    opening.abort();
+    stream?.destroy();
+  };
+  signal.addEventListener("abort", stop);
+  try {
+    ({ stream } = await transport.send(call, opening));
+    if (!stream) throw transport.unexpected(call, "a watch");
+    // A connection that died without a word would otherwise look like a quiet cluster for ever.
+    deadline = setTimeout(
+      () => stream?.destroy(new Error("the watch outlived its timeout")),
+      timeoutSeconds * 1000 + stallMs,
+    );
+    for await (const line of linesOf(transport, call, stream)) {
+      if (signal.aborted) return;
+      yield toEvent<T>(transport, call, line);
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    clearTimeout(deadline);
+    signal.removeEventListener("abort", stop);
+    stream?.destroy();
+  }
+}
+
+async function* linesOf(transport: Transport, call: Call, stream: IncomingMessage): AsyncGenerator<string> {
+  let unfinished = "";
+  try {
+    for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
+      const lines = chunk.split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop() ?? "";
+      if (unfinished.length > maxReplyBytes) throw new Error("an event is over 32 MiB");
+      yield* lines.filter(Boolean);
+    }
+  } catch (error) {
+    throw transport.unreachable(call, describeFailure(error), error);
+  }
+  if (unfinished) yield unfinished;
+}
+
+function toEvent<T>(transport: Transport, call: Call, line: string): WatchEvent<T> {
+  const event: { type?: unknown; object?: unknown } = parseObject(line) ?? {};
+  if (event.type === "ERROR") {
+    const status = asStatus(event.object);
+    throw refusal(call, status?.code ?? 500, status);
+  }
+  if (!eventTypes.includes(event.type) || !event.object) throw transport.unexpected(call, "a watch");
+  return event as WatchEvent<T>;
+}

@@ -19,8 +19,13 @@ export async function* watch<T>(
   const { watchMs, stallMs } = transport.timings;
   // Jitter keeps watches that began together from ending together.
   const timeoutSeconds = Math.ceil((watchMs * (1 - Math.random() / 4)) / 1000);
-  const parameters = { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds };
-  const call = collectionCall("watch", query, parameters);
+  const call = collectionCall("watch", query, {
+    watch: "true",
+    allowWatchBookmarks: "true",
+    // With no version at all, Kubernetes 1.34 refuses the watch if its etcd is too old to report progress.
+    resourceVersion: resourceVersion ?? "0",
+    timeoutSeconds,
+  });
 
   const opening = new AbortController();
   let stream: IncomingMessage | undefined;

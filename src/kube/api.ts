@@ -62,7 +62,10 @@ export interface Api {
   delete(address: Address, options?: DeleteOptions): Promise<void>;
   /** What a group version serves, or `undefined` when the cluster does not have it. */
   resources(apiVersion: string): Promise<ServedResource[] | undefined>;
-  /** One connection, never reopened. It ends when the server ends it or `signal` aborts; an ERROR event throws. */
+  /**
+   * Changes after `resourceVersion`, or from now on, over one connection that is never reopened.
+   * It ends when the server ends it or `signal` aborts; an ERROR event throws.
+   */
   watch<T>(query: Query, resourceVersion: string | undefined, signal: AbortSignal): AsyncIterable<WatchEvent<T>>;
   /** The collection's resourceVersion now, to start a watch from. */
   latestVersion(query: Query): Promise<string>;

@@ -3,6 +3,7 @@ import type { Query, WatchEvent } from "./api.ts";
 import { type Call, collectionCall } from "./call.ts";
 import { maxReplyBytes } from "./endpoint.ts";
 import { parseObject } from "./json.ts";
+import { latestVersion } from "./list.ts";
 import { asStatus, refusal } from "./status.ts";
 import type { Transport } from "./transport.ts";
 import { describeFailure } from "./wire.ts";
@@ -15,17 +16,14 @@ export async function* watch<T>(
   resourceVersion: string | undefined,
   signal: AbortSignal,
 ): AsyncGenerator<WatchEvent<T>> {
-  if (signal.aborted) return;
   const { watchMs, stallMs } = transport.timings;
   // Jitter keeps watches that began together from ending together.
   const timeoutSeconds = Math.ceil((watchMs * (1 - Math.random() / 4)) / 1000);
-  const call = collectionCall("watch", query, {
-    watch: "true",
-    allowWatchBookmarks: "true",
-    // With no version at all, Kubernetes 1.34 refuses the watch if its etcd is too old to report progress.
-    resourceVersion: resourceVersion ?? "0",
-    timeoutSeconds,
-  });
+  // With no version, or "0", the server replays every object first, and 1.34 on an old etcd refuses outright.
+  resourceVersion ??= await latestVersion(transport, query);
+  if (signal.aborted) return;
+  const parameters = { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds };
+  const call = collectionCall("watch", query, parameters);
 
   const opening = new AbortController();
   let stream: IncomingMessage | undefined;

@@ -1,30 +1,34 @@
 import { resolve } from "node:path";
-import { cacheDirectory, cacheEntry, installIntoCache, type Installer } from "./cache.ts";
+import { cacheDirectory, cacheEntry, installIntoCache } from "./cache.ts";
 import { type Binaries, type Component, components } from "./components.ts";
 import { condaArguments, condaInstallers } from "./conda.ts";
+import { releaseInstallers, type ReleaseOptions } from "./releases.ts";
 import { directoryWith, pathDirectories } from "./search.ts";
 
 export interface FindOptions {
   env?: NodeJS.ProcessEnv;
-  /** Tried in order for whatever is missing. */
-  installers?: Installer[];
+  releases?: ReleaseOptions;
   report?: (progress: string) => void;
 }
 
-/** Looks in `KUBEBUILDER_ASSETS`, on PATH and in the cache, and installs the rest into the cache. */
+/**
+ * Looks in `KUBEBUILDER_ASSETS`, on PATH and in the cache. It installs the rest into the cache from conda-forge or,
+ * for someone with no conda tool, from the projects' own releases.
+ */
 export async function findBinaries(options: FindOptions = {}): Promise<Binaries> {
-  const { env = process.env, installers = condaInstallers(env), report = console.error } = options;
+  const { env = process.env, releases, report = console.error } = options;
   const cache = cacheDirectory(env);
   const provided = [...(env.KUBEBUILDER_ASSETS ? [env.KUBEBUILDER_ASSETS] : []), ...pathDirectories(env)];
   const homeOf = (component: Component): string | undefined =>
     directoryWith(component.programs, [...provided, cacheEntry(cache, component)]);
   const missing = (): Component[] => components.filter((component) => homeOf(component) === undefined);
 
+  const conda = condaInstallers(env);
   const failures: string[] = [];
-  for (const installer of installers) {
+  for (const installer of conda.length > 0 ? conda : releaseInstallers(releases)) {
     const wanted = missing();
     if (wanted.length === 0) break;
-    report(`Installing ${programList(wanted)} from ${installer.name} into ${cache}`);
+    report(`Installing ${wanted.flatMap(({ programs }) => programs).join(", ")} from ${installer.name} into ${cache}`);
     try {
       await installIntoCache(cache, wanted, installer);
     } catch (error) {

@@ -31,10 +31,11 @@ interface Choice {
 /** Finds the cluster as kubectl does, but never falls back to localhost:8080. */
 export async function locate(where: Whereabouts): Promise<Target> {
   const pod = await inCluster(where);
-  const choice = chooseContext(await readKubeconfigs(where), where.context) ?? pod;
+  // Whoever passes --kubeconfig from a pod, such as a CI runner, does not mean the cluster that the pod runs in.
+  const choice = chooseContext(await readKubeconfigs(where), where.context) ?? (where.kubeconfig ? undefined : pod);
   if (!choice) {
     throw new UsageError(
-      "no cluster to talk to: no kubeconfig names a current context, and this is not a pod; use --kubeconfig, KUBECONFIG or --context",
+      "no cluster to talk to: no kubeconfig names a current context; use --kubeconfig, KUBECONFIG or --context",
     );
   }
   const { cluster, user } = choice;

@@ -1,6 +1,8 @@
 import { spawn } from "node:child_process";
 import { readFile } from "node:fs/promises";
+import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
+import { finished } from "node:stream";
 import * as v from "valibot";
 import type { Logger } from "../cli/log.ts";
 import { quote } from "../model/errors.ts";
@@ -47,9 +49,11 @@ export async function runPlugin(plugin: Plugin, cluster: Cluster, settings: Plug
 }
 
 async function clusterInfo({ extensions, "certificate-authority": caFile, ...cluster }: Cluster): Promise<object> {
+  // An unreadable file is reported when the identity is loaded.
+  const ca = caFile && (await readFile(caFile, "base64").catch(() => undefined));
   return {
     ...cluster,
-    ...(caFile && { "certificate-authority-data": await readFile(caFile, "base64") }),
+    ...(ca && { "certificate-authority-data": ca }),
     config: extensions?.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension,
   };
 }
@@ -86,9 +90,16 @@ function outputOf(plugin: Plugin, { env, timeoutMs, log }: PluginSettings): Prom
       );
     });
     child.on("close", (code, signal) => {
-      if (code !== 0) return fail(`ended with ${signal ?? `exit code ${code}`}${lastWords}`);
-      clearTimeout(timer);
-      resolve(output);
+      if (code !== 0) fail(`ended with ${signal ?? `exit code ${code}`}${lastWords}`);
+    });
+    // Success cannot wait for "close": a browser or an agent that the plugin started may keep stderr open.
+    child.on("exit", (code) => {
+      if (code !== 0) return;
+      finished(child.stdout, () => {
+        clearTimeout(timer);
+        (child.stderr as Socket).unref();
+        resolve(output);
+      });
     });
   });
 }

@@ -1,0 +1,9 @@
+# Generated from scripts/deploy by `npm run generate`.
+# Restamp fills it. Leave `data` out, so that no sync empties it again.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: restamp-key
+  labels:
+    app.kubernetes.io/name: restamp
+type: Opaque

@@ -1,0 +1,59 @@
+# Generated from scripts/deploy by `npm run generate`.
+# Rights in every namespace. Kustomize gives the binding's account its namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: restamp
+  labels:
+    app.kubernetes.io/name: restamp
+rules:
+  # Hash ConfigMaps and notice changes
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+  # Hash Secrets and notice changes
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  # Write the stamp and the restart token
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list, patch]
+  # Write the stamp on a CronJob
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, list, patch]
+  # Start one Job from a CronJob
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, create]
+  # Stamp a Job, and recreate it to run it again
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, patch, create, delete]
+  # See whether pods already have the new config, or crash
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  # Find the newest revision, and recognise a rollback
+  - apiGroups: [apps]
+    resources: [replicasets, controllerrevisions]
+    verbs: [list]
+  # Report on the workload itself
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: restamp
+  labels:
+    app.kubernetes.io/name: restamp
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: restamp
+subjects:
+  - kind: ServiceAccount
+    name: restamp

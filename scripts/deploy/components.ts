@@ -1,0 +1,86 @@
+import type { Files } from "../files.ts";
+import { optionalRights, type Right, toRule } from "./rights.ts";
+import { noted, toYaml, yamlFile } from "./yaml.ts";
+
+/** Items to append to the lists of Restamp's roles and pods. */
+interface Component {
+  about: string;
+  rights?: Right[];
+  args?: string[];
+  env?: object[];
+  volumeMounts?: object[];
+  volumes?: object[];
+}
+
+export const gitCredentialsPath = "/etc/restamp/git";
+
+const components: Record<string, Omit<Component, "rights">> = {
+  "argo-rollouts": { about: "Looks after Argo Rollouts too.", args: ["--is-Argo-Rollouts=true"] },
+  openshift: { about: "Needed wherever the cluster serves DeploymentConfigs." },
+  csi: { about: "Treats SecretProviderClasses as sources.", args: ["--enable-csi-integration"] },
+  eviction: { about: "Lets workloads choose `restamp.io/strategy: evict`." },
+  flux: { about: "Needed for --flux-kustomization." },
+  "namespace-selector": {
+    about: "Looks only at the namespaces with a label. It needs the cluster-wide install.",
+    env: [{ name: "RESTAMP_NAMESPACE_SELECTOR", value: "restamp=enabled" }],
+  },
+  "custom-kind": {
+    about: "An example: copy it, and name your own kind in the rule and the flag.",
+    args: ["--custom-kind=example.com/v1/Widget:spec.template"],
+  },
+  "own-namespace": {
+    about: "Looks only at the pod's namespace, as Roles alone require.",
+    env: [{ name: "RESTAMP_NAMESPACES", value: "$(POD_NAMESPACE)" }],
+  },
+  git: {
+    about: "Commits restarts instead of patching them. See docs/git.md.",
+    env: [
+      { name: "RESTAMP_GIT_REPO", value: "ssh://git@git.example.com/platform/fleet.git" },
+      { name: "RESTAMP_GIT_BRANCH", value: "main" },
+      { name: "RESTAMP_GIT_PATH", value: "clusters/production" },
+      { name: "RESTAMP_GIT_SSH_KEY_FILE", value: `${gitCredentialsPath}/identity` },
+      { name: "RESTAMP_GIT_KNOWN_HOSTS_FILE", value: `${gitCredentialsPath}/known_hosts` },
+    ],
+    volumeMounts: [{ name: "git", mountPath: gitCredentialsPath, readOnly: true }],
+    volumes: [{ name: "git", secret: { secretName: "restamp-git" } }],
+  },
+};
+
+const podPaths = { "Deployment|Job": "/spec/template/spec", CronJob: "/spec/jobTemplate/spec/template/spec" };
+
+function append(path: string, values: unknown[] = []): object[] {
+  return values.map((value) => ({ op: "add", path: `${path}/-`, value }));
+}
+
+function patches({ rights = [], args, env, volumeMounts, volumes }: Component): object[] {
+  const toRoles = {
+    target: { kind: "ClusterRole|Role", name: "restamp" },
+    operations: rights.map((right) => noted(right.why, append("/rules", [toRule(right)])[0])),
+  };
+  const toPods = Object.entries(podPaths).map(([kind, pod]) => ({
+    target: { kind, labelSelector: "app.kubernetes.io/name=restamp" },
+    operations: [
+      ...append(`${pod}/containers/0/args`, args),
+      ...append(`${pod}/containers/0/env`, env),
+      ...append(`${pod}/containers/0/volumeMounts`, volumeMounts),
+      ...append(`${pod}/volumes`, volumes),
+    ],
+  }));
+  return [toRoles, ...toPods]
+    .filter(({ operations }) => operations.length > 0)
+    .map(({ target, operations }) => ({ target, patch: toYaml(operations) }));
+}
+
+export function componentFiles(): Files {
+  const rightsByName: Record<string, Right[]> = optionalRights;
+  return Object.fromEntries(
+    Object.entries(components).map(([name, component]) => [
+      `kustomize/components/${name}/kustomization.yaml`,
+      yamlFile(component.about, {
+        apiVersion: "kustomize.config.k8s.io/v1alpha1",
+        kind: "Component",
+        patches: patches({ ...component, rights: rightsByName[name] }),
+      }),
+    ]),
+  );
+}

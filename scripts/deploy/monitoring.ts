@@ -1,0 +1,55 @@
+import { labels } from "./pod.ts";
+
+const apiVersion = "monitoring.coreos.com/v1";
+const lastSuccess = "restamp_last_success_timestamp_seconds";
+
+export const alertGroups = [
+  {
+    name: "restamp",
+    rules: [
+      {
+        alert: "RestampNoSuccessfulPass",
+        // A CronJob pushes its metrics when it ends, which can be ten minutes after it began.
+        expr: `time() - max by (namespace, job) (${lastSuccess}) > 15 * 60 or absent(${lastSuccess})`,
+        for: "5m",
+        labels: { severity: "warning" },
+        annotations: {
+          summary: "Restamp has had no successful pass lately",
+          description:
+            "Config changes may not be reaching workloads. Read Restamp's log, and check that it is scraped.",
+        },
+      },
+      {
+        alert: "RestampWorkloadsStale",
+        // Summed within a replica, then the highest of the replicas, which all count the same workloads.
+        expr:
+          "max by (namespace, job, kind) " +
+          '(sum without (cause) (restamp_workloads{outcome="stale", cause!="suspected"})) > 0',
+        for: "1h",
+        labels: { severity: "warning" },
+        annotations: {
+          summary: "Workloads have been running old config for an hour",
+          description: "{{ $value }} of kind {{ $labels.kind }}. `restamp status` names them and says why.",
+        },
+      },
+    ],
+  },
+];
+
+export const prometheusRule = {
+  apiVersion,
+  kind: "PrometheusRule",
+  metadata: { name: "restamp", labels: labels() },
+  spec: { groups: alertGroups },
+};
+
+export const podMonitor = {
+  apiVersion,
+  kind: "PodMonitor",
+  metadata: { name: "restamp", labels: labels() },
+  spec: {
+    selector: { matchLabels: labels("loop") },
+    // Otherwise Prometheus renames the `namespace` label of the count by namespace.
+    podMetricsEndpoints: [{ port: "http", path: "/metrics", honorLabels: true }],
+  },
+};

@@ -1,0 +1,36 @@
+import { labels } from "./pod.ts";
+import { keySecretName, type Right, toRule } from "./rights.ts";
+import { noted } from "./yaml.ts";
+
+const rbacGroup = "rbac.authorization.k8s.io";
+
+export function serviceAccount(name: string): object {
+  return { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, labels: labels() } };
+}
+
+/** It has no `data` field at all, so no apply or sync takes back what Restamp puts there. */
+export const keySecret = {
+  apiVersion: "v1",
+  kind: "Secret",
+  metadata: { name: keySecretName, labels: labels() },
+  type: "Opaque",
+};
+
+/**
+ * A role and its binding. The account has no namespace: a RoleBinding then means its own, and kustomize fills one in
+ * and keeps it up to date, which it does not do for one that is written out.
+ */
+export function grant(kind: "Role" | "ClusterRole", name: string, rights: Right[], account: string): object[] {
+  const apiVersion = `${rbacGroup}/v1`;
+  const metadata = { name, labels: labels() };
+  return [
+    { apiVersion, kind, metadata, rules: rights.map((right) => noted(right.why, toRule(right))) },
+    {
+      apiVersion,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup: rbacGroup, kind, name },
+      subjects: [{ kind: "ServiceAccount", name: account }],
+    },
+  ];
+}

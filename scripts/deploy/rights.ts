@@ -1,0 +1,129 @@
+/** One RBAC rule. Its reason goes into the manifests and the manual. */
+export interface Right {
+  group: string;
+  resources: string[];
+  verbs: string[];
+  names?: string[];
+  why: string;
+}
+
+export interface PolicyRule {
+  apiGroups: string[];
+  resources: string[];
+  resourceNames?: string[];
+  verbs: string[];
+}
+
+export const keySecretName = "restamp-key";
+
+const read = ["get", "list", "watch"];
+const restart = ["get", "list", "patch"];
+
+/** What every install has wherever it looks after workloads. The chart can leave some of the groups out. */
+export const standardRights = {
+  configmaps: [{ group: "", resources: ["configmaps"], verbs: read, why: "Hash ConfigMaps and notice changes" }],
+  secrets: [{ group: "", resources: ["secrets"], verbs: read, why: "Hash Secrets and notice changes" }],
+  workloads: [
+    {
+      group: "apps",
+      resources: ["deployments", "statefulsets", "daemonsets"],
+      verbs: restart,
+      why: "Write the stamp and the restart token",
+    },
+  ],
+  cronjobs: [
+    { group: "batch", resources: ["cronjobs"], verbs: restart, why: "Write the stamp on a CronJob" },
+    { group: "batch", resources: ["jobs"], verbs: ["get", "list", "create"], why: "Start one Job from a CronJob" },
+  ],
+  jobs: [
+    {
+      group: "batch",
+      resources: ["jobs"],
+      verbs: [...restart, "create", "delete"],
+      why: "Stamp a Job, and recreate it to run it again",
+    },
+  ],
+  pods: [
+    { group: "", resources: ["pods"], verbs: ["list"], why: "See whether pods already have the new config, or crash" },
+    {
+      group: "apps",
+      resources: ["replicasets", "controllerrevisions"],
+      verbs: ["list"],
+      why: "Find the newest revision, and recognise a rollback",
+    },
+  ],
+  events: [{ group: "", resources: ["events"], verbs: ["create"], why: "Report on the workload itself" }],
+} satisfies Record<string, Right[]>;
+
+/** What it has in its own namespace alone. */
+export const stateRights: Right[] = [
+  {
+    group: "coordination.k8s.io",
+    resources: ["leases"],
+    names: ["restamp"],
+    verbs: ["get", "update"],
+    why: "Take turns with other passes",
+  },
+  {
+    group: "coordination.k8s.io",
+    resources: ["leases"],
+    verbs: ["create"],
+    why: "Create that Lease; RBAC cannot limit a create to one name",
+  },
+  {
+    group: "",
+    resources: ["secrets"],
+    names: [keySecretName],
+    verbs: ["get", "patch"],
+    why: "Fill and read its own key, which is never a source",
+  },
+];
+
+/** Each is a kustomize component of this name, and a switch in the chart. */
+export const optionalRights = {
+  "argo-rollouts": [
+    { group: "argoproj.io", resources: ["rollouts"], verbs: restart, why: "Stamp and restart Argo Rollouts" },
+  ],
+  openshift: [
+    {
+      group: "apps.openshift.io",
+      resources: ["deploymentconfigs"],
+      verbs: restart,
+      why: "Stamp and restart DeploymentConfigs",
+    },
+    {
+      group: "apps.openshift.io",
+      resources: ["deploymentconfigs/instantiate"],
+      verbs: ["create"],
+      why: "Roll out one that has no ConfigChange trigger",
+    },
+    { group: "", resources: ["replicationcontrollers"], verbs: ["list"], why: "Find a DeploymentConfig's revisions" },
+  ],
+  csi: [
+    {
+      group: "secrets-store.csi.x-k8s.io",
+      resources: ["secretproviderclasses", "secretproviderclasspodstatuses"],
+      verbs: read,
+      why: "Read the versions that the Secrets Store CSI driver has mounted",
+    },
+  ],
+  eviction: [{ group: "", resources: ["pods/eviction"], verbs: ["create"], why: "Restart with the strategy evict" }],
+  flux: [
+    {
+      group: "helm.toolkit.fluxcd.io",
+      resources: ["helmreleases"],
+      verbs: ["list"],
+      why: "Follow a Flux Kustomization to its HelmReleases",
+    },
+  ],
+  "namespace-selector": [
+    { group: "", resources: ["namespaces"], verbs: ["list"], why: "Find the namespaces that a selector matches" },
+  ],
+  "custom-kind": [
+    { group: "example.com", resources: ["widgets"], verbs: restart, why: "Stamp and restart a kind that you declare" },
+  ],
+} satisfies Record<string, Right[]>;
+
+export function toRule({ group, resources, names, verbs }: Right): PolicyRule {
+  return { apiGroups: [group], resources, resourceNames: names, verbs };
+}

@@ -1,0 +1,92 @@
+import { groupBy } from "../model/lists.ts";
+import { abridged } from "../model/words.ts";
+import { editText, type Edit } from "./edit.ts";
+import { inScope, readText, writeAll, type Write } from "./files.ts";
+import type { Manifest, Overlay, Scope } from "./manifest.ts";
+import { isEncrypted } from "./objects.ts";
+import { annotateOverlay, overlaysOver } from "./overlay.ts";
+import { pathOf, type Annotating } from "./patch.ts";
+import { RenderError, type Tools } from "./render.ts";
+import { ManifestError } from "./syntax.ts";
+
+export interface Annotated {
+  /** The files that changed. */
+  files: string[];
+  /** The workloads that could not be annotated, and why. */
+  refused: Map<Manifest, string>;
+}
+
+/**
+ * Sets annotations where the workloads come from: in a plain manifest, or in an overlay's generated patch file.
+ * Nothing outside `scope.paths` is written. One call takes one change for each object in a file or an overlay.
+ */
+export async function annotate(scope: Scope, changes: readonly Annotating[], tools: Tools): Promise<Annotated> {
+  const refused = new Map<Manifest, string>();
+  const refuse = (group: readonly Annotating[], error: unknown): [] => {
+    if (!(error instanceof ManifestError || error instanceof RenderError)) throw error;
+    for (const { manifest } of group) refused.set(manifest, error.message);
+    return [];
+  };
+  const allowed = changes.filter((change) => {
+    const reason = whyNotWritable(change.manifest);
+    if (reason !== undefined) refused.set(change.manifest, reason);
+    return reason === undefined;
+  });
+
+  const plain: Write[] = [];
+  const overlays: [Overlay, Annotating[]][] = [];
+  for (const group of groupBy(allowed, ({ manifest }) => manifest.where).values()) {
+    const { origin, where } = group[0]!.manifest;
+    if (origin.type === "overlay") overlays.push([origin, group]);
+    if (origin.type !== "file") continue;
+    try {
+      const { text, encode } = readText(inScope(scope, origin.file), where);
+      const edited = annotateText(text, where, group, (change, error) => refuse([change], error));
+      if (edited !== text) plain.push({ file: origin.file, bytes: encode(edited) });
+    } catch (error) {
+      refuse(group, error);
+    }
+  }
+  writeAll(plain);
+
+  const files = plain.map(({ file }) => file);
+  const users = overlays.length > 0 ? overlaysOver(scope) : () => [];
+  for (const [overlay, group] of overlays) {
+    const sharers = users(overlay.folder);
+    if (sharers.length > 1) refuse(group, new RenderError(`${abridged(sharers)} share this base; name those instead`));
+    else files.push(...(await annotateOverlay(scope, overlay, group, tools).catch((error) => refuse(group, error))));
+  }
+  return { files, refused };
+}
+
+export function whyNotWritable({ origin, object, where }: Manifest): string | undefined {
+  if (origin.type === "chart") return `${where} is a chart, whose templates are not edited`;
+  const encrypted = origin.type === "file" ? origin.encrypted : isEncrypted(object);
+  return encrypted ? `${where} is encrypted with SOPS, and an edit would break it` : undefined;
+}
+
+/** Annotates workloads that were read from this text. One that has no safe place does not hold up the others. */
+export function annotateText(
+  text: string,
+  where: string,
+  changes: readonly Annotating[],
+  onRefused: (change: Annotating, error: ManifestError) => void,
+): string {
+  try {
+    return editText(text, where, changes.flatMap(editOf));
+  } catch (error) {
+    if (!(error instanceof ManifestError)) throw error;
+    if (changes.length === 1 && changes[0]) onRefused(changes[0], error);
+    if (changes.length <= 1) return text;
+    const half = changes.length >> 1;
+    // The later half goes first, so that lines in messages are those of the file as it was.
+    const edited = annotateText(text, where, changes.slice(half), onRefused);
+    return annotateText(edited, where, changes.slice(0, half), onRefused);
+  }
+}
+
+function editOf(change: Annotating): Edit[] {
+  const { origin } = change.manifest;
+  if (origin.type !== "file") return [];
+  return [{ document: origin.document, path: [...origin.path, ...pathOf(change)], value: change.value }];
+}

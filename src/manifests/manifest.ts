@@ -1,0 +1,88 @@
+import { relative } from "node:path";
+import type { Fields, Path } from "./tree.ts";
+
+/** One Kubernetes object, as a repository defines or renders it. */
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  /** Where it lands: after a Flux Kustomization or an Argo CD Application has had its say, else the default. */
+  namespace: string;
+  object: Fields;
+  origin: Origin;
+  /** The file, kustomization folder or chart folder, as the user would name it. */
+  where: string;
+}
+
+/** Paths here are absolute, with links resolved. */
+export type Origin =
+  | { type: "file"; file: string; document: number; path: Path; line: number; encrypted: boolean }
+  | Overlay
+  | { type: "chart"; folder: string };
+
+export interface Overlay {
+  type: "overlay";
+  folder: string;
+  /** Its kustomization. */
+  file: string;
+}
+
+/** Something that may hold objects, and whose objects are unknown. */
+export interface Unread {
+  where: string;
+  /** A `broken` file does not parse, a `failed` folder does not build, and one that is `left` was not tried. */
+  state: "broken" | "failed" | "left";
+  reason: string;
+}
+
+/** A file that holds no object. */
+export interface Skipped {
+  where: string;
+  reason: string;
+  text: string;
+}
+
+export interface Manifests {
+  objects: Manifest[];
+  unread: Unread[];
+  skipped: Skipped[];
+  /** The HelmReleases and Applications whose charts were all rendered into `objects`. */
+  rendered: Set<Fields>;
+}
+
+export function isKind(
+  { apiVersion, kind }: Pick<Manifest, "apiVersion" | "kind">,
+  group: string,
+  name: string,
+): boolean {
+  return kind === name && apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/"))) === group;
+}
+
+export function isHelmRelease(manifest: Manifest): boolean {
+  return isKind(manifest, "helm.toolkit.fluxcd.io", "HelmRelease");
+}
+
+export function isApplication(manifest: Manifest): boolean {
+  return isKind(manifest, "argoproj.io", "Application");
+}
+
+/** Several matches mean that the folder serves several clusters. */
+export function findManifests({ objects }: Manifests, id: Pick<Manifest, "kind" | "namespace" | "name">): Manifest[] {
+  return objects.filter(
+    ({ kind, namespace, name }) => name === id.name && namespace === id.namespace && kind === id.kind,
+  );
+}
+
+/** Which files to read or write. */
+export interface Scope {
+  /** Files and folders: absolute, with links resolved. */
+  paths: readonly string[];
+  /** The top of the repository, from which Flux's and Argo CD's paths start. */
+  root?: string;
+  /** Messages name files from here. */
+  base: string;
+}
+
+export function nameIn({ base }: Scope, path: string): string {
+  return relative(base, path) || ".";
+}

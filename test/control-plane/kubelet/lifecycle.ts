@@ -40,7 +40,9 @@ export async function advancePods(api: Api, directory: string, namespace: string
   const steps: Record<Step, (pod: KubeObject) => Promise<unknown>> = {
     bind(pod) {
       const { name, uid } = pod.metadata;
-      return api.post(`${path(pod)}/binding`, { metadata: { name, uid }, target: { kind: "Node", name: nodeName } });
+      const binding = { metadata: { name, uid }, target: { kind: "Node", name: nodeName } };
+      // A namespace that is being deleted forbids it.
+      return api.post(`${path(pod)}/binding`, binding).catch(tolerate(403));
     },
     async start(pod) {
       if ((await held()).has("starts")) return wait(pod, { reason: "ContainerCreating" });

@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-const pureFolders = ["model", "rules", "drift", "pacing", "plan"];
+const pureFolders = ["model", "kinds", "rules", "drift", "pacing", "plan"];
 const pureLibraries = ["node:crypto", "object-hash", "re2js", "fastest-levenshtein", "valibot", "croner"];
 const why = "This folder decides; it does no I/O and reads no clock. Take the value as an argument.";
 

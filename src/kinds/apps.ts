@@ -1,0 +1,115 @@
+import type { Condition, KubeObject } from "../model/objects.ts";
+import type { Kind, Revision, Workload } from "../model/workload.ts";
+
+// "Done" follows `kubectl rollout status`, except that a workload with a partition is done only when every pod is.
+
+interface Deployment extends KubeObject {
+  spec: { replicas?: number; paused?: boolean };
+  status?: {
+    observedGeneration?: number;
+    replicas?: number;
+    updatedReplicas?: number;
+    availableReplicas?: number;
+    conditions?: Condition[];
+  };
+}
+
+interface UpdateStrategy {
+  type?: string;
+  rollingUpdate?: { partition?: number };
+}
+
+interface StatefulSet extends KubeObject {
+  spec: { replicas?: number; updateStrategy?: UpdateStrategy };
+  status?: { observedGeneration?: number; updatedReplicas?: number; readyReplicas?: number };
+}
+
+interface DaemonSet extends KubeObject {
+  spec: { updateStrategy?: UpdateStrategy };
+  status?: {
+    observedGeneration?: number;
+    desiredNumberScheduled?: number;
+    updatedNumberScheduled?: number;
+    numberAvailable?: number;
+  };
+}
+
+const templatePath = ["spec", "template"];
+
+export const replicaSets = { apiVersion: "apps/v1", plural: "replicasets" };
+
+const controllerRevisions: Kind["revisions"] = {
+  resource: { apiVersion: "apps/v1", plural: "controllerrevisions" },
+  copyStamp: false,
+  newest: (workload, revisions) => (workload.progress.observed ? highestNumbered(revisions) : undefined),
+};
+
+export const deployment: Kind<Deployment> = {
+  name: "Deployment",
+  resource: { apiVersion: "apps/v1", plural: "deployments" },
+  templatePath,
+  revisions: { resource: replicaSets, copyStamp: true, newest: withSameTemplate },
+  progress({ metadata, spec, status = {} }) {
+    const { replicas = 0, updatedReplicas = 0, availableReplicas: available = 0, conditions } = status;
+    const wanted = spec.replicas ?? 1;
+    const observed = isObserved(metadata, status);
+    const done = updatedReplicas >= wanted && replicas <= updatedReplicas && available >= updatedReplicas;
+    const failed = conditions?.some(({ reason }) => reason === "ProgressDeadlineExceeded");
+    const state = !observed ? "rolling" : done ? "done" : failed ? "failed" : "rolling";
+    return { state, observed, wanted, available, held: spec.paused ? "it is paused" : undefined };
+  },
+};
+
+export const statefulSet: Kind<StatefulSet> = {
+  name: "StatefulSet",
+  resource: { apiVersion: "apps/v1", plural: "statefulsets" },
+  templatePath,
+  revisions: controllerRevisions,
+  progress({ metadata, spec, status = {} }) {
+    const { updatedReplicas = 0, readyReplicas: available = 0 } = status;
+    const wanted = spec.replicas ?? 1;
+    const observed = isObserved(metadata, status);
+    const done = observed && updatedReplicas >= wanted && available >= wanted;
+    return { state: done ? "done" : "rolling", observed, wanted, available, held: heldBy(spec.updateStrategy) };
+  },
+};
+
+export const daemonSet: Kind<DaemonSet> = {
+  name: "DaemonSet",
+  resource: { apiVersion: "apps/v1", plural: "daemonsets" },
+  templatePath,
+  revisions: controllerRevisions,
+  progress({ metadata, spec, status = {} }) {
+    const { desiredNumberScheduled: wanted = 0, updatedNumberScheduled = 0, numberAvailable: available = 0 } = status;
+    const observed = isObserved(metadata, status);
+    const done = observed && updatedNumberScheduled >= wanted && available >= wanted;
+    return { state: done ? "done" : "rolling", observed, wanted, available, held: heldBy(spec.updateStrategy) };
+  },
+};
+
+export function isObserved(
+  { generation = 0 }: { generation?: number },
+  status: { observedGeneration?: number },
+): boolean {
+  return (status.observedGeneration ?? 0) >= generation;
+}
+
+export function highestNumbered(revisions: Revision[]): Revision | undefined {
+  return revisions.toSorted((a, b) => a.number - b.number).at(-1);
+}
+
+/** Not simply the highest number: under `Recreate` or a pause, the present template has no ReplicaSet yet. */
+function withSameTemplate({ template }: Workload, revisions: Revision[]): Revision | undefined {
+  return highestNumbered(
+    revisions.filter(
+      ({ template: { fingerprint, token } }) =>
+        fingerprint === template.fingerprint && token?.count === template.token?.count,
+    ),
+  );
+}
+
+function heldBy(strategy: UpdateStrategy | undefined): string | undefined {
+  if (strategy?.type === "OnDelete") return "its update strategy is OnDelete";
+  const partition = strategy?.rollingUpdate?.partition ?? 0;
+  return partition > 0 ? `its partition keeps ordinals below ${partition} as they are` : undefined;
+}

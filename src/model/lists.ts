@@ -1,0 +1,35 @@
+export function unique<T>(items: Iterable<T>): T[] {
+  return [...new Set(items)];
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** `Math.max(...numbers)` overflows the stack on a long list. */
+export function highest(numbers: readonly number[], fallback: number): number {
+  return numbers.length === 0 ? fallback : numbers.reduce((a, b) => Math.max(a, b));
+}
+
+export function lowest(numbers: readonly number[], fallback: number): number {
+  return numbers.length === 0 ? fallback : numbers.reduce((a, b) => Math.min(a, b));
+}
+
+/** By code unit, so that the order is the same in every locale. */
+export function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+export function commaList(text: string): string[] {
+  return text
+    .split(",")
+    .map((item) => item.trim())
+    .filter((item) => item !== "");
+}

@@ -1,0 +1,9 @@
+// The names under which Restamp writes. They are stored data: see docs/stamp-format.md.
+
+export const fieldManager = "restamp";
+export const stampKey = "restamp.io/stamp";
+export const tokenKey = "restamp.io/restart";
+export const tokenVariable = "RESTAMP_RESTART";
+export const gitTokenKey = "restamp.io/git-restart";
+export const gitHashKey = "restamp.io/git-hash";
+export const keySecretName = "restamp-key";

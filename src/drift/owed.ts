@@ -1,0 +1,37 @@
+import { lowest, unique } from "../model/lists.ts";
+import type { Case } from "./case.ts";
+import type { Change } from "./change.ts";
+import { fitForStamp, type Owed } from "./stamp.ts";
+
+/** The note of a restart that is put off while the stamp goes on describing the old config. */
+export function owing(changes: Change[], { stamp, now }: Case): Owed {
+  const earlier = stamp?.owed;
+  // Without a write time, the change may have come at any moment since the stamp.
+  const began = lowest(
+    changes.map(({ proof }) => proof?.at ?? stamp?.at ?? now),
+    now,
+  );
+  return {
+    since: earlier?.since ?? now,
+    from: earlier ? (earlier.from ?? 0) : Math.min(began, now),
+    sources: fitForStamp(unique([...(earlier?.sources ?? []), ...changes.map(({ id }) => id)])),
+  };
+}
+
+/** Sources that went back to what the stamp says while a restart was owed. They count only if a pod saw them. */
+export function returnedChanges({ stamp, drift, pods, policy, dependencies }: Case): Change[] {
+  const from = stamp?.owed?.from;
+  if (from === undefined) return [];
+  if (policy.trustPodAge && pods?.every(({ createdAt }) => createdAt < from)) return [];
+  return stamp!
+    .owed!.sources.filter((id) => !drift.changes.some((change) => change.id === id))
+    .map((id) => ({ id, how: "returned", source: dependencies.find((each) => each.id === id)?.source }));
+}
+
+/** A restart that first sight called for, and that was put off. It is owed for as long as those pods live. */
+export function stillOwedFromFirstSight({ stamp, dependencies }: Case, oldPodsRemain: boolean): Change[] {
+  if (!stamp?.owed || stamp.owed.from !== undefined || !oldPodsRemain) return [];
+  return stamp.owed.sources.map((id) => {
+    return { id, how: "unseen", source: dependencies.find((each) => each.id === id)?.source };
+  });
+}

@@ -1,0 +1,55 @@
+import { unique } from "../model/lists.ts";
+import type { Decision } from "../plan/decision.ts";
+import { wayCalled, wayFor } from "../plan/ways.ts";
+import type { Case } from "./case.ts";
+import { type Change, describeChanges } from "./change.ts";
+import { fitForStamp, type Stamp } from "./stamp.ts";
+
+/** As many as the test for flapping needs. */
+export const restartsRemembered = 5;
+
+/** The decision to restart, with the stamp to write if it goes ahead and the one to write if it is put off. */
+export function restarting(
+  undecided: Omit<Decision, "verdict">,
+  changes: Change[],
+  { stamp: next, postponed }: { stamp: Stamp; postponed: Stamp },
+  known: Case,
+): Decision {
+  const { subject, policy, pods, now } = known;
+  const via = wayFor(subject, policy);
+  const changed = unique(changes.map(({ id }) => id));
+  if (wayCalled(via).replacedBy === "restamp" && !pods) {
+    const reason = `${describeChanges(changes)}, but the strategy ${via} needs the right to list its pods and revisions`;
+    return { ...undecided, verdict: { outcome: "failed", cause: "read", reason, changed } };
+  }
+
+  const stamp: Stamp = {
+    ...next,
+    count: next.count + 1,
+    rollout: {
+      at: now,
+      via,
+      sources: fitForStamp(unique([...changed, ...(next.rollout?.sources ?? [])])),
+      // A restart that replaces an unfinished one answers for how the workload was before either.
+      healthy: next.rollout?.healthy ?? isHealthy(known),
+    },
+    restarts: [...(next.restarts ?? []), now].slice(-restartsRemembered),
+  };
+  return {
+    ...undecided,
+    verdict: {
+      outcome: "restarted",
+      cause: "changed",
+      reason: describeChanges(changes),
+      changed,
+      since: next.old?.since,
+    },
+    stamp,
+    restart: { via, token: { hash: stamp.hash, count: stamp.count }, changes, postponed, pods },
+  };
+}
+
+function isHealthy({ subject, pods = [] }: Case): boolean {
+  const { state, available } = subject.workload.progress;
+  return state !== "failed" && available > 0 && !pods.some(({ crashLooping }) => crashLooping);
+}

@@ -1,0 +1,69 @@
+import { second } from "../model/duration.ts";
+import { compareText, groupBy, highest } from "../model/lists.ts";
+import type { Circumstances } from "../model/policy.ts";
+import { type Decision, putOff } from "../plan/decision.ts";
+import { rollsByItself } from "../plan/ways.ts";
+import { isUrgent, owedSince, replacesFailure } from "./not-before.ts";
+
+export const queued = "budget";
+
+interface Candidate {
+  decision: Decision;
+  namespace: string;
+  /** How many rollouts its namespace will have before this one. */
+  round: number;
+  lastServed: number;
+}
+
+/** Places go round-robin by namespace, so that one tenant's thousand workloads do not keep another's one waiting. */
+export function keepWithinBudget(plan: Decision[], { policy, now }: Circumstances): Decision[] {
+  const [most, mostEach] = [policy.maxRollouts || Infinity, policy.maxRolloutsPerNamespace || Infinity];
+  if ((most === Infinity && mostEach === Infinity) || !plan.some(needsPlace)) return plan;
+
+  const candidates = [...groupBy(plan, ({ subject }) => subject.workload.namespace)].flatMap(queueOf);
+  const admitted = candidates
+    .filter(({ round }) => round < mostEach)
+    .sort((a, b) => a.round - b.round || a.lastServed - b.lastServed || compareText(a.namespace, b.namespace))
+    .slice(0, Math.max(0, most - plan.filter(holdsPlace).length));
+
+  const limits = new Map(
+    candidates.map(({ decision, round }) => [
+      decision,
+      round < mostEach ? `--max-rollouts ${most}` : `--max-rollouts-per-namespace ${mostEach}`,
+    ]),
+  );
+  for (const { decision } of admitted) limits.delete(decision);
+  return plan.map((decision) => {
+    const limit = limits.get(decision);
+    return limit ? putOff(decision, { cause: queued, why: `queued behind ${limit}`, until: now + second }) : decision;
+  });
+}
+
+function queueOf([namespace, decisions]: [string, Decision[]]): Candidate[] {
+  const rolling = decisions.filter(holdsPlace).length;
+  const restarts = decisions.flatMap(({ restarts }) => restarts?.at(-1) ?? []);
+  const lastServed = highest(restarts, 0);
+  return decisions
+    .filter(needsPlace)
+    .sort(byPrecedence)
+    .map((decision, index) => ({ decision, namespace, round: rolling + index, lastServed }));
+}
+
+function byPrecedence(a: Decision, b: Decision): number {
+  return (
+    Number(isUrgent(b.restart!)) - Number(isUrgent(a.restart!)) ||
+    Number(replacesFailure(b)) - Number(replacesFailure(a)) ||
+    owedSince(a.restart!) - owedSince(b.restart!) ||
+    compareText(a.subject.workload.name, b.subject.workload.name)
+  );
+}
+
+function holdsPlace({ rollout }: Decision): boolean {
+  return rollout?.state === "rolling";
+}
+
+/** A workload that is restarted again while it rolls keeps the place that it has. */
+function needsPlace(decision: Decision): boolean {
+  const { restart, subject } = decision;
+  return restart !== undefined && rollsByItself(restart.via, subject.workload) && !holdsPlace(decision);
+}

@@ -1,2 +1,20 @@
 #!/usr/bin/env node
-export {};
+import { main } from "./cli/main.ts";
+
+const stop = new AbortController();
+// Once each, so that a second signal ends the process at once.
+for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
+// A reader such as `head` may close the pipe early.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") process.exitCode = 1;
+  });
+}
+
+const { env, stdout, stderr } = process;
+const io = { env, stdout, stderr, cwd: process.cwd(), stdin: () => process.stdin, signal: stop.signal };
+const exitCode = await main(process.argv.slice(2), io);
+process.exitCode ??= exitCode;
+
+// Exiting at once would cut a long report short on a pipe. Never exiting would wait on a silent proxy's socket.
+stdout.write("", () => setTimeout(() => process.exit(), 1000).unref());

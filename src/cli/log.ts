@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { printable } from "../report/text.ts";
+import type { logLevels } from "./options/general.ts";
 
-export const logLevels = ["trace", "debug", "info", "warn", "error", "fatal"] as const;
 export type LogLevel = (typeof logLevels)[number];
 export type LogFormat = "text" | "json";
 

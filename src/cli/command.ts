@@ -1,0 +1,33 @@
+import type { Io } from "./io.ts";
+import type { Logger } from "./log.ts";
+import type { OptionGroup, Values } from "./options/option.ts";
+
+export interface Invocation<O> {
+  options: O;
+  args: string[];
+  io: Io;
+  log: Logger;
+  /** Says what is going on, in case it lasts. `undefined` ends that, as before a report. */
+  progress: (activity: string | undefined) => void;
+}
+
+/** A row of the command table. It loads no more than its options until it runs. */
+export interface Command<O = never> {
+  name: string;
+  /** In commander's notation, such as `<base> [head]`. */
+  arguments?: string;
+  summary: string;
+  groups: readonly OptionGroup[];
+  /** Each is a comment and a command line. */
+  examples: [string, string][];
+  /** Resolves to the exit code. */
+  run(invocation: Invocation<O>): Promise<number>;
+}
+
+/** The parsed values of several groups, as one object. */
+export type OptionsOf<Groups extends readonly OptionGroup[]> = Groups extends readonly [
+  infer First extends OptionGroup,
+  ...infer Rest extends readonly OptionGroup[],
+]
+  ? Values<First> & OptionsOf<Rest>
+  : unknown;

@@ -1,0 +1,36 @@
+import { parseDuration } from "../../model/duration.ts";
+import type { Command, OptionsOf } from "../command.ts";
+import { connection, locking, scope } from "../options/cluster.ts";
+import { reporting } from "../options/general.ts";
+import { toggle, value } from "../options/option.ts";
+import { pacing } from "../options/pacing.ts";
+import { selection, verdict } from "../options/rules.ts";
+
+const once = {
+  title: "One pass",
+  options: {
+    dryRun: toggle("Show what a pass would do, and write nothing at all"),
+    check: toggle("Like --dry-run, and exit 3 if there is work to do"),
+    strict: toggle("Exit 1 if a workload is invalid, blocked or stale"),
+    wait: toggle("Repeat passes until the rollouts and their queue are done. Exit 1 if one fails"),
+    timeout: value("DURATION", parseDuration, "10m", "How long --wait goes on"),
+  },
+};
+
+const groups = [once, reporting, scope, selection, verdict, pacing, connection, locking] as const;
+export type ReconcileOptions = OptionsOf<typeof groups>;
+
+export const reconcile: Command<ReconcileOptions> = {
+  name: "reconcile",
+  summary: "Make one pass: restart the workloads whose config changed",
+  groups,
+  examples: [
+    ["See what a pass would do", "restamp reconcile --dry-run"],
+    [
+      "Two namespaces, five rollouts at a time, to the end",
+      "restamp reconcile -n shop,billing --max-rollouts 5 --wait",
+    ],
+    ["For a script", "restamp reconcile --check --output json"],
+  ],
+  run: async (invocation) => (await import("../actions/reconcile.ts")).reconcile(invocation),
+};

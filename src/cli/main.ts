@@ -1,0 +1,37 @@
+import { messageOf, UsageError } from "../model/errors.ts";
+import { exitCodes } from "../report/exit-code.ts";
+import { printable } from "../report/text.ts";
+import type { Io } from "./io.ts";
+import { parseCommandLine, type Request } from "./parse.ts";
+import { startProgress } from "./progress.ts";
+
+/** Runs a command line and resolves to its exit code. Whatever goes wrong is one line on stderr. */
+export async function main(argv: string[], io: Io): Promise<number> {
+  try {
+    const request = parseCommandLine(argv, io);
+    return request ? await run(request, io) : exitCodes.done;
+  } catch (error) {
+    io.stderr.write(`error: ${printable(messageOf(error))}\n`);
+    return exitCodeFor(error);
+  }
+}
+
+async function run({ command, args, options }: Request, io: Io): Promise<number> {
+  const { createLogger } = await import("./log.ts");
+  const { stderr, report, stop } = startProgress(io.stderr, io.stderr.isTTY === true && options.logFormat === "text");
+  const log = createLogger(options.logLevel, options.logFormat, stderr);
+  const progress = (activity: string | undefined): void => (activity === undefined ? stop() : report(activity, log));
+  try {
+    // The options were parsed from this very command's groups, which the table's type cannot say.
+    return await command.run({ options: options as never, args, io, log, progress });
+  } catch (error) {
+    log.error(io.signal.aborted ? "stopped before the work was done" : messageOf(error));
+    return exitCodeFor(error);
+  } finally {
+    stop();
+  }
+}
+
+function exitCodeFor(error: unknown): number {
+  return error instanceof UsageError ? exitCodes.badUsage : exitCodes.failed;
+}

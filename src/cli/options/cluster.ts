@@ -1,0 +1,51 @@
+import { parseDuration } from "../../model/duration.ts";
+import { ParseError, quote } from "../../model/errors.ts";
+import { parseSelector, type Selector } from "../../model/selector.ts";
+import { parseWorkloadRef } from "../../model/workload-ref.ts";
+import { list, type Option, optional, value } from "./option.ts";
+
+export function parseNamespace(text: string): string {
+  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new ParseError(`${quote(text)} is not the name of a namespace`);
+}
+
+/** A selector that may be repeated. Every one must hold. */
+export function selector(help: string): Option<Selector | undefined> {
+  const parse = (texts: string[]): Selector | undefined =>
+    texts.some(Boolean) ? texts.filter(Boolean).flatMap(parseSelector) : undefined;
+  return { help, placeholder: "SELECTOR", parse };
+}
+
+export const connection = {
+  title: "Cluster",
+  options: {
+    kubeconfig: optional("FILE", String, "Instead of KUBECONFIG, ~/.kube/config or the pod's ServiceAccount"),
+    context: optional("NAME", String, "The kubeconfig's context to use"),
+    stateNamespace: optional(
+      "NAME",
+      parseNamespace,
+      "Where the Lease and Restamp's key are kept. By default the pod's or the context's namespace",
+    ),
+    keyFile: optional("FILE", String, "Restamp's own key, instead of the Secret restamp-key"),
+  },
+};
+
+export const locking = {
+  title: "Cluster",
+  options: { lockTimeout: value("DURATION", parseDuration, "2m", "How long a pass waits for another to finish") },
+};
+
+export const scope = {
+  title: "Scope",
+  options: {
+    namespaces: list("NAMES", parseNamespace, "Only these namespaces. Needs no cluster-wide rights", { short: "n" }),
+    namespacesToIgnore: list("NAMES", parseNamespace, "Not these namespaces"),
+    namespaceSelector: selector("Only namespaces with these labels"),
+    workloadSelector: selector("Only workloads with these labels"),
+    workload: list(
+      "KIND/NAME",
+      parseWorkloadRef,
+      "Only these workloads, in --namespaces or else the current namespace",
+    ),
+  },
+};

@@ -1,0 +1,17 @@
+import { parseChoice } from "../../model/scalars.ts";
+import { choice, value } from "./option.ts";
+
+export const logLevels = ["trace", "debug", "info", "warn", "error", "fatal"] as const;
+
+export const logging = {
+  title: "Logs",
+  options: {
+    logLevel: value("LEVEL", (text) => parseChoice(text, logLevels), "info", `One of ${logLevels.join(", ")}`),
+    logFormat: choice(["text", "json"], "The format of the logs, which go to stderr"),
+  },
+};
+
+export const reporting = {
+  title: "Report",
+  options: { output: choice(["table", "json"], "The format of the report, which goes to stdout", { short: "o" }) },
+};

@@ -1,0 +1,87 @@
+import { ParseError, UsageError } from "../../model/errors.ts";
+import { commaList } from "../../model/lists.ts";
+import { parseBoolean, parseChoice } from "../../model/scalars.ts";
+
+/** A row of an options table. Its key gives the flag and the variable: `maxRollouts` is `--max-rollouts`. */
+export interface Option<T> {
+  help: string;
+  /** What stands for the value in help. A switch has none. */
+  placeholder?: string;
+  /** The default, as a user would write it. */
+  fallback?: string;
+  short?: string;
+  /** Variables that are read when the `RESTAMP_` one is not set. */
+  variables?: string[];
+  /** Gets the text of each time that the option was given, so none if it was not and has no default. */
+  parse(texts: string[]): T;
+}
+
+export type Options = Record<string, Option<unknown>>;
+
+export interface OptionGroup<O extends Options = Options> {
+  title: string;
+  options: O;
+}
+
+export type Values<G extends OptionGroup> = { [K in keyof G["options"]]: ReturnType<G["options"][K]["parse"]> };
+
+type Extras = Pick<Option<unknown>, "short" | "variables">;
+
+export function toggle(help: string, fallback = false, extras?: Extras): Option<boolean> {
+  return { help, fallback: String(fallback), parse: (texts) => parseBoolean(texts.at(-1)!), ...extras };
+}
+
+export function value<T>(
+  placeholder: string,
+  parse: (text: string) => T,
+  fallback: string,
+  help: string,
+  extras?: Extras,
+): Option<T> {
+  return { help, placeholder, fallback, parse: (texts) => parse(texts.at(-1) || fallback), ...extras };
+}
+
+/** An empty value is the same as none, which is what a chart renders for one that is not set. */
+export function optional<T>(
+  placeholder: string,
+  parse: (text: string) => T,
+  help: string,
+  extras?: Extras,
+): Option<T | undefined> {
+  return { help, placeholder, parse: (texts) => (texts.at(-1) ? parse(texts.at(-1)!) : undefined), ...extras };
+}
+
+export function choice<const T extends string>(choices: readonly T[], help: string, extras?: Extras): Option<T> {
+  return value(choices.join("|"), (text) => parseChoice(text, choices), choices[0]!, help, extras);
+}
+
+/** Comma-separated, and may be repeated. */
+export function list<T>(placeholder: string, parse: (text: string) => T, help: string, extras?: Extras): Option<T[]> {
+  return { help, placeholder, parse: (texts) => texts.flatMap(commaList).map(parse), ...extras };
+}
+
+export function flagOf(key: string): string {
+  return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+export function variableOf(key: string): string {
+  return `RESTAMP_${flagOf(key).slice(2).replaceAll("-", "_").toUpperCase()}`;
+}
+
+/** Flags win over variables, and variables over the default. */
+export function resolve<T>(key: string, option: Option<T>, given: string[] | undefined, env: NodeJS.ProcessEnv): T {
+  const variable = [variableOf(key), ...(option.variables ?? [])].find((name) => env[name]);
+  const text = variable ? env[variable] : option.fallback;
+  return blaming(!given && variable ? variable : flagOf(key), () =>
+    option.parse(given ?? (text === undefined ? [] : [text])),
+  );
+}
+
+/** Turns a ParseError into a UsageError that names where the text came from. */
+export function blaming<T>(origin: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw error instanceof ParseError ? new UsageError(`${origin}: ${error.message}`) : error;
+  }
+}

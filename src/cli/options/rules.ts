@@ -1,0 +1,36 @@
+import { parseDuration } from "../../model/duration.ts";
+import { strategies } from "../../model/policy.ts";
+import { parseChoice } from "../../model/scalars.ts";
+import { selector } from "./cluster.ts";
+import { choice, list, toggle, value } from "./option.ts";
+
+/** Which sources a workload depends on. These mean the same on a cluster and in files. */
+export const selection = {
+  title: "Selection",
+  options: {
+    autoReloadAll: toggle('Treat every workload as if it had auto: "true", unless it says "false"'),
+    resourceLabelSelector: selector("Only ConfigMaps and Secrets with these labels"),
+    resourcesToIgnore: list(
+      "KINDS",
+      (text) => parseChoice(text, ["configmaps", "secrets"]),
+      "configmaps or secrets. That kind is never read",
+    ),
+    ignoredWorkloadTypes: list("KINDS", String, "Kinds of workload that are never read, such as daemonsets"),
+  },
+};
+
+export const verdict = {
+  title: "Verdict",
+  options: {
+    reloadOnCreate: toggle("Restart when an optional or named source appears", true),
+    reloadOnDelete: toggle("Restart when an optional or named source is deleted", true),
+    trustPodAge: toggle("Skip a restart when the pods are newer than the change", true),
+    firstSightWindow: value(
+      "DURATION",
+      parseDuration,
+      "1h",
+      "How recent a write must be to restart a workload that has no stamp yet",
+    ),
+    reloadStrategy: choice(strategies, "How to restart"),
+  },
+};

@@ -1,0 +1,90 @@
+import { Command as Parser, CommanderError, Option as Flag } from "commander";
+import { UsageError } from "../model/errors.ts";
+import type { Command } from "./command.ts";
+import { commands } from "./commands/table.ts";
+import type { Io } from "./io.ts";
+import { logging } from "./options/general.ts";
+import { flagOf, type Option, resolve, type Values } from "./options/option.ts";
+import { version } from "./version.ts";
+
+export interface Request {
+  command: Command;
+  args: string[];
+  options: Values<typeof logging>;
+}
+
+export interface Row {
+  key: string;
+  title: string;
+  option: Option<unknown>;
+}
+
+const about = "Restarts Kubernetes workloads whose ConfigMaps or Secrets changed.";
+const aboutVariables = "Every option is also a variable: --log-level is RESTAMP_LOG_LEVEL.";
+
+export function rowsOf({ groups }: Command): Row[] {
+  return [...groups, logging].flatMap(({ title, options }) =>
+    Object.entries<Option<unknown>>(options).map(([key, option]) => ({ key, title, option })),
+  );
+}
+
+/** What the command line asks for. `undefined` when that was help or the version, which has been printed. */
+export function parseCommandLine(argv: string[], io: Io): Request | undefined {
+  let request: Request | undefined;
+  const program = new Parser("restamp")
+    .description(about)
+    .version(version)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ writeOut: (text) => void io.stdout.write(text), writeErr: () => undefined })
+    .configureHelp({ optionTerm: ({ flags }) => flags.replace(" [on]", ""), helpWidth: io.stdout.columns ?? 110 })
+    .addHelpText("after", examplesText(commands.flatMap(({ examples }) => examples.slice(0, 1))));
+
+  for (const command of commands) {
+    const rows = rowsOf(command);
+    const parser = program.command(`${command.name} ${command.arguments ?? ""}`.trim()).description(command.summary);
+    for (const row of rows) parser.addOption(toFlag(row));
+    parser.addHelpText("after", `\n${aboutVariables}\n${examplesText(command.examples)}`).action(() => {
+      const given = parser.opts<Record<string, string[] | undefined>>();
+      const values = rows.map(({ key, option }) => [key, resolve(key, option, given[key], io.env)]);
+      request = { command, args: parser.args, options: Object.fromEntries(values) as Request["options"] };
+    });
+  }
+
+  try {
+    program.parse(withSwitchValues(argv), { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.code === "commander.help" && error.exitCode !== 0) {
+      throw new UsageError(`name a command: ${commands.map(({ name }) => name).join(", ")}; see restamp --help`);
+    }
+    if (error.exitCode !== 0) throw new UsageError(error.message.replace(/^error: /, "").replaceAll("\n", " "));
+  }
+  return request;
+}
+
+function toFlag({ key, title, option }: Row): Flag {
+  const { short, placeholder, help, fallback } = option;
+  const term = `${short ? `-${short}, ` : ""}${flagOf(key)} ${placeholder ? `<${placeholder}>` : "[on]"}`;
+  const suffix = fallback === undefined || fallback === "false" ? "" : ` (default: ${fallback})`;
+  return new Flag(term, help + suffix)
+    .helpGroup(`${title}:`)
+    .argParser((text: string, earlier: string[] | undefined) => [...(earlier ?? []), text]);
+}
+
+/** A switch takes `--x`, `--x=false` and `--x false`, and never swallows any other word. */
+function withSwitchValues(argv: string[]): string[] {
+  const rows = commands.flatMap(rowsOf).filter(({ option }) => !option.placeholder);
+  const switches = new Set(rows.map(({ key }) => flagOf(key)));
+  const words = [...argv];
+  for (let index = 0; index < words.length && words[index] !== "--"; index++) {
+    if (!switches.has(words[index]!)) continue;
+    const hasValue = /^(true|false)$/i.test(words[index + 1] ?? "");
+    words[index] += `=${hasValue ? words.splice(index + 1, 1)[0]!.toLowerCase() : "true"}`;
+  }
+  return words;
+}
+
+function examplesText(examples: Command["examples"]): string {
+  return `\nExamples:\n${examples.map(([comment, line]) => `  # ${comment}\n  ${line}`).join("\n")}`;
+}

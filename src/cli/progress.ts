@@ -1,0 +1,47 @@
+import { printable } from "../report/text.ts";
+import type { Output } from "./io.ts";
+import type { Logger } from "./log.ts";
+
+const clearLine = "\r\x1b[K";
+/** A short pass says nothing. A terminal can take more news than a log. */
+const intervals = { terminal: { first: 700, next: 100 }, log: { first: 5000, next: 5000 } };
+
+export interface Progress {
+  /** Stderr for everything else: it clears the progress line first. */
+  stderr: Output;
+  /** Says what is going on now, which is shown if it lasts. */
+  report: (activity: string, log: Logger) => void;
+  stop: () => void;
+}
+
+/** One line that rewrites itself on a terminal, and a log line now and then elsewhere. */
+export function startProgress(stderr: Output, onTerminal: boolean): Progress {
+  const { first, next } = onTerminal ? intervals.terminal : intervals.log;
+  let latest: { activity: string; log: Logger } | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  let drawn = false;
+
+  const erase = (): void => {
+    if (drawn) stderr.write(clearLine);
+    drawn = false;
+  };
+  const show = (): void => {
+    const { activity, log } = latest!;
+    if (onTerminal) stderr.write(clearLine + `${printable(activity)}…`.slice(0, (stderr.columns || 80) - 1));
+    else log.info(activity);
+    drawn = onTerminal;
+    timer = setTimeout(show, next).unref();
+  };
+  return {
+    stderr: { write: (text) => (erase(), stderr.write(text)) },
+    report(activity, log) {
+      latest = { activity, log };
+      timer ??= setTimeout(show, first).unref();
+    },
+    stop() {
+      clearTimeout(timer);
+      timer = undefined;
+      erase();
+    },
+  };
+}

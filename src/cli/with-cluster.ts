@@ -1,0 +1,81 @@
+import { hostname } from "node:os";
+import { connect, type ConnectOptions } from "../kube/connect.ts";
+import { unique } from "../model/lists.ts";
+import type { Policy } from "../model/policy.ts";
+import { kindCalled } from "../model/workload-ref.ts";
+import type { Context } from "../pass/context.ts";
+import type { Scope } from "../snapshot/reader.ts";
+import type { Invocation } from "./command.ts";
+import { readKeyFile } from "./key-file.ts";
+import type { Logger } from "./log.ts";
+import type { connection, scope } from "./options/cluster.ts";
+import { blaming, type Values } from "./options/option.ts";
+import { policyOf, type PolicyOptions } from "./policy.ts";
+import { version } from "./version.ts";
+
+export type ClusterOptions = PolicyOptions & Values<typeof connection> & Values<typeof scope>;
+
+interface Manner extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
+  lockTimeout?: number;
+}
+
+/** A loop must not remember every warning for ever. */
+const mostWarningsKept = 10_000;
+
+/** Turns options into what a pass needs, and closes the connections afterwards. Bad usage is found before any request. */
+export async function withCluster<T>(
+  { options, io, log, progress }: Invocation<ClusterOptions>,
+  { dryRun, lockTimeout = 0, onRequest }: Manner,
+  work: (context: Context) => Promise<T>,
+): Promise<T> {
+  const policy = policyOf(options);
+  const key = await readKeyFile(options.keyFile, io.cwd);
+  const { kubeconfig, context } = options;
+  const api = await connect({ kubeconfig, context, env: io.env, userAgent: `restamp/${version}`, log, onRequest });
+  try {
+    return await work({
+      api,
+      policy,
+      scope: scopeOf(options, policy, api.defaultNamespace),
+      stateNamespace: options.stateNamespace ?? api.defaultNamespace,
+      identity: io.env.POD_NAME || hostname(),
+      signal: io.signal,
+      warnOnce: onceEach(log),
+      key,
+      dryRun,
+      lockTimeout,
+      log,
+      progress,
+    });
+  } finally {
+    api.close();
+  }
+}
+
+function scopeOf(options: Values<typeof scope>, { kinds }: Policy, currentNamespace: string): Scope {
+  const refs = options.workload.map(({ kind, name }) => ({
+    kind: blaming("--workload", () => kindCalled(kinds, kind)),
+    name,
+  }));
+  const workloads = refs.filter(
+    (ref, index) => refs.findIndex((r) => r.kind === ref.kind && r.name === ref.name) === index,
+  );
+  const implied = workloads.length > 0 ? [currentNamespace] : undefined;
+  return {
+    namespaces: options.namespaces.length > 0 ? unique(options.namespaces) : implied,
+    ignoredNamespaces: options.namespacesToIgnore,
+    namespaceSelector: options.namespaceSelector,
+    workloadSelector: options.workloadSelector,
+    workloads: workloads.length > 0 ? workloads : undefined,
+  };
+}
+
+function onceEach(log: Logger): (message: string) => void {
+  const given = new Set<string>();
+  return (message) => {
+    if (given.has(message)) return;
+    if (given.size >= mostWarningsKept) given.clear();
+    given.add(message);
+    log.warn(message);
+  };
+}

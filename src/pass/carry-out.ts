@@ -1,0 +1,93 @@
+import pMap from "p-map";
+import { followUp, needsFollowUp } from "../apply/follow-ups.ts";
+import { write } from "../apply/write.ts";
+import { messageOf } from "../model/errors.ts";
+import type { Circumstances } from "../model/policy.ts";
+import { pace } from "../pacing/pace.ts";
+import { abandon, type Decision, stampToWrite } from "../plan/decision.ts";
+import type { Reach } from "../snapshot/reader.ts";
+import { readSources } from "../snapshot/sources.ts";
+import { rereadWorkload } from "../snapshot/workloads.ts";
+import type { Context } from "./context.ts";
+import { judgeAll } from "./judge-all.ts";
+
+const parallelWrites = 16;
+/** A rollout's status changes often, and every change is a conflict. */
+const mostConflicts = 8;
+
+interface Job {
+  context: Context;
+  reach: Reach;
+  circumstances: () => Circumstances;
+  isOurs: (decision: Decision) => boolean;
+  stopped: () => string | undefined;
+}
+
+/**
+ * Paces the plan and writes it, in rounds. Restarts go first: one that fails or has to be decided again frees its
+ * place in the budget, and the next round gives that place to another.
+ */
+export async function carryOut(decisions: Decision[], job: Job): Promise<Decision[]> {
+  const plan = new Map(decisions.map((decision) => [uidOf(decision), decision]));
+  const conflicts = new Map<string, number>();
+
+  for (;;) {
+    const paced = pace([...plan.values()], job.circumstances());
+    const ours = paced.filter(job.isOurs);
+    const restarts = ours.filter(({ restart }) => restart);
+    const round = restarts.length > 0 ? restarts : ours.filter((decision) => stampToWrite(decision));
+    if (round.length === 0) return followUpAll(paced, job);
+
+    const results = await writeAll(round, job);
+    const outdated = round.filter((decision, index) => {
+      const [uid, result] = [uidOf(decision), results[index]];
+      conflicts.set(uid, (conflicts.get(uid) ?? 0) + 1);
+      const final = result ?? (conflicts.get(uid)! < mostConflicts ? undefined : tooBusy(decision));
+      if (final) plan.set(uid, final);
+      else plan.delete(uid);
+      return !final;
+    });
+    for (const decision of await decideAgain(outdated, job)) plan.set(uidOf(decision), decision);
+  }
+}
+
+function writeAll(round: Decision[], { context, stopped }: Job): Promise<(Decision | undefined)[]> {
+  const verb = round[0]?.restart ? "restarting" : "stamping";
+  const writeOne = async (decision: Decision, index: number): Promise<Decision | undefined> => {
+    context.progress(`${verb} ${index + 1} of ${round.length}`);
+    const why = stopped();
+    return why
+      ? abandon(decision, "deferred", "interrupted", `left to the next pass: ${why}`)
+      : write(context.api, decision);
+  };
+  return pMap(round, writeOne, { concurrency: parallelWrites });
+}
+
+/** Reads the workloads and then their sources afresh. One that is gone or has opted out gets no decision. */
+async function decideAgain(outdated: Decision[], { context, reach, circumstances }: Job): Promise<Decision[]> {
+  const failed: Decision[] = [];
+  const reread = (decision: Decision): Promise<Decision["subject"] | undefined> =>
+    rereadWorkload(context, decision.subject.workload).catch((error: unknown) => {
+      failed.push(abandon(decision, "failed", "read", messageOf(error)));
+      return undefined;
+    });
+  const subjects = (await pMap(outdated, reread, { concurrency: parallelWrites })).filter((each) => each !== undefined);
+  const sources = await readSources(context, reach, subjects);
+  return [...failed, ...(await judgeAll(context, reach, subjects, sources, circumstances))];
+}
+
+async function followUpAll(plan: Decision[], { context, isOurs, stopped }: Job): Promise<Decision[]> {
+  const due = plan.filter((decision) => needsFollowUp(decision) && isOurs(decision));
+  const step = async (each: Decision): Promise<Decision> => (stopped() ? each : followUp(context.api, each));
+  const results = await pMap(due, step, { concurrency: parallelWrites });
+  const after = new Map(due.map((decision, index) => [decision, results[index]!]));
+  return plan.map((decision) => after.get(decision) ?? decision);
+}
+
+function tooBusy(decision: Decision): Decision {
+  return abandon(decision, "failed", "conflict", `it changed under this pass ${mostConflicts} times in a row`);
+}
+
+function uidOf({ subject }: Decision): string {
+  return subject.workload.uid;
+}

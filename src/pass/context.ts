@@ -1,0 +1,25 @@
+import type { Logger } from "../cli/log.ts";
+import type { Sources } from "../model/source.ts";
+import type { Subject } from "../rules/subject.ts";
+import type { Reader } from "../snapshot/reader.ts";
+
+/** What stays the same from one pass to the next. */
+export interface Context extends Reader {
+  log: Logger;
+  /** Write nothing at all, not even the Lease. */
+  dryRun: boolean;
+  /** From `--key-file`. */
+  key?: Uint8Array;
+  /** The holder's name in the Lease. */
+  identity: string;
+  lockTimeout: number;
+  /** Asks a pass to finish the patches in hand and start no more. */
+  signal: AbortSignal;
+  /**
+   * Narrows what a pass acts on and reports, as a hook does. The other workloads in scope are still judged, because
+   * their rollouts count against the budget.
+   */
+  focus?: () => Promise<Focus>;
+}
+
+export type Focus = (subject: Subject, sources: Sources) => boolean;

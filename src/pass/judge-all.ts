@@ -1,0 +1,38 @@
+import { judge } from "../drift/verdict.ts";
+import { messageOf } from "../model/errors.ts";
+import type { Circumstances } from "../model/policy.ts";
+import type { Sources } from "../model/source.ts";
+import type { History } from "../model/workload.ts";
+import type { Decision } from "../plan/decision.ts";
+import type { Subject } from "../rules/subject.ts";
+import { readHistories } from "../snapshot/history.ts";
+import type { Reach, Reader } from "../snapshot/reader.ts";
+
+/** A decision for each workload, in order. Pods and revisions are read only for those whose verdict asks for them. */
+export async function judgeAll(
+  reader: Reader,
+  reach: Reach,
+  subjects: Subject[],
+  sources: Map<string, Sources>,
+  circumstances: () => Circumstances,
+): Promise<Decision[]> {
+  const judgeOne = (subject: Subject, given: Circumstances, history?: History): Decision | undefined => {
+    try {
+      return judge(subject, sources.get(subject.workload.namespace)!, given, history);
+    } catch (error) {
+      const reason = `it could not be judged: ${messageOf(error)}`;
+      return { subject, verdict: { outcome: "failed", cause: "internal", reason, changed: [] } };
+    }
+  };
+
+  const before = circumstances();
+  const quick = subjects.map((subject) => judgeOne(subject, before));
+  const doubtful = subjects.filter((_, index) => !quick[index]).map(({ workload }) => workload);
+  if (doubtful.length > 0) reader.progress("reading pods");
+  const histories = await readHistories(reader, reach, doubtful);
+
+  const after = circumstances();
+  return subjects.map(
+    (subject, index) => quick[index] ?? judgeOne(subject, after, histories.get(subject.workload.uid))!,
+  );
+}

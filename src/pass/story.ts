@@ -1,0 +1,43 @@
+import { deployStarting } from "../drift/decide.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { pathOf } from "../model/workload.ts";
+import { awaitingPredecessor } from "../pacing/after.ts";
+import { queued } from "../pacing/budget.ts";
+import { settling } from "../pacing/not-before.ts";
+
+// How the outcomes of several passes add up to one report.
+
+export function isSettling({ cause }: Outcome): boolean {
+  return cause === settling;
+}
+
+/** Waiting for a rollout, and not for a person or for a time that may be days away. */
+export function isQueued({ cause, lookAgainAt }: Outcome): boolean {
+  return [settling, queued, awaitingPredecessor, deployStarting].includes(cause) && lookAgainAt !== undefined;
+}
+
+export function isRolling({ rollout }: Outcome): boolean {
+  return rollout === "rolling";
+}
+
+/** A workload that was restarted, and is current by the last pass, is reported as restarted. */
+export function retold(earlier: Outcome | undefined, later: Outcome): Outcome {
+  const acted = earlier && ["restarted", "committed", "notified", "restamped", "adopted"].includes(earlier.outcome);
+  const followsUp = later.outcome === "current" || (later.outcome === "stale" && later.rollout !== undefined);
+  if (!acted || !followsUp) return later;
+  const wentWrong = later.rollout !== earlier.rollout && (later.rollout === "failed" || later.rollout === "timed-out");
+  return {
+    ...earlier,
+    rollout: later.rollout,
+    reason: wentWrong ? `${earlier.reason}; ${later.reason}` : earlier.reason,
+  };
+}
+
+/** A rollout that ran out of time long ago is `stale`, and no concern of this run. */
+export function brokenRollouts(outcomes: Outcome[]): string[] {
+  return outcomes.flatMap((outcome) => {
+    if (outcome.rollout === "failed") return [`the rollout of ${pathOf(outcome)} failed`];
+    const ours = outcome.rollout === "timed-out" && outcome.outcome === "restarted";
+    return ours ? [`the rollout of ${pathOf(outcome)} passed --rollout-timeout`] : [];
+  });
+}

@@ -1,0 +1,65 @@
+import { compareText, groupBy } from "../model/lists.ts";
+import { type Outcome, type OutcomeName, outcomeNames, unchanged } from "../model/outcome.ts";
+import { counted } from "../model/words.ts";
+import { pathOf } from "../model/workload.ts";
+import { type Colour, formatTable } from "./table.ts";
+
+export const outcomeColours: Record<OutcomeName, Colour> = {
+  restarted: "green",
+  committed: "green",
+  notified: "green",
+  restamped: "cyan",
+  adopted: "cyan",
+  deferred: "yellow",
+  blocked: "red",
+  stale: "yellow",
+  invalid: "red",
+  failed: "red",
+  current: "dim",
+};
+
+export function inOrder<T extends Outcome>(outcomes: T[]): T[] {
+  return outcomes.toSorted(
+    (a, b) => compareText(a.namespace, b.namespace) || compareText(a.kind, b.kind) || compareText(a.name, b.name),
+  );
+}
+
+/** Counts by outcome, leaving out those that did not occur. */
+export function summaryOf(outcomes: Outcome[]): Partial<Record<OutcomeName, number>> {
+  const groups = groupBy(outcomes, ({ outcome }) => outcome);
+  return Object.fromEntries(
+    outcomeNames.flatMap((name) => (groups.has(name) ? [[name, groups.get(name)!.length]] : [])),
+  );
+}
+
+export function summaryLine(outcomes: Outcome[]): string {
+  if (outcomes.length === 0) return "No workload in scope has opted in";
+  const counts = Object.entries(summaryOf(outcomes)).map(([name, count]) => `${count} ${name}`);
+  return `${counted(outcomes.length, "workload")}: ${counts.join(", ")}`;
+}
+
+/** What changed and why. Workloads about which there is nothing to say are only counted. */
+export function outcomeTable(outcomes: Outcome[], coloured: boolean): string {
+  const rows = inOrder(outcomes.filter(({ cause }) => cause !== unchanged)).map(
+    ({ namespace, kind, name, outcome, reason }) => [
+      namespace,
+      `${kind}/${name}`,
+      { text: outcome, colour: outcomeColours[outcome] },
+      reason,
+    ],
+  );
+  return rows.length === 0 ? "" : `${formatTable(["NAMESPACE", "WORKLOAD", "OUTCOME", "REASON"], rows, coloured)}\n`;
+}
+
+/** The fields of `--output json`. Programs rely on them, so none may be renamed or removed. */
+export function publicFields({ kind, namespace, name, outcome, reason, changed }: Outcome): object {
+  return { kind, namespace, name, outcome, reason, changed };
+}
+
+export function outcomeJson(outcomes: Outcome[], extra: object = {}, fields = publicFields): string {
+  return `${JSON.stringify({ workloads: inOrder(outcomes).map(fields), summary: summaryOf(outcomes), ...extra })}\n`;
+}
+
+export function describeOutcome(outcome: Outcome): string {
+  return `${pathOf(outcome)} ${outcome.outcome}: ${outcome.reason}`;
+}

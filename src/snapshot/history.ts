@@ -1,0 +1,109 @@
+import pMap from "p-map";
+import { controllerUidOf, isLive, type PodObject, type RevisionObject, toPod, toRevision } from "../kinds/history.ts";
+import type { Query } from "../kube/api.ts";
+import { isForbidden } from "../kube/errors.ts";
+import { messageOf } from "../model/errors.ts";
+import { groupBy } from "../model/lists.ts";
+import { formatSelector } from "../model/selector.ts";
+import type { History, Revision, Workload } from "../model/workload.ts";
+import { parallelLists, type Reach, type Reader } from "./reader.ts";
+
+export const pods = { apiVersion: "v1", plural: "pods" };
+
+/** Up to this many workloads in a namespace are asked about by their labels. */
+const fewWorkloads = 3;
+/** A cluster's pods are its largest list, so it takes this many namespaces to make that the cheaper read. */
+const veryManyNamespaces = 200;
+
+const withoutRights =
+  "Restamp may not list pods, ReplicaSets or ControllerRevisions, so every change restarts. With those rights it " +
+  "skips a restart that a deploy has already made, does not repeat one that was rolled back, and reports stale pods";
+
+interface Batch extends Pick<Query, "namespace" | "labelSelector"> {
+  workloads: Workload[];
+}
+
+/** The second snapshot step: the live pods and the revisions of these workloads, by workload UID. */
+export async function readHistories(
+  reader: Reader,
+  reach: Reach,
+  workloads: Workload[],
+): Promise<Map<string, History>> {
+  const histories = new Map<string, History>(workloads.map(({ uid }) => [uid, {}]));
+  const read = async (batch: Batch): Promise<void> => {
+    try {
+      await readBatch(reader, batch, histories);
+    } catch (error) {
+      for (const { uid } of batch.workloads) histories.set(uid, { unreadable: messageOf(error) });
+    }
+  };
+  const traceable = workloads.filter(({ kind }) => kind.revisions);
+  await pMap(batchesOf(traceable, reach), read, { concurrency: parallelLists });
+  return histories;
+}
+
+function batchesOf(workloads: Workload[], reach: Reach): Batch[] {
+  const byNamespace = groupBy(workloads, ({ namespace }) => namespace);
+  if (!reach.namespaces && byNamespace.size > veryManyNamespaces) return [{ workloads }];
+  return [...byNamespace].flatMap(([namespace, some]): Batch[] =>
+    some.length > fewWorkloads
+      ? [{ namespace, workloads: some }]
+      : some.map((workload) => ({ namespace, labelSelector: selectorOf(workload), workloads: [workload] })),
+  );
+}
+
+function selectorOf({ matchLabels = {} }: Workload): string | undefined {
+  const labels = Object.entries(matchLabels);
+  return formatSelector(labels.map(([key, value]) => ({ key, operator: "in", values: [value] }))) || undefined;
+}
+
+/** Revisions come first, because a pod names its ReplicaSet and not its Deployment. */
+async function readBatch(
+  reader: Reader,
+  { workloads, ...where }: Batch,
+  histories: Map<string, History>,
+): Promise<void> {
+  const owners = new Map<string | undefined, Required<Pick<History, "revisions">> & History>();
+  for (const [, some] of groupBy(workloads, ({ kind }) => kind.revisions!.resource.plural)) {
+    const uids = new Set<string | undefined>(some.map(({ uid }) => uid));
+    const found = await listIfAllowed(
+      reader,
+      { ...where, resource: some[0]!.kind.revisions!.resource },
+      (object: RevisionObject) => {
+        const owner = controllerUidOf(object);
+        return uids.has(owner) ? { owner, revision: toRevision(object) } : undefined;
+      },
+    );
+    if (!found) continue;
+    const byOwner = groupBy(found, ({ owner }) => owner);
+    for (const { uid } of some) {
+      const revisions: Revision[] = (byOwner.get(uid) ?? []).map(({ revision }) => revision);
+      const history = { revisions };
+      histories.set(uid, history);
+      for (const owner of [uid, ...revisions.map((revision) => revision.uid)]) owners.set(owner, history);
+    }
+  }
+  if (owners.size === 0) return;
+
+  const live = await listIfAllowed(reader, { ...where, resource: pods }, (object: PodObject) => {
+    const history = owners.get(controllerUidOf(object));
+    return history && isLive(object) ? { history, pod: toPod(object, history.revisions) } : undefined;
+  });
+  if (!live) return;
+  for (const history of owners.values()) history.pods = [];
+  for (const { history, pod } of live) history.pods!.push(pod);
+}
+
+async function listIfAllowed<T, R>(
+  reader: Reader,
+  query: Query,
+  reduce: (object: T) => R | undefined,
+): Promise<R[] | undefined> {
+  try {
+    return await reader.api.list(query, reduce);
+  } catch (error) {
+    if (!isForbidden(error)) throw error;
+    reader.warnOnce(withoutRights);
+    return undefined;
+  }
+}

@@ -1,0 +1,38 @@
+import type { Api } from "../kube/api.ts";
+import type { Policy } from "../model/policy.ts";
+import type { Selector } from "../model/selector.ts";
+import type { Kind } from "../model/workload.ts";
+
+/** Which workloads an install looks after. */
+export interface Scope {
+  /** `undefined` stands for the whole cluster. */
+  namespaces?: string[];
+  ignoredNamespaces: string[];
+  namespaceSelector?: Selector;
+  workloadSelector?: Selector;
+  /** When given, these alone are read, by name, in each of `namespaces`. */
+  workloads?: { kind: Kind; name: string }[];
+}
+
+/** What the snapshot steps need. */
+export interface Reader {
+  api: Api;
+  policy: Policy;
+  scope: Scope;
+  stateNamespace: string;
+  /** Logs a warning, but not one that this process has given before. */
+  warnOnce: (message: string) => void;
+  progress: (activity: string) => void;
+}
+
+/** The namespaces that a pass covers. */
+export interface Reach {
+  /** Absent when they are too many to ask one by one, so that one cluster-wide list is cheaper. */
+  namespaces?: string[];
+  includes(namespace: string): boolean;
+}
+
+/** Past this many namespaces, one list of the whole cluster costs the API server less than one for each. */
+export const manyNamespaces = 20;
+export const parallelGets = 16;
+export const parallelLists = 4;

@@ -1,0 +1,106 @@
+import pMap from "p-map";
+import { helmReleaseType, toSource } from "../drift/source.ts";
+import { messageOf } from "../model/errors.ts";
+import { groupBy } from "../model/lists.ts";
+import type { SourceObject } from "../model/objects.ts";
+import { noSources, type Source, sourceId, type SourceKind, sourceKinds, type Sources } from "../model/source.ts";
+import { type Demand, demandOf, isDemanded, namesIn } from "../rules/demand.ts";
+import type { Subject } from "../rules/subject.ts";
+import { manyNamespaces, parallelGets, parallelLists, type Reach, type Reader } from "./reader.ts";
+
+/** Up to this many sources of a kind are fetched by name, so that no other Secret's data leaves the API server. */
+const fewSources = 200;
+
+interface Reading {
+  reader: Reader;
+  reach: Reach;
+  kind: SourceKind;
+  demands: Map<string, Demand>;
+  results: Map<string, Sources>;
+}
+
+interface Located {
+  namespace: string;
+  name: string;
+}
+
+/** The sources that these workloads need, by namespace. Each is reduced to digests as it arrives. */
+export async function readSources(reader: Reader, reach: Reach, subjects: Subject[]): Promise<Map<string, Sources>> {
+  const kinds = reader.policy.sourceKinds;
+  const byNamespace = [...groupBy(subjects, ({ workload }) => workload.namespace)];
+  const demands = new Map(byNamespace.map(([namespace, some]) => [namespace, demandOf(some, kinds)]));
+  const results = new Map(byNamespace.map(([namespace]) => [namespace, noSources()]));
+  await Promise.all(kinds.map((kind) => readKind({ reader, reach, kind, demands, results })));
+  return results;
+}
+
+async function readKind(reading: Reading): Promise<void> {
+  const { kind, demands } = reading;
+  const namespacesWhere = (test: (demand: Demand) => boolean): string[] =>
+    [...demands].filter(([, demand]) => test(demand)).map(([namespace]) => namespace);
+  const isSearched = ({ openEnded }: Demand): boolean => [...openEnded].some((rule) => rule.kind === kind);
+  const searched = namespacesWhere(isSearched);
+  const named = [...demands].flatMap(([namespace, demand]) =>
+    namesIn(demand, kind).map((name) => ({ namespace, name })),
+  );
+
+  if (named.length <= fewSources) {
+    const found = await listDemanded(reading, searched, true, ({ metadata }) => metadata as Located);
+    const wanted = [...named.filter(({ namespace }) => !searched.includes(namespace)), ...found];
+    if (wanted.length <= fewSources) return getEach(reading, wanted);
+  }
+  const needed = namespacesWhere((demand) => isSearched(demand) || namesIn(demand, kind).length > 0);
+  for (const source of await listDemanded(reading, needed, false, (object) => reduce(reading, object))) {
+    keep(reading, source);
+  }
+}
+
+async function getEach(reading: Reading, wanted: Located[]): Promise<void> {
+  const { reader, kind, results } = reading;
+  const get = async ({ namespace, name }: Located): Promise<void> => {
+    try {
+      const object = await reader.api.get<SourceObject>({ resource: sourceKinds[kind], namespace, name });
+      if (object) keep(reading, reduce(reading, object));
+    } catch (error) {
+      results.get(namespace)!.unreadable.set(sourceId(kind, name), messageOf(error));
+    }
+  };
+  await pMap(wanted, get, { concurrency: parallelGets });
+}
+
+async function listDemanded<R>(
+  { reader, reach, kind, demands, results }: Reading,
+  namespaces: string[],
+  metadataOnly: boolean,
+  convert: (object: SourceObject) => R,
+): Promise<R[]> {
+  // Helm's release Secrets are most of the bytes in a typical cluster.
+  const fieldSelector = kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
+  const ifDemanded = (object: SourceObject): R | undefined => {
+    const { namespace = "", name, labels } = object.metadata;
+    const demand = demands.get(namespace);
+    return demand && isDemanded(demand, { kind, name, labels }) ? convert(object) : undefined;
+  };
+  const list = (namespace: string | undefined): Promise<R[]> =>
+    reader.api
+      .list({ resource: sourceKinds[kind], namespace, fieldSelector, metadataOnly }, ifDemanded)
+      .catch((error: unknown) => {
+        for (const each of namespace ? [namespace] : namespaces) {
+          results.get(each)!.unreadable.set(kind, messageOf(error));
+        }
+        return [];
+      });
+  const clusterWide = !reach.namespaces && namespaces.length > manyNamespaces;
+  return (await pMap(clusterWide ? [undefined] : namespaces, list, { concurrency: parallelLists })).flat();
+}
+
+function reduce({ reader, kind, demands }: Reading, object: SourceObject): Source {
+  const { namespace = "", name } = object.metadata;
+  const keySets = demands.get(namespace)!.named.get(sourceId(kind, name)) ?? [];
+  const { keys, sourceSelector } = reader.policy;
+  return toSource(kind, object, keySets, { keys, sourceSelector, stateNamespace: reader.stateNamespace });
+}
+
+function keep({ results }: Reading, source: Source): void {
+  results.get(source.namespace)!.found.set(sourceId(source.kind, source.name), source);
+}

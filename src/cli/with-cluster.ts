@@ -5,15 +5,17 @@ import type { Policy } from "../model/policy.ts";
 import { kindCalled } from "../model/workload-ref.ts";
 import type { Context } from "../pass/context.ts";
 import type { Scope } from "../snapshot/reader.ts";
-import type { Invocation } from "./command.ts";
+import type { Invocation, OptionsOf } from "./command.ts";
+import { withCourier } from "./courier.ts";
 import { readKeyFile } from "./key-file.ts";
 import type { Logger } from "./log.ts";
-import type { connection, scope } from "./options/cluster.ts";
+import type { scope } from "./options/cluster.ts";
+import type { passGroups } from "./options/groups.ts";
 import { blaming, type Values } from "./options/option.ts";
-import { policyOf, type PolicyOptions } from "./policy.ts";
+import { policyOf } from "./policy.ts";
 import { version } from "./version.ts";
 
-export type ClusterOptions = PolicyOptions & Values<typeof connection> & Values<typeof scope>;
+export type ClusterOptions = OptionsOf<typeof passGroups>;
 
 interface Manner extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
   lockTimeout?: number;
@@ -24,29 +26,33 @@ const mostWarningsKept = 10_000;
 
 /** Turns options into what a pass needs, and closes the connections afterwards. Bad usage is found before any request. */
 export async function withCluster<T>(
-  { options, io, log, progress }: Invocation<ClusterOptions>,
+  invocation: Invocation<ClusterOptions>,
   { dryRun, lockTimeout = 0, onRequest }: Manner,
   work: (context: Context) => Promise<T>,
 ): Promise<T> {
+  const { options, io, log, progress } = invocation;
   const policy = policyOf(options);
   const key = await readKeyFile(options.keyFile, io.cwd);
   const { kubeconfig, context } = options;
   const api = await connect({ kubeconfig, context, env: io.env, userAgent: `restamp/${version}`, log, onRequest });
   try {
-    return await work({
-      api,
-      policy,
-      scope: scopeOf(options, policy, api.defaultNamespace),
-      stateNamespace: options.stateNamespace ?? api.defaultNamespace,
-      identity: io.env.POD_NAME || hostname(),
-      signal: io.signal,
-      warnOnce: onceEach(log),
-      key,
-      dryRun,
-      lockTimeout,
-      log,
-      progress,
-    });
+    return await withCourier(invocation, (courier) =>
+      work({
+        api,
+        policy,
+        scope: scopeOf(options, policy, api.defaultNamespace),
+        stateNamespace: options.stateNamespace ?? api.defaultNamespace,
+        identity: io.env.POD_NAME || hostname(),
+        signal: io.signal,
+        warnOnce: onceEach(log),
+        courier,
+        key,
+        dryRun,
+        lockTimeout,
+        log,
+        progress,
+      }),
+    );
   } finally {
     api.close();
   }

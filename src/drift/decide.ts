@@ -44,7 +44,11 @@ function prepare(known: Case): Hearing {
       : {
           v: stampVersion,
           ...ledgerOf(subject.rules.all, dependencies, stamp, known),
-          count: Math.max(stamp?.count ?? 0, lastToken(subject.workload, revisions)?.count ?? 0),
+          count: Math.max(
+            stamp?.count ?? 0,
+            stamp?.owed?.sent?.count ?? 0,
+            lastToken(subject.workload, revisions)?.count ?? 0,
+          ),
           at: now,
           template: subject.workload.template.fingerprint,
           old,

@@ -15,6 +15,7 @@ export function owing(changes: Change[], { stamp, now }: Case): Owed {
     since: earlier?.since ?? now,
     from: earlier ? (earlier.from ?? 0) : Math.min(began, now),
     sources: fitForStamp(unique([...(earlier?.sources ?? []), ...changes.map(({ id }) => id)])),
+    sent: earlier?.sent,
   };
 }
 

@@ -37,6 +37,8 @@ export function findUndone(known: Case, hash: string): Finding | undefined {
   const { subject, stamp, revisions = [], pods, drift, now } = known;
   const token = lastToken(subject.workload, revisions);
   if (token?.hash !== hash || token.count <= (stamp?.count ?? 0)) return undefined;
+  // A later commit overtook this one, so its pods may have started with the config in between.
+  if (token.count < (stamp?.owed?.sent?.count ?? 0)) return undefined;
 
   const carriers = revisions.filter(({ template }) => template.token?.count === token.count);
   const times = carriers.map(({ createdAt }) => createdAt);

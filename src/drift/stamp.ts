@@ -12,6 +12,7 @@ const clockSlack = minute;
 const word = v.pipe(v.string(), v.maxLength(64));
 const id = v.pipe(v.string(), v.regex(/^[A-Za-z]{1,63}\/[\w.*-]{1,253}$/));
 const time = v.pipe(v.number(), v.integer(), v.minValue(0));
+const count = v.pipe(time, v.maxValue(999_999_998));
 const named = v.pipe(v.array(id), v.maxLength(64));
 
 const digests = v.object({ digest: word, twin: v.optional(word) });
@@ -51,12 +52,14 @@ const owed = v.object({
   /** A pod created since then may have read config that no stamp describes. */
   from: v.optional(time),
   sources: named,
+  /** The token that was committed to Git, and has not reached the pod template yet. */
+  sent: v.optional(v.object({ hash: word, count, at: time })),
 });
 
 const schema = v.object({
   v: v.literal(stampVersion),
   hash: word,
-  count: v.pipe(time, v.maxValue(999_999_998)),
+  count,
   at: time,
   /** The fingerprint of the pod template at that time. */
   template: word,
@@ -119,5 +122,14 @@ function parseJson(text: string | undefined): unknown {
 }
 
 function timesIn({ at, old, rollout, owed, restarts = [] }: Stamp): number[] {
-  return [at, old?.until ?? 0, old?.since ?? 0, rollout?.at ?? 0, owed?.since ?? 0, owed?.from ?? 0, ...restarts];
+  return [
+    at,
+    old?.until ?? 0,
+    old?.since ?? 0,
+    rollout?.at ?? 0,
+    owed?.since ?? 0,
+    owed?.from ?? 0,
+    owed?.sent?.at ?? 0,
+    ...restarts,
+  ];
 }

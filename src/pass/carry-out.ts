@@ -51,16 +51,18 @@ export async function carryOut(decisions: Decision[], job: Job): Promise<Decisio
   }
 }
 
-function writeAll(round: Decision[], { context, stopped }: Job): Promise<(Decision | undefined)[]> {
+async function writeAll(round: Decision[], job: Job): Promise<(Decision | undefined)[]> {
+  const { context, stopped } = job;
   const verb = round[0]?.restart ? "restarting" : "stamping";
+  const delivered = context.courier && !stopped() ? await context.courier.deliver(round, job.circumstances()) : round;
   const writeOne = async (decision: Decision, index: number): Promise<Decision | undefined> => {
     context.progress(`${verb} ${index + 1} of ${round.length}`);
+    if (!decision.restart && !stampToWrite(decision)) return decision;
     const why = stopped();
-    return why
-      ? abandon(decision, "deferred", "interrupted", `left to the next pass: ${why}`)
-      : write(context.api, decision);
+    if (why) return abandon(decision, "deferred", "interrupted", `left to the next pass: ${why}`);
+    return write(context.api, decision);
   };
-  return pMap(round, writeOne, { concurrency: parallelWrites });
+  return pMap(delivered, writeOne, { concurrency: parallelWrites });
 }
 
 /** Reads the workloads and then their sources afresh. One that is gone or has opted out gets no decision. */

@@ -1,4 +1,5 @@
 import type { Logger } from "../cli/log.ts";
+import type { Courier } from "../couriers/courier.ts";
 import type { Sources } from "../model/source.ts";
 import type { Subject } from "../rules/subject.ts";
 import type { Reader } from "../snapshot/reader.ts";
@@ -8,6 +9,7 @@ export interface Context extends Reader {
   log: Logger;
   /** Write nothing at all, not even the Lease. */
   dryRun: boolean;
+  courier?: Courier;
   /** From `--key-file`. */
   key?: Uint8Array;
   /** The holder's name in the Lease. */

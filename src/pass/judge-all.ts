@@ -6,11 +6,12 @@ import type { History } from "../model/workload.ts";
 import type { Decision } from "../plan/decision.ts";
 import type { Subject } from "../rules/subject.ts";
 import { readHistories } from "../snapshot/history.ts";
-import type { Reach, Reader } from "../snapshot/reader.ts";
+import type { Reach } from "../snapshot/reader.ts";
+import type { Context } from "./context.ts";
 
 /** A decision for each workload, in order. Pods and revisions are read only for those whose verdict asks for them. */
 export async function judgeAll(
-  reader: Reader,
+  context: Context,
   reach: Reach,
   subjects: Subject[],
   sources: Map<string, Sources>,
@@ -18,7 +19,8 @@ export async function judgeAll(
 ): Promise<Decision[]> {
   const judgeOne = (subject: Subject, given: Circumstances, history?: History): Decision | undefined => {
     try {
-      return judge(subject, sources.get(subject.workload.namespace)!, given, history);
+      const decision = judge(subject, sources.get(subject.workload.namespace)!, given, history);
+      return decision && (context.courier?.review(decision, given) ?? decision);
     } catch (error) {
       const reason = `it could not be judged: ${messageOf(error)}`;
       return { subject, verdict: { outcome: "failed", cause: "internal", reason, changed: [] } };
@@ -28,8 +30,8 @@ export async function judgeAll(
   const before = circumstances();
   const quick = subjects.map((subject) => judgeOne(subject, before));
   const doubtful = subjects.filter((_, index) => !quick[index]).map(({ workload }) => workload);
-  if (doubtful.length > 0) reader.progress("reading pods");
-  const histories = await readHistories(reader, reach, doubtful);
+  if (doubtful.length > 0) context.progress("reading pods");
+  const histories = await readHistories(context, reach, doubtful);
 
   const after = circumstances();
   return subjects.map(

@@ -19,6 +19,8 @@ const ways = {
     patch: ({ kind }, token) =>
       nested(kind.templatePath, { metadata: { annotations: { [tokenKey]: formatToken(token) } } }),
   },
+  webhook: { replacedBy: "nobody", patch: () => ({}) },
+  git: { replacedBy: "controller", patch: () => ({}) },
   evict: { replacedBy: "restamp", patch: () => ({}) },
 } satisfies Record<string, Way>;
 

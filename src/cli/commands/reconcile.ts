@@ -1,10 +1,9 @@
 import { parseDuration } from "../../model/duration.ts";
 import type { Command, OptionsOf } from "../command.ts";
-import { connection, locking, scope } from "../options/cluster.ts";
+import { locking } from "../options/cluster.ts";
 import { reporting } from "../options/general.ts";
+import { passGroups } from "../options/groups.ts";
 import { toggle, value } from "../options/option.ts";
-import { pacing } from "../options/pacing.ts";
-import { selection, verdict } from "../options/rules.ts";
 
 const once = {
   title: "One pass",
@@ -17,7 +16,7 @@ const once = {
   },
 };
 
-const groups = [once, reporting, scope, selection, verdict, pacing, connection, locking] as const;
+const groups = [once, reporting, ...passGroups, locking] as const;
 export type ReconcileOptions = OptionsOf<typeof groups>;
 
 export const reconcile: Command<ReconcileOptions> = {

@@ -1,7 +1,8 @@
 import { connection, scope } from "./cluster.ts";
 import { couriers } from "./couriers.ts";
 import { pacing } from "./pacing.ts";
+import { reloader } from "./reloader.ts";
 import { selection, verdict } from "./rules.ts";
 
 /** What every command that judges a cluster takes, so that `status` can be given the install's own arguments. */
-export const passGroups = [scope, selection, verdict, pacing, couriers, connection] as const;
+export const passGroups = [scope, selection, verdict, pacing, couriers, reloader, connection] as const;

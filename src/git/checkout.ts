@@ -2,15 +2,15 @@ import { join } from "node:path";
 import { UsageError } from "../model/errors.ts";
 import { commitFiles, fetchBranch, push, PushRejected, retryRejected, type Editor, type Published } from "./commit.ts";
 import type { Credentials } from "./credentials.ts";
-import type { Environment } from "./environment.ts";
+import type { Process } from "./environment.ts";
 import { ask, branchRef, git, GitError, type Remote, type Repository } from "./run.ts";
 
 /** The user's own checkout, found from any folder in it. */
-export async function openCheckout(folder: string, env: Environment): Promise<Repository> {
-  const top = await git({ folder, env }, ["rev-parse", "--show-toplevel"]).catch((error: GitError) => {
+export async function openCheckout(folder: string, { env, signal }: Process): Promise<Repository> {
+  const top = await git({ folder, env, signal }, ["rev-parse", "--show-toplevel"]).catch((error: GitError) => {
     throw new UsageError(/not a git repo/.test(error.message) ? `${folder} is not in a Git repository` : error.message);
   });
-  return { folder: top.trim(), env };
+  return { folder: top.trim(), env, signal };
 }
 
 /** The absolute paths of the files that differ from HEAD or are untracked. */

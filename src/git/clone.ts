@@ -1,16 +1,13 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { commitFiles, fetchBranch, identity, push, retryRejected, type Editor, type Published } from "./commit.ts";
-import type { Environment } from "./environment.ts";
+import type { Process } from "./environment.ts";
 import { branchRef, git, GitError, gitRemote, type Remote, type Repository } from "./run.ts";
 import { inScratch } from "./scratch.ts";
 
-export interface Origin extends Remote {
+export interface Origin extends Remote, Process {
   /** The remote's default branch if absent. */
   branch?: string;
   /** A side branch for review. It starts from `branch`, and takes `branch` in by a merge whenever it gets a commit. */
   pushBranch?: string;
-  env: Environment;
 }
 
 /** Lends the files that `publish` would edit, in a temporary clone. Nothing is pushed. */
@@ -21,39 +18,34 @@ export async function inClone<T>(origin: Origin, read: (folder: string) => Promi
 /** Clones, edits, commits and pushes. A rejected push starts over from the new tip, so edits are never merged. */
 export async function publish<T>(origin: Origin, edit: Editor<T>): Promise<Published<T>> {
   return retryRejected(() =>
-    cloned(origin, async (repository, remote, target) => {
+    cloned(origin, async (repository, target) => {
       const { files, message, result } = await edit(repository.folder);
       if (files.length === 0) return { result };
       const commit = await commitFiles(repository, files, message);
-      await push(repository, remote, target);
+      await push(repository, origin, target);
       return { result, commit };
     }),
   );
 }
 
-async function cloned<T>(
-  origin: Origin,
-  use: (repository: Repository, remote: Remote, target: string) => Promise<T>,
-): Promise<T> {
-  // Git will run in the clone, where a relative path means something else.
-  const remote = { ...origin, url: existsSync(origin.url) ? resolve(origin.url) : origin.url };
+async function cloned<T>(origin: Origin, use: (repository: Repository, target: string) => Promise<T>): Promise<T> {
   return inScratch(async (folder) => {
-    const repository = { folder, env: origin.env };
+    const repository = { folder, env: origin.env, signal: origin.signal };
     await git(repository, ["init", "--quiet"]);
-    const base = await branchRef(repository, origin.branch ?? (await defaultBranch(repository, remote)));
+    const base = await branchRef(repository, origin.branch ?? (await defaultBranch(repository, origin)));
     const target = origin.pushBranch === undefined ? base : await branchRef(repository, origin.pushBranch);
-    const resuming = target !== base && (await hasBranch(repository, remote, target));
+    const resuming = target !== base && (await hasBranch(repository, origin, target));
 
     // Only a merge needs history.
-    const tip = await fetchBranch(repository, remote, base, resuming ? [] : ["--depth=1"]);
+    const tip = await fetchBranch(repository, origin, base, resuming ? [] : ["--depth=1"]);
     await git(repository, [
       "checkout",
       "--quiet",
       "--detach",
-      resuming ? await fetchBranch(repository, remote, target) : tip,
+      resuming ? await fetchBranch(repository, origin, target) : tip,
     ]);
     if (resuming) await takeIn(repository, tip, base, target);
-    return use(repository, remote, target);
+    return use(repository, target);
   });
 }
 

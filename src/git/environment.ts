@@ -1,4 +1,10 @@
-export type Environment = Record<string, string | undefined>;
+type Environment = Record<string, string | undefined>;
+
+/** What a child process starts with, and what ends it early. */
+export interface Process {
+  env: Environment;
+  signal?: AbortSignal;
+}
 
 /** Set by Git for its hooks. They would point a command at the user's repository and index, whatever its folder. */
 const locating = /^GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR|OBJECT_DIRECTORY|CONFIG_PARAMETERS)$/;

@@ -1,16 +1,14 @@
 import { simpleGit } from "simple-git";
 import { messageOf, quote, UsageError } from "../model/errors.ts";
 import { prepareAccess, type Access, type Credentials } from "./credentials.ts";
-import { childEnvironment, withoutUser, type Environment } from "./environment.ts";
+import { childEnvironment, withoutUser, type Process } from "./environment.ts";
 import { inScratch } from "./scratch.ts";
 
 /** Git failed. The message is one line with no credential in it, and there is no `cause`, which might hold one. */
 export class GitError extends Error {}
 
-/** A folder to run Git in, and the environment to run it with. */
-export interface Repository {
+export interface Repository extends Process {
   folder: string;
-  env: Environment;
 }
 
 export interface Extras extends Partial<Omit<Access, "url">> {
@@ -21,11 +19,12 @@ export interface Extras extends Partial<Omit<Access, "url">> {
 const silenceMilliseconds = 120_000;
 
 /** Runs one command and returns its output. Any exit code but 0 is a GitError. */
-export async function git({ folder, env }: Repository, args: string[], extras: Extras = {}): Promise<string> {
+export async function git({ folder, env, signal }: Repository, args: string[], extras: Extras = {}): Promise<string> {
   const environment = { ...childEnvironment(env), ...extras.env };
   try {
     return await simpleGit({
       baseDir: folder,
+      abort: signal,
       config: extras.config ?? [],
       timeout: { block: silenceMilliseconds },
       input: () => extras.input,
@@ -56,6 +55,7 @@ export async function ask(repository: Repository, args: string[]): Promise<strin
 }
 
 export interface Remote {
+  /** Or an absolute path. */
   url: string;
   credentials: Credentials;
 }

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { basename, join, resolve } from "node:path";
+import { basename, isAbsolute, join } from "node:path";
 import pMap from "p-map";
 import { groupBy } from "../model/lists.ts";
 import { deliveriesOf, sourcesOf } from "./delivery.ts";
@@ -32,7 +32,8 @@ export async function renderCharts(
   const byChart = groupBy(deliveries, ({ folder }) => folder);
   const installs = installable.flatMap((folder) => {
     const given = helmValues.flatMap(
-      (file) => [resolve(folder, file), resolve(scope.base, file)].find(existsSync) ?? [],
+      (file) =>
+        (!isAbsolute(file) && existsSync(join(folder, file)) ? join(folder, file) : options.valuesFile?.(file)) ?? [],
     );
     const alone: Release = { name: releaseName(folder), namespace: options.namespace, valueFiles: given };
     const releases = (byChart.get(folder) ?? []).flatMap(({ by, release }) =>
@@ -47,7 +48,8 @@ export async function renderCharts(
   const rendered = await pMap(
     installs,
     ({ folder, release, by }) => {
-      const where = nameIn(scope, folder);
+      // Two clusters may install one chart under one name, and only what installs it tells them apart.
+      const where = nameIn(scope, folder) + (by ? ` for ${by.where}` : "");
       return renderInto(found, scope, where, async () => {
         const output = await helm(folder, release, options);
         if (by && !sourcesOf(by).some((source) => dig(source, "chart"))) found.rendered.add(by.object);

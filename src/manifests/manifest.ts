@@ -55,7 +55,11 @@ export function isKind(
   group: string,
   name: string,
 ): boolean {
-  return kind === name && apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/"))) === group;
+  return kind === name && groupOf(apiVersion) === group;
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf("/")));
 }
 
 export function isHelmRelease(manifest: Manifest): boolean {

@@ -25,7 +25,7 @@ export function objectsIn(text: string, { where, namespace, origin, file = where
       const [apiVersion, kind] = [textAt(object, "apiVersion"), textAt(object, "kind")];
       const name = textAt(object, "metadata", "name");
       if (!apiVersion || !kind || !name || [apiVersion, kind, name].some(isCiphertext)) return [];
-      const node = isCollection(root) ? root.getIn(path, true) : root;
+      const node = isCollection(root) && path.length > 0 ? root.getIn(path, true) : root;
       const line = lineAt((isNode(node) && node.range?.[0]) || 0);
       return [
         {

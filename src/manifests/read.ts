@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { join, sep } from "node:path";
 import pMap from "p-map";
 import { UsageError } from "../model/errors.ts";
 import { abridged } from "../model/words.ts";
@@ -20,8 +21,10 @@ export interface ReadOptions extends Tools {
   offline?: boolean;
   /** Also reads the folders outside the scope that Flux Kustomizations, HelmReleases and Applications deploy. */
   follow?: boolean;
-  /** Local charts are rendered only if this is given. Each file is looked for in the chart, then from `scope.base`. */
+  /** Local charts are rendered only if this is given. Each file is looked for in the chart first. */
   helmValues?: readonly string[];
+  /** Finds a values file that a chart does not have. */
+  valuesFile?: (name: string) => string | undefined;
 }
 
 export interface Reading {
@@ -76,10 +79,10 @@ export function noManifests(): Manifests {
 }
 
 /** For commands that must stop at a broken file. */
-export function refuseBroken({ unread }: Manifests): void {
+export function refuseBroken({ unread }: Pick<Manifests, "unread">, folder = "."): void {
   const [first, ...others] = unread.filter(({ state }) => state === "broken");
   const more = others.length > 0 ? ` (also broken: ${abridged(others.map(({ where }) => where))})` : "";
-  if (first) throw new UsageError(first.reason + more);
+  if (first) throw new UsageError((folder === "." ? "" : join(folder, sep)) + first.reason + more);
 }
 
 function readFile({ scope, options, found }: Reading, file: string): Manifest[] {

@@ -1,12 +1,11 @@
 import { execFile } from "node:child_process";
 import { sep } from "node:path";
-import { childEnvironment, withoutUser, type Environment } from "../git/environment.ts";
+import { childEnvironment, withoutUser, type Process } from "../git/environment.ts";
 import { tooLarge } from "./files.ts";
 import type { Manifest, Manifests, Scope } from "./manifest.ts";
 import { limits, ManifestError } from "./syntax.ts";
 
-export interface Tools {
-  env: Environment;
+export interface Tools extends Process {
   kustomizeArgs: readonly string[];
 }
 
@@ -36,14 +35,14 @@ export async function renderInto(
   }
 }
 
-export async function kustomize(folder: string, { env, kustomizeArgs }: Tools): Promise<string> {
-  const args = [...kustomizeArgs, folder];
+export async function kustomize(folder: string, tools: Tools): Promise<string> {
+  const args = [...tools.kustomizeArgs, folder];
   for (const [program, command] of [
     ["kustomize", "build"],
     ["kubectl", "kustomize"],
   ] as const) {
     try {
-      return await run(program, [command, ...args], env);
+      return await run(program, [command, ...args], tools);
     } catch (error) {
       if (!(error instanceof NotInstalled)) throw error;
     }
@@ -62,7 +61,7 @@ export interface Release {
   parameters?: readonly string[];
 }
 
-export async function helm(folder: string, release: Release, { env }: Tools): Promise<string> {
+export async function helm(folder: string, release: Release, tools: Tools): Promise<string> {
   const flags = [
     `--namespace=${release.namespace}`,
     // Helm reads this flag as a line of CSV.
@@ -70,14 +69,15 @@ export async function helm(folder: string, release: Release, { env }: Tools): Pr
     ...(release.values === undefined ? [] : ["--values=-"]),
     ...(release.parameters ?? []).map((pair) => `--set=${pair}`),
   ];
-  return run("helm", ["template", ...flags, "--", release.name, folder], env, release.values);
+  return run("helm", ["template", ...flags, "--", release.name, folder], tools, release.values);
 }
 
-function run(program: string, args: string[], env: Environment, input = ""): Promise<string> {
+function run(program: string, args: string[], { env, signal }: Process, input = ""): Promise<string> {
   const options = { env: childEnvironment(env), maxBuffer: limits.fileBytes, timeout: deadlineSeconds * 1000 };
   return new Promise((resolve, reject) => {
-    const child = execFile(program, args, { ...options, killSignal: "SIGKILL" }, (error, stdout, stderr) => {
+    const child = execFile(program, args, { ...options, signal, killSignal: "SIGKILL" }, (error, stdout, stderr) => {
       if (!error) resolve(stdout);
+      else if (signal?.aborted) reject(signal.reason as Error);
       else if (error.code === "ENOENT") reject(new NotInstalled(`${program} is not on PATH`));
       else if (error.code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") reject(new RenderError(`the output is ${tooLarge}`));
       else if (error.killed) reject(new RenderError(`${program} did not finish in ${deadlineSeconds} s`));

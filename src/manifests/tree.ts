@@ -29,9 +29,9 @@ export function fieldsAt(value: unknown, ...path: Path): Fields {
   return isFields(found) ? found : {};
 }
 
-/** Every string at any depth, each with the key that it stands under. */
+/** Every string and boolean at any depth, each with the key that it stands under. */
 export function* stringsIn(value: unknown, key = ""): Generator<[key: string, text: string]> {
-  if (typeof value === "string") yield [key, value];
+  if (typeof value === "string" || typeof value === "boolean") yield [key, String(value)];
   else if (Array.isArray(value)) for (const item of value) yield* stringsIn(item, key);
   else if (isFields(value)) for (const [name, item] of Object.entries(value)) yield* stringsIn(item, name);
 }

@@ -1,5 +1,9 @@
 import type { Command } from "../command.ts";
+import { diff } from "./diff.ts";
+import { explain } from "./explain.ts";
 import { reconcile } from "./reconcile.ts";
 import { run } from "./run.ts";
+import { status } from "./status.ts";
+import { stamp } from "./stamp.ts";
 
-export const commands: Command[] = [reconcile, run];
+export const commands: Command[] = [reconcile, run, status, explain, diff, stamp];

@@ -196,8 +196,8 @@ describe("Flux and Argo CD", () => {
     const found = await readAt(top, { helmValues: ["values-prod.yaml"] });
     expect(ids(found).filter((id) => id.includes("ConfigMap"))).toEqual([
       "alone ConfigMap home/alone-file",
-      "used ConfigMap a/argo-file",
-      "used ConfigMap f/flux-inline",
+      "used for apps.yaml ConfigMap a/argo-file",
+      "used for apps.yaml ConfigMap f/flux-inline",
     ]);
     expect(found.rendered.size).toBe(2);
   });

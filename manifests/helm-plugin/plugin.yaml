@@ -1,0 +1,10 @@
+# A post-renderer for Helm 4, which takes only plugins. It runs the `restamp` on PATH: see docs/stamp.md.
+apiVersion: v1
+type: postrenderer/v1
+name: restamp
+version: 0.1.0
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+    - command: restamp
+      args: [stamp, "-"]

@@ -1,0 +1,26 @@
+import { resolve } from "node:path";
+import type { Credentials } from "../../git/credentials.ts";
+import type { Io } from "../io.ts";
+import { optional, type Values } from "./option.ts";
+
+export const gitAccess = {
+  title: "Git access",
+  options: {
+    gitSshKeyFile: optional("FILE", String, "A private SSH key with no passphrase"),
+    gitKnownHostsFile: optional("FILE", String, "The only SSH host keys to trust"),
+    gitTokenFile: optional("FILE", String, "A token for HTTPS. Or set RESTAMP_GIT_TOKEN"),
+    gitUsername: optional("NAME", String, "The user name that goes with the token"),
+  },
+};
+
+/** The token itself has no flag, since arguments show in process lists. */
+export function credentialsOf(options: Values<typeof gitAccess>, { env, cwd }: Io): Credentials {
+  const file = (path: string | undefined): string | undefined => path && resolve(cwd, path);
+  return {
+    sshKeyFile: file(options.gitSshKeyFile),
+    knownHostsFile: file(options.gitKnownHostsFile),
+    tokenFile: file(options.gitTokenFile),
+    token: env.RESTAMP_GIT_TOKEN || undefined,
+    username: options.gitUsername,
+  };
+}

@@ -1,0 +1,133 @@
+import { dirname, sep } from "node:path";
+import { toSource, valuesOf } from "../drift/source.ts";
+import type { Manifest } from "../manifests/manifest.ts";
+import { groupBy, highest, unique } from "../model/lists.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { keySetId, noSources, type Source, sourceId, type SourceId, type Sources } from "../model/source.ts";
+import { demandOf } from "../rules/demand.ts";
+import { picks, type Rule } from "../rules/rules.ts";
+import type { Subject } from "../rules/subject.ts";
+import type { Declared } from "./declared.ts";
+
+/** The sources that one workload can see, and the manifests that they come from. */
+export interface View extends Sources {
+  declared: Map<SourceId, Declared>;
+}
+
+/** Where a workload is defined, and where else one of the same kind, namespace and name is. */
+export interface Standpoint {
+  manifest: Manifest;
+  namesakes: readonly Manifest[];
+}
+
+interface Shelf {
+  all: Declared[];
+  byId: Map<SourceId, Declared[]>;
+  byRule: Map<Rule, Declared[]>;
+}
+
+/** The sources of a tree. It stands in for the snapshot that a pass takes of a cluster. */
+export class Catalog {
+  private readonly shelves = new Map<string, Shelf>();
+  private readonly hashed = new Map<Declared, Map<string, Source>>();
+  private readonly policy: SelectionPolicy;
+
+  constructor(declared: readonly Declared[], policy: SelectionPolicy) {
+    this.policy = policy;
+    const inScope = declared.filter(({ kind }) => policy.sourceKinds.includes(kind));
+    for (const [namespace, all] of groupBy(inScope, ({ manifest }) => manifest.namespace)) {
+      this.shelves.set(namespace, { all, byId: groupBy(all, idOf), byRule: new Map() });
+    }
+  }
+
+  named(namespace: string, id: SourceId): Declared[] {
+    return this.shelves.get(namespace)?.byId.get(id) ?? [];
+  }
+
+  namespaces(): string[] {
+    return [...this.shelves.keys()];
+  }
+
+  /** What `subjects`, all versions of one workload, need to have read. */
+  view(standpoint: Standpoint, subjects: Subject[]): View {
+    const view: View = { ...noSources(), declared: new Map() };
+    const shelf = this.shelves.get(standpoint.manifest.namespace);
+    if (!shelf) return view;
+
+    const { named, openEnded } = demandOf(subjects, this.policy.sourceKinds);
+    for (const id of unique([...named.keys(), ...[...openEnded].flatMap((rule) => pickedBy(rule, shelf).map(idOf))])) {
+      const declared = nearest(shelf.byId.get(id) ?? [], standpoint);
+      if (!declared) continue;
+      view.declared.set(id, declared);
+      view.found.set(id, this.hash(declared, named.get(id) ?? []));
+    }
+    return view;
+  }
+
+  private hash(declared: Declared, keySets: readonly string[][]): Source {
+    const known = this.hashed.get(declared) ?? new Map<string, Source>();
+    const signature = keySets.map(keySetId).join(" ");
+    const source = known.get(signature) ?? toSource(declared.kind, declared.object, keySets, this.policy);
+    // Like a source that is out of a pass's scope, an external one is neither a dependency nor missing.
+    source.hidden ||= declared.form === "external";
+    this.hashed.set(declared, known.set(signature, source));
+    return source;
+  }
+}
+
+function idOf({ kind, object }: Declared): SourceId {
+  return sourceId(kind, object.metadata.name);
+}
+
+function pickedBy(rule: Rule, { all, byRule }: Shelf): Declared[] {
+  const picked =
+    byRule.get(rule) ??
+    all.filter(({ kind, object: { metadata } }) => picks(rule, { kind, name: metadata.name, labels: metadata.labels }));
+  byRule.set(rule, picked);
+  return picked;
+}
+
+/**
+ * A repository may hold several clusters, each with a `shop/web` and a `shop/config`. A source that lies closer to a
+ * namesake of the workload belongs to that one's cluster. Of the rest the closest wins, and in a tie all count.
+ */
+function nearest(candidates: Declared[], { manifest, namesakes }: Standpoint): Declared | undefined {
+  if (candidates.length <= 1 && namesakes.length === 0) return candidates[0];
+  const ours = candidates.filter((source) =>
+    namesakes.every(
+      (other) => Math.ceil(closeness(source.manifest, other)) <= Math.ceil(closeness(source.manifest, manifest)),
+    ),
+  );
+  const best = highest(
+    ours.map((source) => closeness(source.manifest, manifest)),
+    0,
+  );
+  const tied = ours.filter((source) => closeness(source.manifest, manifest) === best);
+  const readable = tied.filter(({ form }) => form !== "external");
+  return readable.length > 1 ? combined(readable) : (readable[0] ?? tied[0]);
+}
+
+/** The folder names that two places share, less a fraction for each that they do not. */
+function closeness(a: Manifest, b: Manifest): number {
+  if (a.where === b.where) return Infinity;
+  const [ours, theirs] = [foldersOf(a), foldersOf(b)];
+  const shared = ours.filter((name) => theirs.includes(name)).length;
+  return shared - (ours.length + theirs.length - 2 * shared) / 1000;
+}
+
+function foldersOf({ where, origin }: Manifest): string[] {
+  return unique((origin.type === "file" ? dirname(where) : where).split(sep));
+}
+
+/** One source that changes when any of them does. Equal copies give the digest of one. */
+function combined(sources: Declared[]): Declared {
+  const { kind, object, manifest } = sources[0]!;
+  const entries = sources.flatMap((source) => [...valuesOf(kind, source.object)]);
+  const values = [...groupBy(entries, ([key]) => key)].map(([key, same]) => {
+    const distinct = unique(same.map(([, value]) => Buffer.from(value).toString("hex"))).sort();
+    return [key, Buffer.from(distinct.join("00"), "hex").toString("base64")] as const;
+  });
+  const form = sources.some((source) => source.form === "plain") ? "plain" : "encrypted";
+  const field = kind === "Secret" ? "data" : "binaryData";
+  return { kind, form, manifest, object: { metadata: object.metadata, [field]: Object.fromEntries(values) } };
+}

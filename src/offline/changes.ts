@@ -1,0 +1,92 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Change, describeChanges } from "../drift/change.ts";
+import { compare } from "../drift/compare.ts";
+import { entryFor, isListed } from "../drift/entries.ts";
+import { valuesOf } from "../drift/source.ts";
+import type { Ledger } from "../drift/stamp.ts";
+import { compareText, unique } from "../model/lists.ts";
+import type { Circumstances, SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
+import { contentOf, type SourceId } from "../model/source.ts";
+import { abridged } from "../model/words.ts";
+import { dependenciesOf, type Dependency } from "../rules/dependencies.ts";
+import type { Subject } from "../rules/subject.ts";
+import type { View } from "./catalog.ts";
+
+export type DiffPolicy = SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
+
+/** One workload on one side of a comparison. */
+export interface Side {
+  subject?: Subject;
+  view: View;
+}
+
+export interface SourceChange {
+  id: SourceId;
+  /** The keys in use that were edited, added or removed. */
+  keys: string[];
+  text: string;
+  /** Only its recipe is in the manifests, and that changed. */
+  isGuess: boolean;
+}
+
+/** What a pass would find, had it stamped the workload as it was and then seen it as it is. */
+export function changesBetween(then: Side, now: Required<Side>, policy: DiffPolicy): SourceChange[] {
+  const before = then.subject ? dependenciesOf(then.subject, then.view, policy) : [];
+  const after = dependenciesOf(now.subject, now.view, policy);
+  // Comparing reads neither the clock nor the pacing.
+  const drift = compare(then.subject && ledgerFor(then.subject, before), now.subject.rules, after, {
+    policy,
+  } as Circumstances);
+
+  // A pass has no digest to compare for these, and goes by the source having been written after the pods started.
+  const written = drift.firstSight.flatMap(({ id, source, keys }): Change[] => {
+    const old = then.view.found.get(id);
+    if (!old) return [{ id, how: "appeared" }];
+    return old.hidden || contentOf(old, keys).fingerprint === contentOf(source, keys).fingerprint
+      ? []
+      : [{ id, how: "edited" }];
+  });
+
+  const inUse = new Map([...before, ...after].map(({ id, keys }) => [id, keys]));
+  const certain = [...drift.changes, ...written].map((change) => {
+    const keys = changedKeys(change.id, then.view, now.view).filter(
+      (key) => inUse.get(change.id)?.includes(key) ?? true,
+    );
+    const detail = change.how === "edited" && keys.length > 0 ? ` (${abridged(keys, 5)})` : "";
+    return { id: change.id, keys, text: describeChanges([change]) + detail, isGuess: false };
+  });
+  const guessed = externalOf(now.subject, after, now.view).flatMap(({ id }) => {
+    const [old, recipe] = [then.view.declared.get(id)?.recipe, now.view.declared.get(id)?.recipe];
+    const text = `the ExternalSecret of ${id} changed`;
+    return old === undefined || isDeepStrictEqual(old, recipe) ? [] : { id, keys: [], text, isGuess: true };
+  });
+  return [...certain, ...guessed];
+}
+
+/** The dependencies that an operator will deliver. */
+export function externalOf({ rules }: Subject, dependencies: Dependency[], { declared }: View): Dependency[] {
+  return dependencies.filter(
+    ({ id, source }) => declared.get(id)?.form === "external" && !source?.ignored && !rules.excluded.has(id),
+  );
+}
+
+/** Unlike a stamp it has no size limit, so no rule is folded into one digest, and every source can be named. */
+function ledgerFor({ rules }: Subject, dependencies: Dependency[]): Ledger {
+  const entries = dependencies.flatMap((dependency) => {
+    const entry = entryFor(dependency, undefined);
+    return entry ? [[dependency.id, entry] as const] : [];
+  });
+  return { rules: rules.all.filter(isListed).map(({ id }) => id), sources: Object.fromEntries(entries) };
+}
+
+function changedKeys(id: SourceId, ...views: [View, View]): string[] {
+  const [then, now] = views.map(({ declared }) => {
+    const source = declared.get(id);
+    return new Map(
+      [...(source ? valuesOf(source.kind, source.object) : [])].map(([key, value]) => [key, Buffer.from(value)]),
+    );
+  });
+  return unique([...then!.keys(), ...now!.keys()])
+    .filter((key) => !isDeepStrictEqual(then!.get(key), now!.get(key)))
+    .sort(compareText);
+}

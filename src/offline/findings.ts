@@ -1,0 +1,65 @@
+import type { Manifest, Unread } from "../manifests/manifest.ts";
+import { groupBy, unique } from "../model/lists.ts";
+import type { Outcome, Verdict } from "../model/outcome.ts";
+import type { SourceId } from "../model/source.ts";
+import { abridged } from "../model/words.ts";
+import type { Inventory } from "./inventory.ts";
+import type { Unrendered } from "./unrendered.ts";
+
+/** An outcome for a workload in a file. */
+export interface Located extends Outcome {
+  path: string;
+  /** The names of the changed keys, by source. */
+  keys?: Record<SourceId, string[]>;
+  /** Sources that it depends on, and whose content only a cluster pass can see. */
+  leftToCluster?: SourceId[];
+}
+
+/** Something that may hold opted-in workloads, and that was not looked into. */
+export interface NotAnalysed {
+  path: string;
+  kind?: string;
+  namespace?: string;
+  name?: string;
+  reason: string;
+  /** It should have been readable. */
+  failed?: boolean;
+  /** The changed sources that it names, for which it will probably restart. */
+  changed?: SourceId[];
+}
+
+/** For the log. */
+export interface Notes {
+  warnings: string[];
+  notes: string[];
+}
+
+/** What `diff` and `stamp` found. */
+export interface Findings extends Notes {
+  workloads: Located[];
+  notAnalysed: NotAnalysed[];
+}
+
+export function notesOn({ warnings, skipped }: Inventory): Notes {
+  const notes = [...groupBy(skipped, ({ reason }) => reason)].map(
+    ([reason, files]) => `skipped as ${reason}: ${abridged(files.map(({ where }) => where))}`,
+  );
+  return { warnings: unique(warnings), notes };
+}
+
+export function located({ kind, namespace, name, where }: Manifest, verdict: Verdict): Located {
+  return { kind, namespace, name, path: where, ...verdict };
+}
+
+export function fromUnread({ where, state, reason }: Unread): NotAnalysed {
+  return { path: where, reason, failed: state !== "left" || undefined };
+}
+
+export function fromUnrendered({ where, reason, manifest, namespace }: Unrendered): NotAnalysed {
+  return { path: where, kind: manifest?.kind, namespace, name: manifest?.name, reason };
+}
+
+/** Then no restart in the report is no evidence of none. */
+export function isBlind({ workloads, notAnalysed }: Findings): boolean {
+  return workloads.length === 0 && notAnalysed.length > 0;
+}

@@ -1,0 +1,45 @@
+import { deployment } from "../kinds/apps.ts";
+import type { Manifest } from "../manifests/manifest.ts";
+import { abridged } from "../model/words.ts";
+import { pathOf } from "../model/workload.ts";
+import { subjectReader } from "../rules/subject.ts";
+import { changesBetween, type DiffPolicy } from "./changes.ts";
+import { fromUnrendered, type NotAnalysed } from "./findings.ts";
+import type { Inventory } from "./inventory.ts";
+import type { Unrendered } from "./unrendered.ts";
+
+/**
+ * Whether something that cannot be rendered will probably restart. The usual rules decide, for a stand-in: a workload
+ * with the annotations found in it, whose pod refers to every name found in it.
+ */
+export function guessAt(unrendered: Unrendered, before: Inventory, after: Inventory, policy: DiffPolicy): NotAnalysed {
+  const entry = fromUnrendered(unrendered);
+  const { annotations, names, where } = unrendered;
+  const envFrom = names.flatMap((name) => [
+    { configMapRef: { name, optional: true } },
+    { secretRef: { name, optional: true } },
+  ]);
+  const standIn = { metadata: { name: "", annotations }, spec: { template: { spec: { containers: [{ envFrom }] } } } };
+  const { subject } = subjectReader(policy)(deployment, standIn);
+  const isNew = !before.unrendered.some((earlier) => identity(earlier) === identity(unrendered));
+  if (!subject || isNew) return entry;
+
+  const namesakes = after.unrendered.flatMap((other) =>
+    other.where !== where && other.manifest && identity(other) === identity(unrendered) ? other.manifest : [],
+  );
+  const changes = (unrendered.namespace ? [unrendered.namespace] : after.catalog.namespaces()).flatMap((namespace) => {
+    const manifest = { origin: { type: "file" }, ...unrendered.manifest, where, namespace } as Manifest;
+    const [then, now] = [before, after].map(({ catalog }) => ({
+      subject,
+      view: catalog.view({ manifest, namesakes }, [subject]),
+    }));
+    return changesBetween(then!, now!, policy);
+  });
+  if (changes.length === 0) return entry;
+  const reason = `will probably restart: ${abridged(changes.map(({ text }) => text))}`;
+  return { ...entry, reason, changed: changes.map(({ id }) => id) };
+}
+
+function identity({ manifest, where }: Unrendered): string {
+  return manifest ? pathOf(manifest) : where;
+}

@@ -1,0 +1,131 @@
+import { compositeHash, digestOf } from "../drift/digest.ts";
+import { whyNotWritable } from "../manifests/annotate.ts";
+import type { Manifest } from "../manifests/manifest.ts";
+import type { Annotating } from "../manifests/patch.ts";
+import { groupBy, unique } from "../model/lists.ts";
+import { gitHashKey } from "../model/names.ts";
+import { unchanged, type Verdict } from "../model/outcome.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import type { SourceId } from "../model/source.ts";
+import { abridged } from "../model/words.ts";
+import { dependenciesOf, isUsed, missingFor } from "../rules/dependencies.ts";
+import { isOpenEnded } from "../rules/rules.ts";
+import type { Subject } from "../rules/subject.ts";
+import { externalOf } from "./changes.ts";
+import { type Located, located } from "./findings.ts";
+import type { Defined, Inventory } from "./inventory.ts";
+
+/** What `stamp` makes of one workload. */
+export interface Stamping {
+  outcome: Located;
+  /** Absent when there is nothing to write. */
+  change?: Annotating;
+  /** Plain Secrets that do not count, for want of a key. */
+  leftOut: SourceId[];
+}
+
+export const firstStamp = "first-stamp";
+
+interface Hashed {
+  workload: Defined;
+  subject: Subject;
+  digests: Record<SourceId, string>;
+  leftOut: SourceId[];
+  leftToCluster: SourceId[];
+  missingKeys: string[];
+  /** A source of it may be in a folder that was not read. */
+  mayBeIncomplete: boolean;
+}
+
+export function planStamps(inventory: Inventory, policy: SelectionPolicy, key: Uint8Array | undefined): Stamping[] {
+  const hashed = inventory.workloads.flatMap((workload) =>
+    workload.subject ? hashSources(workload, workload.subject, inventory, policy, key) : [],
+  );
+  const failed = inventory.unread.filter(({ state }) => state === "failed").map(({ where }) => where);
+
+  // A manifest that is delivered to several namespaces has one annotation for all of them.
+  return [...groupBy(hashed, ({ workload }) => workload.manifest.object).values()].flatMap((copies) => {
+    const hashes = unique(copies.map(({ digests }) => compositeHash(digests))).sort();
+    const hash = hashes.length === 1 ? hashes[0]! : compositeHash(Object.fromEntries(hashes.entries()));
+    const sources = unique(copies.flatMap(({ digests }) => Object.keys(digests))).sort();
+    const verdict = verdictOn(copies, hash, sources, failed);
+    return copies.map(({ workload: { manifest, kind }, leftOut, leftToCluster }) => ({
+      outcome: { ...located(manifest, verdict), leftToCluster: leftToCluster.length > 0 ? leftToCluster : undefined },
+      change:
+        verdict.outcome === "restamped" ? change(copies[0]!.workload.manifest, kind.templatePath, hash) : undefined,
+      leftOut,
+    }));
+  });
+}
+
+function change(manifest: Manifest, templatePath: readonly string[], value: string): Annotating {
+  return { manifest, templatePath, key: gitHashKey, value };
+}
+
+function hashSources(
+  workload: Defined,
+  subject: Subject,
+  { catalog }: Inventory,
+  policy: SelectionPolicy,
+  key: Uint8Array | undefined,
+): Hashed {
+  const view = catalog.view(workload, [subject]);
+  const dependencies = dependenciesOf(subject, view, policy);
+  const isPlainSecret = (id: SourceId): boolean =>
+    view.declared.get(id)?.kind === "Secret" && view.declared.get(id)?.form === "plain";
+  const used = dependencies.filter(isUsed);
+  const counted = used.filter(({ id }) => key !== undefined || !isPlainSecret(id));
+  // On a cluster a Secret's UID keys its digest. Here the key takes its place, and ciphertext needs none.
+  const digests = counted.map(({ id, source, keys }) => {
+    const uid = key && isPlainSecret(id) ? Buffer.from(key).toString("hex") : "";
+    return [id, digestOf({ ...source, uid }, keys)] as const;
+  });
+
+  const absent = unique([
+    ...dependencies.filter(({ standing }) => standing === "absent").map(({ id }) => id),
+    ...subject.rules.all.flatMap((rule) =>
+      rule.type === "name" && rule.pattern.literal ? `${rule.kind}/${rule.pattern.text}` : [],
+    ),
+  ]).filter((id) => !view.found.has(id) && !subject.rules.excluded.has(id));
+  return {
+    workload,
+    subject,
+    digests: Object.fromEntries(digests),
+    leftOut: used.filter((dependency) => !counted.includes(dependency)).map(({ id }) => id),
+    leftToCluster: [...absent, ...externalOf(subject, dependencies, view).map(({ id }) => id)].sort(),
+    missingKeys: missingFor(subject, view, policy).flatMap(({ id, key }) =>
+      key && counted.some((each) => each.id === id) ? `key ${key} of ${id}` : [],
+    ),
+    mayBeIncomplete: absent.length > 0 || subject.rules.all.some(isOpenEnded),
+  };
+}
+
+function verdictOn(copies: Hashed[], hash: string, sources: SourceId[], failedFolders: string[]): Verdict {
+  const { workload, subject } = copies[0]!;
+  const present = workload.template.metadata?.annotations?.[gitHashKey];
+  const verdict = (outcome: Verdict["outcome"], cause: string, reason: string, changed: SourceId[] = []): Verdict => ({
+    outcome,
+    cause,
+    reason,
+    changed,
+  });
+
+  if (subject.invalid) return verdict("invalid", "annotation", subject.invalid);
+  if (present === hash) return verdict("current", unchanged, "its hash is up to date");
+  // A first stamp rolls the workload, and a hash of nothing would buy nothing for that.
+  if (present === undefined && sources.length === 0)
+    return verdict("current", "no-sources", "no source of it counts here");
+
+  const missing = copies.flatMap(({ missingKeys }) => missingKeys);
+  if (missing.length > 0)
+    return verdict("blocked", "missing-source", `its pods require ${abridged(missing)}, which is missing`);
+  const obstacle = whyNotWritable(workload.manifest);
+  if (obstacle) return verdict("blocked", "not-writable", obstacle);
+  if (failedFolders.length > 0 && copies.some(({ mayBeIncomplete }) => mayBeIncomplete)) {
+    return verdict("failed", "read", `some of its sources may be in ${abridged(failedFolders)}, which did not build`);
+  }
+  const over = sources.length > 0 ? abridged(sources) : "no source";
+  return present === undefined
+    ? verdict("restamped", firstStamp, `first stamp, over ${over}`, sources)
+    : verdict("restamped", "changed", `new hash, over ${over}`, sources);
+}

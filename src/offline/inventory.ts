@@ -1,0 +1,85 @@
+import { groupOf, isKind, type Manifest, type Manifests, type Skipped, type Unread } from "../manifests/manifest.ts";
+import { ManifestError } from "../manifests/syntax.ts";
+import { dig, fieldsAt, withValue } from "../manifests/tree.ts";
+import { groupBy } from "../model/lists.ts";
+import type { KubeObject, PodTemplate } from "../model/objects.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { sourceId } from "../model/source.ts";
+import { type Kind, pathOf } from "../model/workload.ts";
+import { type Subject, subjectReader, type SubjectReader } from "../rules/subject.ts";
+import { Catalog, type Standpoint } from "./catalog.ts";
+import { type Declared, declaredBy, metadataAt } from "./declared.ts";
+import { checked } from "./shapes.ts";
+import { type Unrendered, unrenderedIn } from "./unrendered.ts";
+
+/** A workload in the manifests, whether or not it opted in. */
+export interface Defined extends Standpoint {
+  kind: Kind;
+  template: PodTemplate;
+  subject?: Subject;
+}
+
+/** Manifests, sorted by what they are to Restamp. */
+export interface Inventory {
+  workloads: Defined[];
+  catalog: Catalog;
+  unrendered: Unrendered[];
+  unread: Unread[];
+  skipped: Skipped[];
+  warnings: string[];
+}
+
+export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inventory {
+  const read = subjectReader(policy);
+  const [workloads, declared, others]: [Defined[], Declared[], Manifest[]] = [[], [], []];
+  const [unread, warnings]: [Unread[], string[]] = [[...manifests.unread], []];
+
+  for (const manifest of manifests.objects) {
+    try {
+      const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
+      const source = kind ? undefined : declaredBy(manifest);
+      if (kind) workloads.push(define(manifest, kind, read, warnings));
+      else if (source) declared.push(source);
+      else if (!manifests.rendered.has(manifest.object)) others.push(manifest);
+    } catch (error) {
+      if (!(error instanceof ManifestError)) throw error;
+      const state = manifest.origin.type === "file" ? "broken" : "failed";
+      unread.push({ where: manifest.where, state, reason: error.message });
+    }
+  }
+
+  for (const same of groupBy(workloads, ({ manifest }) => pathOf(manifest)).values()) {
+    for (const workload of same)
+      workload.namesakes = same.filter((other) => other !== workload).map(({ manifest }) => manifest);
+  }
+  const catalog = new Catalog(declared, policy);
+  const { skipped } = manifests;
+  warnings.push(...namespaceMismatches(workloads, declared, catalog));
+  return { workloads, catalog, unrendered: unrenderedIn(others, skipped, catalog, policy), unread, skipped, warnings };
+}
+
+/** Charts often give only some objects a namespace, and the others then seem to be somewhere else. */
+function namespaceMismatches(workloads: Defined[], declared: Declared[], catalog: Catalog): string[] {
+  const byId = groupBy(declared, ({ kind, object }) => sourceId(kind, object.metadata.name));
+  const isAssumed = ({ object }: Manifest): boolean => !dig(object, "metadata", "namespace");
+  return workloads.flatMap(({ manifest, subject }) =>
+    (subject?.references ?? []).flatMap(({ id }) => {
+      if (catalog.named(manifest.namespace, id).length > 0) return [];
+      const other = byId.get(id)?.find((source) => isAssumed(source.manifest) !== isAssumed(manifest))?.manifest;
+      if (!other || other.namespace === manifest.namespace) return [];
+      return `${pathOf(manifest)} refers to ${id}, which ${other.where} has in ${other.namespace}; if that is the one, set --namespace`;
+    }),
+  );
+}
+
+function define(manifest: Manifest, kind: Kind, read: SubjectReader, warnings: string[]): Defined {
+  const template = checked<PodTemplate>(manifest, "template", ...kind.templatePath) ?? {};
+  const bare = { metadata: metadataAt(manifest, "metadata"), spec: fieldsAt(manifest.object, "spec") };
+  const reading = read(kind, withValue(bare, kind.templatePath, template) as KubeObject);
+  warnings.push(
+    ...reading.warnings.map((warning) => `${manifest.where}: ${manifest.kind}/${manifest.name}: ${warning}`),
+  );
+  // With no template it is a patch for something else, or borrows its pods as a Rollout's `workloadRef` does.
+  const subject = dig(manifest.object, ...kind.templatePath) ? reading.subject : undefined;
+  return { manifest, namesakes: [], kind, template, subject };
+}

@@ -1,0 +1,80 @@
+import { annotate, annotateText } from "../manifests/annotate.ts";
+import type { Manifest, Manifests, Scope } from "../manifests/manifest.ts";
+import type { Annotating } from "../manifests/patch.ts";
+import { readManifests, type ReadOptions, refuseBroken } from "../manifests/read.ts";
+import { unique } from "../model/lists.ts";
+import { gitHashKey } from "../model/names.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { abridged, counted } from "../model/words.ts";
+import { pathOf } from "../model/workload.ts";
+import { printable } from "../report/text.ts";
+import { type Findings, fromUnread, fromUnrendered, type Located, notesOn } from "./findings.ts";
+import { firstStamp, planStamps } from "./hashes.ts";
+import { inventoryOf } from "./inventory.ts";
+
+export interface StampSettings extends ReadOptions {
+  policy: SelectionPolicy;
+  key?: Uint8Array;
+  /** Writes nothing. */
+  check: boolean;
+}
+
+export async function stampFiles(scope: Scope, settings: StampSettings): Promise<Findings & { files: string[] }> {
+  const { changes, findings } = plan(await readManifests(scope, settings), settings);
+  if (settings.check) return { ...findings(new Map()), files: [] };
+  const { files, refused } = await annotate(scope, changes, settings);
+  return { ...findings(refused), files };
+}
+
+/** Stamps the text that `manifests` were read from. */
+export function stampText(text: string, manifests: Manifests, settings: StampSettings): Findings & { text: string } {
+  const { changes, findings } = plan(manifests, settings);
+  const refused = new Map<Manifest, string>();
+  const where = changes[0]?.manifest.where;
+  const stamped =
+    where && annotateText(text, where, changes, ({ manifest }, { message }) => refused.set(manifest, message));
+  return { ...findings(refused), text: stamped ?? text };
+}
+
+function plan(
+  manifests: Manifests,
+  { policy, key }: StampSettings,
+): { changes: Annotating[]; findings: (refused: Map<Manifest, string>) => Findings } {
+  const inventory = inventoryOf(manifests, policy);
+  refuseBroken(inventory);
+  const stampings = planStamps(inventory, policy, key);
+
+  const findings = (refused: Map<Manifest, string>): Findings => {
+    const workloads = stampings.map(({ outcome, change }): Located => {
+      const reason = change && refused.get(change.manifest);
+      return reason ? { ...outcome, outcome: "failed", cause: "write", reason, changed: [] } : outcome;
+    });
+    const { warnings, notes } = notesOn(inventory);
+    const leftOut = unique(
+      stampings.flatMap(({ leftOut, outcome }) => leftOut.map((id) => `${outcome.namespace}/${id}`)),
+    );
+    if (leftOut.length > 0) {
+      warnings.push(
+        `plain Secrets are left out without --key-file, since their hash would let a reader test guesses: ${abridged(leftOut)}`,
+      );
+    }
+    const notAnalysed = [...inventory.unrendered.map(fromUnrendered), ...inventory.unread.map(fromUnread)];
+    return { workloads, notAnalysed, warnings, notes };
+  };
+  const byManifest = new Map(stampings.flatMap(({ change }) => (change ? [[change.manifest, change] as const] : [])));
+  return { changes: [...byManifest.values()], findings };
+}
+
+export function firstStampNote({ workloads }: Findings): string | undefined {
+  const count = workloads.filter(({ cause }) => cause === firstStamp).length;
+  if (count === 0) return undefined;
+  return `The first stamp changes the pod template, so applying it rolls ${counted(count, "workload")} once.`;
+}
+
+export function commitMessage({ workloads }: Findings): string {
+  const stamped = workloads.filter(({ outcome }) => outcome === "restamped");
+  const names = stamped.map(({ kind, name }) => `${kind}/${name}`).join(", ");
+  const subject = `Restamp ${names.length <= 60 ? names : counted(stamped.length, "workload")}`;
+  const lines = stamped.map((workload) => `- ${pathOf(workload)}: ${workload.changed.join(", ") || "no source"}`);
+  return [subject, "", `Set ${gitHashKey} to the hash of these sources:`, "", ...lines, ""].map(printable).join("\n");
+}

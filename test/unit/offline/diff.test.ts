@@ -1,0 +1,116 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { configMap, deployment } from "../../support/objects.ts";
+import { commit, git, repository } from "../git/repository.ts";
+import { contents, folder, write } from "../manifests/folder.ts";
+import { app, auto, report, run } from "./support.ts";
+
+const config = (a) => configMap("config", { a });
+const web = app("web", ["ConfigMap/config"]);
+const plain = { "k8s/web.yaml": web, "k8s/config.yaml": config("1") };
+
+test("HEAD defaults to the working tree, which with the index is left as it was", async () => {
+  const top = repository({ ...plain, ".gitignore": "out\n" });
+  write(top, {
+    "k8s/config.yaml": config("2"),
+    "k8s/new.yaml": app("untracked", []),
+    "out/ignored.yaml": app("ignored", []),
+  });
+  const [files, index] = [contents(top), readFileSync(join(top, ".git/index"))];
+  const { outcomes, row } = await report(join(top, "k8s"), "diff", "HEAD");
+  expect(outcomes).toEqual({ web: "restarted", untracked: "adopted" });
+  expect(row("web")).toMatchObject({
+    path: "k8s/web.yaml",
+    changed: ["ConfigMap/config"],
+    keys: { "ConfigMap/config": ["a"] },
+  });
+  expect([contents(top), readFileSync(join(top, ".git/index"))]).toEqual([files, index]);
+});
+
+test("three dots compare a branch with where it forked", async () => {
+  const top = repository(plain);
+  git(top, "branch", "topic");
+  commit(top, { "k8s/config.yaml": config("2") });
+  expect((await report(top, "diff", "main", "topic")).outcomes).toEqual({ web: "restarted" });
+  expect((await report(top, "diff", "main...topic")).outcomes).toEqual({ web: "current" });
+});
+
+test("overlays are built: common annotations opt in, generators roll by name, and a failed folder hides nothing", async () => {
+  const overlay = (literal, options = {}) => ({
+    resources: ["../base"],
+    namePrefix: "p-",
+    commonAnnotations: auto,
+    configMapGenerator: [{ name: "config", literals: [literal], options }],
+  });
+  const overlays = (literal) => ({
+    "fixed/kustomization.yaml": { ...overlay(literal, { disableNameSuffixHash: true }), namespace: "fixed" },
+    "hashed/kustomization.yaml": { ...overlay(literal), namespace: "hashed" },
+  });
+  const top = repository({
+    "base/kustomization.yaml": { resources: ["web.yaml"] },
+    "base/web.yaml": deployment("web", { envFrom: ["ConfigMap/config"] }),
+    ...overlays("a=1"),
+    ...plain,
+    "k8s/config.yaml": "",
+    "shared/kustomization.yaml": { resources: ["config.yaml"] },
+    "shared/config.yaml": config("1"),
+  });
+  write(top, { ...overlays("a=2"), "shared/kustomization.yaml": { resources: ["config.yaml", "typo.yaml"] } });
+
+  const { workloads, notAnalysed, code } = await report(top, "diff", "HEAD");
+  expect(workloads.map(({ namespace, name, outcome }) => `${namespace}/${name} ${outcome}`)).toEqual([
+    "default/web current",
+    "fixed/p-web restarted",
+    "hashed/p-web restamped",
+  ]);
+  expect(notAnalysed).toEqual([
+    { path: "shared", failed: true, reason: expect.stringContaining("shared/typo.yaml: no such file") },
+  ]);
+  expect(code).toBe(1);
+});
+
+test("a chart is rendered with the values file of each revision", async () => {
+  const top = repository({
+    "chart/Chart.yaml": { apiVersion: "v2", name: "shop", version: "1.0.0" },
+    "chart/templates/all.yaml": [web, config("v{{ .Values.a }}")],
+    "env/prod.yaml": { a: 1 },
+  });
+  write(top, { "env/prod.yaml": { a: 2 } });
+  expect((await report(top, "diff", "HEAD", "--path", "chart", "--helm-values", "env/prod.yaml")).outcomes).toEqual({
+    web: "restarted",
+  });
+  expect(await run(top, "diff", "HEAD", "--helm-values", "typo.yaml")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("typo.yaml"),
+  });
+});
+
+test("a broken manifest stops the change that brings it, and not the one that mends it", async () => {
+  const top = repository(plain);
+  commit(top, { "k8s/config.yaml": "apiVersion: v1\nkind: ConfigMap\n  data: {}\n" });
+  expect(await run(top, "diff", "HEAD~")).toMatchObject({
+    code: 2,
+    stdout: "",
+    stderr: expect.stringMatching(/^error: k8s\/config\.yaml:2: .*\n$/),
+  });
+  expect(await report(top, "diff", "HEAD", "HEAD~")).toMatchObject({
+    code: 0,
+    outcomes: { web: "current" },
+    notAnalysed: [{ path: "k8s/config.yaml" }],
+  });
+});
+
+test("bad usage gets one line and exit 2", async () => {
+  const top = repository(plain);
+  for (const [cwd, args, message] of [
+    [top, ["nope"], '"nope" is not a commit'],
+    [top, ["HEAD", "--path", "nope"], '"nope" is in neither revision'],
+    [top, ["--rendered", "k8s"], "takes two files or folders"],
+    [top, ["--rendered", "k8s", "nope"], '"nope" is not a file or a folder'],
+    [folder(), ["HEAD"], "is not in a Git repository"],
+  ] as const) {
+    const { code, stderr } = await run(cwd, "diff", ...args);
+    expect([code, stderr.trim().split("\n")]).toEqual([2, [expect.stringContaining(message)]]);
+  }
+});

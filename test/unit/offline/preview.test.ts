@@ -1,0 +1,254 @@
+import { describe, expect, test } from "vitest";
+import { configMap, deployment, secret } from "../../support/objects.ts";
+import { folder, type Files } from "../manifests/folder.ts";
+import { app, auto, external, release, report, run, sealed, sops } from "./support.ts";
+
+function trees(before: Files | object[], after: Files | object[]) {
+  const under = (top, files) =>
+    Object.entries(Array.isArray(files) ? { "all.yaml": files } : files).map(([name, content]) => [
+      `${top}/${name}`,
+      content,
+    ]);
+  return folder(Object.fromEntries([...under("old", before), ...under("new", after)]));
+}
+const diff = (before, after, ...args) => report(trees(before, after), "diff", "--rendered", "old", "new", ...args);
+
+const config = (a, more = {}, metadata = {}) => configMap("config", { a, ...more }, metadata);
+const web = app("web", ["ConfigMap/config"]);
+const withSecret = app("web", ["Secret/s"]);
+const keyed = app("web", [], {
+  container: { env: [{ name: "A", valueFrom: { configMapKeyRef: { name: "config", key: "a" } } }] },
+});
+const byLabel = deployment("web", { annotations: { "reloader.stakater.com/search-by-label": "plugin=web" } });
+const optional = app("web", [], { container: { envFrom: [{ configMapRef: { name: "config", optional: true } }] } });
+const labelled = { labels: { plugin: "web" } };
+
+test.each([
+  ["a used value changes", [web, config("1")], [web, config("2")], "restarted", "ConfigMap/config changed (a)"],
+  ["an unused key changes", [keyed, config("1", { b: "1" })], [keyed, config("1", { b: "2" })], "current", "nothing"],
+  ["only labels change", [web, config("1")], [web, config("1", {}, labelled)], "current", "nothing"],
+  [
+    "only the image changes",
+    [web, config("1")],
+    [app("web", ["ConfigMap/config"], { image: "app:2" }), config("1")],
+    "current",
+    "nothing",
+  ],
+  [
+    "image and config change",
+    [web, config("1")],
+    [app("web", ["ConfigMap/config"], { image: "app:2" }), config("2")],
+    "restamped",
+    "changes anyway",
+  ],
+  [
+    "an empty map joins the template",
+    [web, config("1")],
+    [app("web", ["ConfigMap/config"], { templateAnnotations: {} }), config("2")],
+    "restarted",
+    "changed",
+  ],
+  [
+    "it opts in as its config changes",
+    [{ ...web, metadata: { name: "web" } }, config("1")],
+    [web, config("2")],
+    "restarted",
+    "changed",
+  ],
+  ["it only opts in", [{ ...web, metadata: { name: "web" } }, config("1")], [web, config("1")], "current", "nothing"],
+  ["it is new", [config("1")], [web, config("2")], "adopted", "new"],
+  ["a required source goes", [web, config("1")], [web], "blocked", "require ConfigMap/config"],
+  [
+    "a required key goes",
+    [keyed, config("1")],
+    [keyed, configMap("config", {})],
+    "blocked",
+    "key a of ConfigMap/config",
+  ],
+  ["a required source was never there", [web], [web], "current", "nothing"],
+  ["an optional source goes", [optional, config("1")], [optional], "restarted", "was deleted"],
+  ["a source joins a label rule", [byLabel, config("1")], [byLabel, config("1", {}, labelled)], "restarted", "joined"],
+  ["a source leaves a label rule", [byLabel, config("1", {}, labelled)], [byLabel, config("1")], "restarted", "left"],
+  [
+    "an ignored source changes",
+    [web, config("1")],
+    [web, config("2", {}, { annotations: { "reloader.stakater.com/ignore": "true" } })],
+    "current",
+    "nothing",
+  ],
+  [
+    "data becomes stringData",
+    [withSecret, secret("s", { k: "v" })],
+    [withSecret, { ...secret("s", {}), stringData: { k: "v" } }],
+    "current",
+    "nothing",
+  ],
+  [
+    "SOPS ciphertext changes",
+    [withSecret, sops("s", "a")],
+    [withSecret, sops("s", "b")],
+    "restarted",
+    "Secret/s changed (password)",
+  ],
+  [
+    "only SOPS metadata changes",
+    [withSecret, sops("s", "a")],
+    [withSecret, sops("s", "a", "now")],
+    "current",
+    "nothing",
+  ],
+  [
+    "a SealedSecret changes",
+    [withSecret, sealed("s", "a")],
+    [withSecret, sealed("s", "b")],
+    "restarted",
+    "Secret/s changed",
+  ],
+  [
+    "a Secret moves to an ExternalSecret",
+    [withSecret, sealed("s", "a")],
+    [withSecret, external("s")],
+    "current",
+    "nothing",
+  ],
+  [
+    "an ExternalSecret fetches something else",
+    [withSecret, external("s")],
+    [withSecret, external("s", "vault/b")],
+    "restarted",
+    "probably",
+  ],
+])("when %s", async (_, before, after, outcome, reason) => {
+  const { workloads, code } = await diff(before, after, "--check");
+  expect(workloads).toMatchObject([{ name: "web", outcome, reason: expect.stringContaining(reason) }]);
+  expect(code).toBe(["current", "adopted"].includes(outcome) ? 0 : 3);
+});
+
+test.each(["table", "json", "markdown"])("the %s report names sources and keys, and no value", async (format) => {
+  const top = trees(
+    [withSecret, secret("s", { password: "hunter2" })],
+    [withSecret, secret("s", { password: "hunter3" })],
+  );
+  const { stdout, stderr, code } = await run(top, "diff", "--rendered", "old/all.yaml", "new/all.yaml", "-o", format);
+  expect([code, stderr]).toEqual([0, ""]);
+  expect(stdout).toContain("Secret/s changed (password)");
+  expect(stdout).not.toMatch(/hunter|aHVudGVy/);
+});
+
+test("in Markdown a key name cannot leave its cell", async () => {
+  const { stdout } = await run(
+    trees([web, config("1")], [web, config("1", { "`|@team\n<b>": "" })]),
+    "diff",
+    "--rendered",
+    "old",
+    "new",
+    "-o",
+    "markdown",
+  );
+  expect(stdout).toContain("| `ConfigMap/config changed ('\\|@team <b>)` |\n");
+});
+
+describe("across folders", () => {
+  const clusters = (prod) => ({
+    "apps/dev/web.yaml": web,
+    "apps/prod/web.yaml": web,
+    "config/dev/config.yaml": config("1"),
+    "config/prod/config.yaml": config(prod),
+  });
+
+  test("a source restarts its own cluster's workload, and not the namesake in another", async () => {
+    const { workloads } = await diff(clusters("1"), clusters("2"));
+    expect(workloads.map(({ path, outcome }) => `${path} ${outcome}`)).toEqual([
+      "apps/dev/web.yaml current",
+      "apps/prod/web.yaml restarted",
+    ]);
+  });
+
+  test("another cluster's copy does not stand in for a removed source", async () => {
+    const { "config/prod/config.yaml": _, ...rest } = clusters("1");
+    expect((await diff(clusters("1"), rest)).summary).toEqual({ blocked: 1, current: 1 });
+  });
+
+  test("where two copies are equally near, a change to either counts", async () => {
+    const copies = (b) => ({ "web.yaml": web, "a/config.yaml": config("1"), "b/config.yaml": config(b) });
+    expect((await diff(copies("1"), copies("2"))).outcomes).toEqual({ web: "restarted" });
+  });
+
+  test("a workload that moved is still compared", async () => {
+    expect((await diff({ "a.yaml": [web, config("1")] }, { "b/c.yaml": [web, config("2")] })).outcomes).toEqual({
+      web: "restarted",
+    });
+  });
+
+  test("a source in another namespace is not matched, and a missing namespace gets a hint", async () => {
+    const placed = { ...web, metadata: { ...web.metadata, namespace: "shop" } };
+    const { outcomes, stderr } = await diff([placed, config("1")], [placed, config("2")]);
+    expect([outcomes, stderr]).toEqual([{ web: "current" }, expect.stringContaining("set --namespace")]);
+    expect((await diff([placed, config("1")], [placed, config("2")], "--namespace", "shop")).outcomes).toEqual({
+      web: "restarted",
+    });
+  });
+});
+
+describe("what cannot be rendered", () => {
+  const values = {
+    controllers: { main: { annotations: auto, envFrom: [{ secretRef: { name: "{{ .Release.Name }}-secret" } }] } },
+  };
+  const text = "podAnnotations:\n  reloader.stakater.com/auto: 'true'\nexistingSecret: plex-secret\n";
+  const application = {
+    apiVersion: "argoproj.io/v1alpha1",
+    kind: "Application",
+    metadata: { name: "plex", namespace: "argocd" },
+  };
+
+  test.each([
+    ["a HelmRelease", { "a.yaml": release(values) }],
+    [
+      "a HelmRelease that names it in the annotation",
+      { "a.yaml": release({ a: { "secret.reloader.stakater.com/reload": "plex-.*" } }) },
+    ],
+    [
+      "a HelmRelease with valuesFrom",
+      {
+        "a.yaml": [
+          release({}, { valuesFrom: [{ kind: "ConfigMap", name: "v" }] }),
+          configMap("v", { "values.yaml": text }),
+        ],
+      },
+    ],
+    [
+      "an Application",
+      {
+        "a.yaml": {
+          ...application,
+          spec: { destination: { namespace: "default" }, source: { chart: "plex", helm: { values: text } } },
+        },
+      },
+    ],
+    ["a values file", { "values.yaml": text }],
+    ["a template", { "a.yaml": `kind: Deployment\n{{- if .on }}\n${text}` }],
+  ])("%s will probably restart when a source that it names changes", async (_, files) => {
+    const tree = (named, other) => ({ ...files, "s.yaml": [sops("plex-secret", named), sops("other", other)] });
+    const { notAnalysed } = await diff(tree("a", "a"), tree("b", "b"));
+    expect(notAnalysed).toMatchObject([
+      { changed: ["Secret/plex-secret"], reason: expect.stringContaining("will probably restart") },
+    ]);
+    expect((await diff(tree("a", "a"), tree("a", "b"))).notAnalysed).toEqual([
+      expect.not.objectContaining({ changed: expect.anything() }),
+    ]);
+  });
+
+  test("--check fails on a tree with nothing else, and passes beside a workload that was analysed", async () => {
+    const blind = await diff([release(values)], [release(values)], "--check");
+    expect([blind.code, blind.stderr]).toEqual([3, expect.stringContaining("no opted-in workload could be analysed")]);
+    expect((await diff([release(values), web], [release(values), web], "--check")).code).toBe(0);
+  });
+
+  test("a release that opts nothing in is not listed", async () => {
+    const files = {
+      "a.yaml": release({ a: { "reloader.stakater.com/auto": "false" } }),
+      "values.yaml": "# reloader.stakater.com/auto: 'true'\n",
+    };
+    expect((await diff(files, files)).notAnalysed).toEqual([]);
+  });
+});

@@ -65,7 +65,7 @@ export function whyNotWritable({ origin, object, where }: Manifest): string | un
   return encrypted ? `${where} is encrypted with SOPS, and an edit would break it` : undefined;
 }
 
-/** Annotates workloads that were read from this text. One that has no safe place does not hold up the others. */
+/** Annotates workloads read from this text, given in its order. One that has no safe place does not hold up the others. */
 export function annotateText(
   text: string,
   where: string,
@@ -79,7 +79,7 @@ export function annotateText(
     if (changes.length === 1 && changes[0]) onRefused(changes[0], error);
     if (changes.length <= 1) return text;
     const half = changes.length >> 1;
-    // The later half goes first, so that lines in messages are those of the file as it was.
+    // The later half goes first, so that the offsets of the earlier half still hold.
     const edited = annotateText(text, where, changes.slice(half), onRefused);
     return annotateText(edited, where, changes.slice(0, half), onRefused);
   }
@@ -88,5 +88,5 @@ export function annotateText(
 function editOf(change: Annotating): Edit[] {
   const { origin } = change.manifest;
   if (origin.type !== "file") return [];
-  return [{ document: origin.document, path: [...origin.path, ...pathOf(change)], value: change.value }];
+  return [{ offset: origin.offset, path: [...origin.path, ...pathOf(change)], value: change.value }];
 }

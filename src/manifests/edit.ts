@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, type YAMLMap } from "yaml";
+import { groupBy } from "../model/lists.ts";
+import { lineEndOf } from "./encoding.ts";
 import { layoutOf, type Layout, type Slot, type Splice } from "./layout.ts";
-import { lineCounter, ManifestError, parseDocuments, type Parsed } from "./syntax.ts";
+import { documentIn, lineCounter, ManifestError } from "./syntax.ts";
 import { dig, withValue, type Path } from "./tree.ts";
 
 /** Sets one value, making the maps and lists on the way to it. An index just past a list's end appends. */
 export interface Edit {
-  /** Counted from 0, empty documents included. */
-  document: number;
+  /** Anywhere in the document to edit. */
+  offset: number;
   path: Path;
   value: unknown;
 }
@@ -18,45 +20,57 @@ export interface Edit {
  * Edits of one call must not make the same missing map or list.
  */
 export function editText(text: string, file: string, edits: readonly Edit[]): string {
-  const documents = parseDocuments(text, file);
-  const layout = layoutOf(text);
-  const expected = documents.map(({ value }) => value);
-  const refuse = (node: Node | null | undefined, cause: string): never => {
-    throw new ManifestError(file, lineCounter(text)(node?.range?.[0] ?? 0), cause);
-  };
-
-  const splices = edits.flatMap(({ document: index, path, value }) => {
-    const document = documents[index];
-    if (!document?.root) return refuse(undefined, `there is no document ${index + 1} to edit`);
-    if (isDeepStrictEqual(dig(document.value, ...path), value)) return [];
-    expected[index] = withValue(expected[index], path, value);
-    return place({ document, layout, refuse, value }, { node: document.root }, document.value, path);
+  const lineEnd = lineEndOf(text);
+  // Parsing is most of the work, so only the documents that change are parsed. A marker line always ends one.
+  const markers = [0, ...[...text.matchAll(/^(?:---|\.\.\.)(?!\S)/gm)].map(({ index }) => index)];
+  const byDocument = groupBy(edits, ({ offset }) => markers.findLastIndex((marker) => marker <= offset));
+  const splices = [...byDocument].map(([index, same]): Splice => {
+    const [start, end = text.length] = [markers[index]!, markers[index + 1]];
+    const refuse = (offset: number, cause: string): never => {
+      throw new ManifestError(file, lineCounter(text)(start + offset), cause);
+    };
+    return { start, end, text: editDocument(text.slice(start, end), lineEnd, same, refuse) };
   });
-  if (splices.length === 0) return text;
+  return splice(text, splices);
+}
 
+type Refuse = (offset: number, cause: string) => never;
+
+function editDocument(text: string, lineEnd: string, edits: Edit[], refuse: Refuse): string {
+  const document = documentIn(text);
+  if (!document?.root) return refuse(0, "there is no document to edit here");
+  const { root, shared } = document;
+  const layout = layoutOf(text, lineEnd);
+  let expected = document.value;
+
+  const splices = edits.flatMap(({ path, value }) => {
+    if (isDeepStrictEqual(dig(document.value, ...path), value)) return [];
+    expected = withValue(expected, path, value);
+    return place({ shared, layout, refuse, value }, { node: root }, document.value, path);
+  });
   const edited = splice(text, splices);
-  if (!means(edited, expected)) {
-    const line = lineCounter(text)(splices[0]?.start ?? 0);
-    throw new ManifestError(file, line, "cannot be edited here without changing another value");
+  if (splices[0] && !isDeepStrictEqual(documentIn(edited)?.value, expected)) {
+    refuse(splices[0].start, "cannot be edited here without changing another value");
   }
   return edited;
 }
 
 interface Placing {
-  document: Parsed;
+  shared: Set<Node>;
   layout: Layout;
   value: unknown;
-  refuse: (node: Node, cause: string) => never;
+  refuse: Refuse;
 }
 
 /** Walks down as far as the file has the path, and writes the rest there. */
 function place(placing: Placing, slot: Slot, current: unknown, path: Path): Splice[] {
-  const { document, layout, value, refuse } = placing;
+  const { layout, value } = placing;
   const { node } = slot;
   const [step, ...rest] = path;
-  const shared = document.shared.has(node);
+  const shared = placing.shared.has(node);
+  const refuse = (cause: string): never => placing.refuse(node.range?.[0] ?? 0, cause);
   const unshare = (): never =>
-    refuse(node, `${path.join(".") || "the value"} is shared through a YAML anchor; write it out for this object`);
+    refuse(`${path.join(".") || "the value"} is shared through a YAML anchor; write it out for this object`);
 
   if (step === undefined || current === null) {
     return shared ? unshare() : layout.replace(slot, withValue(undefined, path, value));
@@ -66,13 +80,13 @@ function place(placing: Placing, slot: Slot, current: unknown, path: Path): Spli
 
   if (typeof step === "number") {
     if (isAlias(node) || shared) return unshare();
-    if (!isSeq(node)) return refuse(node, "expected a list");
+    if (!isSeq(node)) return refuse("expected a list");
     const item = node.items[step];
     if (isNode(item)) return place(placing, { node: item, parent: node }, inner, rest);
     return layout.add(slot, node, [added]);
   }
 
-  if (typeof current !== "object" || Array.isArray(current)) return refuse(node, `expected a map to hold ${step}`);
+  if (typeof current !== "object" || Array.isArray(current)) return refuse(`expected a map to hold ${step}`);
   const own = isMap(node) && !shared ? pairOf(node, step) : undefined;
   if (own && isNode(own.value)) {
     return place(placing, { node: own.value, parent: node as YAMLMap, key: own.key as Node }, inner, rest);
@@ -96,16 +110,4 @@ function splice(text: string, splices: Splice[]): string {
       return piece;
     });
   return pieces.join("") + text.slice(done);
-}
-
-function means(text: string, expected: unknown[]): boolean {
-  try {
-    return isDeepStrictEqual(
-      parseDocuments(text, "").map(({ value }) => value),
-      expected,
-    );
-  } catch (error) {
-    if (error instanceof ManifestError) return false;
-    throw error;
-  }
 }

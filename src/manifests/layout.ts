@@ -1,6 +1,5 @@
 import { isCollection, isMap, isNode, isPair, isScalar } from "yaml";
 import type { Node, YAMLMap, YAMLSeq } from "yaml";
-import { lineEndOf } from "./encoding.ts";
 import { toYaml } from "./syntax.ts";
 
 /** Text that replaces `start` to `end`, or goes in at `start`. */
@@ -28,8 +27,7 @@ export interface Layout {
   merge(slot: Slot, entries: object): Splice[];
 }
 
-export function layoutOf(text: string): Layout {
-  const lineEnd = lineEndOf(text);
+export function layoutOf(text: string, lineEnd: string): Layout {
   const isBreak = (at: number): boolean => text[at] === "\n" || text[at] === "\r";
   const startOfLine = (at: number): number => {
     while (at > 0 && !isBreak(at - 1)) at--;

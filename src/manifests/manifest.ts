@@ -16,7 +16,7 @@ export interface Manifest {
 
 /** Paths here are absolute, with links resolved. */
 export type Origin =
-  | { type: "file"; file: string; document: number; path: Path; line: number; encrypted: boolean }
+  | { type: "file"; file: string; offset: number; path: Path; line: number; encrypted: boolean }
   | Overlay
   | { type: "chart"; folder: string };
 

@@ -20,7 +20,7 @@ export function objectsIn(text: string, { where, namespace, origin, file = where
   // The MAC of a SOPS file covers every document in it.
   const encrypted = documents.some(({ value }) => isEncrypted(value));
 
-  return documents.flatMap(({ root, value }, document) =>
+  return documents.flatMap(({ root, value }) =>
     [...members(value, [])].flatMap(([object, path]): Manifest[] => {
       const [apiVersion, kind] = [textAt(object, "apiVersion"), textAt(object, "kind")];
       const name = textAt(object, "metadata", "name");
@@ -34,7 +34,7 @@ export function objectsIn(text: string, { where, namespace, origin, file = where
           name,
           namespace: textAt(object, "metadata", "namespace") ?? namespace,
           object,
-          origin: origin ?? { type: "file", file, document, path, line, encrypted },
+          origin: origin ?? { type: "file", file, offset: root?.range?.[0] ?? 0, path, line, encrypted },
           where,
         },
       ];

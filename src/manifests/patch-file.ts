@@ -5,7 +5,7 @@ import { lineEndOf } from "./encoding.ts";
 import { readText, type Write } from "./files.ts";
 import { nameIn, type Overlay, type Scope } from "./manifest.ts";
 import { annotationPatch, targetOf, type Annotating, type Patch } from "./patch.ts";
-import { ManifestError, parseDocuments, toYaml } from "./syntax.ts";
+import { documentIn, ManifestError, parseDocuments, toYaml } from "./syntax.ts";
 import { fieldsAt, listAt, textAt } from "./tree.ts";
 
 export const patchFileName = "restamp-patch.yaml";
@@ -65,9 +65,10 @@ function rank({ target }: Patch): string {
 }
 
 function withTransformer(text: string, where: string): string {
-  const documents = parseDocuments(text, where);
-  const document = documents.findIndex(({ value }) => value !== null);
-  const listed = listAt(documents[document]?.value, "transformers");
+  const document = documentIn(text);
+  const listed = listAt(document?.value, "transformers");
   if (listed.some((entry) => typeof entry === "string" && normalize(entry) === patchFileName)) return text;
-  return editText(text, where, [{ document, path: ["transformers", listed.length], value: patchFileName }]);
+  return editText(text, where, [
+    { offset: document?.root?.range?.[0] ?? 0, path: ["transformers", listed.length], value: patchFileName },
+  ]);
 }

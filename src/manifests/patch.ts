@@ -1,5 +1,5 @@
 import type { Manifest } from "./manifest.ts";
-import { ManifestError, parseDocuments, toYaml } from "./syntax.ts";
+import { documentIn, toYaml } from "./syntax.ts";
 import { fieldsAt, withValue, type Fields, type Path } from "./tree.ts";
 
 export interface PatchTarget {
@@ -28,7 +28,7 @@ export function targetOf({ kind, name, namespace }: PatchTarget): Fields {
 export function annotationPatch(target: PatchTarget, { templatePath, key, value }: Annotation, earlier = ""): Patch {
   const path = [...templatePath, "metadata", "annotations"];
   const { apiVersion, kind, name } = target;
-  const annotations = { ...fieldsAt(bodyOf(earlier), ...path), [key]: value };
+  const annotations = { ...fieldsAt(documentIn(earlier)?.value, ...path), [key]: value };
   return {
     target: targetOf(target),
     patch: toYaml(withValue({ apiVersion, kind, metadata: { name } }, path, annotations)),
@@ -49,13 +49,4 @@ export interface Annotating extends Annotation {
 
 export function pathOf({ templatePath, key }: Annotation): Path {
   return [...templatePath, "metadata", "annotations", key];
-}
-
-export function bodyOf(patch: string): unknown {
-  try {
-    return parseDocuments(patch, "")[0]?.value;
-  } catch (error) {
-    if (error instanceof ManifestError) return undefined;
-    throw error;
-  }
 }

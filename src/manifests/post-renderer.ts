@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Edit } from "./edit.ts";
-import { annotationPatch, bodyOf, targetOf, type Annotation, type PatchTarget } from "./patch.ts";
+import { annotationPatch, targetOf, type Annotation, type PatchTarget } from "./patch.ts";
+import { documentIn } from "./syntax.ts";
 import { fieldsAt, listAt, textAt, dig } from "./tree.ts";
 
 /**
@@ -11,11 +12,11 @@ export function postRendererEdit(
   release: unknown,
   workload: PatchTarget,
   annotation: Annotation,
-): Omit<Edit, "document"> {
+): Omit<Edit, "offset"> {
   const renderers = listAt(release, "spec", "postRenderers");
   const first = ["kustomize", "patches", 0];
   const index = renderers.findIndex((renderer) => {
-    const body = bodyOf(textAt(renderer, ...first, "patch") ?? "");
+    const body = documentIn(textAt(renderer, ...first, "patch") ?? "")?.value;
     return (
       isDeepStrictEqual(dig(renderer, ...first, "target"), targetOf(workload)) &&
       annotation.key in fieldsAt(body, ...annotation.templatePath, "metadata", "annotations")

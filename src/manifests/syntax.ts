@@ -53,6 +53,16 @@ export function parseDocuments(text: string, file: string): Parsed[] {
   });
 }
 
+/** The first document that is not empty, if the text parses. */
+export function documentIn(text: string): Parsed | undefined {
+  try {
+    return parseDocuments(text, "").find(({ value }) => value !== null);
+  } catch (error) {
+    if (error instanceof ManifestError) return undefined;
+    throw error;
+  }
+}
+
 /** Measures what aliases would expand to without expanding them, so that a billion laughs fail at once. */
 function followAliases(
   document: Document,

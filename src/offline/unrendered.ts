@@ -1,7 +1,6 @@
 import { releaseNamespace, sourcesOf } from "../manifests/delivery.ts";
 import { isApplication, isHelmRelease, type Manifest, type Skipped } from "../manifests/manifest.ts";
-import { bodyOf } from "../manifests/patch.ts";
-import { isTemplate } from "../manifests/syntax.ts";
+import { documentIn, isTemplate } from "../manifests/syntax.ts";
 import { dig, isFields, listAt, stringsIn, textAt } from "../manifests/tree.ts";
 import { valuesOf } from "../drift/source.ts";
 import { unique } from "../model/lists.ts";
@@ -92,7 +91,7 @@ function* leavesOf(content: unknown, keys: string[]): Generator<[key: string, te
     // A JSON patch and Helm's --set each escape the key in their own way.
     const text = original.replaceAll("~1", "/").replaceAll("\\.", ".");
     const mentioned = keys.filter((key) => text.includes(key));
-    const inner = mentioned.length > 0 && !isTemplate(original) ? bodyOf(original) : undefined;
+    const inner = mentioned.length > 0 && !isTemplate(original) ? documentIn(original)?.value : undefined;
     if (mentioned.length === 0) yield [name, original];
     else if (isFields(inner) || Array.isArray(inner)) yield* leavesOf(inner, keys);
     else yield* scan(text, mentioned);

@@ -7,7 +7,7 @@ import { postRendererEdit } from "../../../src/manifests/post-renderer.ts";
 import { withValue } from "../../../src/manifests/tree.ts";
 
 const path = ["meta", "notes", "k"];
-const set = (text, value = "123") => editText(text, "f.yaml", [{ document: 0, path, value }]);
+const set = (text, value = "123") => editText(text, "f.yaml", [{ offset: 0, path, value }]);
 
 const cases = {
   "after the last key": [
@@ -136,7 +136,7 @@ describe("a HelmRelease's post-renderers", () => {
       key: "restamp.io/git-restart",
       value,
     });
-    return editText(text, "f.yaml", [{ document: 0, ...edit }]);
+    return editText(text, "f.yaml", [{ offset: 0, ...edit }]);
   };
 
   test.each([

@@ -16,10 +16,11 @@ export async function main(argv: string[], io: Io): Promise<number> {
   }
 }
 
-async function run({ command, args, options }: Request, io: Io): Promise<number> {
+async function run({ command, args, options, notes }: Request, io: Io): Promise<number> {
   const { createLogger } = await import("./log.ts");
   const { stderr, report, stop } = startProgress(io.stderr, io.stderr.isTTY === true && options.logFormat === "text");
   const log = createLogger(options.logLevel, options.logFormat, stderr);
+  for (const note of notes) log.info(note);
   const progress = (activity: string | undefined): void => (activity === undefined ? stop() : report(activity, log));
   try {
     // The options were parsed from this very command's groups, which the table's type cannot say.

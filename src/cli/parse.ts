@@ -5,12 +5,15 @@ import { commands } from "./commands/table.ts";
 import type { Io } from "./io.ts";
 import { logging } from "./options/general.ts";
 import { flagOf, type Option, resolve, type Values } from "./options/option.ts";
+import { fromReloader, isSwitchValue, notesOnVariables } from "./reloader-spellings.ts";
 import { version } from "./version.ts";
 
 export interface Request {
   command: Command;
   args: string[];
   options: Values<typeof logging>;
+  /** About the flags and variables that have no effect. */
+  notes: string[];
 }
 
 export interface Row {
@@ -29,7 +32,9 @@ export function rowsOf({ groups }: Command): Row[] {
 }
 
 /** What the command line asks for. `undefined` when that was help or the version, which has been printed. */
-export function parseCommandLine(argv: string[], io: Io): Request | undefined {
+export function parseCommandLine(words: string[], io: Io): Request | undefined {
+  const { argv, notes } = fromReloader(withCommand(words, io));
+  if (argv[0] === "run") notes.push(...notesOnVariables(io.env));
   let request: Request | undefined;
   const program = new Parser("restamp")
     .description(about)
@@ -47,7 +52,7 @@ export function parseCommandLine(argv: string[], io: Io): Request | undefined {
     parser.addHelpText("after", `\n${aboutVariables}\n${examplesText(command.examples)}`).action(() => {
       const given = parser.opts<Record<string, string[] | undefined>>();
       const values = rows.map(({ key, option }) => [key, resolve(key, option, given[key], io.env)]);
-      request = { command, args: parser.args, options: Object.fromEntries(values) as Request["options"] };
+      request = { command, args: parser.args, notes, options: Object.fromEntries(values) as Request["options"] };
     });
   }
 
@@ -58,9 +63,28 @@ export function parseCommandLine(argv: string[], io: Io): Request | undefined {
     if (error.code === "commander.help" && error.exitCode !== 0) {
       throw new UsageError(`name a command: ${commands.map(({ name }) => name).join(", ")}; see restamp --help`);
     }
-    if (error.exitCode !== 0) throw new UsageError(error.message.replace(/^error: /, "").replaceAll("\n", " "));
+    if (error.exitCode !== 0) throw new UsageError(complaintOf(error));
   }
   return request;
+}
+
+/**
+ * Reloader has no commands, so a container whose image was swapped starts with flags alone, or with nothing.
+ * A person who types the bare name wants help, and not a loop over whatever cluster their kubeconfig names.
+ */
+function withCommand(argv: string[], { stdout, env }: Io): string[] {
+  const [first] = argv;
+  if (first === undefined) return [stdout.isTTY && !env.KUBERNETES_SERVICE_HOST ? "--help" : "run"];
+  return first.startsWith("-") && !["-h", "--help", "-V", "--version"].includes(first) ? ["run", ...argv] : argv;
+}
+
+/** The value of a mistyped flag may be a credential. */
+function complaintOf({ message }: CommanderError): string {
+  return message
+    .replace(/^error: /, "")
+    .replace(/^(unknown option '[^=\s]*)[=\s].*'/s, "$1'")
+    .replace(/^too many arguments for 'run'\..*/, "a word follows no flag that takes one; a command goes first")
+    .replaceAll("\n", " ");
 }
 
 function toFlag({ key, title, option }: Row): Flag {
@@ -74,12 +98,12 @@ function toFlag({ key, title, option }: Row): Flag {
 
 /** A switch takes `--x`, `--x=false` and `--x false`, and never swallows any other word. */
 function withSwitchValues(argv: string[]): string[] {
-  const rows = commands.flatMap(rowsOf).filter(({ option }) => !option.placeholder);
-  const switches = new Set(rows.map(({ key }) => flagOf(key)));
+  const rows = commands.filter(({ name }) => name === argv[0]).flatMap(rowsOf);
+  const switches = new Set(rows.filter(({ option }) => !option.placeholder).map(({ key }) => flagOf(key)));
   const words = [...argv];
   for (let index = 0; index < words.length && words[index] !== "--"; index++) {
     if (!switches.has(words[index]!)) continue;
-    const hasValue = /^(true|false)$/i.test(words[index + 1] ?? "");
+    const hasValue = isSwitchValue(words[index + 1]);
     words[index] += `=${hasValue ? words.splice(index + 1, 1)[0]!.toLowerCase() : "true"}`;
   }
   return words;

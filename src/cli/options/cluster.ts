@@ -38,7 +38,10 @@ export const locking = {
 export const scope = {
   title: "Scope",
   options: {
-    namespaces: list("NAMES", parseNamespace, "Only these namespaces. Needs no cluster-wide rights", { short: "n" }),
+    namespaces: list("NAMES", parseNamespace, "Only these namespaces. Needs no cluster-wide rights", {
+      short: "n",
+      variables: ["KUBERNETES_NAMESPACE"],
+    }),
     namespacesToIgnore: list("NAMES", parseNamespace, "Not these namespaces"),
     namespaceSelector: selector("Only namespaces with these labels"),
     workloadSelector: selector("Only workloads with these labels"),

@@ -28,7 +28,8 @@ export type Values<G extends OptionGroup> = { [K in keyof G["options"]]: ReturnT
 type Extras = Pick<Option<unknown>, "short" | "variables">;
 
 export function toggle(help: string, fallback = false, extras?: Extras): Option<boolean> {
-  return { help, fallback: String(fallback), parse: (texts) => parseBoolean(texts.at(-1)!), ...extras };
+  const parse = (texts: string[]): boolean => parseBoolean(texts.at(-1) || String(fallback));
+  return { help, fallback: String(fallback), parse, ...extras };
 }
 
 export function value<T>(

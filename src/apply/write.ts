@@ -8,7 +8,7 @@ import { abandon, type Decision, stampToWrite } from "../plan/decision.ts";
 import { wayCalled } from "../plan/ways.ts";
 import { written } from "../plan/written.ts";
 
-export function addressOf({ kind, namespace, name }: Workload): Address {
+export function addressOf({ kind, namespace, name }: Pick<Workload, "kind" | "namespace" | "name">): Address {
   return { resource: kind.resource, namespace, name };
 }
 

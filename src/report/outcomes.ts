@@ -56,7 +56,11 @@ export function publicFields({ kind, namespace, name, outcome, reason, changed }
   return { kind, namespace, name, outcome, reason, changed };
 }
 
-export function outcomeJson(outcomes: Outcome[], extra: object = {}, fields = publicFields): string {
+export function outcomeJson<T extends Outcome>(
+  outcomes: T[],
+  extra: object = {},
+  fields: (outcome: T) => object = publicFields,
+): string {
   return `${JSON.stringify({ workloads: inOrder(outcomes).map(fields), summary: summaryOf(outcomes), ...extra })}\n`;
 }
 

@@ -1,0 +1,66 @@
+import { addressOf } from "../../apply/write.ts";
+import { explain as explanationOf } from "../../inspect/explanation.ts";
+import { survey } from "../../inspect/survey.ts";
+import { templateOf, toWorkload } from "../../kinds/workload.ts";
+import { UsageError } from "../../model/errors.ts";
+import type { KubeObject } from "../../model/objects.ts";
+import { noSources } from "../../model/source.ts";
+import { kindCalled, parseWorkloadRef } from "../../model/workload-ref.ts";
+import { pathOf, type Workload } from "../../model/workload.ts";
+import type { Context } from "../../pass/context.ts";
+import { type Decision, outcomeOf } from "../../plan/decision.ts";
+import { exitCodeOf } from "../../report/exit-code.ts";
+import { explanationJson, explanationText } from "../../report/explanation.ts";
+import { referencesOf } from "../../rules/references.ts";
+import type { Invocation } from "../command.ts";
+import type { ExplainOptions } from "../commands/explain.ts";
+import { isColoured } from "../io.ts";
+import { blaming } from "../options/option.ts";
+import { withCluster } from "../with-cluster.ts";
+
+export function explain(invocation: Invocation<ExplainOptions>): Promise<number> {
+  const { options, args, io, log, progress } = invocation;
+  const ref = blaming("explain", () => parseWorkloadRef(args[0]!));
+  if (options.namespaces.length > 1) throw new UsageError("--namespaces: explain takes one namespace");
+
+  return withCluster(invocation, { dryRun: true }, async (context) => {
+    const { api, policy, scope } = context;
+    const kind = blaming("explain", () => kindCalled(policy.kinds, ref.kind));
+    const wanted = { kind, namespace: options.namespaces[0] ?? api.defaultNamespace, name: ref.name };
+    const path = pathOf({ ...wanted, kind: kind.name });
+
+    // Its neighbours are judged too, since they decide its place in the queue. Their warnings would be noise.
+    const warnOnce = (message: string): void => {
+      if (message.startsWith(`${path}:`) || !message.startsWith(`${wanted.namespace}/`)) context.warnOnce(message);
+    };
+    const found = await survey({ ...context, warnOnce, scope: { ...scope, namespaces: [wanted.namespace] } });
+    const decisions = found.findings.map(({ paced }) => paced);
+    const decision = decisions.find((each) => pathOf(outcomeOf(each)) === path) ?? (await leftAlone(context, wanted));
+    progress(undefined);
+
+    const neighbours = decisions.map(outcomeOf).map((each) => `${each.kind}/${each.name}`);
+    const sources = found.sources.get(wanted.namespace) ?? noSources();
+    const [outcome, explanation] = [outcomeOf(decision), explanationOf(decision.subject, sources, neighbours, policy)];
+    io.stdout.write(
+      options.output === "json"
+        ? explanationJson(outcome, explanation)
+        : explanationText(outcome, explanation, isColoured(io)),
+    );
+    for (const error of found.errors) log.error(error);
+    return exitCodeOf({ outcomes: [outcome], errors: found.errors }, {});
+  });
+}
+
+/** A workload that no pass looks at. That is the most common answer to "why was this not restarted?". */
+async function leftAlone({ api }: Context, wanted: Pick<Workload, "kind" | "namespace" | "name">): Promise<Decision> {
+  const { kind } = wanted;
+  const object = await api.get<KubeObject>(addressOf(wanted));
+  if (!object) throw new Error(`${pathOf({ ...wanted, kind: kind.name })} does not exist`);
+  const rules = { all: [], excluded: new Set<string>() };
+  const references = referencesOf(templateOf(kind, object).spec);
+  const reason = "it has not opted in, or is out of scope, so Restamp leaves it alone";
+  return {
+    subject: { workload: toWorkload(kind, object), references, rules, settings: {} },
+    verdict: { outcome: "current", cause: "not-opted-in", reason, changed: [] },
+  };
+}

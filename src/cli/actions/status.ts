@@ -1,0 +1,22 @@
+import { statusOf } from "../../inspect/status.ts";
+import { survey } from "../../inspect/survey.ts";
+import { exitCodeOf } from "../../report/exit-code.ts";
+import { outcomeJson } from "../../report/outcomes.ts";
+import { statusFields, statusText } from "../../report/status.ts";
+import type { Invocation } from "../command.ts";
+import type { StatusOptions } from "../commands/status.ts";
+import { isColoured } from "../io.ts";
+import { withCluster } from "../with-cluster.ts";
+
+export async function status(invocation: Invocation<StatusOptions>): Promise<number> {
+  const { options, io, log, progress } = invocation;
+  const { findings, errors, now } = await withCluster(invocation, { dryRun: true }, survey);
+  progress(undefined);
+
+  const outcomes = findings.map(statusOf);
+  if (options.output === "json")
+    io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}, statusFields));
+  else if (outcomes.length > 0 || errors.length === 0) io.stdout.write(statusText(outcomes, now, isColoured(io)));
+  for (const error of errors) log.error(error);
+  return exitCodeOf({ outcomes, errors }, options);
+}

@@ -1,0 +1,76 @@
+import { compareText } from "../model/lists.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { contentOf, type SourceId, type Sources, type Write } from "../model/source.ts";
+import { type Dependency, dependenciesOf, isUsed, type Standing } from "../rules/dependencies.ts";
+import { settingKeys } from "../rules/keys.ts";
+import type { Reference } from "../rules/references.ts";
+import type { Subject } from "../rules/subject.ts";
+
+export interface Explanation {
+  sources: { id: SourceId; selectedBy: string[]; keys: string[]; allKeys: boolean; written?: Write }[];
+  passedOver: { id: SourceId; why: string }[];
+  /** Rules and names that come to nothing, which is what a typing mistake looks like. */
+  matchNothing: string[];
+}
+
+/** `neighbours` are the namespace's other workloads that opted in, as `Kind/name`. */
+export function explain(
+  subject: Subject,
+  sources: Sources,
+  neighbours: string[],
+  policy: SelectionPolicy,
+): Explanation {
+  const dependencies = dependenciesOf(subject, sources, policy).sort((a, b) => compareText(a.id, b.id));
+  const unchosen = subject.references.filter(({ id }) => !dependencies.some((each) => each.id === id));
+  return {
+    sources: dependencies.filter(isUsed).map(({ id, rules, keys, source }) => ({
+      id,
+      selectedBy: rules.map(({ origin }) => origin),
+      keys: keys ?? source.keys,
+      allKeys: keys === undefined,
+      written: contentOf(source, keys).written,
+    })),
+    passedOver: [
+      ...dependencies.filter((each) => !isUsed(each)).map((each) => ({ id: each.id, why: whyUnused(each, policy) })),
+      ...unchosen.map((reference) => ({ id: reference.id, why: whyUnchosen(reference, subject, policy) })),
+    ],
+    matchNothing: matchNothing(subject, dependencies, neighbours, policy),
+  };
+}
+
+function whyUnused({ standing, kind, reference }: Dependency, { keys }: SelectionPolicy): string {
+  const reasons: Record<Exclude<Standing, "used">, string> = {
+    absent: reference?.required ? "it is required, and does not exist" : "it is optional, and does not exist",
+    ignored: `it has ${keys.ignore}`,
+    excluded: `it is listed in ${keys.perKind[kind].exclude}`,
+    hidden: "it is outside --resource-label-selector, or is Helm's or Restamp's own",
+  };
+  return reasons[standing as Exclude<Standing, "used">];
+}
+
+function whyUnchosen({ kind, consumed }: Reference, { rules }: Subject, policy: SelectionPolicy): string {
+  if (!policy.sourceKinds.includes(kind)) return `every ${kind} is out of scope`;
+  if (!consumed) return "a storage credential counts only when it is named";
+  const searches = rules.all.some((rule) => rule.kind === kind && rule.type === "search");
+  return searches ? `it lacks ${policy.keys.match}` : "the pod uses it, but no rule selects it";
+}
+
+function matchNothing(
+  { rules, settings, references }: Subject,
+  dependencies: Dependency[],
+  neighbours: string[],
+  { keys, sourceKinds }: SelectionPolicy,
+): string[] {
+  const fruitful = new Set(dependencies.flatMap((each) => each.rules.map(({ origin }) => origin)));
+  const barren = rules.all
+    .filter(({ type, kind }) => (type === "name" || type === "label") && sourceKinds.includes(kind))
+    .map(({ origin }) => origin)
+    .filter((origin) => !fruitful.has(origin));
+  const idle = sourceKinds.flatMap((kind) =>
+    [...rules.excluded]
+      .filter((id) => id.startsWith(`${kind}/`) && ![...dependencies, ...references].some((each) => each.id === id))
+      .map((id) => `${keys.perKind[kind].exclude}: ${id.slice(kind.length + 1)}`),
+  );
+  const strangers = (settings.after ?? []).filter((ref) => !neighbours.includes(ref));
+  return [...new Set(barren), ...idle, ...strangers.map((ref) => `${settingKeys.after}: ${ref}`)];
+}

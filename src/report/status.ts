@@ -1,0 +1,28 @@
+import type { Status } from "../inspect/status.ts";
+import { formatDuration } from "../model/duration.ts";
+import { unchanged } from "../model/outcome.ts";
+import { isoTime } from "../model/words.ts";
+import { inOrder, outcomeColours, publicFields, summaryLine } from "./outcomes.ts";
+import { formatTable } from "./table.ts";
+
+export function statusFields(status: Status): object {
+  const { staleness = null, since, next } = status;
+  return { ...publicFields(status), staleness, since: staleness && since !== undefined ? isoTime(since) : null, next };
+}
+
+export function statusText(statuses: Status[], now: number, coloured: boolean): string {
+  if (statuses.length === 0) return `${summaryLine([])}. To judge every workload, add --auto-reload-all\n`;
+  const rows = inOrder(statuses.filter(({ cause }) => cause !== unchanged)).map(
+    ({ namespace, kind, name, outcome, staleness, since, reason }) => [
+      namespace,
+      `${kind}/${name}`,
+      { text: staleness ? `${outcome} (${staleness})` : outcome, colour: outcomeColours[outcome] },
+      staleness && since !== undefined ? `${formatDuration(Math.max(0, now - since))} ago` : "-",
+      reason.replace(/^suspected: /, ""),
+    ],
+  );
+  const table = formatTable(["NAMESPACE", "WORKLOAD", "STATUS", "SINCE", "WHY"], rows, coloured);
+  const doubtful = statuses.filter(({ staleness }) => staleness === "suspected").length;
+  const note = doubtful > 0 ? `. ${doubtful} only suspected: a write to a label or annotation looks the same` : "";
+  return `${rows.length > 0 ? `${table}\n` : ""}${summaryLine(statuses)}${note}\n`;
+}

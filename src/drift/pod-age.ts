@@ -62,7 +62,8 @@ function deployFollowed({ at, by }: Write, known: Case): boolean {
   const { newest, revisions = [], subject } = known;
   if (!newest || !deployedSinceStamp(known)) return false;
   // A manager's time also moves with a label, so ask the revision too. A rollback reuses one, which keeps its age.
-  const revisionIsRecent = newest.createdAt >= at || revisions.some(({ createdAt }) => createdAt > newest.createdAt);
+  const revisionIsRecent =
+    newest.createdAt >= at || revisions.some((other) => other !== newest && other.createdAt >= newest.createdAt);
   return revisionIsRecent && subject.workload.templateWrites.some((write) => write.by === by && write.at >= at);
 }
 

@@ -1,0 +1,150 @@
+import { parseCommandLine } from "../../src/cli/parse.ts";
+import { policyOf } from "../../src/cli/policy.ts";
+import { toSource } from "../../src/drift/source.ts";
+import { judge } from "../../src/drift/verdict.ts";
+import { noSources } from "../../src/model/source.ts";
+import { pace } from "../../src/pacing/pace.ts";
+import { stampToWrite } from "../../src/plan/decision.ts";
+import { demandOf } from "../../src/rules/demand.ts";
+import { dependenciesOf } from "../../src/rules/dependencies.ts";
+import { subjectReader } from "../../src/rules/subject.ts";
+import { deployment, type KubeObject, type WorkloadOptions } from "./objects.ts";
+
+export const start = Date.parse("2030-01-07T12:00:00Z");
+const healthy = { replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
+
+export function policyFrom(...args: string[]) {
+  return policyOf(
+    parseCommandLine(["reconcile", "--settle", "0s", ...args], { env: {}, stdout: {} } as any)!.options as any,
+  );
+}
+
+/** One Deployment in a scene. It has a single pod, which a restart replaces only when the test says so. */
+export class Actor {
+  object: KubeObject;
+  pods: ReturnType<Actor["newPod"]>[];
+
+  constructor(
+    private readonly scene: Scene,
+    name: string,
+    namespace: string,
+    options: WorkloadOptions,
+  ) {
+    this.object = { ...deployment(name, options), status: healthy };
+    Object.assign(this.object.metadata, { namespace, uid: `${namespace}/${name}` });
+    this.pods = [this.newPod()];
+  }
+
+  get stamp(): any {
+    return JSON.parse(this.object.metadata.annotations["restamp.io/stamp"]);
+  }
+
+  annotate(annotations: Record<string, string | undefined>): void {
+    this.object.metadata.annotations = JSON.parse(
+      JSON.stringify({ ...this.object.metadata.annotations, ...annotations }),
+    );
+  }
+
+  newPod(fields = {}) {
+    const uid = String(++this.scene.serial).padStart(8, "0");
+    return {
+      name: uid,
+      uid,
+      createdAt: this.scene.now,
+      ready: true,
+      crashLooping: false,
+      starts: new Map(),
+      ...fields,
+    };
+  }
+
+  finishRollout(): void {
+    this.pods = [this.newPod()];
+    this.object.status = healthy;
+  }
+
+  crash(): void {
+    this.pods.push(this.newPod({ ready: false, crashLooping: true }));
+  }
+}
+
+/** The pure core over objects in memory, with a clock that the test moves. */
+export class Scene {
+  now = start;
+  serial = 0;
+  key: Uint8Array | undefined;
+  installedAt: number | undefined;
+  readonly actors: Actor[] = [];
+  private readonly objects = new Map<string, KubeObject>();
+
+  tick(seconds: number): this {
+    this.now += seconds * 1000;
+    return this;
+  }
+
+  /** A Deployment named `name` or `namespace/name`. */
+  add(path: string, options: WorkloadOptions): Actor {
+    const [name, namespace = "ns"] = path.split("/").reverse();
+    this.actors.push(new Actor(this, name!, namespace, options));
+    return this.actors.at(-1)!;
+  }
+
+  /** Applies sources a second later, as one field manager that owns every key. */
+  write(...objects: KubeObject[]): this {
+    const time = new Date(this.tick(1).now).toISOString();
+    for (const { metadata, ...object } of objects) {
+      const { namespace = "ns", name } = metadata;
+      const id = `${namespace}/${object.kind}/${name}`;
+      const keys = Object.keys({ ...object.data, ...object.binaryData }).map((key) => [`f:${key}`, {}]);
+      const managedFields = [{ manager: "test", time, fieldsV1: { "f:data": Object.fromEntries(keys) } }];
+      const { uid = `uid-${++this.serial}`, creationTimestamp = time } = this.objects.get(id)?.metadata ?? {};
+      this.objects.set(id, { ...object, metadata: { namespace, uid, creationTimestamp, managedFields, ...metadata } });
+    }
+    return this;
+  }
+
+  delete(id: string): this {
+    this.objects.delete(`ns/${id}`);
+    return this.tick(1);
+  }
+
+  /** The sources in use, each with its keys if they are narrowed. */
+  used(actor: Actor, ...args: string[]): string[] {
+    const policy = policyFrom(...args);
+    const { subject, sources } = this.read(actor, policy);
+    const used = subject ? dependenciesOf(subject, sources!, policy).filter(({ standing }) => standing === "used") : [];
+    return used.map(({ id, keys }) => (keys ? `${id}[${keys}]` : id)).sort();
+  }
+
+  read(actor: Actor, policy = policyFrom()) {
+    const { subject, warnings } = subjectReader(policy)(policy.kinds[0]!, actor.object as any);
+    if (!subject) return { warnings };
+    const { named } = demandOf([subject], policy.sourceKinds);
+    const sources = noSources();
+    for (const object of this.objects.values()) {
+      const id = `${object.kind}/${object.metadata.name}`;
+      if (object.metadata.namespace !== subject.workload.namespace) continue;
+      sources.found.set(id, toSource(object.kind as any, object as any, named.get(id) ?? [], policy));
+    }
+    return { subject, sources, warnings };
+  }
+
+  /** Judges, paces and writes the stamps. The verdicts come in the order of `actors`. */
+  pass(...args: string[]) {
+    const circumstances = { policy: policyFrom(...args), now: this.now, key: this.key, installedAt: this.installedAt };
+    const plan = this.actors.map((actor) => {
+      const { subject, sources } = this.read(actor, circumstances.policy);
+      return judge(subject!, sources!, circumstances, { pods: actor.pods, revisions: [] })!;
+    });
+    return pace(plan, circumstances).map((decision, index) => {
+      const [actor, stamp] = [this.actors[index]!, stampToWrite(decision)];
+      if (stamp) actor.annotate({ "restamp.io/stamp": stamp });
+      if (decision.restart) actor.object.status = { ...healthy, updatedReplicas: 0 };
+      return { ...decision.verdict, wrote: stamp !== undefined, lookAgainAt: decision.lookAgainAt };
+    });
+  }
+
+  outcomes(...args: string[]): string[] {
+    return this.pass(...args).map(({ outcome }) => outcome);
+  }
+}

@@ -3,14 +3,15 @@ import { UsageError } from "../model/errors.ts";
 import type { Policy, SelectionPolicy } from "../model/policy.ts";
 import { sourceKindNames, sourceKinds } from "../model/source.ts";
 import { kindCalled } from "../model/workload-ref.ts";
-import { defaultKeys } from "../rules/keys.ts";
 import { blaming, type Values } from "./options/option.ts";
 import type { pacing } from "./options/pacing.ts";
+import { annotationKeysOf, type reloader } from "./options/reloader.ts";
 import type { selection, verdict } from "./options/rules.ts";
 
-export type PolicyOptions = Values<typeof selection> & Values<typeof verdict> & Values<typeof pacing>;
+type SelectionOptions = Values<typeof selection> & Partial<Values<typeof reloader>>;
+export type PolicyOptions = SelectionOptions & Values<typeof verdict> & Values<typeof pacing>;
 
-export function selectionPolicyOf(options: Values<typeof selection>): SelectionPolicy {
+export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
   const ignoredKinds = options.ignoredWorkloadTypes.map((word) =>
     blaming("--ignored-workload-types", () => kindCalled(builtInKinds, word)),
   );
@@ -19,7 +20,7 @@ export function selectionPolicyOf(options: Values<typeof selection>): SelectionP
   if (inScope.length === 0) throw new UsageError("--resources-to-ignore: with both ignored there is nothing to do");
   return {
     kinds: builtInKinds.filter((kind) => !ignoredKinds.includes(kind)),
-    keys: defaultKeys,
+    keys: annotationKeysOf(options),
     autoReloadAll: options.autoReloadAll,
     sourceKinds: inScope,
     sourceSelector: options.resourceLabelSelector,

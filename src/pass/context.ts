@@ -3,6 +3,7 @@ import type { Courier } from "../couriers/courier.ts";
 import type { Sources } from "../model/source.ts";
 import type { Subject } from "../rules/subject.ts";
 import type { Reader } from "../snapshot/reader.ts";
+import type { Coverage } from "./coverage.ts";
 
 /** What stays the same from one pass to the next. */
 export interface Context extends Reader {
@@ -21,7 +22,9 @@ export interface Context extends Reader {
    * Narrows what a pass acts on and reports, as a hook does. The other workloads in scope are still judged, because
    * their rollouts count against the budget.
    */
-  focus?: () => Promise<Focus>;
+  focus?: Focus;
+  /** Shown what each pass has read, with the sources by namespace. */
+  onSnapshot?: (subjects: Subject[], sources: Map<string, Sources>, only: Coverage) => void;
 }
 
 export type Focus = (subject: Subject, sources: Sources) => boolean;

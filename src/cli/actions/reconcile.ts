@@ -1,21 +1,28 @@
+import { hookFocus, hookName } from "../../hooks/focus.ts";
 import { flapping } from "../../pacing/not-before.ts";
-import { passUntilDone } from "../../pass/repeat.ts";
+import type { PassResult } from "../../pass/pass.ts";
+import { passUntilDone, type Run } from "../../pass/repeat.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { describeOutcome, outcomeJson, outcomeTable, summaryLine } from "../../report/outcomes.ts";
+import type { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";
 import type { ReconcileOptions } from "../commands/reconcile.ts";
 import { isColoured } from "../io.ts";
 import { withCluster } from "../with-cluster.ts";
+import { withHerald } from "../with-herald.ts";
+import { withMetrics } from "../with-metrics.ts";
 
 export async function reconcile(invocation: Invocation<ReconcileOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
   const dryRun = options.dryRun || options.check;
-  const run = await withCluster(invocation, { dryRun, lockTimeout: options.lockTimeout }, (context) =>
-    passUntilDone(context, { timeout: options.wait ? options.timeout : undefined }),
-  );
+  const hook = hookName(options);
+  const run = await withMetrics(invocation, { dryRun, hook }, (metrics) => passes(invocation, dryRun, metrics));
   progress(undefined);
 
   const { outcomes, errors } = run;
+  if (hook && outcomes.length === 0 && errors.length === 0) {
+    log.warn(`no workload that opted in belongs to ${hook} or uses its config; check the name`);
+  }
   for (const outcome of outcomes.filter(({ cause }) => cause === flapping)) log.warn(describeOutcome(outcome));
   if (options.output === "json") {
     io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}));
@@ -27,4 +34,19 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
   const failed = outcomes.filter(({ outcome }) => outcome === "failed");
   if (failed[0]) log.error(describeOutcome(failed[0]) + (failed.length > 1 ? ` (and ${failed.length - 1} more)` : ""));
   return exitCodeOf(run, options);
+}
+
+function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metrics?: Metrics): Promise<Run> {
+  const { options } = invocation;
+  const manner = { dryRun, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
+  return withCluster(invocation, manner, (context) =>
+    withHerald(invocation, context, { lasting: false }, async (herald) => {
+      const focus = hookName(options) ? await hookFocus(options, context) : undefined;
+      const onPass = (result: PassResult): void => {
+        metrics?.passed(result);
+        herald.announce(result);
+      };
+      return passUntilDone({ ...context, focus }, { timeout: options.wait ? options.timeout : undefined, onPass });
+    }),
+  );
 }

@@ -1,19 +1,35 @@
-import { once } from "node:events";
-import { schedule } from "node-cron";
-import { passUntilDone } from "../../pass/repeat.ts";
-import { summaryLine } from "../../report/outcomes.ts";
+import { Health } from "../../loop/health.ts";
+import { journal } from "../../loop/journal.ts";
+import { runLoop } from "../../loop/loop.ts";
+import { checkSchedule } from "../../loop/schedule.ts";
+import { serve } from "../../loop/server.ts";
+import type { PassResult } from "../../pass/pass.ts";
+import { exitCodes } from "../../report/exit-code.ts";
+import { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";
 import type { RunOptions } from "../commands/run.ts";
 import { withCluster } from "../with-cluster.ts";
+import { withHerald } from "../with-herald.ts";
 
-export function run(invocation: Invocation<RunOptions>): Promise<number> {
-  const { options, io, log } = invocation;
-  return withCluster(invocation, { dryRun: false, lockTimeout: options.lockTimeout }, async (context) => {
-    const onePass = async (): Promise<void> => log.info(summaryLine((await passUntilDone(context)).outcomes));
-    await onePass();
-    const task = schedule(options.schedule, onePass, { noOverlap: true });
-    if (!io.signal.aborted) await once(io.signal, "abort");
-    await task.destroy();
-    return 0;
-  });
+export async function run(invocation: Invocation<RunOptions>): Promise<number> {
+  const { options, log } = invocation;
+  const { schedule, watch, dryRun, lockTimeout, metricsAddr } = options;
+  checkSchedule(schedule);
+  const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, dryRun });
+  const health = new Health(lockTimeout);
+  const report = journal(log, dryRun);
+
+  await withCluster(invocation, { dryRun, lockTimeout, onRequest: metrics.requested }, (context) =>
+    withHerald(invocation, context, { lasting: true }, async (herald) => {
+      const onPass = (result: PassResult): void => {
+        report(result);
+        metrics.passed(result);
+        herald.announce(result);
+      };
+      const stopServing = metricsAddr && (await serve(metricsAddr, health, metrics, log));
+      const onFailure = (): void => metrics.failed();
+      await runLoop(context, { schedule, watch, health, onPass, onFailure }).finally(stopServing);
+    }),
+  );
+  return exitCodes.done;
 }

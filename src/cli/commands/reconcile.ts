@@ -3,7 +3,9 @@ import type { Command, OptionsOf } from "../command.ts";
 import { locking } from "../options/cluster.ts";
 import { reporting } from "../options/general.ts";
 import { passGroups } from "../options/groups.ts";
+import { hooks } from "../options/hooks.ts";
 import { toggle, value } from "../options/option.ts";
+import { metricsExport, telemetry } from "../options/telemetry.ts";
 
 const once = {
   title: "One pass",
@@ -16,7 +18,7 @@ const once = {
   },
 };
 
-const groups = [once, reporting, ...passGroups, locking] as const;
+const groups = [once, reporting, hooks, ...passGroups, locking, telemetry, metricsExport] as const;
 export type ReconcileOptions = OptionsOf<typeof groups>;
 
 export const reconcile: Command<ReconcileOptions> = {
@@ -29,6 +31,7 @@ export const reconcile: Command<ReconcileOptions> = {
       "Two namespaces, five rollouts at a time, to the end",
       "restamp reconcile -n shop,billing --max-rollouts 5 --wait",
     ],
+    ["After an Argo CD sync", "restamp reconcile --wait --argocd-app shop"],
     ["For a script", "restamp reconcile --check --output json"],
   ],
   run: async (invocation) => (await import("../actions/reconcile.ts")).reconcile(invocation),

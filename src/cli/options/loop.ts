@@ -1,0 +1,27 @@
+import { ParseError, quote } from "../../model/errors.ts";
+import { toggle, value } from "./option.ts";
+
+export interface ListenAddress {
+  /** Every interface when absent. */
+  host?: string;
+  port: number;
+}
+
+/** `0` stands for no port at all, as in Kubernetes' own controllers. */
+export function parseListenAddress(text: string): ListenAddress | undefined {
+  if (text === "0") return undefined;
+  const [, ipv6, name, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]*)):)?(\d{1,5})$/i.exec(text) ?? [];
+  if (!port || Number(port) > 65535) throw new ParseError(`${quote(text)} is not an address such as :9090`);
+  return { host: ipv6 ?? (name || undefined), port: Number(port) };
+}
+
+export const loop = {
+  title: "Loop",
+  options: {
+    schedule: value("CRON", String, "* * * * *", "When to make a pass over the whole scope"),
+    watch: toggle("Also make a pass over a namespace as soon as one of its sources changes", true),
+    metricsAddr: value("ADDRESS", parseListenAddress, ":9090", "Where to serve metrics and probes. 0 is nowhere"),
+    dryRun: toggle("Log what each pass would do, and write nothing at all"),
+    enableHa: toggle("Accepted for Reloader's sake: replicas always take turns"),
+  },
+};

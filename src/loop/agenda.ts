@@ -1,0 +1,57 @@
+import { second } from "../model/duration.ts";
+import { groupBy, lowest, unique } from "../model/lists.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { type Coverage, namespaceOf, renew } from "../pass/coverage.ts";
+import type { PassResult } from "../pass/pass.ts";
+import { isQueued, isRolling } from "../pass/story.ts";
+
+/** With nobody queued behind it, a rollout is followed only to tell how it ends. */
+export const followEvery = 5 * second;
+
+interface Unfinished {
+  dueAt: number;
+  /** A pass that left this namespace out could overspend the budget, jump the queue or miss a halt. */
+  bearsOnOthers: boolean;
+}
+
+/** What the next pass has to cover, and when. Times are on the monotonic clock. */
+export class Agenda {
+  /** `undefined` is the whole scope, which is where a loop starts. */
+  #asked: Set<string> | undefined;
+  readonly #unfinished = new Map<string, Unfinished>();
+
+  ask(namespaces: Coverage): void {
+    if (!namespaces) this.#asked = undefined;
+    for (const namespace of namespaces ?? []) this.#asked?.add(namespace);
+  }
+
+  dueAt(): number {
+    if (this.#asked?.size !== 0) return -Infinity;
+    const times = [...this.#unfinished.values()].map(({ dueAt }) => dueAt);
+    return lowest(times, Infinity);
+  }
+
+  /** A pass that fails has to `ask` for these again. */
+  take(now: number): Coverage {
+    const asked = this.#asked;
+    this.#asked = new Set();
+    const unfinished = [...this.#unfinished].filter(([, { dueAt, bearsOnOthers }]) => bearsOnOthers || dueAt <= now);
+    return asked && unique([...asked, ...unfinished.map(([namespace]) => namespace)]);
+  }
+
+  /** `serverNow` is the same moment as `now`, by the clock that outcomes go by. */
+  record({ only, outcomes }: Pick<PassResult, "only" | "outcomes">, now: number, serverNow: number): void {
+    const waitFor = (outcome: Outcome): number =>
+      Math.min((outcome.lookAgainAt ?? Infinity) - serverNow, isRolling(outcome) ? followEvery : Infinity);
+    const open = outcomes.filter((outcome) => outcome.lookAgainAt !== undefined || bearsOnOthers(outcome));
+    const fresh = [...groupBy(open, namespaceOf)].map(([namespace, some]): [string, Unfinished] => [
+      namespace,
+      { dueAt: now + lowest(some.map(waitFor), Infinity), bearsOnOthers: some.some(bearsOnOthers) },
+    ]);
+    renew(this.#unfinished, only, fresh);
+  }
+}
+
+function bearsOnOthers(outcome: Outcome): boolean {
+  return isRolling(outcome) || outcome.rollout === "failed" || isQueued(outcome);
+}

@@ -1,0 +1,127 @@
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { RequestRecord } from "../kube/endpoint.ts";
+import { second } from "../model/duration.ts";
+import { groupBy } from "../model/lists.ts";
+import { type Outcome, unchanged } from "../model/outcome.ts";
+import { namespaceOf, renew } from "../pass/coverage.ts";
+import type { PassResult } from "../pass/pass.ts";
+import { lastSuccessName } from "./export.ts";
+import { isFailedReload, isReload } from "./notices.ts";
+
+export interface MetricsSettings {
+  countByNamespace: boolean;
+  dryRun: boolean;
+  /** A hook sees a part of the scope, now and then, so it speaks for neither the workloads nor the last success. */
+  hook?: boolean;
+}
+
+type Labels = Pick<Outcome, "kind" | "outcome" | "cause">;
+type Tally = [labels: Labels, count: number][];
+
+const outcomeLabels = ["kind", "outcome", "cause"] as const;
+/** A Pushgateway keeps the old series of a metric that is pushed with none, so each always has this one. */
+const placeholder: Labels = { kind: "Deployment", outcome: "current", cause: unchanged };
+
+/** One tenant's failed workload does not spoil a pass. A scope that could not be listed, or in which all failed, does. */
+export function isSuccess({ outcomes, errors }: Pick<PassResult, "outcomes" | "errors">): boolean {
+  return errors.length === 0 && (outcomes.length === 0 || outcomes.some(({ outcome }) => outcome !== "failed"));
+}
+
+export class Metrics {
+  readonly #registry = new Registry();
+  readonly #tallies = new Map<string, Tally>();
+
+  readonly #outcomes = this.#counter("restamp_outcomes_total", "Outcomes, one a workload in each pass", outcomeLabels);
+  readonly #passes = this.#counter("restamp_passes_total", "Passes that ended", ["result"]);
+  readonly #requests = this.#counter("restamp_api_requests_total", "Requests to the API server", ["method", "code"]);
+  readonly #bytes = this.#counter("restamp_api_response_bytes_total", "Bytes of its answers, watches aside", []);
+  readonly #reloads = this.#counter("reloader_reload_executed_total", "Restarts made or failed", ["success"]);
+  readonly #reloadsByNamespace?: Counter;
+  readonly #duration = new Histogram({
+    name: "restamp_pass_duration_seconds",
+    help: "How long passes took, once they had the Lease",
+    labelNames: ["scope"],
+    buckets: [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300],
+    registers: [this.#registry],
+  });
+  // These two are registered with their first value, so that a run which fails leaves the last pushed in place.
+  readonly #lastSuccess = new Gauge({
+    name: lastSuccessName,
+    help: "When a pass over the whole scope last succeeded",
+    registers: [],
+  });
+  readonly #workloads = new Gauge({
+    name: "restamp_workloads",
+    help: "Workloads by their latest outcome",
+    labelNames: outcomeLabels,
+    registers: [],
+  });
+
+  constructor(private readonly settings: MetricsSettings) {
+    for (const success of ["true", "false"]) this.#reloads.inc({ success }, 0);
+    for (const result of ["success", "failure"]) this.#passes.inc({ result }, 0);
+    this.#outcomes.inc(placeholder, 0);
+    if (settings.countByNamespace) {
+      const name = "reloader_reload_executed_total_by_namespace";
+      this.#reloadsByNamespace = this.#counter(name, "Restarts made or failed", ["success", "namespace"]);
+    }
+  }
+
+  readonly requested = ({ method, code, bytes }: RequestRecord): void => {
+    this.#requests.inc({ method, code });
+    this.#bytes.inc(bytes);
+  };
+
+  passed(result: PassResult): void {
+    const { only, outcomes, seconds } = result;
+    this.#passes.inc({ result: isSuccess(result) ? "success" : "failure" });
+    this.#duration.observe({ scope: only ? "namespaces" : "whole" }, seconds);
+    if (!this.settings.dryRun) this.#count(outcomes);
+    if (this.settings.hook) return;
+
+    const groups = [...groupBy(outcomes, namespaceOf)];
+    renew(
+      this.#tallies,
+      only,
+      groups.map(([namespace, some]): [string, Tally] => [namespace, tally(some)]),
+    );
+    this.#registry.registerMetric(this.#workloads);
+    if (!only && isSuccess(result)) this.#succeededAt(Date.now() / second);
+  }
+
+  failed(): void {
+    this.#passes.inc({ result: "failure" });
+  }
+
+  #succeededAt(epochSeconds: number): void {
+    this.#registry.registerMetric(this.#lastSuccess);
+    this.#lastSuccess.set(epochSeconds);
+  }
+
+  text(): Promise<string> {
+    this.#workloads.reset();
+    this.#workloads.set(placeholder, 0);
+    for (const [labels, count] of [...this.#tallies.values()].flat()) this.#workloads.inc(labels, count);
+    return this.#registry.metrics();
+  }
+
+  #count(outcomes: Outcome[]): void {
+    for (const [labels, count] of tally(outcomes)) this.#outcomes.inc(labels, count);
+    for (const outcome of outcomes.filter((each) => isReload(each) || isFailedReload(each))) {
+      const success = String(isReload(outcome));
+      this.#reloads.inc({ success });
+      this.#reloadsByNamespace?.inc({ success, namespace: outcome.namespace });
+    }
+  }
+
+  #counter(name: string, help: string, labelNames: readonly string[]): Counter {
+    return new Counter({ name, help, labelNames, registers: [this.#registry] });
+  }
+}
+
+function tally(outcomes: Outcome[]): Tally {
+  return [...groupBy(outcomes, ({ kind, outcome, cause }) => `${kind} ${outcome} ${cause}`).values()].map((some) => {
+    const { kind, outcome, cause } = some[0]!;
+    return [{ kind, outcome, cause }, some.length];
+  });
+}

@@ -1,0 +1,48 @@
+import { suspected } from "../model/outcome.ts";
+import { flapping } from "../pacing/not-before.ts";
+import type { PassOutcome } from "../pass/pass.ts";
+
+/** An outcome that people should hear of. Events and alerts are both made from these. */
+export interface Notice {
+  type: "Normal" | "Warning";
+  /** The Event's reason. */
+  title: string;
+  outcome: PassOutcome;
+}
+
+const halted = "halted";
+
+export function isReload({ outcome }: PassOutcome): boolean {
+  return outcome === "restarted" || outcome === "committed";
+}
+
+/** A read that failed is no failed restart. In an outage it would be an Event on every workload. */
+export function isFailedReload({ outcome, changed }: PassOutcome): boolean {
+  return outcome === "failed" && changed.length > 0;
+}
+
+/** The first that applies. */
+const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = [
+  ["ReloadFail", isFailedReload],
+  ["Halted", ({ cause }) => cause === halted],
+  ["Flapping", ({ cause }) => cause === flapping],
+  ["RolloutFailed", ({ cause }) => cause === "rollout-failed"],
+  ["Blocked", ({ outcome }) => outcome === "blocked"],
+  ["Invalid", ({ outcome }) => outcome === "invalid"],
+  // A new install may suspect thousands, so only the pass that notes one in its stamp speaks of it.
+  ["Stale", ({ outcome, cause, stamped }) => outcome === "stale" && (cause !== suspected || stamped === true)],
+];
+
+export function toNotice(outcome: PassOutcome): Notice | undefined {
+  if (isReload(outcome)) return { type: "Normal", title: "Reloaded", outcome };
+  const title = warnings.find(([, applies]) => applies(outcome))?.[0];
+  return title ? { type: "Warning", title, outcome } : undefined;
+}
+
+/** The same in every pass and every process for as long as a workload's situation lasts. */
+export function situationOf({ uid, outcome, cause, reason, changed, count }: PassOutcome): string {
+  // Where a change is named, the reason goes on to count pods and give times, which move.
+  const about = changed.length > 0 ? changed.join() : outcome === "failed" ? "" : reason;
+  // A workload that flaps is restarted now and then, and is no better for it.
+  return [uid, outcome, cause, about, cause === flapping ? "" : count].join(" ");
+}

@@ -1,15 +1,46 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Courier } from "../couriers/courier.ts";
 import { webhookCourier } from "../couriers/webhook.ts";
-import type { Invocation } from "./command.ts";
-import type { couriers } from "./options/couriers.ts";
-import type { Values } from "./options/option.ts";
+import { chooseProxy } from "../kube/proxy.ts";
+import { UsageError } from "../model/errors.ts";
+import type { Invocation, OptionsOf } from "./command.ts";
+import type { couriers, writeBack } from "./options/couriers.ts";
+import { credentialsOf, type gitAccess } from "./options/git.ts";
+import { flagOf } from "./options/option.ts";
 
-export type CourierOptions = Values<typeof couriers>;
+export type CourierOptions = OptionsOf<[typeof couriers, typeof writeBack, typeof gitAccess]>;
 
 /** Runs `work` with the courier that the options ask for, if any. */
-export function withCourier<T>(
-  { options }: Invocation<CourierOptions>,
+export async function withCourier<T>(
+  invocation: Invocation<CourierOptions>,
   work: (courier: Courier | undefined) => Promise<T>,
 ): Promise<T> {
-  return work(options.webhookUrl && webhookCourier(options.webhookUrl));
+  const { options, io } = invocation;
+  const { webhookUrl, gitRepo } = options;
+  if (gitRepo && webhookUrl) throw new UsageError("--git-repo and --webhook-url each replace the restart; choose one");
+  if (gitRepo) return work(await gitCourierOf(gitRepo, invocation));
+
+  // An empty variable for the repository must not turn into restarts behind the GitOps tool's back.
+  const orphan = (["gitBranch", "gitPath", "gitPushBranch"] as const).find((key) => options[key]);
+  if (orphan) throw new UsageError(`${flagOf(orphan)} needs --git-repo`);
+  return work(webhookUrl && webhookCourier(webhookUrl, chooseProxy(webhookUrl, undefined, io.env)));
+}
+
+/** Git and the manifest readers load only here. */
+async function gitCourierOf(repo: string, { options, io, progress }: Invocation<CourierOptions>): Promise<Courier> {
+  const { gitCourier } = await import("../couriers/git/write-back.ts");
+  const { env, signal, cwd } = io;
+  const { gitBranch: branch, gitPushBranch: pushBranch } = options;
+  const url = existsSync(resolve(cwd, repo)) ? resolve(cwd, repo) : repo;
+  return gitCourier({
+    origin: { url, branch, pushBranch, credentials: credentialsOf(options, io), env, signal },
+    path: options.gitPath ?? ".",
+    namespace: options.gitNamespace,
+    fallback: options.gitFallback === "patch",
+    kustomizeArgs: options.kustomizeArg,
+    env,
+    signal,
+    progress,
+  });
 }

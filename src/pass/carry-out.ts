@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import { followUp, needsFollowUp } from "../apply/follow-ups.ts";
 import { write } from "../apply/write.ts";
+import type { Delivery } from "../couriers/courier.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Circumstances } from "../model/policy.ts";
 import { pace } from "../pacing/pace.ts";
@@ -30,6 +31,7 @@ interface Job {
 export async function carryOut(decisions: Decision[], job: Job): Promise<Decision[]> {
   const plan = new Map(decisions.map((decision) => [uidOf(decision), decision]));
   const conflicts = new Map<string, number>();
+  const deliver = job.context.courier?.startPass();
 
   for (;;) {
     const paced = pace([...plan.values()], job.circumstances());
@@ -38,7 +40,7 @@ export async function carryOut(decisions: Decision[], job: Job): Promise<Decisio
     const round = restarts.length > 0 ? restarts : ours.filter((decision) => stampToWrite(decision));
     if (round.length === 0) return followUpAll(paced, job);
 
-    const results = await writeAll(round, job);
+    const results = await writeAll(round, job, deliver);
     const outdated = round.filter((decision, index) => {
       const [uid, result] = [uidOf(decision), results[index]];
       conflicts.set(uid, (conflicts.get(uid) ?? 0) + 1);
@@ -51,18 +53,20 @@ export async function carryOut(decisions: Decision[], job: Job): Promise<Decisio
   }
 }
 
-async function writeAll(round: Decision[], job: Job): Promise<(Decision | undefined)[]> {
+async function writeAll(round: Decision[], job: Job, deliver?: Delivery): Promise<(Decision | undefined)[]> {
   const { context, stopped } = job;
   const verb = round[0]?.restart ? "restarting" : "stamping";
-  const delivered = context.courier && !stopped() ? await context.courier.deliver(round, job.circumstances()) : round;
+  const delivered = stopped() ? undefined : await deliver?.(round, job.circumstances());
   const writeOne = async (decision: Decision, index: number): Promise<Decision | undefined> => {
     context.progress(`${verb} ${index + 1} of ${round.length}`);
     if (!decision.restart && !stampToWrite(decision)) return decision;
-    const why = stopped();
+    // What has been sent is recorded even so, or the next pass would send it again.
+    const isSent = delivered && ["committed", "notified"].includes(decision.verdict.outcome);
+    const why = isSent ? undefined : stopped();
     if (why) return abandon(decision, "deferred", "interrupted", `left to the next pass: ${why}`);
     return write(context.api, decision);
   };
-  return pMap(delivered, writeOne, { concurrency: parallelWrites });
+  return pMap(delivered ?? round, writeOne, { concurrency: parallelWrites });
 }
 
 /** Reads the workloads and then their sources afresh. One that is gone or has opted out gets no decision. */

@@ -19,8 +19,9 @@ export async function judgeAll(
 ): Promise<Decision[]> {
   const judgeOne = (subject: Subject, given: Circumstances, history?: History): Decision | undefined => {
     try {
-      const decision = judge(subject, sources.get(subject.workload.namespace)!, given, history);
-      return decision && (context.courier?.review(decision, given) ?? decision);
+      const evidence = { sources: sources.get(subject.workload.namespace)!, history };
+      const decision = judge(subject, evidence.sources, given, history);
+      return decision && (context.courier?.review(decision, given, evidence) ?? decision);
     } catch (error) {
       const reason = `it could not be judged: ${messageOf(error)}`;
       return { subject, verdict: { outcome: "failed", cause: "internal", reason, changed: [] } };

@@ -1,3 +1,4 @@
+import { awaitingSync, synced } from "../couriers/git/review.ts";
 import { deployStarting } from "../drift/decide.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { pathOf } from "../model/workload.ts";
@@ -23,7 +24,10 @@ export function isRolling({ rollout }: Outcome): boolean {
 /** A workload that was restarted, and is current by the last pass, is reported as restarted. */
 export function retold(earlier: Outcome | undefined, later: Outcome): Outcome {
   const acted = earlier && ["restarted", "committed", "notified", "restamped", "adopted"].includes(earlier.outcome);
-  const followsUp = later.outcome === "current" || (later.outcome === "stale" && later.rollout !== undefined);
+  const followsUp =
+    later.outcome === "current" ||
+    (later.outcome === "stale" && later.rollout !== undefined) ||
+    (earlier?.outcome === "committed" && [awaitingSync, synced].includes(later.cause));
   if (!acted || !followsUp) return later;
   const wentWrong = later.rollout !== earlier.rollout && (later.rollout === "failed" || later.rollout === "timed-out");
   return {
@@ -37,7 +41,9 @@ export function retold(earlier: Outcome | undefined, later: Outcome): Outcome {
 export function brokenRollouts(outcomes: Outcome[]): string[] {
   return outcomes.flatMap((outcome) => {
     if (outcome.rollout === "failed") return [`the rollout of ${pathOf(outcome)} failed`];
-    const ours = outcome.rollout === "timed-out" && outcome.outcome === "restarted";
-    return ours ? [`the rollout of ${pathOf(outcome)} passed --rollout-timeout`] : [];
+    const ours = ["restarted", "committed"].includes(outcome.outcome) || outcome.cause === synced;
+    return ours && outcome.rollout === "timed-out"
+      ? [`the rollout of ${pathOf(outcome)} passed --rollout-timeout`]
+      : [];
   });
 }

@@ -1,8 +1,19 @@
 import { connection, scope } from "./cluster.ts";
-import { couriers } from "./couriers.ts";
+import { couriers, writeBack } from "./couriers.ts";
+import { gitAccess } from "./git.ts";
 import { pacing } from "./pacing.ts";
 import { reloader } from "./reloader.ts";
 import { selection, verdict } from "./rules.ts";
 
 /** What every command that judges a cluster takes, so that `status` can be given the install's own arguments. */
-export const passGroups = [scope, selection, verdict, pacing, couriers, reloader, connection] as const;
+export const passGroups = [
+  scope,
+  selection,
+  verdict,
+  pacing,
+  couriers,
+  writeBack,
+  gitAccess,
+  reloader,
+  connection,
+] as const;

@@ -1,16 +1,28 @@
+import { nothingChanged, takenUp } from "../drift/follow.ts";
 import type { Api } from "../kube/api.ts";
 import { second } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
-import { own } from "../model/objects.ts";
+import { type KubeObject, own } from "../model/objects.ts";
 import { isUnsettled } from "../model/outcome.ts";
+import type { Kind } from "../model/workload.ts";
 import { abandon, type Decision } from "../plan/decision.ts";
-import type { WayName } from "../plan/ways.ts";
+import { isPending, wayCalled, type WayName } from "../plan/ways.ts";
 import { evictNext } from "./evict.ts";
+import { type Begun, type Intent, readIntent } from "./intent.ts";
+import { recreateJob, startJob } from "./jobs.ts";
+import { annotateLender, instantiate } from "./roll-out.ts";
+import { addressOf } from "./write.ts";
 
 type FollowUp = (api: Api, decision: Decision) => Promise<Decision>;
 
 /** For the ways to restart that take more than a patch. The patch records the intent, so any pass can go on. */
-const followUps: Partial<Record<WayName, FollowUp>> = { evict: evictNext };
+const followUps: Partial<Record<WayName, FollowUp>> = {
+  evict: evictNext,
+  "start-job": secondStep(startJob),
+  recreate: secondStep(recreateJob),
+  lender: secondStep(annotateLender),
+  instantiate: secondStep(instantiate),
+};
 
 /** Not while the workload cannot be judged, or has a restart put off: new pods would get config ahead of its time. */
 export function needsFollowUp({ rollout, verdict }: Decision): boolean {
@@ -24,4 +36,27 @@ export async function followUp(api: Api, decision: Decision): Promise<Decision> 
   } catch (error) {
     return abandon(decision, "failed", "write", messageOf(error));
   }
+}
+
+function secondStep<Shape extends KubeObject>(
+  step: (api: Api, intent: Intent<Shape>, kind: Kind) => Promise<Begun>,
+): FollowUp {
+  return async (api, decision) => {
+    const { subject, verdict } = decision;
+    const { workload } = subject;
+    const pending = decision.rollout!;
+    if (!isPending(pending)) return decision;
+
+    const intent = await readIntent<Shape>(api, addressOf(workload));
+    const begun = intent?.stamp.rollout.via === pending.via && (await step(api, intent, workload.kind));
+    const rollout = wayCalled(pending.via).replacedBy === "nobody" ? undefined : { ...pending, begun: true as const };
+    if (!begun) return { ...decision, verdict: nothingChanged, rollout };
+    return {
+      ...decision,
+      // A recreated Job is another object than the one that was judged.
+      subject: { ...subject, workload: { ...workload, name: begun.name, uid: begun.uid! } },
+      verdict: verdict.outcome === "restarted" ? verdict : takenUp(intent.stamp.rollout),
+      rollout,
+    };
+  };
 }

@@ -1,9 +1,8 @@
-import { builtInKinds } from "../kinds/table.ts";
 import { UsageError } from "../model/errors.ts";
 import type { Policy, SelectionPolicy } from "../model/policy.ts";
-import { sourceKindNames, sourceKinds } from "../model/source.ts";
-import { kindCalled } from "../model/workload-ref.ts";
-import { blaming, type Values } from "./options/option.ts";
+import { providerClass, sourceKindNames, sourceKinds } from "../model/source.ts";
+import { kindsOf } from "./kinds.ts";
+import type { Values } from "./options/option.ts";
 import type { pacing } from "./options/pacing.ts";
 import { annotationKeysOf, type reloader } from "./options/reloader.ts";
 import type { selection, verdict } from "./options/rules.ts";
@@ -12,14 +11,13 @@ type SelectionOptions = Values<typeof selection> & Partial<Values<typeof reloade
 export type PolicyOptions = SelectionOptions & Values<typeof verdict> & Values<typeof pacing>;
 
 export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
-  const ignoredKinds = options.ignoredWorkloadTypes.map((word) =>
-    blaming("--ignored-workload-types", () => kindCalled(builtInKinds, word)),
-  );
   const ignoredSources: string[] = options.resourcesToIgnore;
-  const inScope = sourceKindNames.filter((kind) => !ignoredSources.includes(sourceKinds[kind].plural));
+  const inScope = sourceKindNames.filter((kind) =>
+    kind === providerClass ? options.enableCsiIntegration : !ignoredSources.includes(sourceKinds[kind].plural),
+  );
   if (inScope.length === 0) throw new UsageError("--resources-to-ignore: with both ignored there is nothing to do");
   return {
-    kinds: builtInKinds.filter((kind) => !ignoredKinds.includes(kind)),
+    kinds: kindsOf(options),
     keys: annotationKeysOf(options),
     autoReloadAll: options.autoReloadAll,
     sourceKinds: inScope,

@@ -6,7 +6,7 @@ import type { Drift } from "./compare.ts";
 import type { Stamp } from "./stamp.ts";
 
 /** Everything known about one workload that needs a closer look. */
-export interface Case extends Circumstances, Pick<History, "pods" | "revisions"> {
+export interface Case extends Circumstances, Pick<History, "pods" | "revisions" | "runs"> {
   subject: Subject;
   dependencies: Dependency[];
   stamp: Stamp | undefined;

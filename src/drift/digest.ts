@@ -1,7 +1,7 @@
 import { createHash, createHmac, type Hash } from "node:crypto";
 import objectHash from "object-hash";
 import { compareText } from "../model/lists.ts";
-import { contentOf, type Source } from "../model/source.ts";
+import { contentOf, isConfidential, type Source } from "../model/source.ts";
 
 // Everything here ends up in stamps, tokens and Git. Golden vectors pin it: see docs/stamp-format.md.
 
@@ -20,7 +20,7 @@ export function fingerprintOf(entries: Iterable<readonly [string, Value]>): stri
 /** A Secret's digest is keyed by its UID, so that a reader of the stamp cannot test guesses against it. */
 export function digestOf(source: Source, keys: readonly string[] | undefined): string {
   const { fingerprint } = contentOf(source, keys);
-  return source.kind === "Secret" ? keyed(source.uid, fingerprint) : shorten(fingerprint);
+  return isConfidential(source.kind) ? keyed(source.uid, fingerprint) : shorten(fingerprint);
 }
 
 /** A second digest of a Secret, under Restamp's own key, which survives its being recreated. */

@@ -22,11 +22,15 @@ export function membership({ id }: Rule): string {
 export function entryFor(dependency: Dependency, previous: Entry | undefined): Entry | undefined {
   if (isUsed(dependency)) {
     const { source, keys, rules } = dependency;
+    const order = source.reported?.order;
+    // When the pod that reported a rotation goes first, those that have yet to hear of it are not news.
+    if (order && isRecorded(previous) && order < (previous.order ?? "")) return previous;
     const memberships = rules.filter(({ type }) => type === "label").map(membership);
     return {
       digest: digestOf(source, keys),
       use: keys && shortHash(keySetId(keys)),
       in: memberships.length > 0 ? memberships : undefined,
+      order,
     };
   }
   if (dependency.standing === "absent") return "absent";

@@ -3,7 +3,7 @@ import { type RolloutState, suspected, unchanged, type Verdict } from "../model/
 import { abridged, counted } from "../model/words.ts";
 import type { Pod } from "../model/workload.ts";
 import type { InFlight } from "../plan/decision.ts";
-import { wayCalled } from "../plan/ways.ts";
+import { isPending, rollsByItself, wayCalled } from "../plan/ways.ts";
 import type { Dependency } from "../rules/dependencies.ts";
 import { type Case, podsOfNewest } from "./case.ts";
 import type { Change } from "./change.ts";
@@ -36,6 +36,10 @@ export function follow(known: Known): Aftermath {
   const old = oldRemain ? stamp?.old : undefined;
   if (!stamp?.rollout) return { old, oldPods };
 
+  if (isPending(stamp.rollout)) {
+    return { old: stamp.old, pods, oldPods, rollout: stamp.rollout, state: pendingState(stamp.rollout, known) };
+  }
+
   const failedNow = failureOf(stamp.rollout, known, oldPods ?? []);
   if (!old && !failedNow && isServing(stamp.rollout, known)) return { oldPods };
 
@@ -57,6 +61,7 @@ export function inFlight(aftermath: Aftermath, dependencies: Dependency[], chang
 /** Rules 6 and 7 of the verdict. */
 export function verdictAfter(aftermath: Aftermath, known: Known): Verdict {
   const { old, oldPods, rollout, state } = aftermath;
+  if (rollout && isPending(rollout)) return stillToBegin(rollout, known);
   const stuck = old && whyStuck(aftermath, known);
   if (old && stuck) {
     if (old.suspected) return suspectedStale(old, oldPods);
@@ -73,6 +78,23 @@ export function verdictAfter(aftermath: Aftermath, known: Known): Verdict {
 export function suspectedStale({ sources, since }: Pick<OldPods, "sources" | "since">, pods?: Pod[]): Verdict {
   const reason = `suspected: ${podCount(pods)} started before the last write to ${abridged(sources)}`;
   return { outcome: "stale", cause: suspected, reason, changed: sources, since };
+}
+
+export function takenUp({ sources }: Rollout): Verdict {
+  const reason = `${abridged(sources)} changed, and an earlier pass left the restart unfinished`;
+  return { outcome: "restarted", cause: "changed", reason, changed: sources };
+}
+
+function stillToBegin(rollout: Rollout, { subject }: Known): Verdict {
+  const { closed } = subject.workload.progress;
+  if (!closed) return takenUp(rollout);
+  const reason = `${abridged(rollout.sources)} changed; ${closed}`;
+  return { outcome: "deferred", cause: "suspended", reason, changed: rollout.sources };
+}
+
+function pendingState({ at, via }: Rollout, { subject, now, policy }: Known): RolloutState {
+  if (!rollsByItself(via, subject.workload)) return "held";
+  return now - at > policy.rolloutTimeout ? "timed-out" : "rolling";
 }
 
 function podCount(pods: Pod[] | undefined): string {
@@ -119,6 +141,7 @@ function whyStuck(
 
 /** An old pod has the present template, so its controller sees nothing to replace. */
 function isReverted(oldPods: Pod[], known: Known): boolean {
+  if (wayCalled(known.stamp?.rollout?.via ?? "").keepsTemplate) return false;
   const settled = known.subject.workload.progress.state === "done";
   return oldPods.length > 0 && (settled || podsOfNewest(known).some((pod) => oldPods.includes(pod)));
 }

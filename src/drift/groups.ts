@@ -1,7 +1,7 @@
 import { shortHash } from "../model/hash.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { formatSelector } from "../model/selector.ts";
-import type { SourceKind } from "../model/source.ts";
+import { isConfidential, type SourceKind } from "../model/source.ts";
 import { type Dependency, isUsed } from "../rules/dependencies.ts";
 import type { Rule } from "../rules/rules.ts";
 import { digestOf, groupDigest, twinOf } from "./digest.ts";
@@ -50,6 +50,6 @@ export function baseOf(groupId: string): string {
 export function digestsOfGroup({ kind, members }: Group, key: Uint8Array | undefined): Digests {
   const used = members.filter(isUsed);
   const digest = groupDigest(used.map(({ id, source, keys }) => [id, digestOf(source, keys)]));
-  if (kind !== "Secret" || !key) return { digest };
+  if (!isConfidential(kind) || !key) return { digest };
   return { digest, twin: groupDigest(used.map(({ id, source, keys }) => [id, twinOf(source, keys, key)])) };
 }

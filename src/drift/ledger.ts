@@ -1,6 +1,6 @@
 import { compareText, unique } from "../model/lists.ts";
 import type { Circumstances } from "../model/policy.ts";
-import { splitSourceId } from "../model/source.ts";
+import { isConfidential, splitSourceId } from "../model/source.ts";
 import { type Dependency, isUsed } from "../rules/dependencies.ts";
 import type { Rule } from "../rules/rules.ts";
 import { compositeHash, twinOf } from "./digest.ts";
@@ -68,10 +68,10 @@ export function ledgerOf(
 
 function fullEntry(dependency: Dependency, previous: Entry | undefined, key?: Uint8Array): Entry | undefined {
   const entry = entryFor(dependency, previous);
-  if (!isUsed(dependency) || !isRecorded(entry)) return entry;
+  if (!isUsed(dependency) || !isRecorded(entry) || entry === previous) return entry;
   // A pass that has no key keeps the twin that a pass with one wrote.
   const knownTwin = isRecorded(previous) && previous.digest === entry.digest ? previous.twin : undefined;
-  const twin = key && dependency.kind === "Secret" ? twinOf(dependency.source, dependency.keys, key) : knownTwin;
+  const twin = key && isConfidential(dependency.kind) ? twinOf(dependency.source, dependency.keys, key) : knownTwin;
   return { ...entry, twin, keys: keyMarks(dependency) };
 }
 

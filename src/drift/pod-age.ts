@@ -32,7 +32,8 @@ export function writtenAfterPods(known: Case): { changes: Change[]; pods: Pod[] 
   const { state, held } = known.subject.workload.progress;
   // The pods of older revisions are on their way out, unless nothing is replacing them.
   const judged = state === "rolling" && !held ? podsOfNewest(known) : (known.pods ?? []);
-  const isOlder = (pod: Pod, change: Change): boolean => pod.createdAt < change.proof!.at && !waitedFor(pod, change);
+  const isOlder = (pod: Pod, change: Change): boolean =>
+    pod.createdAt < change.proof!.at && !waitedFor(pod, change) && !startedWith(pod, change);
 
   const changes = known.drift.firstSight
     .map(({ id, source, keys, reference }): Change => {
@@ -44,9 +45,14 @@ export function writtenAfterPods(known: Case): { changes: Change[]; pods: Pod[] 
 
 function has(pod: Pod, change: Change, known: Case): boolean {
   const { proof } = change;
+  if (startedWith(pod, change)) return true;
   if (!proof) return false;
   if (pod.createdAt > proof.at || waitedFor(pod, change)) return true;
   return pod.createdAt === proof.at && pod.revision === known.newest?.name && deployFollowed(proof, known);
+}
+
+function startedWith({ name }: Pod, { how, source }: Change): boolean {
+  return how !== "returned" && source?.reported?.startedWith.has(name) === true;
 }
 
 /** A pod that was there before a source that it requires cannot have started without it. */

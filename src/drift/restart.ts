@@ -1,5 +1,6 @@
 import { unique } from "../model/lists.ts";
-import type { Decision } from "../plan/decision.ts";
+import { abridged } from "../model/words.ts";
+import { type Decision, type Delay, putOff } from "../plan/decision.ts";
 import { wayCalled, wayFor } from "../plan/ways.ts";
 import type { Case } from "./case.ts";
 import { type Change, describeChanges } from "./change.ts";
@@ -19,7 +20,9 @@ export function restarting(
   const via = wayFor(subject, policy);
   const changed = unique(changes.map(({ id }) => id));
   if (wayCalled(via).replacedBy === "restamp" && !pods) {
-    const reason = `${describeChanges(changes)}, but the strategy ${via} needs the right to list its pods and revisions`;
+    const { kind } = subject.workload;
+    const why = kind.revisions ? "needs the right to list its pods and revisions" : `cannot find a ${kind.name}'s pods`;
+    const reason = `${describeChanges(changes)}, but the strategy ${via} ${why}`;
     return { ...undecided, verdict: { outcome: "failed", cause: "read", reason, changed } };
   }
 
@@ -35,7 +38,7 @@ export function restarting(
     },
     restarts: [...(next.restarts ?? []), now].slice(-restartsRemembered),
   };
-  return {
+  const decision: Decision = {
     ...undecided,
     verdict: {
       outcome: "restarted",
@@ -47,6 +50,16 @@ export function restarting(
     stamp,
     restart: { via, token: { hash: stamp.hash, count: stamp.count }, changes, postponed, pods },
   };
+  const delay = whyNotNow(known);
+  return delay ? putOff(decision, delay) : decision;
+}
+
+/** What the workload's own spec has against a restart at this moment. */
+function whyNotNow({ subject, runs = [] }: Case): Delay | undefined {
+  const { closed } = subject.workload.progress;
+  if (closed) return { cause: "suspended", why: closed };
+  if (runs.length === 0) return undefined;
+  return { cause: "run-going", why: `its concurrencyPolicy waits for ${abridged(runs)} to finish` };
 }
 
 function isHealthy({ subject, pods = [] }: Case): boolean {

@@ -25,6 +25,8 @@ const recorded = v.object({
   keys: v.optional(v.string()),
   /** The label rules that it is a member of. */
   in: v.optional(v.array(word)),
+  /** For a source that each pod reports on by itself: how recent the report behind the digest is. */
+  order: v.optional(word),
 });
 
 /** The pods that run old config: those created up to `until`, and of that last second `only` these. */
@@ -43,6 +45,8 @@ const rollout = v.object({
   sources: named,
   /** It was serving when it was restarted, so a failure is the config's fault. */
   healthy: v.boolean(),
+  /** For a way that takes a second step after the patch: that step has been made. */
+  begun: v.optional(v.literal(true)),
   failed: v.optional(v.picklist(["deadline", "crash-loop"])),
 });
 

@@ -46,6 +46,7 @@ export function judge(
     drift: stamp === own ? drift : compare(stamp, rules, dependencies, circumstances),
     pods,
     revisions,
+    runs: history.runs,
     newest: revisions && workload.kind.revisions?.newest(workload, revisions),
   });
 }

@@ -34,7 +34,7 @@ interface DaemonSet extends KubeObject {
   };
 }
 
-const templatePath = ["spec", "template"];
+export const templatePath = ["spec", "template"];
 
 export const replicaSets = { apiVersion: "apps/v1", plural: "replicasets" };
 
@@ -96,6 +96,10 @@ export function isObserved(
 
 export function highestNumbered(revisions: Revision[]): Revision | undefined {
   return revisions.toSorted((a, b) => a.number - b.number).at(-1);
+}
+
+export function namedInStatus({ progress }: Workload, revisions: Revision[]): Revision | undefined {
+  return progress.observed ? revisions.find(({ name }) => name === progress.revision) : undefined;
 }
 
 /** Not simply the highest number: under `Recreate` or a pause, the present template has no ReplicaSet yet. */

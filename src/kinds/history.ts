@@ -1,9 +1,9 @@
 import { stampKey } from "../model/names.ts";
-import { type Condition, type KubeObject, type PodTemplate, timeOf } from "../model/objects.ts";
+import { type Condition, controllerOf, type KubeObject, type PodTemplate, timeOf } from "../model/objects.ts";
 import type { Pod, Revision } from "../model/workload.ts";
 import { readTemplate } from "./template.ts";
 
-/** A ReplicaSet has `spec`. A ControllerRevision has `revision` and `data`. */
+/** A ReplicaSet or ReplicationController has `spec`. A ControllerRevision has `revision` and `data`. */
 export interface RevisionObject extends KubeObject {
   spec?: { template?: PodTemplate };
   revision?: number;
@@ -32,10 +32,14 @@ export interface PodObject extends KubeObject {
   };
 }
 
-const revisionNumberKeys = ["deployment.kubernetes.io/revision"];
+const revisionNumberKeys = [
+  "deployment.kubernetes.io/revision",
+  "rollout.argoproj.io/revision",
+  "openshift.io/deployment-config.latest-version",
+];
 
-export function controllerUidOf({ metadata }: KubeObject): string | undefined {
-  return metadata.ownerReferences?.find(({ controller }) => controller)?.uid;
+export function controllerUidOf(object: KubeObject): string | undefined {
+  return controllerOf(object)?.uid;
 }
 
 export function toRevision({ metadata, spec, revision, data }: RevisionObject): Revision {

@@ -17,6 +17,14 @@ export function readTemplate({ metadata, spec }: PodTemplate): Template {
   return { fingerprint: shortHash(JSON.stringify(deployed)), token: newestToken(texts.map(parseToken)) };
 }
 
+/** The variable stays where it is. A new one goes last in the first container, so that no `$(NAME)` changes meaning. */
+export function variableSlotIn({ spec }: PodTemplate): string {
+  const containers = spec?.containers ?? [];
+  const index = containers.findIndex(({ env }) => env?.some(isTokenVariable));
+  if (index >= 0) return `${index}/env/${containers[index]!.env!.findIndex(isTokenVariable)}/value`;
+  return containers[0]?.env ? "0/env/-" : "0/env";
+}
+
 export function formatToken({ hash, count }: Token): string {
   return `${hash}-${count}`;
 }

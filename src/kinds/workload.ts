@@ -8,7 +8,7 @@ import {
   valueAt,
 } from "../model/objects.ts";
 import type { Kind, Workload } from "../model/workload.ts";
-import { readTemplate } from "./template.ts";
+import { readTemplate, variableSlotIn } from "./template.ts";
 
 export const trackingIdKey = "argocd.argoproj.io/tracking-id";
 
@@ -22,6 +22,7 @@ export function toWorkload(kind: Kind, object: KubeObject): Workload {
   const managedFields = object.metadata.managedFields ?? [];
   const templateFields = kind.templatePath.map((field) => `f:${field}`);
   const stampOwners = owners(managedFields, ["f:metadata", "f:annotations", `f:${stampKey}`]);
+  const template = templateOf(kind, object);
   return {
     kind,
     namespace,
@@ -31,11 +32,14 @@ export function toWorkload(kind: Kind, object: KubeObject): Workload {
     labels,
     trackingId: annotations?.[trackingIdKey],
     matchLabels: valueAt(object, ["spec", "selector", "matchLabels"]) as Strings | undefined,
-    template: readTemplate(templateOf(kind, object)),
+    template: readTemplate(template),
     templateWrites: owners(managedFields, templateFields).map(({ manager = "", time }) => ({
       by: manager,
       at: timeOf(time),
     })),
+    variableSlot: variableSlotIn(template),
+    annotated: annotations !== undefined,
+    way: kind.way?.(object),
     progress: kind.progress(object),
     stampText: annotations?.[stampKey],
     stampWoundBack: stampOwners.length > 0 && stampOwners.every(({ manager }) => manager !== fieldManager),

@@ -6,4 +6,6 @@ export const tokenKey = "restamp.io/restart";
 export const tokenVariable = "RESTAMP_RESTART";
 export const gitTokenKey = "restamp.io/git-restart";
 export const gitHashKey = "restamp.io/git-hash";
+/** On the two Jobs that stand in for one while it is recreated. */
+export const recreatesKey = "restamp.io/recreates";
 export const keySecretName = "restamp-key";

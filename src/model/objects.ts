@@ -39,6 +39,11 @@ export interface KubeObject {
   metadata: ObjectMeta;
 }
 
+/** The object that is responsible for this one. */
+export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller);
+}
+
 export interface SourceObject extends KubeObject {
   type?: string;
   data?: Strings;
@@ -106,6 +111,10 @@ export function valueAt(object: unknown, path: readonly string[]): unknown {
 /** The inverse of `valueAt`: `nested(["a", "b"], x)` is `{ a: { b: x } }`. */
 export function nested(path: readonly string[], value: object): object {
   return path.reduceRight((child, field) => ({ [field]: child }), value);
+}
+
+export function without(map: Strings | undefined, unwanted: (key: string) => boolean): Strings {
+  return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !unwanted(key)));
 }
 
 /** Labels and annotations are maps of users' keys, and `constructor` is a valid one. */

@@ -3,7 +3,7 @@ import type { SourceKind } from "./source.ts";
 import type { Window } from "./window.ts";
 import type { Kind } from "./workload.ts";
 
-export const strategies = ["annotations", "evict"] as const;
+export const strategies = ["annotations", "env-vars", "evict"] as const;
 export type Strategy = (typeof strategies)[number];
 
 /** The annotations that mean something for one kind of source. */

@@ -4,10 +4,20 @@ import type { Resource } from "./resource.ts";
 export const sourceKinds = {
   ConfigMap: { apiVersion: "v1", plural: "configmaps" },
   Secret: { apiVersion: "v1", plural: "secrets" },
+  SecretProviderClass: { apiVersion: "secrets-store.csi.x-k8s.io/v1", plural: "secretproviderclasses" },
 } as const satisfies Record<string, Resource>;
+
+export const providerClass = "SecretProviderClass";
+/** The CSI driver's report of what one pod has mounted. A rotation shows here, and not in the class. */
+export const mountReports: Resource = { ...sourceKinds[providerClass], plural: "secretproviderclasspodstatuses" };
 
 export type SourceKind = keyof typeof sourceKinds;
 export const sourceKindNames = Object.keys(sourceKinds) as SourceKind[];
+
+/** Its digests are keyed. A provider's versions count too, since some are hashes of the values. */
+export function isConfidential(kind: SourceKind): boolean {
+  return kind !== "ConfigMap";
+}
 
 /** `ConfigMap/app`. It is unique within a namespace, which is as far as a workload can see. */
 export type SourceId = string;
@@ -55,6 +65,13 @@ export interface Source {
   parts?: Map<string, Content>;
   /** The last write to any field. */
   touched?: Write;
+  /** For a source that each pod reports on by itself. */
+  reported?: {
+    /** Sorts later for a more recent report. */
+    order: string;
+    /** The pods that have had this content from their start. */
+    startedWith: ReadonlySet<string>;
+  };
 }
 
 /** `keys` is sorted, and no key holds a comma. */

@@ -1,4 +1,4 @@
-import type { KubeObject, Strings } from "./objects.ts";
+import type { KubeObject, PodTemplate, Strings } from "./objects.ts";
 import type { Resource } from "./resource.ts";
 
 export interface WorkloadId {
@@ -12,6 +12,14 @@ export interface Kind<Shape extends KubeObject = KubeObject> {
   name: string;
   resource: Resource;
   templatePath: readonly string[];
+  /** The flag that asked for it. Such a kind may not be served, and its plural is whatever the cluster says. */
+  flag?: string;
+  /** An install that did not ask for it passes it over where it is not served, or may not be listed. */
+  optional?: boolean;
+  /** To restart it is to run it again, which nothing but its own annotations may ask for. */
+  runsToCompletion?: boolean;
+  /** The objects that it starts, for a kind whose runs may have to take turns. */
+  runs?: { resource: Resource; isGoing(run: KubeObject): boolean };
   /** Where its past templates are kept, and how to tell which is in force. Without them its pods are not read. */
   revisions?: {
     resource: Resource;
@@ -20,6 +28,22 @@ export interface Kind<Shape extends KubeObject = KubeObject> {
     newest(workload: Workload, revisions: Revision[]): Revision | undefined;
   };
   progress(object: Shape): Progress;
+  /** The way to restart this object, if a token on its template will not do. */
+  way?(object: Shape): string | undefined;
+  /** Whether it is for someone else to run, whatever its annotations say. */
+  isLeftAlone?(object: Shape): boolean;
+  /** For a kind that can borrow another object's pod template. */
+  borrowing?: {
+    lenderOf(object: Shape): Lender | undefined;
+    /** The object as if the template were its own. */
+    withTemplate(object: Shape, template: PodTemplate, lender: KubeObject): Shape;
+  };
+}
+
+export interface Lender {
+  resource: Resource;
+  name: string;
+  templatePath: readonly string[];
 }
 
 /** How far a workload's controller has come with the present template. */
@@ -31,6 +55,12 @@ export interface Progress {
   available: number;
   /** Why a change of template will not replace every pod, such as a pause. */
   held?: string;
+  /** Why a restart cannot even begin. */
+  closed?: string;
+  /** No run may start while another is going. */
+  exclusive?: boolean;
+  /** The name of the present template's revision, where the status tells. */
+  revision?: string;
 }
 
 /** `<hash>-<count>` on a pod template. */
@@ -59,6 +89,11 @@ export interface Workload {
   template: Template;
   /** When each field manager that owns part of the template last wrote anything. */
   templateWrites: { by: string; at: number }[];
+  /** Where the token's variable is or would go, as a JSON pointer below `containers`. */
+  variableSlot: string;
+  /** Its metadata has annotations, without which a JSON patch cannot add one. */
+  annotated: boolean;
+  way?: string;
   progress: Progress;
   stampText?: string;
   /** Another field manager wrote the stamp, as a rollback does, so a newer one may exist. */
@@ -92,6 +127,8 @@ export interface Pod {
 export interface History {
   revisions?: Revision[];
   pods?: Pod[];
+  /** The names of its unfinished runs, if they take turns. */
+  runs?: string[];
   /** Why a read failed for any other reason. */
   unreadable?: string;
 }

@@ -1,4 +1,4 @@
-import { gitHashKey, gitTokenKey, stampKey, tokenKey } from "../model/names.ts";
+import { gitHashKey, gitTokenKey, recreatesKey, stampKey, tokenKey } from "../model/names.ts";
 import type { AnnotationKeys, SourceKindKeys } from "../model/policy.ts";
 
 export const reloaderDomain = "reloader.stakater.com";
@@ -32,7 +32,11 @@ export const defaultKeys: AnnotationKeys = {
   match: `${reloaderDomain}/match`,
   ignore: `${reloaderDomain}/ignore`,
   pausePeriod: `deployment.${reloaderDomain}/pause-period`,
-  perKind: { ConfigMap: keysFor("configmap", "configmaps"), Secret: keysFor("secret", "secrets") },
+  perKind: {
+    ConfigMap: keysFor("configmap", "configmaps"),
+    Secret: keysFor("secret", "secrets"),
+    SecretProviderClass: { ...keysFor("secretproviderclass", "secretproviderclasses"), byLabel: undefined },
+  },
 };
 
 /** Keys that Restamp or Reloader writes, and that nobody should be warned about. */
@@ -41,6 +45,7 @@ export const writtenKeys = [
   tokenKey,
   gitTokenKey,
   gitHashKey,
+  recreatesKey,
   `${reloaderDomain}/last-reloaded-from`,
   `deployment.${reloaderDomain}/paused-at`,
 ];

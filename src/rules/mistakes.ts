@@ -1,6 +1,8 @@
 import { closest } from "fastest-levenshtein";
+import { rolloutStrategyKey } from "../kinds/argo.ts";
 import { quote } from "../model/errors.ts";
-import type { AnnotationKeys, SourceKindKeys } from "../model/policy.ts";
+import type { AnnotationKeys, SelectionPolicy, SourceKindKeys } from "../model/policy.ts";
+import { providerClass } from "../model/source.ts";
 import type { Annotated } from "./annotations.ts";
 import { byLabelKey, byLabelSwitch, ownDomain, reloaderDomain, settingKeys, urgentKey, writtenKeys } from "./keys.ts";
 
@@ -16,7 +18,15 @@ export function workloadKeys(keys: AnnotationKeys): string[] {
   const typed = Object.values(keys.perKind).flatMap(({ auto, named, exclude, byLabel }: SourceKindKeys) =>
     byLabel ? [auto, named, exclude, byLabel] : [auto, named, exclude],
   );
-  return [keys.auto, keys.search, keys.pausePeriod, byLabelKey, ...typed, ...Object.values(settingKeys)];
+  return [
+    keys.auto,
+    keys.search,
+    keys.pausePeriod,
+    byLabelKey,
+    rolloutStrategyKey,
+    ...typed,
+    ...Object.values(settingKeys),
+  ];
 }
 
 /** Warnings about annotations that look as if they do something, and do not. */
@@ -36,4 +46,12 @@ export function findMistakes({ metadata, template }: Annotated, keys: Annotation
       .filter((key) => Object.hasOwn(template, key) && !Object.hasOwn(metadata, key))
       .map((key) => `${key} belongs on the workload, not on its pod template`),
   ].slice(0, mostWarnings);
+}
+
+export function findSwitchedOff({ metadata, template }: Annotated, { keys, sourceKinds }: SelectionPolicy): string[] {
+  if (sourceKinds.includes(providerClass)) return [];
+  const { auto, named } = keys.perKind[providerClass];
+  return [auto, named]
+    .filter((key) => Object.hasOwn(metadata, key) || Object.hasOwn(template, key))
+    .map((key) => `${key} does nothing without --enable-csi-integration`);
 }

@@ -1,6 +1,6 @@
 import { compareText, groupBy, unique } from "../model/lists.ts";
 import { type Container, type ItemsRef, type PodSpec, storagePlugins, type Volume } from "../model/objects.ts";
-import { type SourceId, sourceId, type SourceKind } from "../model/source.ts";
+import { providerClass, type SourceId, sourceId, type SourceKind } from "../model/source.ts";
 
 /** All that a pod spec says about one source. */
 export interface Reference {
@@ -77,6 +77,7 @@ function volumeUses(volume: Volume): Use[] {
       ...use("ConfigMap", part.configMap),
       ...use("Secret", part.secret),
     ]),
+    ...use(providerClass, csi && { name: csi.volumeAttributes?.secretProviderClass }),
     ...credentials.map((name): Use => ({ kind: "Secret", name, credential: true })),
   ];
 }

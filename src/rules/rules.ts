@@ -5,7 +5,7 @@ import { own, type Strings } from "../model/objects.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { parseBoolean } from "../model/scalars.ts";
 import { hasNegation, parseSelector, type Selector, selects } from "../model/selector.ts";
-import { type SourceKind, sourceKindNames } from "../model/source.ts";
+import { providerClass, type SourceKind, sourceKindNames } from "../model/source.ts";
 import { type Annotated, parsed, parsedAnywhere, unlessEmpty } from "./annotations.ts";
 import { byLabelKey, byLabelSwitch } from "./keys.ts";
 import { type NamePattern, parsePatterns } from "./patterns.ts";
@@ -36,7 +36,8 @@ const flag = unlessEmpty(parseBoolean);
 /** Throws a ParseError that names the annotation. */
 export function readRules(places: Annotated, labels: Strings, policy: SelectionPolicy): Rules {
   const byLabel = parsed(labels, byLabelSwitch, flag) !== false;
-  const all = sourceKindNames.flatMap((kind) => [
+  const kinds = sourceKindNames.filter((kind) => kind !== providerClass || policy.sourceKinds.includes(kind));
+  const all = kinds.flatMap((kind) => [
     ...reloaderRules(kind, places, policy),
     ...(byLabel ? labelRules(kind, places, policy) : []),
   ]);

@@ -5,7 +5,7 @@ import type { SelectionPolicy } from "../model/policy.ts";
 import type { Kind, Workload } from "../model/workload.ts";
 import type { Annotated } from "./annotations.ts";
 import { byLabelSwitch, writtenKeys } from "./keys.ts";
-import { findMistakes, isInOurDomains, workloadKeys } from "./mistakes.ts";
+import { findMistakes, findSwitchedOff, isInOurDomains, workloadKeys } from "./mistakes.ts";
 import { type Reference, referencesOf } from "./references.ts";
 import { readRules, type Rules } from "./rules.ts";
 import { readSettings, type Settings } from "./settings.ts";
@@ -44,6 +44,7 @@ export function subjectReader(policy: SelectionPolicy): SubjectReader {
     );
 
   return (kind, object) => {
+    if (kind.isLeftAlone?.(object)) return { warnings: [] };
     const { annotations, labels } = object.metadata;
     const template = templateOf(kind, object);
     const places = { metadata: relevant(annotations), template: relevant(template.metadata?.annotations) };
@@ -51,8 +52,8 @@ export function subjectReader(policy: SelectionPolicy): SubjectReader {
     const signature = JSON.stringify([kind.name, places, labels?.[byLabelSwitch]]);
     if (!known.has(signature)) {
       known.set(signature, {
-        wishes: readWishes(places, labels ?? {}, policy),
-        warnings: findMistakes(places, policy.keys),
+        wishes: readWishes(places, labels ?? {}, kind.runsToCompletion ? { ...policy, autoReloadAll: false } : policy),
+        warnings: [...findMistakes(places, policy.keys), ...findSwitchedOff(places, policy)],
       });
     }
     const { wishes, warnings } = known.get(signature)!;

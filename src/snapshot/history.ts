@@ -4,6 +4,7 @@ import type { Query } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { messageOf } from "../model/errors.ts";
 import { groupBy } from "../model/lists.ts";
+import type { KubeObject } from "../model/objects.ts";
 import { formatSelector } from "../model/selector.ts";
 import type { History, Revision, Workload } from "../model/workload.ts";
 import { parallelLists, type Reach, type Reader } from "./reader.ts";
@@ -30,15 +31,21 @@ export async function readHistories(
   workloads: Workload[],
 ): Promise<Map<string, History>> {
   const histories = new Map<string, History>(workloads.map(({ uid }) => [uid, {}]));
-  const read = async (batch: Batch): Promise<void> => {
+  const read = async ([step, batch]: readonly [typeof readBatch, Batch]): Promise<void> => {
     try {
-      await readBatch(reader, batch, histories);
+      await step(reader, batch, histories);
     } catch (error) {
       for (const { uid } of batch.workloads) histories.set(uid, { unreadable: messageOf(error) });
     }
   };
   const traceable = workloads.filter(({ kind }) => kind.revisions);
-  await pMap(batchesOf(traceable, reach), read, { concurrency: parallelLists });
+  const exclusive = workloads.filter(({ kind, progress }) => kind.runs && progress.exclusive);
+  const byKind = [...groupBy(exclusive, ({ kind, namespace }) => `${namespace}/${kind.name}`).values()];
+  const steps = [
+    ...batchesOf(traceable, reach).map((batch) => [readBatch, batch] as const),
+    ...byKind.map((some) => [readRuns, { namespace: some[0]!.namespace, workloads: some }] as const),
+  ];
+  await pMap(steps, read, { concurrency: parallelLists });
   return histories;
 }
 
@@ -92,6 +99,19 @@ async function readBatch(
   if (!live) return;
   for (const history of owners.values()) history.pods = [];
   for (const { history, pod } of live) history.pods!.push(pod);
+}
+
+async function readRuns(
+  { api }: Reader,
+  { namespace, workloads }: Batch,
+  histories: Map<string, History>,
+): Promise<void> {
+  const runs = workloads[0]!.kind.runs!;
+  const going = await api.list({ resource: runs.resource, namespace }, (run: KubeObject) =>
+    runs.isGoing(run) ? { owner: controllerUidOf(run), name: run.metadata.name } : undefined,
+  );
+  const byOwner = groupBy(going, ({ owner }) => owner);
+  for (const { uid } of workloads) histories.set(uid, { runs: byOwner.get(uid)?.map(({ name }) => name) });
 }
 
 async function listIfAllowed<T, R>(

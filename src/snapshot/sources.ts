@@ -3,9 +3,18 @@ import { helmReleaseType, toSource } from "../drift/source.ts";
 import { messageOf } from "../model/errors.ts";
 import { groupBy } from "../model/lists.ts";
 import type { SourceObject } from "../model/objects.ts";
-import { noSources, type Source, sourceId, type SourceKind, sourceKinds, type Sources } from "../model/source.ts";
+import {
+  noSources,
+  providerClass,
+  type Source,
+  sourceId,
+  type SourceKind,
+  sourceKinds,
+  type Sources,
+} from "../model/source.ts";
 import { type Demand, demandOf, isDemanded, namesIn } from "../rules/demand.ts";
 import type { Subject } from "../rules/subject.ts";
+import { readProviderClasses } from "./mounts.ts";
 import { manyNamespaces, parallelGets, parallelLists, type Reach, type Reader } from "./reader.ts";
 
 /** Up to this many sources of a kind are fetched by name, so that no other Secret's data leaves the API server. */
@@ -30,7 +39,13 @@ export async function readSources(reader: Reader, reach: Reach, subjects: Subjec
   const byNamespace = [...groupBy(subjects, ({ workload }) => workload.namespace)];
   const demands = new Map(byNamespace.map(([namespace, some]) => [namespace, demandOf(some, kinds)]));
   const results = new Map(byNamespace.map(([namespace]) => [namespace, noSources()]));
-  await Promise.all(kinds.map((kind) => readKind({ reader, reach, kind, demands, results })));
+  await Promise.all(
+    kinds.map((kind) =>
+      kind === providerClass
+        ? readProviderClasses(reader, reach, demands, results)
+        : readKind({ reader, reach, kind, demands, results }),
+    ),
+  );
   return results;
 }
 

@@ -1,11 +1,14 @@
 import pMap from "p-map";
-import { UnreachableError } from "../kube/errors.ts";
+import { isForbidden, UnreachableError } from "../kube/errors.ts";
 import { messageOf } from "../model/errors.ts";
+import { compareText } from "../model/lists.ts";
 import type { KubeObject } from "../model/objects.ts";
-import { formatSelector, selects } from "../model/selector.ts";
-import { type Kind, pathOf } from "../model/workload.ts";
-import { type Subject, subjectReader } from "../rules/subject.ts";
+import { formatSelector } from "../model/selector.ts";
+import { type Kind, type Lender, pathOf } from "../model/workload.ts";
+import type { Subject } from "../rules/subject.ts";
 import { parallelGets, parallelLists, type Reach, type Reader } from "./reader.ts";
+import { asServed } from "./served.ts";
+import { type Converter, converter, withBorrowedTemplate } from "./subjects.ts";
 
 export interface Workloads {
   subjects: Subject[];
@@ -19,34 +22,78 @@ export interface Wanted {
   name: string;
 }
 
+/** An object that cannot be judged until its lender has been read. */
+interface Borrower {
+  kind: Kind;
+  object: KubeObject;
+  lender: Lender;
+}
+
 /** The workloads in reach that opted in. */
 export async function readWorkloads(reader: Reader, reach: Reach): Promise<Workloads> {
   const { api, policy, scope } = reader;
   if (scope.workloads) return readNamed(reader, reach);
 
   const errors: string[] = [];
+  const forbidden = new Set<string>();
   const toSubject = converter(reader, errors);
   const labelSelector = scope.workloadSelector && formatSelector(scope.workloadSelector);
-  const lists = (reach.namespaces ?? [undefined]).flatMap((namespace) =>
-    policy.kinds.map((kind) => ({ kind, namespace })),
-  );
-  const pages = await pMap(
-    lists,
-    ({ kind, namespace }) =>
-      api
-        .list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) =>
-          reach.includes(object.metadata.namespace ?? "") ? toSubject(kind, object) : undefined,
-        )
-        .catch((error: unknown) => noted(error, errors)),
-    { concurrency: parallelLists * 2 },
-  );
-  return { subjects: pages.flat(), errors };
+  const list = ({ kind, namespace }: { kind: Kind; namespace?: string }): Promise<(Subject | Borrower)[]> =>
+    api
+      .list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) => {
+        if (!reach.includes(object.metadata.namespace ?? "")) return undefined;
+        const lender = kind.borrowing?.lenderOf(object);
+        return lender ? { kind, object, lender } : toSubject(kind, object);
+      })
+      .catch((error: unknown) => {
+        if (!kind.optional || !isForbidden(error)) return noted(error, errors);
+        forbidden.add(kind.resource.plural);
+        return [];
+      });
+
+  const served = policy.kinds.map((kind) => asServed(reader, kind).catch((error: unknown) => noted(error, errors)));
+  const kinds = (await Promise.all(served)).flatMap((kind) => kind ?? []);
+  const lists = (reach.namespaces ?? [undefined]).flatMap((namespace) => kinds.map((kind) => ({ kind, namespace })));
+  const found = (await pMap(lists, list, { concurrency: parallelLists * 2 })).flat();
+  if (forbidden.size > 0) {
+    const plurals = [...forbidden].sort(compareText).join(",");
+    reader.warnOnce(`passing over ${plurals}, which Restamp may not list; allow it, or set --ignored-workload-types`);
+  }
+  return { subjects: await withBorrowers(reader, found, toSubject, errors), errors };
 }
 
 /** `undefined` when it is gone or has opted out. */
-export async function rereadWorkload(reader: Reader, { kind, namespace, name }: Wanted): Promise<Subject | undefined> {
-  const object = await reader.api.get<KubeObject>({ resource: kind.resource, namespace, name });
-  return object && converter(reader, [])(kind, object);
+export async function rereadWorkload(reader: Reader, wanted: Wanted): Promise<Subject | undefined> {
+  const object = await readOne(reader, wanted);
+  return object && converter(reader, [])(wanted.kind, object);
+}
+
+async function readOne({ api }: Reader, { kind, namespace, name }: Wanted): Promise<KubeObject | undefined> {
+  const object = await api.get<KubeObject>({ resource: kind.resource, namespace, name });
+  return object && withBorrowedTemplate(api, kind, object);
+}
+
+/** A lender with no pods of its own is left to its borrower, so that one change is not acted on twice. */
+async function withBorrowers(
+  { api }: Reader,
+  found: (Subject | Borrower)[],
+  toSubject: Converter,
+  errors: string[],
+): Promise<Subject[]> {
+  const lent = new Set<string>();
+  const resolve = async ({ kind, object, lender }: Borrower): Promise<Subject[]> => {
+    const subject = toSubject(kind, await withBorrowedTemplate(api, kind, object));
+    if (subject) lent.add(`${object.metadata.namespace}/${lender.resource.plural}/${lender.name}`);
+    return subject ? [subject] : [];
+  };
+  const borrowers = await pMap(
+    found.filter((each) => "lender" in each),
+    (each) => resolve(each).catch((error: unknown) => noted(error, errors)),
+    { concurrency: parallelGets },
+  );
+  const onlyLends = ({ workload: { kind, namespace, name, progress } }: Subject): boolean =>
+    progress.wanted === 0 && lent.has(`${namespace}/${kind.resource.plural}/${name}`);
+  return [...found.filter((each) => "workload" in each).filter((each) => !onlyLends(each)), ...borrowers.flat()];
 }
 
 async function readNamed(reader: Reader, reach: Reach): Promise<Workloads> {
@@ -55,9 +102,10 @@ async function readNamed(reader: Reader, reach: Reach): Promise<Workloads> {
   const wanted = reach.namespaces!.flatMap((namespace) =>
     reader.scope.workloads!.map((ref) => ({ ...ref, namespace })),
   );
-  const read = async ({ kind, namespace, name }: Wanted): Promise<Subject[]> => {
-    const path = pathOf({ kind: kind.name, namespace, name });
-    const object = await reader.api.get<KubeObject>({ resource: kind.resource, namespace, name });
+  const read = async ({ kind: asked, namespace, name }: Wanted): Promise<Subject[]> => {
+    const path = pathOf({ kind: asked.name, namespace, name });
+    const kind = await asServed(reader, asked);
+    const object = kind && (await readOne(reader, { kind, namespace, name }));
     if (!object) throw new Error(`${path} does not exist`);
     const subject = toSubject(kind, object);
     if (!subject) reader.warnOnce(`${path} has not opted in, so there is nothing to do for it`);
@@ -67,25 +115,6 @@ async function readNamed(reader: Reader, reach: Reach): Promise<Workloads> {
     concurrency: parallelGets,
   });
   return { subjects: found.flat(), errors };
-}
-
-function converter(reader: Reader, errors: string[]): (kind: Kind, object: KubeObject) => Subject | undefined {
-  const read = subjectReader(reader.policy);
-  const { workloadSelector = [] } = reader.scope;
-  return (kind, object) => {
-    const { namespace = "", name, labels, deletionTimestamp } = object.metadata;
-    if (deletionTimestamp || !selects(workloadSelector, labels)) return undefined;
-    const path = (): string => pathOf({ kind: kind.name, namespace, name });
-    try {
-      const { subject, warnings } = read(kind, object);
-      for (const warning of warnings) reader.warnOnce(`${path()}: ${warning}`);
-      return subject;
-    } catch (error) {
-      // The API server checks little of a custom resource, and one odd object must not cost the whole list.
-      errors.push(`${path()} has no pod template that Restamp can read: ${messageOf(error)}`);
-      return undefined;
-    }
-  };
 }
 
 /** With the server gone there is no point in going on. */

@@ -1,3 +1,4 @@
+import { parseCustomKind } from "../../kinds/custom.ts";
 import { parseDuration } from "../../model/duration.ts";
 import { strategies } from "../../model/policy.ts";
 import { parseChoice } from "../../model/scalars.ts";
@@ -15,7 +16,14 @@ export const selection = {
       (text) => parseChoice(text, ["configmaps", "secrets"]),
       "configmaps or secrets. That kind is never read",
     ),
-    ignoredWorkloadTypes: list("KINDS", String, "Kinds of workload that are never read, such as daemonsets"),
+    ignoredWorkloadTypes: list("KINDS", String, "Kinds of workload that are never read, such as jobs"),
+    isArgoRollouts: toggle("Look after Argo Rollouts too"),
+    customKind: list(
+      "GROUP/VERSION/KIND:PATH",
+      parseCustomKind,
+      "Look after this kind too. PATH leads to its pod template, such as spec.template",
+    ),
+    enableCsiIntegration: toggle("Treat the SecretProviderClasses of the Secrets Store CSI driver as sources"),
   },
 };
 

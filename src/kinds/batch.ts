@@ -1,0 +1,62 @@
+import { type Condition, controllerOf, type KubeObject, type PodTemplate, type Strings } from "../model/objects.ts";
+import type { Kind, Progress } from "../model/workload.ts";
+import { templatePath } from "./apps.ts";
+
+export interface JobSpec {
+  template: PodTemplate;
+  suspend?: boolean;
+  manualSelector?: boolean;
+  selector?: object;
+  ttlSecondsAfterFinished?: number;
+}
+
+export interface Job extends KubeObject {
+  spec: JobSpec;
+  status?: { conditions?: Condition[] };
+}
+
+export interface CronJob extends KubeObject {
+  spec: {
+    suspend?: boolean;
+    concurrencyPolicy?: string;
+    jobTemplate: { metadata?: { labels?: Strings; annotations?: Strings }; spec: JobSpec };
+  };
+}
+
+const hookKeys = ["helm.sh/hook", "argocd.argoproj.io/hook"];
+
+/** A run may rightly take days, so there is no rollout to follow, and its failure is not held against the config. */
+const atRest: Progress = { state: "done", observed: true, wanted: 1, available: 0 };
+
+export const job: Kind<Job> = {
+  name: "Job",
+  resource: { apiVersion: "batch/v1", plural: "jobs" },
+  templatePath,
+  optional: true,
+  runsToCompletion: true,
+  progress: () => atRest,
+  way: () => "recreate",
+  isLeftAlone: (object) =>
+    controllerOf(object)?.kind === "CronJob" || hookKeys.some((key) => object.metadata.annotations?.[key]),
+};
+
+export const cronJob: Kind<CronJob> = {
+  name: "CronJob",
+  resource: { apiVersion: "batch/v1", plural: "cronjobs" },
+  templatePath: ["spec", "jobTemplate", ...templatePath],
+  optional: true,
+  runsToCompletion: true,
+  // Its own `status.active` leaves out the Jobs that it did not start itself, ours among them.
+  runs: { resource: job.resource, isGoing },
+  progress: ({ spec: { suspend, concurrencyPolicy = "Allow" } }) => ({
+    ...atRest,
+    closed: suspend ? "it is suspended" : undefined,
+    exclusive: concurrencyPolicy !== "Allow",
+  }),
+  way: () => "start-job",
+};
+
+function isGoing({ metadata, status }: Job): boolean {
+  const ends = ({ type, status }: Condition): boolean => ["Complete", "Failed"].includes(type) && status === "True";
+  return !metadata.deletionTimestamp && !status?.conditions?.some(ends);
+}

@@ -1,0 +1,59 @@
+import pMap from "p-map";
+import { toClassSource, toMount } from "../drift/mounts.ts";
+import { messageOf } from "../model/errors.ts";
+import { groupBy, unique } from "../model/lists.ts";
+import type { KubeObject } from "../model/objects.ts";
+import { mountReports, providerClass as kind, sourceId, sourceKinds, type Sources } from "../model/source.ts";
+import { type Demand, isDemanded, namesIn } from "../rules/demand.ts";
+import { manyNamespaces, parallelLists, type Reach, type Reader } from "./reader.ts";
+
+const classes = sourceKinds[kind];
+
+/** Adds to `results` the SecretProviderClasses in demand, each with the versions that its pods have mounted. */
+export async function readProviderClasses(
+  { api, policy, warnOnce }: Reader,
+  reach: Reach,
+  demands: Map<string, Demand>,
+  results: Map<string, Sources>,
+): Promise<void> {
+  const needed = [...demands]
+    .filter(([, demand]) => namesIn(demand, kind).length > 0 || [...demand.openEnded].some((r) => r.kind === kind))
+    .map(([namespace]) => namespace);
+  if (needed.length === 0) return;
+
+  const served = api.resources(classes.apiVersion).then((all = []) => all.map(({ name }) => name));
+  const read = async (namespace: string | undefined, covered: string[]): Promise<void> => {
+    const plurals = await served;
+    const [hasReports, hasClasses] = [plurals.includes(mountReports.plural), plurals.includes(classes.plural)];
+    if (!hasReports) warnOnce(`--enable-csi-integration: the cluster does not serve ${mountReports.plural}`);
+    const [mounts, objects] = await Promise.all([
+      hasReports ? api.list({ resource: mountReports, namespace }, toMount) : [],
+      hasClasses ? api.list({ resource: classes, namespace, metadataOnly: true }, (each: KubeObject) => each) : [],
+    ]);
+    const mountsIn = groupBy(mounts, (mount) => mount.namespace);
+    const objectsIn = groupBy(objects, ({ metadata }) => metadata.namespace);
+
+    for (const each of covered) {
+      const demand = demands.get(each)!;
+      const byClass = groupBy(mountsIn.get(each) ?? [], ({ className }) => className);
+      // Where classes cannot be looked up, none is taken to be missing.
+      const assumed = unique([...byClass.keys(), ...namesIn(demand, kind)]).map((name) => ({
+        metadata: { name, namespace: each },
+      }));
+      for (const object of hasClasses ? (objectsIn.get(each) ?? []) : assumed) {
+        const { name } = object.metadata;
+        if (!isDemanded(demand, { kind, name })) continue;
+        results.get(each)!.found.set(sourceId(kind, name), toClassSource(object, byClass.get(name) ?? [], policy));
+      }
+    }
+  };
+
+  const clusterWide = !reach.namespaces && needed.length > manyNamespaces;
+  const readOrNote = (namespace: string | undefined): Promise<void> => {
+    const covered = namespace ? [namespace] : needed;
+    return read(namespace, covered).catch((error: unknown) => {
+      for (const each of covered) results.get(each)!.unreadable.set(kind, messageOf(error));
+    });
+  };
+  await pMap(clusterWide ? [undefined] : needed, readOrNote, { concurrency: parallelLists });
+}

@@ -1,0 +1,49 @@
+import type { Api } from "../kube/api.ts";
+import { messageOf, quote } from "../model/errors.ts";
+import { type KubeObject, valueAt } from "../model/objects.ts";
+import { selects } from "../model/selector.ts";
+import { isPossibleName } from "../model/source.ts";
+import { type Kind, pathOf } from "../model/workload.ts";
+import { type Subject, subjectReader } from "../rules/subject.ts";
+import type { Reader } from "./reader.ts";
+
+export type Converter = (kind: Kind, object: KubeObject) => Subject | undefined;
+
+/** Turns objects into the workloads that opted in. One that cannot be read is noted in `errors`. */
+export function converter(reader: Reader, errors: string[]): Converter {
+  const read = subjectReader(reader.policy);
+  const { workloadSelector = [] } = reader.scope;
+  return (kind, object) => {
+    const { namespace = "", name, labels, deletionTimestamp } = object.metadata;
+    if (deletionTimestamp || !selects(workloadSelector, labels)) return undefined;
+    const path = (): string => pathOf({ kind: kind.name, namespace, name });
+    try {
+      const { subject, warnings } = read(kind, object);
+      for (const warning of warnings) reader.warnOnce(`${path()}: ${warning}`);
+      const invalid = subject && kind.flag && whyNoTemplate(kind, object);
+      return invalid ? { ...subject, invalid } : subject;
+    } catch (error) {
+      // The API server checks little of a custom resource, and one odd object must not cost the whole list.
+      errors.push(`${path()} has no pod template that Restamp can read: ${messageOf(error)}`);
+      return undefined;
+    }
+  };
+}
+
+/** The object with the pod template that it borrows, if it borrows one that exists. */
+export async function withBorrowedTemplate(api: Api, kind: Kind, object: KubeObject): Promise<KubeObject> {
+  const lender = kind.borrowing?.lenderOf(object);
+  if (!lender || !isPossibleName(lender.name)) return object;
+  const { resource, name, templatePath } = lender;
+  const found = await api.get<KubeObject>({ resource, namespace: object.metadata.namespace, name });
+  return found ? kind.borrowing!.withTemplate(object, valueAt(found, templatePath) ?? {}, found) : object;
+}
+
+function whyNoTemplate(kind: Kind, object: KubeObject): string | undefined {
+  const template = valueAt(object, kind.templatePath);
+  if (template && typeof template === "object" && !Array.isArray(template)) return undefined;
+  const lender = kind.borrowing?.lenderOf(object);
+  return lender
+    ? `it borrows its pod template from ${lender.resource.plural} ${quote(lender.name)}, which does not exist`
+    : `it has no pod template at ${kind.templatePath.join(".")}`;
+}

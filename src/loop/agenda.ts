@@ -7,6 +7,7 @@ import { isQueued, isRolling } from "../pass/story.ts";
 
 /** With nobody queued behind it, a rollout is followed only to tell how it ends. */
 export const followEvery = 5 * second;
+const shortestWait = 50;
 
 interface Unfinished {
   dueAt: number;
@@ -46,7 +47,10 @@ export class Agenda {
     const open = outcomes.filter((outcome) => outcome.lookAgainAt !== undefined || bearsOnOthers(outcome));
     const fresh = [...groupBy(open, namespaceOf)].map(([namespace, some]): [string, Unfinished] => [
       namespace,
-      { dueAt: now + lowest(some.map(waitFor), Infinity), bearsOnOthers: some.some(bearsOnOthers) },
+      {
+        dueAt: now + Math.max(lowest(some.map(waitFor), Infinity), shortestWait),
+        bearsOnOthers: some.some(bearsOnOthers),
+      },
     ]);
     renew(this.#unfinished, only, fresh);
   }

@@ -67,7 +67,10 @@ export async function runLoop(given: Context, settings: LoopSettings): Promise<v
 
   // Each watch listens to it.
   setMaxListeners(0, signal);
-  const stopped = once(signal, "abort").then(() => bell.ring());
+  const stopped = once(signal, "abort").then(() => {
+    log.info("stopping");
+    bell.ring();
+  });
   const stopSchedule = startSchedule(settings.schedule, log, () => ask(undefined));
   try {
     if (settings.watch) {

@@ -11,7 +11,13 @@ export interface Payload {
   body: string;
 }
 
-const deadline = 5 * second;
+const defaultDeadline = 5 * second;
+
+interface Manner {
+  proxy?: URL;
+  /** For all attempts together. */
+  deadline?: number;
+}
 
 class Refusal extends Error {
   constructor(readonly status: number) {
@@ -20,7 +26,11 @@ class Refusal extends Error {
 }
 
 /** Why it failed, if it did. The URL is a credential, so no message quotes it and no redirect is followed. */
-export async function post(url: URL, payload: Payload, proxy?: URL): Promise<string | undefined> {
+export async function post(
+  url: URL,
+  payload: Payload,
+  { proxy, deadline = defaultDeadline }: Manner = {},
+): Promise<string | undefined> {
   const signal = AbortSignal.timeout(deadline);
   const shouldRetry = ({ error }: { error: Error }): boolean =>
     error instanceof Refusal ? error.status === 429 || error.status >= 500 : codeOf(error) !== "ECONNREFUSED";
@@ -41,7 +51,7 @@ async function attempt(
   signal: AbortSignal,
 ): Promise<void> {
   const [send, Agent] = url.protocol === "https:" ? [httpsRequest, HttpsProxyAgent] : [httpRequest, HttpProxyAgent];
-  const agent = proxy ? new Agent({ proxy, timeout: deadline }) : false;
+  const agent = proxy ? new Agent({ proxy, timeout: defaultDeadline }) : false;
   const request = send(url, { method: "POST", headers: { "content-type": contentType }, agent, signal });
   // One may still come after the wait below has ended.
   request.on("error", () => undefined).end(body);

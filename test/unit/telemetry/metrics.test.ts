@@ -1,0 +1,43 @@
+import { expect, test } from "vitest";
+import { Metrics } from "../../../src/telemetry/metrics.ts";
+import { outcome, restarted, result } from "./outcomes.ts";
+
+const failed = (path: string) => outcome(path, { outcome: "failed", cause: "read" });
+
+async function samples(name: string, ...passes: ReturnType<typeof result>[]): Promise<string[]> {
+  const metrics = new Metrics({ countByNamespace: false, dryRun: false });
+  for (const pass of passes) metrics.passed(pass);
+  const lines = (await metrics.text()).split("\n").filter((line) => line.startsWith(name));
+  return lines.map((line) => line.slice(name.length));
+}
+
+test("a narrow pass replaces the workloads of its namespaces, and keeps the others", async () => {
+  const whole = result([restarted("a/web"), failed("b/web"), failed("c/web")]);
+  expect(await samples("restamp_workloads", whole, result([outcome("a/web")], { only: ["a", "b"] }))).toEqual([
+    '{kind="Deployment",outcome="current",cause="unchanged"} 1',
+    '{kind="Deployment",outcome="failed",cause="read"} 1',
+  ]);
+});
+
+test("with no workloads left the gauge still has a series, to replace those on a Pushgateway", async () => {
+  expect(await samples("restamp_workloads", result([failed("a/web")]), result([]))).toEqual([
+    '{kind="Deployment",outcome="current",cause="unchanged"} 0',
+  ]);
+});
+
+test.for([
+  ["one tenant's workload failed", true, result([failed("a/web"), outcome("b/web")])],
+  ["nothing has opted in", true, result([])],
+  ["every workload failed", false, result([failed("a/web"), failed("b/web")])],
+  ["a list failed", false, result([outcome("b/web")], { errors: ["forbidden"] })],
+  ["it covered some namespaces only", false, result([outcome("b/web")], { only: ["b"] })],
+] as const)("a pass in which %s sets the last success: %s", async ([, success, pass]) => {
+  expect(await samples("restamp_last_success_timestamp_seconds", pass)).toHaveLength(success ? 1 : 0);
+});
+
+test("Reloader's counter starts at zero, and has no namespaces unless asked", async () => {
+  expect(await samples("reloader_reload_executed_total", result([restarted("a/web"), failed("a/db")]))).toEqual([
+    '{success="true"} 1',
+    '{success="false"} 0',
+  ]);
+});

@@ -24,7 +24,8 @@ export function toSource(
   scope: SourceScope,
 ): Source {
   const { name, namespace = "", uid = "", creationTimestamp, labels, annotations } = object.metadata;
-  const managedFields = object.metadata.managedFields ?? [];
+  // An apply that changes nothing makes its manager a joint owner, and gives it no time.
+  const managedFields = (object.metadata.managedFields ?? []).filter(({ time }) => time);
   const values = valuesOf(kind, object);
   const contentOver = (keys: readonly string[]): Content => {
     const present = keys.filter((key) => values.has(key));
@@ -80,8 +81,8 @@ function lastWriteTo(keys: string[], managedFields: ManagedFields[]): Write | un
 }
 
 function newest(entries: ManagedFields[]): Write | undefined {
+  if (entries.length === 0) return undefined;
   const times = entries.map(({ time }) => timeOf(time));
-  if (entries.length === 0 || times.includes(0)) return undefined;
   const at = highest(times, 0);
   const managers = unique(entries.filter((_, index) => times[index] === at).map(({ manager }) => manager));
   return { at, by: managers.length === 1 ? managers[0] : undefined };

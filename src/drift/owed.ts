@@ -1,4 +1,6 @@
 import { lowest, unique } from "../model/lists.ts";
+import type { SourceId } from "../model/source.ts";
+import type { Dependency } from "../rules/dependencies.ts";
 import type { Case } from "./case.ts";
 import type { Change } from "./change.ts";
 import { fitForStamp, type Owed } from "./stamp.ts";
@@ -24,15 +26,21 @@ export function returnedChanges({ stamp, drift, pods, policy, dependencies }: Ca
   const from = stamp?.owed?.from;
   if (from === undefined) return [];
   if (policy.trustPodAge && pods?.every(({ createdAt }) => createdAt < from)) return [];
-  return stamp!
-    .owed!.sources.filter((id) => !drift.changes.some((change) => change.id === id))
+  return stillWanted(stamp!.owed!, dependencies)
+    .filter((id) => !drift.changes.some((change) => change.id === id))
     .map((id) => ({ id, how: "returned", source: dependencies.find((each) => each.id === id)?.source }));
 }
 
 /** A restart that first sight called for, and that was put off. It is owed for as long as those pods live. */
 export function stillOwedFromFirstSight({ stamp, dependencies }: Case, oldPodsRemain: boolean): Change[] {
   if (!stamp?.owed || stamp.owed.from !== undefined || !oldPodsRemain) return [];
-  return stamp.owed.sources.map((id) => {
+  return stillWanted(stamp.owed, dependencies).map((id) => {
     return { id, how: "unseen", source: dependencies.find((each) => each.id === id)?.source };
   });
+}
+
+/** Ignoring or excluding a source calls off the restart that was owed for it. */
+function stillWanted({ sources }: Owed, dependencies: Dependency[]): SourceId[] {
+  const waived = dependencies.filter(({ standing }) => standing === "ignored" || standing === "excluded");
+  return sources.filter((id) => !waived.some((dependency) => dependency.id === id));
 }

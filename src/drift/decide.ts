@@ -7,7 +7,7 @@ import { type Aftermath, follow, inFlight, suspectedStale, verdictAfter } from "
 import { ledgerOf } from "./ledger.ts";
 import { finding, noting } from "./old-pods.ts";
 import { owing, returnedChanges, stillOwedFromFirstSight } from "./owed.ts";
-import { awaitsFirstPod, podsAlreadyHave, podsWithout, writtenAfterPods } from "./pod-age.ts";
+import { awaitsFirstPod, lastingPods, podsAlreadyHave, podsWithout, writtenAfterPods } from "./pod-age.ts";
 import { restarting } from "./restart.ts";
 import { findUndone, lastToken } from "./rollback.ts";
 import { fitForStamp, type Stamp, stampVersion } from "./stamp.ts";
@@ -63,11 +63,8 @@ function prepare(known: Case): Hearing {
 function undone(hearing: Hearing): Decision | undefined {
   const outlived = hearing.drift.outdated && findUndone(hearing, hearing.next.hash);
   if (!outlived) return undefined;
-  const older = writtenAfterPods(hearing);
-  const found =
-    outlived.pods?.length === 0 ? { ...finding(older.pods, older.changes, hearing), suspected: true } : outlived;
   const verdict = restamped("undone", "it was already restarted for this config", hearing.drift.changes);
-  return { ...hearing.undecided, verdict, stamp: noting(hearing.next, found, hearing) };
+  return { ...hearing.undecided, verdict, stamp: noting(withSuspects(hearing), outlived, hearing) };
 }
 
 function changed(hearing: Hearing): Decision | undefined {
@@ -83,7 +80,7 @@ function changed(hearing: Hearing): Decision | undefined {
 /** With no stamp to compare, a pod older than a source's last write is all there is to go on. */
 function firstSight(hearing: Hearing): Decision | undefined {
   const { installedAt = Infinity, now, policy, kept, drift, undecided } = hearing;
-  const older = writtenAfterPods(hearing);
+  const older = writtenAfterPods(hearing, lastingPods(hearing));
   const found = finding(older.pods, older.changes, hearing);
   const fellBetweenPasses = ({ proof }: Change): boolean =>
     proof!.at > installedAt && now - proof!.at < policy.firstSightWindow;
@@ -100,9 +97,7 @@ function firstSight(hearing: Hearing): Decision | undefined {
     return restarting(undecided, missed, { stamp, postponed }, hearing);
   }
   if (older.changes.length === 0) return undefined;
-  // The write may have been to a label alone, as when a chart's version is bumped.
-  const stamp = noting(withLaggards(hearing), { ...found, suspected: true }, hearing);
-  return { ...undecided, verdict: suspectedStale(found, older.pods), stamp };
+  return { ...undecided, verdict: suspectedStale(found, older.pods), stamp: withLaggards(hearing) };
 }
 
 function podsHaveIt(hearing: Hearing): Decision | undefined {
@@ -113,7 +108,7 @@ function podsHaveIt(hearing: Hearing): Decision | undefined {
 }
 
 function unchanged(hearing: Hearing): Decision {
-  return { ...hearing.undecided, verdict: whyUnchanged(hearing), stamp: hearing.next };
+  return { ...hearing.undecided, verdict: whyUnchanged(hearing), stamp: withLaggards(hearing) };
 }
 
 function whyUnchanged(hearing: Hearing): Verdict {
@@ -128,10 +123,16 @@ function whyUnchanged(hearing: Hearing): Verdict {
   return verdictAfter(hearing.aftermath, hearing);
 }
 
-/** The next stamp, with a note of the pods that lack the changes. */
+/** The next stamp, with a note of the pods that may lack something, even those that a rollout has yet to replace. */
 function withLaggards(hearing: Hearing): Stamp {
-  const { next, changes } = hearing;
-  return noting(next, finding(podsWithout(changes, hearing), changes, hearing), hearing);
+  const { changes } = hearing;
+  return noting(withSuspects(hearing), finding(podsWithout(changes, hearing), changes, hearing), hearing);
+}
+
+/** Only suspects: the write may have been to a label alone, as when a chart's version is bumped. */
+function withSuspects(hearing: Hearing): Stamp {
+  const { pods, changes } = writtenAfterPods(hearing);
+  return noting(hearing.next, { ...finding(pods, changes, hearing), suspected: true }, hearing);
 }
 
 function restamped(cause: string, reason: string, changes: Change[]): Verdict {

@@ -27,11 +27,14 @@ export function awaitsFirstPod(changes: Change[], known: Case): boolean {
   return provable && !subject.workload.progress.held && deployedSinceStamp(known) && podsOfNewest(known).length === 0;
 }
 
-/** At first sight: the sources that were written after a pod started, and those pods. */
-export function writtenAfterPods(known: Case): { changes: Change[]; pods: Pod[] } {
+/** The pods of older revisions are on their way out, unless nothing is replacing them. */
+export function lastingPods(known: Case): Pod[] {
   const { state, held } = known.subject.workload.progress;
-  // The pods of older revisions are on their way out, unless nothing is replacing them.
-  const judged = state === "rolling" && !held ? podsOfNewest(known) : (known.pods ?? []);
+  return state === "rolling" && !held ? podsOfNewest(known) : (known.pods ?? []);
+}
+
+/** At first sight: the sources that were written after one of these pods started, and those pods. */
+export function writtenAfterPods(known: Case, judged = known.pods ?? []): { changes: Change[]; pods: Pod[] } {
   const isOlder = (pod: Pod, change: Change): boolean =>
     pod.createdAt < change.proof!.at && !waitedFor(pod, change) && !startedWith(pod, change);
 

@@ -7,8 +7,9 @@ import { installPage } from "./deploy/install-page.ts";
 import { jobFiles } from "./deploy/jobs.ts";
 import { manifestFiles } from "./deploy/manifests.ts";
 import { type Files, inProject } from "./files.ts";
+import { optionsPage } from "./options-page.ts";
 
-const generators: (() => Files)[] = [jobFiles, manifestFiles, componentFiles, chartFiles, installPage];
+const generators: (() => Files)[] = [jobFiles, manifestFiles, componentFiles, chartFiles, installPage, optionsPage];
 
 /** Every committed file that is made from another source. A test fails when one is out of date. */
 export function generatedFiles(): Files {

@@ -5,6 +5,7 @@ import type { Fields, Path } from "./tree.ts";
 export interface Manifest {
   apiVersion: string;
   kind: string;
+  /** Empty if it has none, as with `generateName`. */
   name: string;
   /** Where it lands: after a Flux Kustomization or an Argo CD Application has had its say, else the default. */
   namespace: string;

@@ -23,8 +23,8 @@ export function objectsIn(text: string, { where, namespace, origin, file = where
   return documents.flatMap(({ root, value }) =>
     [...members(value, [])].flatMap(([object, path]): Manifest[] => {
       const [apiVersion, kind] = [textAt(object, "apiVersion"), textAt(object, "kind")];
-      const name = textAt(object, "metadata", "name");
-      if (!apiVersion || !kind || !name || [apiVersion, kind, name].some(isCiphertext)) return [];
+      const name = textAt(object, "metadata", "name") ?? "";
+      if (!apiVersion || !kind || [apiVersion, kind, name].some(isCiphertext)) return [];
       const node = isCollection(root) && path.length > 0 ? root.getIn(path, true) : root;
       const line = lineAt((isNode(node) && node.range?.[0]) || 0);
       return [

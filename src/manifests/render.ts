@@ -88,11 +88,17 @@ function run(program: string, args: string[], { env, signal }: Process, input = 
   });
 }
 
-/** Both programs quote their input in errors, Secrets included, so the message stops where a quotation may start. */
+/** Kustomize says each thing several times. Both programs quote their input in errors, Secrets included, so the message stops where a quotation may start. */
 function causeIn(stderr: string): string {
-  const line = /^error: (.*)/im.exec(stderr)?.[1] ?? stderr.trim().split("\n")[0] ?? "";
+  const output = stderr.replace(/ with config: `\n.*\n`: /s, ": ");
+  if (output.includes("must specify --enable-helm"))
+    return "it has helmCharts, which need --kustomize-arg=--enable-helm";
+  const line = /^error: (.*)/im.exec(output)?.[1] ?? output.trim().split("\n")[0] ?? "";
   return withoutUser(line)
     .replace(/(accumulating (resources|components): |accumulation err='|recursed accumulation of path '[^']*': )+/g, "")
+    .replace(/accumulating resources from '[^']*': (read [^']*: is a directory|'[^']*' must resolve to a file)': /g, "")
+    .replace(/Get "http.*: fatal: /, "")
+    .replace(/': must build at directory.*|evalsymlink failure on '[^']*' : lstat /g, "")
     .replace(/(`|\{|map\[|\[patch|invalid literal source|invalid utf8 bytes|literal sources|unknown anchor).*/, "$1…")
     .replace(/".*" is not a valid key name/, "a line is not a valid key name");
 }

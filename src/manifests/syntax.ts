@@ -1,4 +1,15 @@
-import { Document, isAlias, isCollection, isNode, isPair, Lexer, parseAllDocuments, visit, type Node } from "yaml";
+import {
+  Document,
+  isAlias,
+  isCollection,
+  isNode,
+  isPair,
+  Lexer,
+  parseAllDocuments,
+  visit,
+  type Node,
+  type YAMLError,
+} from "yaml";
 import { UsageError } from "../model/errors.ts";
 import { parseLeniently } from "./lenient.ts";
 
@@ -42,8 +53,7 @@ export function parseDocuments(text: string, file: string): Parsed[] {
   const budget = { characters: limits.aliasCharacters };
   return documents.map((document) => {
     const [error] = document.errors;
-    // What follows a colon in the parser's message is a piece of the file, which may be a Secret's value.
-    if (error) fail(error.pos[0], error.message.replace(/: .*/s, ""));
+    if (error) fail(error.pos[0], causeOf(error, source));
     const shared = text.includes("*") ? followAliases(document, budget, fail) : new Set<Node>();
     try {
       return { root: document.contents, value: document.toJS({ maxAliasCount: -1 }) as unknown, shared };
@@ -51,6 +61,13 @@ export function parseDocuments(text: string, file: string): Parsed[] {
       return fail(document.range[0], cause instanceof RangeError ? "nested too deeply" : "<< must refer to a map");
     }
   });
+}
+
+function causeOf({ code, message, pos: [start, end] }: YAMLError, source: string): string {
+  if (/:\u00a0|^ *\u00a0/m.test(source.slice(start, end + 1))) return "a no-break space stands where a space should";
+  if (code === "MULTILINE_IMPLICIT_KEY") return 'expected "key: value"; check the indentation';
+  // What follows a colon in the parser's message is a piece of the file, which may be a Secret's value.
+  return message.replace(/: .*/s, "");
 }
 
 /** The first document that is not empty, if the text parses. */

@@ -56,9 +56,12 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
     return { id: change.id, keys, text: describeChanges([change]) + detail, isGuess: false };
   });
   const guessed = externalOf(now.subject, after, now.view).flatMap(({ id }) => {
-    const [old, recipe] = [then.view.declared.get(id)?.recipe, now.view.declared.get(id)?.recipe];
-    const text = `the ExternalSecret of ${id} changed`;
-    return old === undefined || isDeepStrictEqual(old, recipe) ? [] : { id, keys: [], text, isGuess: true };
+    const [old, { recipe }] = [then.view.declared.get(id), now.view.declared.get(id)!];
+    // A Secret that only moves into an ExternalSecret is meant to keep its values.
+    const differs = old ? old.form === "external" && !isDeepStrictEqual(old.recipe, recipe) : policy.reloadOnCreate;
+    return differs
+      ? { id, keys: [], text: `the ExternalSecret of ${id} ${old ? "changed" : "appeared"}`, isGuess: true }
+      : [];
   });
   return [...certain, ...guessed];
 }

@@ -26,8 +26,9 @@ export interface Revisions {
 
 export function compareManifests(old: Manifests, now: Manifests, policy: DiffPolicy): Findings {
   const [before, after] = [inventoryOf(old, policy), inventoryOf(now, policy)];
-  // A file that was broken before is only noted: the change that mends it must be able to pass.
-  refuseBroken(after);
+  // A file that was broken already must not hide what the change does, nor stop the change that mends it.
+  const wasBroken = new Set(before.unread.filter(({ state }) => state === "broken").map(({ where }) => where));
+  refuseBroken({ unread: after.unread.filter(({ where }) => !wasBroken.has(where)) });
   const unread = new Set([...before.unread, ...after.unread].map(({ where }) => where));
   // What one side could not read is left out of both, so that a failed build is not taken for a deletion.
   const comparable = (manifests: Manifests, inventory: typeof before): typeof before => {

@@ -22,8 +22,8 @@ export interface NotAnalysed {
   namespace?: string;
   name?: string;
   reason: string;
-  /** It should have been readable. */
-  failed?: boolean;
+  /** Set if it should have been readable. */
+  error?: "broken" | "failed";
   /** The changed sources that it names, for which it will probably restart. */
   changed?: SourceId[];
 }
@@ -52,7 +52,7 @@ export function located({ kind, namespace, name, where }: Manifest, verdict: Ver
 }
 
 export function fromUnread({ where, state, reason }: Unread): NotAnalysed {
-  return { path: where, reason, failed: state !== "left" || undefined };
+  return { path: where, reason, error: state === "left" ? undefined : state };
 }
 
 export function fromUnrendered({ where, reason, manifest, namespace }: Unrendered): NotAnalysed {

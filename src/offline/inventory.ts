@@ -1,6 +1,7 @@
 import { groupOf, isKind, type Manifest, type Manifests, type Skipped, type Unread } from "../manifests/manifest.ts";
 import { ManifestError } from "../manifests/syntax.ts";
 import { dig, fieldsAt, withValue } from "../manifests/tree.ts";
+import { quote } from "../model/errors.ts";
 import { groupBy } from "../model/lists.ts";
 import type { KubeObject, PodTemplate } from "../model/objects.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
@@ -38,7 +39,11 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
     try {
       const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
       const source = kind ? undefined : declaredBy(manifest);
-      if (kind) workloads.push(define(manifest, kind, read, warnings));
+      if ((kind || source) && !isName(manifest))
+        warnings.push(
+          `${manifest.where}: a ${manifest.kind} has ${manifest.name ? `the invalid name ${quote(manifest.name)}` : "no name"}`,
+        );
+      if (kind && manifest.name) workloads.push(define(manifest, kind, read, warnings));
       else if (source) declared.push(source);
       else if (!manifests.rendered.has(manifest.object)) others.push(manifest);
     } catch (error) {
@@ -54,6 +59,7 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
   }
   const catalog = new Catalog(declared, policy);
   const { skipped } = manifests;
+  if (manifests.objects.length === 0 && unread.length === 0) warnings.push("found no Kubernetes objects");
   warnings.push(...namespaceMismatches(workloads, declared, catalog));
   return { workloads, catalog, unrendered: unrenderedIn(others, skipped, catalog, policy), unread, skipped, warnings };
 }
@@ -70,6 +76,11 @@ function namespaceMismatches(workloads: Defined[], declared: Declared[], catalog
       return `${pathOf(manifest)} refers to ${id}, which ${other.where} has in ${other.namespace}; if that is the one, set --namespace`;
     }),
   );
+}
+
+/** One with a variable in it is for Flux or envsubst to complete. */
+function isName({ name, object }: Manifest): boolean {
+  return /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$|\$/.test(name) || dig(object, "metadata", "generateName") !== undefined;
 }
 
 function define(manifest: Manifest, kind: Kind, read: SubjectReader, warnings: string[]): Defined {

@@ -82,12 +82,12 @@ function sectionsOf({ workloads, notAnalysed }: Findings): Section[] {
     },
     others(
       "Not analysed",
-      notAnalysed.filter(({ changed, failed }) => !changed && !failed),
+      notAnalysed.filter(({ changed, error }) => !changed && !error),
       true,
     ),
     others(
-      "Not analysed, as the build failed",
-      notAnalysed.filter(({ failed }) => failed),
+      "Not analysed, for an error",
+      notAnalysed.filter(({ error }) => error),
     ),
     others(
       "Not analysed, but affected",
@@ -98,7 +98,8 @@ function sectionsOf({ workloads, notAnalysed }: Findings): Section[] {
 
 export function exitCodeFor(findings: Findings, options: { check: boolean; strict: boolean }): number {
   const { workloads, notAnalysed } = findings;
-  const errors = notAnalysed.filter(({ failed }) => failed).map(({ reason }) => reason);
+  if (notAnalysed.some(({ error }) => error === "broken")) return exitCodes.badUsage;
+  const errors = notAnalysed.filter(({ error }) => error).map(({ reason }) => reason);
   // In files a new workload is no work to do.
   const code = exitCodeOf({ outcomes: workloads.filter(({ outcome }) => outcome !== "adopted"), errors }, options);
   const needsLook =

@@ -60,8 +60,8 @@ export function logFindings({ log }: Invocation<unknown>, findings: Findings): v
   if (isBlind(findings)) log.warn("no opted-in workload could be analysed, so this says nothing about restarts");
   const failures = [
     ...findings.notAnalysed
-      .filter(({ failed }) => failed)
-      .map(({ path, reason }) => `${path} did not build: ${reason}`),
+      .filter(({ error }) => error)
+      .map(({ path, reason, error }) => (error === "broken" ? reason : `${path} did not build: ${reason}`)),
     ...findings.workloads.filter(({ outcome }) => outcome === "failed").map(describeOutcome),
   ];
   if (failures[0]) log.error(failures[0] + (failures.length > 1 ? ` (and ${failures.length - 1} more)` : ""));

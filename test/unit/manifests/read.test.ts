@@ -57,6 +57,7 @@ describe("plain files", () => {
   const head = "apiVersion: v1\nkind: Secret\nstringData:\n";
   const laughs = Array.from({ length: 12 }, (_, n) => `  l${n + 1}: &l${n + 1} [${`*l${n}, `.repeat(9)}]\n`).join("");
   test.each([
+    ["a no-break space", `a:\u00a0hunter2\n${head}`, /^a\.yaml:1: a no-break space/],
     ["a tab", `${head}\ta: hunter2\n`, /^a\.yaml:4: Tabs are not allowed/],
     ["a value that looks like an alias", `${head}  a: *hunter2\n`, /^a\.yaml:4: an alias has no anchor/],
     ["a value that looks like a block header", `${head}  a: |hunter2\n`, /^a\.yaml:4: /],
@@ -127,6 +128,15 @@ describe("kustomizations", () => {
       "loop2 failed",
     ]);
     expect(JSON.stringify(found.unread)).not.toContain("hunter2");
+  });
+
+  test("with helmCharts name the flag that they need", async () => {
+    const top = folder({
+      "kustomization.yaml": { helmCharts: [{ name: "local", valuesInline: { password: "hunter2" } }] },
+    });
+    expect((await readAt(top)).unread[0].reason).toBe(
+      "kustomize: it has helmCharts, which need --kustomize-arg=--enable-helm",
+    );
   });
 
   test("with a remote base are left unbuilt when offline", async () => {

@@ -65,7 +65,7 @@ test("overlays are built: common annotations opt in, generators roll by name, an
     "hashed/p-web restamped",
   ]);
   expect(notAnalysed).toEqual([
-    { path: "shared", failed: true, reason: expect.stringContaining("shared/typo.yaml: no such file") },
+    { path: "shared", error: "failed", reason: expect.stringContaining("shared/typo.yaml: no such file") },
   ]);
   expect(code).toBe(1);
 });
@@ -98,6 +98,16 @@ test("a broken manifest stops the change that brings it, and not the one that me
     code: 0,
     outcomes: { web: "current" },
     notAnalysed: [{ path: "k8s/config.yaml" }],
+  });
+});
+
+test("a manifest that was broken already still gives exit 2, and hides nothing", async () => {
+  const top = repository({ ...plain, "old.yaml": "kind: Job\n  a: b\n" });
+  write(top, { "k8s/config.yaml": config("2") });
+  expect(await report(top, "diff", "HEAD")).toMatchObject({
+    code: 2,
+    outcomes: { web: "restarted" },
+    stderr: expect.stringContaining("old.yaml:1: "),
   });
 });
 

@@ -118,6 +118,7 @@ test.each([
     "restarted",
     "probably",
   ],
+  ["an ExternalSecret appears", [withSecret], [withSecret, external("s")], "restarted", "probably"],
 ])("when %s", async (_, before, after, outcome, reason) => {
   const { workloads, code } = await diff(before, after, "--check");
   expect(workloads).toMatchObject([{ name: "web", outcome, reason: expect.stringContaining(reason) }]);

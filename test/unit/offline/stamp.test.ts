@@ -125,6 +125,14 @@ test.each([
   expect(contents(top)).toEqual(before);
 });
 
+test.each([
+  ["a source with no name", yaml([web, configMap("", {})]), "a ConfigMap has no name"],
+  ["a source with an invalid name", yaml([web, configMap("Config", {})]), 'the invalid name "Config"'],
+  ["empty input", "", "found no Kubernetes objects"],
+])("%s passes through the filter with a warning", async (_, text, warning) => {
+  expect(await filter(text)).toEqual({ code: 0, stdout: text, stderr: expect.stringContaining(warning) });
+});
+
 test("each overlay is stamped in its own folder, with the hash of what it renders", async () => {
   const overlay = (a) => ({
     resources: ["../base"],

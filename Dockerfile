@@ -17,6 +17,8 @@ RUN apk add --no-cache git openssh-client kustomize tini \
 COPY --from=build /build/dist /opt/restamp
 # The root is read-only in a pod, and OpenShift runs it under a uid that has no home.
 ENV HOME=/tmp
+# Node's notices about dependencies would put lines that are not JSON into the log.
+ENV NODE_OPTIONS=--no-deprecation
 # By number, so that the kubelet can tell that it is not root.
 USER 1000:1000
 EXPOSE 9090

@@ -23,6 +23,11 @@ rules:
     resources: [configmaps, secrets]
     resourceNames: [my-app]
     verbs: [get]
+  # Check that a new pod could start
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-root-ca.crt]
+    verbs: [get]
   # See whether pods already have the new config, or crash
   - apiGroups: [""]
     resources: [pods]

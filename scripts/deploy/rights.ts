@@ -33,7 +33,12 @@ export const standardRights = {
   ],
   cronjobs: [
     { group: "batch", resources: ["cronjobs"], verbs: restart, why: "Write the stamp on a CronJob" },
-    { group: "batch", resources: ["jobs"], verbs: ["get", "list", "create"], why: "Start one Job from a CronJob" },
+    {
+      group: "batch",
+      resources: ["jobs"],
+      verbs: ["list", "create", "patch"],
+      why: "Start one Job from a CronJob, then give it its TTL",
+    },
   ],
   jobs: [
     {

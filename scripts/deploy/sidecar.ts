@@ -4,11 +4,13 @@ import { type Right, standardRights, stateRights } from "./rights.ts";
 import { noted } from "./yaml.ts";
 
 const name = "my-app";
+const clusterCa = "kube-root-ca.crt";
 const appLabels = { "app.kubernetes.io/name": name };
 
 const rights: Right[] = [
   { group: "apps", resources: ["deployments"], names: [name], verbs: ["get", "patch"], why: "Its own workload" },
   { group: "", resources: ["configmaps", "secrets"], names: [name], verbs: ["get"], why: "That workload's sources" },
+  { group: "", resources: ["configmaps"], names: [clusterCa], verbs: ["get"], why: "Check that a new pod could start" },
   ...standardRights.pods,
   ...standardRights.events,
   ...stateRights,
@@ -20,7 +22,7 @@ const apiAccess = {
   projected: {
     sources: [
       { serviceAccountToken: { path: "token" } },
-      { configMap: { name: "kube-root-ca.crt", items: [{ key: "ca.crt", path: "ca.crt" }] } },
+      { configMap: { name: clusterCa, items: [{ key: "ca.crt", path: "ca.crt" }] } },
     ],
   },
 };
@@ -59,7 +61,7 @@ export const sidecarApp = [
       name,
       annotations: {
         "reloader.stakater.com/auto": "true",
-        "configmaps.exclude.reloader.stakater.com/reload": "kube-root-ca.crt",
+        "configmaps.exclude.reloader.stakater.com/reload": clusterCa,
       },
     },
     spec: {

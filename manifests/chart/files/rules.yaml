@@ -17,7 +17,7 @@ cronjobs:
     verbs: [get, list, patch]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, create]
+    verbs: [list, create, patch]
 jobs:
   - apiGroups: [batch]
     resources: [jobs]

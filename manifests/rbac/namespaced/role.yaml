@@ -23,10 +23,10 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get, list, patch]
-  # Start one Job from a CronJob
+  # Start one Job from a CronJob, then give it its TTL
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, create]
+    verbs: [list, create, patch]
   # Stamp a Job, and recreate it to run it again
   - apiGroups: [batch]
     resources: [jobs]

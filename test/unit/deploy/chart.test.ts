@@ -38,8 +38,8 @@ describe.concurrent("the chart", () => {
     const rights = rightsOf(find(await helm({ reloader: { ignoreSecrets: true, ignoreJobs: true } }), "ClusterRole"));
     expect(rights.filter((right) => /secrets|\/jobs/.test(right))).toEqual([
       "create batch/jobs",
-      "get batch/jobs",
       "list batch/jobs",
+      "patch batch/jobs",
     ]);
   });
 

@@ -1,0 +1,65 @@
+import { type KubeObject, podTemplate, workload } from "../../support/objects.ts";
+import type { Sandbox } from "../../support/sandbox.ts";
+import { auto, deployApp } from "./app.ts";
+
+/** A CRD that takes any fields. RBAC cares only for the group and the plural. */
+export function definition(apiVersion: string, kind: string, plural = `${kind.toLowerCase()}s`): KubeObject {
+  const [group, name] = apiVersion.split("/");
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    // Groups under k8s.io need it, and the others do not mind.
+    metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved" } },
+    spec: {
+      group,
+      scope: "Namespaced",
+      names: { kind, plural },
+      versions: [{ name, served: true, storage: true, schema }],
+    },
+  };
+}
+
+const customKinds = {
+  Rollout: "argoproj.io/v1alpha1",
+  DeploymentConfig: "apps.openshift.io/v1",
+  Widget: "example.com/v1",
+};
+const csi = "secrets-store.csi.x-k8s.io/v1";
+const readsCsi = { "secretproviderclass.reloader.stakater.com/reload": "vault" };
+
+/** The app, restarted by eviction, and a workload of each other kind on its ConfigMap, named after that kind. */
+export async function deployEveryKind(ns: Sandbox): Promise<KubeObject[]> {
+  const envFrom = ["ConfigMap/web"];
+  const object = (apiVersion, kind, spec) => ({
+    apiVersion,
+    kind,
+    metadata: { name: kind.toLowerCase(), annotations: auto },
+    spec,
+  });
+  const run = (name) => ({ template: podTemplate(name, { envFrom, pod: { restartPolicy: "Never" } }) });
+
+  await ns.apply(
+    ...Object.entries(customKinds).map(([kind, apiVersion]) => definition(apiVersion, kind)),
+    definition(csi, "SecretProviderClass", "secretproviderclasses"),
+    definition(csi, "SecretProviderClassPodStatus", "secretproviderclasspodstatuses"),
+  );
+  await deployApp(ns, { annotations: { "restamp.io/strategy": "evict" } });
+  const workloads = await ns.apply(
+    workload("StatefulSet", "statefulset", { annotations: auto, envFrom }),
+    workload("DaemonSet", "daemonset", { annotations: { ...auto, ...readsCsi }, envFrom }),
+    object("batch/v1", "Job", run("job")),
+    object("batch/v1", "CronJob", {
+      schedule: "0 0 29 2 *",
+      jobTemplate: {
+        metadata: { labels: { from: "cronjob" } },
+        spec: { ...run("cronjob"), ttlSecondsAfterFinished: 600 },
+      },
+    }),
+    ...Object.entries(customKinds).map(([kind, apiVersion]) =>
+      object(apiVersion, kind, { template: podTemplate(kind.toLowerCase(), { envFrom }) }),
+    ),
+  );
+  await Promise.all([ns.rolledOut("StatefulSet", "statefulset"), ns.rolledOut("DaemonSet", "daemonset")]);
+  return [...workloads, await ns.get("Deployment", "web")];
+}

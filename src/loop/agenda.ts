@@ -1,7 +1,7 @@
 import { second } from "../model/duration.ts";
-import { groupBy, lowest, unique } from "../model/lists.ts";
+import { lowest, unique } from "../model/lists.ts";
 import type { Outcome } from "../model/outcome.ts";
-import { type Coverage, namespaceOf, renew } from "../pass/coverage.ts";
+import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
 import type { PassResult } from "../pass/pass.ts";
 import { isQueued, isRolling } from "../pass/story.ts";
 
@@ -45,13 +45,10 @@ export class Agenda {
     const waitFor = (outcome: Outcome): number =>
       Math.min((outcome.lookAgainAt ?? Infinity) - serverNow, isRolling(outcome) ? followEvery : Infinity);
     const open = outcomes.filter((outcome) => outcome.lookAgainAt !== undefined || bearsOnOthers(outcome));
-    const fresh = [...groupBy(open, namespaceOf)].map(([namespace, some]): [string, Unfinished] => [
-      namespace,
-      {
-        dueAt: now + Math.max(lowest(some.map(waitFor), Infinity), shortestWait),
-        bearsOnOthers: some.some(bearsOnOthers),
-      },
-    ]);
+    const fresh = byNamespace(open, (some) => ({
+      dueAt: now + Math.max(lowest(some.map(waitFor), Infinity), shortestWait),
+      bearsOnOthers: some.some(bearsOnOthers),
+    }));
     renew(this.#unfinished, only, fresh);
   }
 }

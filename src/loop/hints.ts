@@ -3,8 +3,16 @@ import { toSource } from "../drift/source.ts";
 import { second } from "../model/duration.ts";
 import { groupBy, lowest } from "../model/lists.ts";
 import type { SourceObject, Strings } from "../model/objects.ts";
-import { type Source, type SourceId, sourceId, type SourceKind, sourceKinds, type Sources } from "../model/source.ts";
-import { type Coverage, namespaceOf, renew } from "../pass/coverage.ts";
+import {
+  type Source,
+  type SourceId,
+  sourceId,
+  type SourceKind,
+  sourceKinds,
+  type Sources,
+  splitSourceId,
+} from "../model/source.ts";
+import { type Coverage, renew } from "../pass/coverage.ts";
 import { type Demand, demandOf, isDemanded } from "../rules/demand.ts";
 import { picks } from "../rules/rules.ts";
 import type { Subject } from "../rules/subject.ts";
@@ -14,7 +22,8 @@ import { parallelGets, type Reader } from "../snapshot/reader.ts";
 export interface Hint {
   kind: SourceKind;
   namespace: string;
-  name: string;
+  /** Absent for a pod's report of what it has mounted, whose metadata does not name the source. */
+  name?: string;
   labels?: Strings;
 }
 
@@ -43,7 +52,7 @@ export class Hints {
 
   /** It is not judged yet: a pass that is under way may be about to learn that something depends on it. */
   add(hint: Hint): void {
-    this.#waiting.set(`${hint.namespace}/${sourceId(hint.kind, hint.name)}`, hint);
+    this.#waiting.set(`${hint.namespace}/${hint.kind}/${hint.name ?? ""}`, hint);
   }
 
   learn(subjects: Subject[], sources: Map<string, Sources>, only: Coverage): void {
@@ -78,7 +87,13 @@ export class Hints {
       for (const hint of hints) if (await this.#differs(hint).catch(() => true)) return [namespace];
       return [];
     };
-    return (await pMap(groupBy(due, namespaceOf), ifChanged, { concurrency: parallelGets })).flat();
+    return (
+      await pMap(
+        groupBy(due, ({ namespace }) => namespace),
+        ifChanged,
+        { concurrency: parallelGets },
+      )
+    ).flat();
   }
 
   #nextLookAt(key: string): number {
@@ -86,13 +101,16 @@ export class Hints {
   }
 
   /** One that has just left a label rule is no longer demanded, and is known only for having been read. */
-  #matters(hint: Hint): boolean {
-    const known = this.#known.get(hint.namespace);
-    return known !== undefined && (known.seen.has(sourceId(hint.kind, hint.name)) || isDemanded(known.demand, hint));
+  #matters({ kind, namespace, name, labels }: Hint): boolean {
+    const known = this.#known.get(namespace);
+    if (!known) return false;
+    if (name === undefined) return [...known.seen.keys()].some((id) => splitSourceId(id).kind === kind);
+    return known.seen.has(sourceId(kind, name)) || isDemanded(known.demand, { kind, name, labels });
   }
 
   /** Metadata does not show whether data changed, and one read is far cheaper than a pass. */
   async #differs({ kind, namespace, name }: Hint): Promise<boolean> {
+    if (name === undefined) return true;
     const { api, policy, stateNamespace } = this.reader;
     const { demand, seen } = this.#known.get(namespace)!;
     const before = seen.get(sourceId(kind, name));

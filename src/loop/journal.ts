@@ -1,31 +1,20 @@
 import type { Logger } from "../cli/log.ts";
-import { groupBy } from "../model/lists.ts";
 import { unchanged } from "../model/outcome.ts";
 import { counted } from "../model/words.ts";
-import { namespaceOf, renew } from "../pass/coverage.ts";
 import type { PassOutcome, PassResult } from "../pass/pass.ts";
 import { describeOutcome, summaryLine } from "../report/outcomes.ts";
-import { situationOf, toNotice } from "../telemetry/notices.ts";
+import { newsFilter } from "../telemetry/news.ts";
+import { toNotice } from "../telemetry/notices.ts";
 
 /** A loop's report. It logs what is new, so that a quiet cluster has a quiet log. */
 export function journal(log: Logger, dryRun: boolean): (result: PassResult) => void {
-  const logged = new Map<string, string[]>();
+  const newsAmong = newsFilter();
   const prefix = dryRun ? "dry run: " : "";
   let lastSummary: string | undefined;
 
   return ({ only, outcomes, errors, seconds }) => {
     const notable = outcomes.filter(({ cause }) => cause !== unchanged);
-    const known = new Set([...logged.values()].flat());
-    for (const outcome of notable.filter((each) => !known.has(situationOf(each)))) {
-      log[levelOf(outcome)](prefix + describeOutcome(outcome));
-    }
-    const groups = [...groupBy(notable, namespaceOf)];
-    renew(
-      logged,
-      only,
-      groups.map(([namespace, some]): [string, string[]] => [namespace, some.map(situationOf)]),
-    );
-
+    for (const outcome of newsAmong(notable, only)) log[levelOf(outcome)](prefix + describeOutcome(outcome));
     for (const error of errors) log.error(error);
     log.debug(
       `a pass over ${only ? counted(only.length, "namespace") : "the whole scope"} took ${seconds.toFixed(3)}s`,

@@ -4,7 +4,7 @@ import { ApiError } from "../kube/errors.ts";
 import { minute, second } from "../model/duration.ts";
 import { messageOf } from "../model/errors.ts";
 import type { KubeObject } from "../model/objects.ts";
-import { type SourceKind, sourceKinds } from "../model/source.ts";
+import { mountReports, providerClass, type SourceKind, sourceKinds } from "../model/source.ts";
 import type { Context } from "../pass/context.ts";
 import type { Coverage } from "../pass/coverage.ts";
 import type { Hint } from "./hints.ts";
@@ -41,7 +41,8 @@ async function keepWatching(
   listener: Listener & { onStarted(): void },
 ): Promise<void> {
   const fieldSelector = kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
-  const query: Query = { resource: sourceKinds[kind], namespace, fieldSelector, metadataOnly: true };
+  const resource = kind === providerClass ? mountReports : sourceKinds[kind];
+  const query: Query = { resource, namespace, fieldSelector, metadataOnly: true };
   let version: string | undefined;
   let setbacks = 0;
 
@@ -57,7 +58,9 @@ async function keepWatching(
       for await (const { type, object } of api.watch<KubeObject>(query, version, signal)) {
         const { namespace = "", name, labels, resourceVersion } = object.metadata;
         version = resourceVersion;
-        if (type !== "BOOKMARK") listener.onHint({ kind, namespace, name, labels });
+        // Reports come and go with every pod. Only an edit of one is a rotation.
+        if (resource === mountReports && type === "MODIFIED") listener.onHint({ kind, namespace });
+        if (resource !== mountReports && type !== "BOOKMARK") listener.onHint({ kind, namespace, name, labels });
       }
     } catch (error) {
       const status = error instanceof ApiError ? error.status : 0;

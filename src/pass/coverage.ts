@@ -1,3 +1,5 @@
+import { groupBy } from "../model/lists.ts";
+
 /** The namespaces that a pass covers. `undefined` stands for the whole scope. */
 export type Coverage = readonly string[] | undefined;
 
@@ -8,6 +10,6 @@ export function renew<T>(kept: Map<string, T>, only: Coverage, fresh: Iterable<[
   for (const [namespace, value] of fresh) kept.set(namespace, value);
 }
 
-export function namespaceOf({ namespace }: { namespace: string }): string {
-  return namespace;
+export function byNamespace<T extends { namespace: string }, R>(items: T[], sum: (some: T[]) => R): [string, R][] {
+  return [...groupBy(items, ({ namespace }) => namespace)].map(([namespace, some]) => [namespace, sum(some)]);
 }

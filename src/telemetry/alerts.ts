@@ -42,7 +42,7 @@ export class Alerts {
   async #send(): Promise<void> {
     const { url, sink, proxy, additionalInfo } = this.receiver;
     while (this.#gathered.length > 0) {
-      const failure = await post(url, payloadFor(sink, digestOf(this.#gathered.splice(0), additionalInfo)), { proxy });
+      const failure = await post(url, payloadFor(sink, digestOf(this.#gathered.splice(0), additionalInfo)), proxy);
       if (failure) this.log.warn(`an alert did not reach the webhook: ${failure}`);
       await pause(quietPeriod, this.#closing.signal);
     }

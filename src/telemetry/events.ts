@@ -3,7 +3,8 @@ import { isConflict, isForbidden, isNotFound, oneLine } from "../kube/errors.ts"
 import { messageOf } from "../model/errors.ts";
 import { isoTime } from "../model/words.ts";
 import type { Context } from "../pass/context.ts";
-import { type Notice, situationOf } from "./notices.ts";
+import { situationOf } from "./news.ts";
+import type { Notice } from "./notices.ts";
 
 /** `known` means that some pass has written this very Event before. */
 export type Receipt = "written" | "known" | "forbidden" | "failed";

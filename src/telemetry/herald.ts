@@ -2,14 +2,13 @@ import { once } from "node:events";
 import pMap from "p-map";
 import { pause } from "../loop/pause.ts";
 import { second } from "../model/duration.ts";
-import { groupBy } from "../model/lists.ts";
 import { suspected } from "../model/outcome.ts";
 import type { Context } from "../pass/context.ts";
-import { renew } from "../pass/coverage.ts";
 import type { PassResult } from "../pass/pass.ts";
 import type { Alerts } from "./alerts.ts";
 import { type Receipt, writeEvent } from "./events.ts";
-import { type Notice, situationOf, toNotice } from "./notices.ts";
+import { newsFilter } from "./news.ts";
+import { type Notice, toNotice } from "./notices.ts";
 
 export interface HeraldSettings {
   events: boolean;
@@ -26,7 +25,7 @@ const lastEventsWithin = 5 * second;
 
 /** Tells people what is new in each pass, through Events and alerts. No pass waits for it. */
 export class Herald {
-  readonly #told = new Map<string, string[]>();
+  readonly #newsAmong = newsFilter();
   #telling = Promise.resolve();
 
   constructor(
@@ -36,16 +35,7 @@ export class Herald {
 
   announce({ only, outcomes }: PassResult): void {
     if (this.context.dryRun) return;
-    const notices = outcomes.flatMap((outcome) => toNotice(outcome) ?? []);
-    const told = new Set([...this.#told.values()].flat());
-    const news = notices.filter(({ outcome }) => !told.has(situationOf(outcome)));
-    const groups = [...groupBy(notices, ({ outcome }) => outcome.namespace)];
-    const situations = (some: Notice[]): string[] => some.map(({ outcome }) => situationOf(outcome));
-    renew(
-      this.#told,
-      only,
-      groups.map(([namespace, some]): [string, string[]] => [namespace, situations(some)]),
-    );
+    const news = this.#newsAmong(outcomes.filter(toNotice), only).map((outcome) => toNotice(outcome)!);
     if (news.length > 0) this.#telling = this.#telling.then(() => this.#tell(news));
   }
 

@@ -3,7 +3,7 @@ import type { RequestRecord } from "../kube/endpoint.ts";
 import { second } from "../model/duration.ts";
 import { groupBy } from "../model/lists.ts";
 import { type Outcome, unchanged } from "../model/outcome.ts";
-import { namespaceOf, renew } from "../pass/coverage.ts";
+import { byNamespace, renew } from "../pass/coverage.ts";
 import type { PassResult } from "../pass/pass.ts";
 import { lastSuccessName } from "./export.ts";
 import { isFailedReload, isReload } from "./notices.ts";
@@ -79,12 +79,7 @@ export class Metrics {
     if (!this.settings.dryRun) this.#count(outcomes);
     if (this.settings.hook) return;
 
-    const groups = [...groupBy(outcomes, namespaceOf)];
-    renew(
-      this.#tallies,
-      only,
-      groups.map(([namespace, some]): [string, Tally] => [namespace, tally(some)]),
-    );
+    renew(this.#tallies, only, byNamespace(outcomes, tally));
     this.#registry.registerMetric(this.#workloads);
     if (!only && isSuccess(result)) this.#succeededAt(Date.now() / second);
   }

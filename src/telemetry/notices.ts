@@ -38,11 +38,3 @@ export function toNotice(outcome: PassOutcome): Notice | undefined {
   const title = warnings.find(([, applies]) => applies(outcome))?.[0];
   return title ? { type: "Warning", title, outcome } : undefined;
 }
-
-/** The same in every pass and every process for as long as a workload's situation lasts. */
-export function situationOf({ uid, outcome, cause, reason, changed, count }: PassOutcome): string {
-  // Where a change is named, the reason goes on to count pods and give times, which move.
-  const about = changed.length > 0 ? changed.join() : outcome === "failed" ? "" : reason;
-  // A workload that flaps is restarted now and then, and is no better for it.
-  return [uid, outcome, cause, about, cause === flapping ? "" : count].join(" ");
-}

@@ -11,13 +11,8 @@ export interface Payload {
   body: string;
 }
 
+/** For all attempts together. */
 const defaultDeadline = 5 * second;
-
-interface Manner {
-  proxy?: URL;
-  /** For all attempts together. */
-  deadline?: number;
-}
 
 class Refusal extends Error {
   constructor(readonly status: number) {
@@ -29,7 +24,8 @@ class Refusal extends Error {
 export async function post(
   url: URL,
   payload: Payload,
-  { proxy, deadline = defaultDeadline }: Manner = {},
+  proxy?: URL,
+  deadline = defaultDeadline,
 ): Promise<string | undefined> {
   const signal = AbortSignal.timeout(deadline);
   const shouldRetry = ({ error }: { error: Error }): boolean =>

@@ -1,6 +1,6 @@
 import { describe, expect, inject } from "vitest";
 import { configMap, deployment, secret } from "../../support/objects.ts";
-import { answer, type Recorded, to } from "../../support/proxy.ts";
+import { answer, type Exchange, type Recorded, to } from "../../support/proxy.ts";
 import { restamp, spawnRestamp } from "../../support/restamp.ts";
 import { eventually, type Sandbox } from "../../support/sandbox.ts";
 import { adopt, app, auto, deploy, rollouts, running, stampOf, tokenOf, web } from "../../support/scenario.ts";
@@ -95,6 +95,22 @@ describe("watches", () => {
     await ns.apply(app("2"));
     expire();
     await runs(ns, "2");
+  });
+
+  test("an edit of a CSI driver's report wakes a pass", async ({ ns, proxy, run }) => {
+    const csi = { driver: "secrets-store.csi.k8s.io", volumeAttributes: { secretProviderClass: "vault" } };
+    const container = { volumeMounts: [{ name: "v", mountPath: "/v" }] };
+    await ns.apply(web({ container, pod: { volumes: [{ name: "v", csi }] }, envFrom: [], replicas: 0 }));
+    // The driver's CRDs are cluster-wide, so the proxy stands in for them.
+    const reports = to("GET", "/secretproviderclasspodstatuses");
+    proxy.intercept(reports, answer(200, { body: { kind: "List", items: [], metadata: { resourceVersion: "1" } } }));
+    const watch = new Promise<Exchange>((resolve) => proxy.intercept(reports, resolve));
+    const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "--enable-csi-integration"]);
+    await loop.ready();
+
+    const edit = { type: "MODIFIED", object: { metadata: { namespace: ns.name, name: "a", resourceVersion: "2" } } };
+    (await watch).response.writeHead(200, { "content-type": "application/json" }).write(`${JSON.stringify(edit)}\n`);
+    await eventually(async () => expect(await loop.passes()).toBe(2));
   });
 
   test("with no right to watch or to write Events, it warns once and the schedule converges", async ({ ns, run }) => {

@@ -2,7 +2,8 @@ import { connect } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Alerts } from "../../../src/telemetry/alerts.ts";
 import { digestOf } from "../../../src/telemetry/digest.ts";
-import { situationOf, toNotice } from "../../../src/telemetry/notices.ts";
+import { situationOf } from "../../../src/telemetry/news.ts";
+import { toNotice } from "../../../src/telemetry/notices.ts";
 import { post } from "../../../src/telemetry/post.ts";
 import { payloadFor } from "../../../src/telemetry/sinks.ts";
 import { outcome, restarted } from "./outcomes.ts";
@@ -67,7 +68,7 @@ test("a post to a receiver that is silent or gone ends, and does not quote the U
   const receiver = await startReceiver(onTestFinished);
   const url = new URL(`${receiver.url}/s3cr3t`);
   receiver.respond = () => undefined;
-  expect(await post(url, hello, { deadline: 50 })).toBe("no success in 50ms");
+  expect(await post(url, hello, undefined, 50)).toBe("no success in 50ms");
   receiver.server.close().closeAllConnections();
   expect(await post(url, hello)).toBe("it cannot be reached (ECONNREFUSED)");
 });
@@ -82,7 +83,7 @@ test("a post goes through a proxy, with the URL's password", async () => {
     for (const end of [socket, onward]) end.on("error", () => undefined);
     socket.pipe(onward).pipe(socket);
   });
-  expect(await post(url, hello, { proxy: new URL(proxy.url) })).toBeUndefined();
+  expect(await post(url, hello, new URL(proxy.url))).toBeUndefined();
   expect(tunnels).toEqual([url.host]);
   expect(receiver.posts).toMatchObject([{ body: "hello", headers: { authorization: `Basic ${btoa("me:pw")}` } }]);
 });

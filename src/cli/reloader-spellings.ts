@@ -36,6 +36,7 @@ const noProfiler = "pprof profiles Go programs, and Restamp is not one";
 
 const meaningless: Record<string, { isSwitch?: true; why: string }> = {
   "--sync-after-restart": { isSwitch: true, why: "every pass finds what changed while Restamp was down" },
+  "--enable-ha": { isSwitch: true, why: "passes always take turns through a Lease, so any number of replicas is safe" },
   "--enable-pprof": { isSwitch: true, why: noProfiler },
   "--pprof-addr": { why: noProfiler },
   "--pause-deployment-time-annotation": { why: "a pause-period is timed in the stamp, and no Deployment is paused" },

@@ -8,7 +8,7 @@ import { unchanged } from "../../model/outcome.ts";
 import type { Circumstances } from "../../model/policy.ts";
 import { abridged, isoTime } from "../../model/words.ts";
 import type { Decision, InFlight, Restart } from "../../plan/decision.ts";
-import { rollsByItself } from "../../plan/ways.ts";
+import { rollsByItself, wayCalled } from "../../plan/ways.ts";
 import type { Evidence } from "../courier.ts";
 
 /*
@@ -26,7 +26,7 @@ type Sent = NonNullable<Owed["sent"]>;
 
 /** With the other ways to restart, a change of the pod template is not what replaces the pods. */
 export function goesThroughGit(via: string): boolean {
-  return ["annotations", "env-vars", "lender"].includes(via);
+  return wayCalled(via).writesToken === true || via === "lender";
 }
 
 export function review(decision: Decision, circumstances: Circumstances, evidence: Evidence): Decision {

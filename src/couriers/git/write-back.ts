@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { inClone, type Origin, publish } from "../../git/clone.ts";
+import { formatToken } from "../../kinds/template.ts";
 import { isInside, realPath } from "../../manifests/files.ts";
 import type { ReadOptions } from "../../manifests/read.ts";
 import { messageOf, quote } from "../../model/errors.ts";
@@ -8,7 +9,7 @@ import type { Circumstances } from "../../model/policy.ts";
 import { abandon, type Decision } from "../../plan/decision.ts";
 import { wayFor } from "../../plan/ways.ts";
 import type { Courier, Delivery } from "../courier.ts";
-import { type Atlas, type Place, readAtlas } from "./places.ts";
+import { type Atlas, readAtlas } from "./places.ts";
 import { committed, goesThroughGit, patchedInstead, review } from "./review.ts";
 import { commitMessage, writeTokens } from "./tokens.ts";
 
@@ -21,11 +22,6 @@ export interface WriteBack extends ReadOptions {
   progress: (activity: string) => void;
 }
 
-interface Pushed {
-  where: string;
-  refused: Map<Decision, string>;
-}
-
 /** Commits the token, so that the GitOps tool makes the rollout. */
 export function gitCourier(settings: WriteBack): Courier {
   return { review, startPass: () => deliveryOf(settings) };
@@ -33,21 +29,33 @@ export function gitCourier(settings: WriteBack): Courier {
 
 function deliveryOf(settings: WriteBack): Delivery {
   const { origin, fallback, progress } = settings;
-  // Each refusal frees a place for another round, which must not clone again to learn the same.
+  // A refusal frees a place for another round, and a conflict brings a workload round again. Neither needs a new clone.
   let atlas: Atlas | undefined;
   let outage: string | undefined;
-  const placeOf = ({ subject }: Decision): Place | undefined => outage ?? atlas?.(subject.workload);
-  const noteOutage = (error: unknown): undefined => void (outage = messageOf(error));
+  const answers = new Map<string, { pushed: string } | { refused: string }>();
+  const obstacleTo = ({ subject }: Decision): string | undefined => {
+    const place = outage ?? atlas?.(subject.workload);
+    return typeof place === "string" ? place : undefined;
+  };
 
-  async function push(restarts: Decision[]): Promise<Pushed> {
+  async function push(restarts: Decision[]): Promise<void> {
+    progress("committing to Git");
     const { commit, result: refused } = await publish(origin, async (root) => {
       atlas = await atlasIn(root, settings);
       const { files, refused } = await writeTokens({ root, base: root, paths: [root] }, atlas, restarts, settings);
       return { files, result: refused, message: commitMessage(restarts.filter((each) => !refused.has(each))) };
     });
     const branch = origin.pushBranch ?? origin.branch;
-    const pushed = commit && `pushed ${commit.slice(0, 12)}${branch ? ` to ${branch}` : ""}`;
-    return { where: pushed ?? "the repository already has its token", refused };
+    const pushed = commit
+      ? `pushed ${commit.slice(0, 12)}${branch ? ` to ${branch}` : ""}`
+      : "the repository already has its token";
+    for (const each of restarts)
+      answers.set(keyOf(each), refused.has(each) ? { refused: refused.get(each)! } : { pushed });
+  }
+
+  async function look(): Promise<void> {
+    progress("reading the Git repository");
+    atlas = await inClone(origin, (root) => atlasIn(root, settings));
   }
 
   function turnedAway(decision: Decision, why: string): Decision {
@@ -59,29 +67,36 @@ function deliveryOf(settings: WriteBack): Delivery {
   }
 
   return async (round, circumstances) => {
-    const concerned = new Set(round.filter((each) => each.restart?.via === "git" || isNewcomer(each, circumstances)));
-    const restarts = [...concerned].filter((each) => each.restart && typeof placeOf(each) !== "string");
-    let pushed: Pushed | undefined;
-    if (restarts.length > 0) {
-      progress("committing to Git");
-      pushed = await push(restarts).catch(noteOutage);
-    } else if (concerned.size > 0 && !atlas && !outage) {
-      progress("reading the Git repository");
-      atlas = await inClone(origin, (root) => atlasIn(root, settings)).catch(noteOutage);
+    const [restarts, newcomers] = [round.filter(isCommit), round.filter((each) => isNewcomer(each, circumstances))];
+    const due = restarts.filter((each) => !answers.has(keyOf(each)) && !obstacleTo(each));
+    try {
+      if (due.length > 0) await push(due);
+      else if (newcomers.length > 0 && !atlas && !outage) await look();
+    } catch (error) {
+      outage = messageOf(error);
     }
 
-    const attempted = new Set(restarts);
     return round.map((decision) => {
-      if (!concerned.has(decision)) return decision;
-      if (pushed && attempted.has(decision)) {
-        const why = pushed.refused.get(decision);
-        return why ? turnedAway(decision, why) : committed(decision, pushed.where, circumstances.now);
+      if (isCommit(decision)) {
+        const answer = answers.get(keyOf(decision));
+        if (answer && "pushed" in answer) return committed(decision, answer.pushed, circumstances.now);
+        return turnedAway(
+          decision,
+          answer?.refused ?? obstacleTo(decision) ?? "the repository changed under this pass",
+        );
       }
-      const place = placeOf(decision);
-      if (typeof place === "object" && !decision.restart) return decision;
-      return turnedAway(decision, typeof place === "string" ? place : "the repository changed under this pass");
+      const why = isNewcomer(decision, circumstances) && obstacleTo(decision);
+      return why ? turnedAway(decision, why) : decision;
     });
   };
+}
+
+function isCommit({ restart }: Decision): boolean {
+  return restart?.via === "git";
+}
+
+function keyOf({ subject, restart }: Decision): string {
+  return `${subject.workload.uid} ${formatToken(restart!.token)}`;
 }
 
 /** Its first stamp is the time to say that it has no place, and not the night when a Secret is revoked. */

@@ -34,14 +34,15 @@ export const deploymentConfig: Kind<DeploymentConfig> = {
     const done = updatedReplicas >= wanted && replicas <= updatedReplicas && available >= wanted;
     const failed = conditions?.some(({ reason = "" }) => failureReasons.includes(reason));
     const held = spec.paused ? "it is paused" : undefined;
+    const unborn = status.latestVersion === 0 ? "it has never been rolled out" : undefined;
     return {
       state: !observed ? "rolling" : failed ? "failed" : done ? "done" : "rolling",
       observed,
       wanted,
       available,
       held,
-      // OpenShift refuses to instantiate one that is paused.
-      closed: followsTemplate(object) ? undefined : held,
+      // OpenShift refuses to instantiate one that is paused, and the first rollout is for its owner to ask for.
+      closed: followsTemplate(object) ? undefined : (held ?? unborn),
       revision: `${metadata.name}-${status.latestVersion ?? 0}`,
     };
   },

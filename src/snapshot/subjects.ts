@@ -1,3 +1,4 @@
+import { templateOf } from "../kinds/workload.ts";
 import type { Api } from "../kube/api.ts";
 import { messageOf, quote } from "../model/errors.ts";
 import { type KubeObject, valueAt } from "../model/objects.ts";
@@ -40,10 +41,12 @@ export async function withBorrowedTemplate(api: Api, kind: Kind, object: KubeObj
 }
 
 function whyNoTemplate(kind: Kind, object: KubeObject): string | undefined {
-  const template = valueAt(object, kind.templatePath);
-  if (template && typeof template === "object" && !Array.isArray(template)) return undefined;
   const lender = kind.borrowing?.lenderOf(object);
-  return lender
-    ? `it borrows its pod template from ${lender.resource.plural} ${quote(lender.name)}, which does not exist`
-    : `it has no pod template at ${kind.templatePath.join(".")}`;
+  // A borrower may have an empty template of its own.
+  if (lender && !templateOf(kind, object).spec?.containers?.length) {
+    return `it borrows its pod template from ${lender.resource.plural} ${quote(lender.name)}, which does not exist`;
+  }
+  const template = valueAt(object, kind.templatePath);
+  const isObject = template && typeof template === "object" && !Array.isArray(template);
+  return isObject ? undefined : `it has no pod template at ${kind.templatePath.join(".")}`;
 }

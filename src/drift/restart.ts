@@ -4,7 +4,7 @@ import { type Decision, type Delay, putOff } from "../plan/decision.ts";
 import { wayCalled, wayFor } from "../plan/ways.ts";
 import type { Case } from "./case.ts";
 import { type Change, describeChanges } from "./change.ts";
-import { fitForStamp, type Stamp } from "./stamp.ts";
+import { fitForStamp, highestCount, type Stamp } from "./stamp.ts";
 
 /** As many as the test for flapping needs. */
 export const restartsRemembered = 5;
@@ -28,7 +28,7 @@ export function restarting(
 
   const stamp: Stamp = {
     ...next,
-    count: next.count + 1,
+    count: Math.min(next.count + 1, highestCount),
     rollout: {
       at: now,
       via,

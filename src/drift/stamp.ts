@@ -6,14 +6,17 @@ import type { SourceId } from "../model/source.ts";
 
 export const stampVersion = 1;
 export const largestStamp = 16 * 1024;
+/** A token has room for nine digits. Only a forged one comes near. */
+export const highestCount = 999_999_999;
+const mostNamed = 64;
 /** API servers behind one address may disagree about the time by this much. */
 const clockSlack = minute;
 
 const word = v.pipe(v.string(), v.maxLength(64));
 const id = v.pipe(v.string(), v.regex(/^[A-Za-z]{1,63}\/[\w.*-]{1,253}$/));
 const time = v.pipe(v.number(), v.integer(), v.minValue(0));
-const count = v.pipe(time, v.maxValue(999_999_998));
-const named = v.pipe(v.array(id), v.maxLength(64));
+const count = v.pipe(time, v.maxValue(highestCount));
+const named = v.pipe(v.array(id), v.maxLength(mostNamed));
 
 const digests = v.object({ digest: word, twin: v.optional(word) });
 
@@ -113,7 +116,9 @@ export const unnamedSources = "Source/*";
 /** Keeps a list of ids short enough for a stamp. */
 export function fitForStamp(ids: readonly SourceId[]): SourceId[] {
   let room = 560;
-  const fitting = ids.filter((each) => each !== unnamedSources && (room -= each.length + 3) >= 0);
+  const fitting = ids
+    .filter((each) => each !== unnamedSources && (room -= each.length + 3) >= 0)
+    .slice(0, mostNamed - 1);
   return fitting.length === ids.length ? fitting : [...fitting, unnamedSources];
 }
 

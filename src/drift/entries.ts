@@ -56,5 +56,6 @@ export function mayHaveLostKey({ keys }: Recorded, dependency: UsedDependency): 
 }
 
 function marksOf({ source, keys }: UsedDependency): string[] {
-  return source.keys.filter((key) => keys?.includes(key) ?? true).map((key) => shortHash(key, markLength));
+  const inUse = keys && new Set(keys);
+  return source.keys.filter((key) => inUse?.has(key) ?? true).map((key) => shortHash(key, markLength));
 }

@@ -46,7 +46,8 @@ export function dependenciesOf(subject: Subject, { found }: Sources, { sourceKin
   const choose = (id: SourceId, rule: Rule, keys?: string[]): void => {
     const earlier = chosen.get(id);
     if (earlier) {
-      if (!earlier.rules.some((known) => known.id === rule.id)) earlier.rules.push(rule);
+      // A rule that is given twice follows itself.
+      if (earlier.rules.at(-1)!.id !== rule.id) earlier.rules.push(rule);
       earlier.keys &&= keys;
     } else {
       const source = found.get(id);
@@ -95,6 +96,8 @@ export function missingFor(subject: Subject, { found }: Sources, scope: Scope): 
     if (!required || !scope.sourceKinds.includes(kind) || id.startsWith(helmReleasePrefix)) return [];
     const source = found.get(id);
     if (!source) return [{ id }];
-    return source.hidden ? [] : required.keys.filter((key) => !source.keys.includes(key)).map((key) => ({ id, key }));
+    if (source.hidden || required.keys.length === 0) return [];
+    const present = new Set(source.keys);
+    return required.keys.filter((key) => !present.has(key)).map((key) => ({ id, key }));
   });
 }

@@ -13,11 +13,16 @@ export interface NamePattern {
 const mostPatterns = 500;
 const longestPattern = 500;
 const largestProgram = 10_000;
+/** A class of Unicode characters is one instruction, and takes milliseconds to compile. No name needs one. */
+const mostUnicode = 10;
 
 /** Reloader's pattern list. Like Reloader it adds no group, so `a|b` means "starts with a, or ends with b". */
 export function parsePatterns(list: string): NamePattern[] {
   const texts = unique(commaList(list));
   if (texts.length > mostPatterns) throw new ParseError(`it has more than ${mostPatterns} patterns`);
+  if ((list.match(/\\[pP]|\\x\{|[^\s!-~]/g)?.length ?? 0) > mostUnicode) {
+    throw new ParseError("its patterns are too complex; names have only a-z, 0-9, - and .");
+  }
 
   let programSize = 0;
   return texts.map((text) => {

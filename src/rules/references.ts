@@ -21,25 +21,33 @@ interface Use {
   optional?: boolean;
   keys?: string[];
   credential?: boolean;
+  /** Absent for a volume: no container starts until the kubelet has set up every one. */
+  container?: string;
 }
 
 /** A volume counts only where a container mounts it. The kubelet does not set up the others. */
 export function referencesOf(spec: PodSpec = {}): Reference[] {
-  const volumes = new Map(spec.volumes?.map((volume) => [volume.name, volume]));
-  const uses = [...(spec.initContainers ?? []), ...(spec.containers ?? [])].flatMap((container) => {
-    const mounted = (container.volumeMounts ?? []).flatMap(({ name }) => volumes.get(name) ?? []);
-    return [...environmentUses(container), ...mounted.flatMap(volumeUses)]
-      .filter(({ name }) => name)
-      .map((use) => ({ ...use, container: container.name }));
-  });
-  return [...groupBy(uses, ({ kind, name }) => sourceId(kind, name!))].map(([id, same]) => merge(id, same));
+  const containers = [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
+  const mounted = new Set(containers.flatMap(({ volumeMounts }) => (volumeMounts ?? []).map(({ name }) => name)));
+  const uses = [
+    ...containers.flatMap((container) =>
+      environmentUses(container).map((use) => ({ ...use, container: container.name })),
+    ),
+    ...(spec.volumes ?? []).filter(({ name }) => mounted.has(name)).flatMap(volumeUses),
+  ].filter(({ name }) => name);
+  const everyContainer = containers.map(({ name }) => name);
+  return [...groupBy(uses, ({ kind, name }) => sourceId(kind, name!))].map(([id, same]) =>
+    merge(id, same, everyContainer),
+  );
 }
 
-function merge(id: SourceId, uses: (Use & { container: string })[]): Reference {
+function merge(id: SourceId, uses: Use[], everyContainer: string[]): Reference {
   const keysOf = (some: Use[]): string[] => unique(some.flatMap(({ keys }) => keys ?? [])).sort(compareText);
   const consuming = uses.filter(({ credential }) => !credential);
   const needed = uses.filter(({ optional }) => !optional);
-  const containers = unique(needed.map(({ container }) => container));
+  const containers = needed.every(({ container }) => container)
+    ? unique(needed.map(({ container }) => container!))
+    : everyContainer;
   return {
     id,
     kind: uses[0]!.kind,

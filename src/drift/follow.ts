@@ -71,6 +71,7 @@ export function verdictAfter(aftermath: Aftermath, known: Known): Verdict {
 
   const current = (cause: string, reason: string): Verdict => ({ outcome: "current", cause, reason, changed: [] });
   if (rollout?.failed) return current("rollout-failed", `it has the new config, but ${failures[rollout.failed]}`);
+  if (state === "held") return current("held", `it has the new config, but ${known.subject.workload.progress.held}`);
   if (state === "timed-out") return current("rollout-timed-out", `it has the new config, but ${tooSlow(known)}`);
   return old || rollout ? current("rolling", "its pods are being replaced") : nothingChanged;
 }

@@ -3,7 +3,7 @@ import type { SourceId } from "../model/source.ts";
 import type { Dependency } from "../rules/dependencies.ts";
 import type { Case } from "./case.ts";
 import type { Change } from "./change.ts";
-import { fitForStamp, type Owed } from "./stamp.ts";
+import { fitForStamp, type Owed, type Stamp } from "./stamp.ts";
 
 /** The note of a restart that is put off while the stamp goes on describing the old config. */
 export function owing(changes: Change[], { stamp, now }: Case): Owed {
@@ -26,7 +26,7 @@ export function returnedChanges({ stamp, drift, pods, policy, dependencies }: Ca
   const from = stamp?.owed?.from;
   if (from === undefined) return [];
   if (policy.trustPodAge && pods?.every(({ createdAt }) => createdAt < from)) return [];
-  return stillWanted(stamp!.owed!, dependencies)
+  return stillWanted(stamp!, dependencies)
     .filter((id) => !drift.changes.some((change) => change.id === id))
     .map((id) => ({ id, how: "returned", source: dependencies.find((each) => each.id === id)?.source }));
 }
@@ -34,13 +34,16 @@ export function returnedChanges({ stamp, drift, pods, policy, dependencies }: Ca
 /** A restart that first sight called for, and that was put off. It is owed for as long as those pods live. */
 export function stillOwedFromFirstSight({ stamp, dependencies }: Case, oldPodsRemain: boolean): Change[] {
   if (!stamp?.owed || stamp.owed.from !== undefined || !oldPodsRemain) return [];
-  return stillWanted(stamp.owed, dependencies).map((id) => {
+  return stillWanted(stamp, dependencies).map((id) => {
     return { id, how: "unseen", source: dependencies.find((each) => each.id === id)?.source };
   });
 }
 
-/** Ignoring or excluding a source calls off the restart that was owed for it. */
-function stillWanted({ sources }: Owed, dependencies: Dependency[]): SourceId[] {
-  const waived = dependencies.filter(({ standing }) => standing === "ignored" || standing === "excluded");
-  return sources.filter((id) => !waived.some((dependency) => dependency.id === id));
+/** Ignoring or excluding a source, or editing it out of the workload, calls off the restart that was owed for it. */
+function stillWanted({ owed, sources }: Stamp, dependencies: Dependency[]): SourceId[] {
+  return owed!.sources.filter((id) => {
+    const standing = dependencies.find((dependency) => dependency.id === id)?.standing;
+    // One that came and went is no dependency either, but the stamp never had it.
+    return standing ? standing !== "ignored" && standing !== "excluded" : sources[id] === undefined;
+  });
 }

@@ -17,8 +17,6 @@ export interface Placed {
 export function objectsIn(text: string, { where, namespace, origin, file = where }: Placed): Manifest[] {
   const documents = parseDocuments(text, where);
   const lineAt = lineCounter(text);
-  // The MAC of a SOPS file covers every document in it.
-  const encrypted = documents.some(({ value }) => isEncrypted(value));
 
   return documents.flatMap(({ root, value }) =>
     [...members(value, [])].flatMap(([object, path]): Manifest[] => {
@@ -34,7 +32,14 @@ export function objectsIn(text: string, { where, namespace, origin, file = where
           name,
           namespace: textAt(object, "metadata", "namespace") ?? namespace,
           object,
-          origin: origin ?? { type: "file", file, offset: root?.range?.[0] ?? 0, path, line, encrypted },
+          origin: origin ?? {
+            type: "file",
+            file,
+            offset: root?.range?.[0] ?? 0,
+            path,
+            line,
+            encrypted: isEncrypted(value),
+          },
           where,
         },
       ];
@@ -53,6 +58,7 @@ function* members(value: unknown, path: Path): Generator<[Fields, Path]> {
   }
 }
 
+/** SOPS marks every document of a file that it encrypts, so one with no mark was only joined to it, as in a stream. */
 export function isEncrypted(object: unknown): boolean {
   return dig(object, "sops", "mac") !== undefined;
 }

@@ -93,12 +93,14 @@ function causeIn(stderr: string): string {
   const output = stderr.replace(/ with config: `\n.*\n`: /s, ": ");
   if (output.includes("must specify --enable-helm"))
     return "it has helmCharts, which need --kustomize-arg=--enable-helm";
+  const repeated = /mapping key "[^"]*" already defined at line \d+/.exec(output);
+  if (repeated) return repeated[0];
   const line = /^error: (.*)/im.exec(output)?.[1] ?? output.trim().split("\n")[0] ?? "";
   return withoutUser(line)
     .replace(/(accumulating (resources|components): |accumulation err='|recursed accumulation of path '[^']*': )+/g, "")
     .replace(/accumulating resources from '[^']*': (read [^']*: is a directory|'[^']*' must resolve to a file)': /g, "")
     .replace(/Get "http.*: fatal: /, "")
     .replace(/': must build at directory.*|evalsymlink failure on '[^']*' : lstat /g, "")
-    .replace(/(`|\{|map\[|\[patch|invalid literal source|invalid utf8 bytes|literal sources|unknown anchor).*/, "$1…")
+    .replace(/(`|\{|map\[|\[patch|invalid literal source|line \[|literal sources|unknown anchor).*/, "$1…")
     .replace(/".*" is not a valid key name/, "a line is not a valid key name");
 }

@@ -1,4 +1,5 @@
 import { compositeHash, digestOf } from "../drift/digest.ts";
+import { job } from "../kinds/batch.ts";
 import { whyNotWritable } from "../manifests/annotate.ts";
 import type { Manifest } from "../manifests/manifest.ts";
 import type { Annotating } from "../manifests/patch.ts";
@@ -111,6 +112,8 @@ function verdictOn(copies: Hashed[], hash: string, sources: SourceId[], failedFo
   });
 
   if (subject.invalid) return verdict("invalid", "annotation", subject.invalid);
+  if (workload.kind.name === job.name)
+    return verdict("current", "immutable", "a Job's template cannot change, so it is left to the cluster pass");
   if (present === hash) return verdict("current", unchanged, "its hash is up to date");
   // A first stamp rolls the workload, and a hash of nothing would buy nothing for that.
   if (present === undefined && sources.length === 0)

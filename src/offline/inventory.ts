@@ -43,7 +43,9 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
         warnings.push(
           `${manifest.where}: a ${manifest.kind} has ${manifest.name ? `the invalid name ${quote(manifest.name)}` : "no name"}`,
         );
-      if (kind && manifest.name) workloads.push(define(manifest, kind, read, warnings));
+      // One with no template is a patch for something else, or borrows its pods as a Rollout's `workloadRef` does.
+      if (kind && manifest.name && dig(manifest.object, ...kind.templatePath))
+        workloads.push(define(manifest, kind, read, warnings));
       else if (source) declared.push(source);
       else if (!manifests.rendered.has(manifest.object)) others.push(manifest);
     } catch (error) {
@@ -90,7 +92,5 @@ function define(manifest: Manifest, kind: Kind, read: SubjectReader, warnings: s
   warnings.push(
     ...reading.warnings.map((warning) => `${manifest.where}: ${manifest.kind}/${manifest.name}: ${warning}`),
   );
-  // With no template it is a patch for something else, or borrows its pods as a Rollout's `workloadRef` does.
-  const subject = dig(manifest.object, ...kind.templatePath) ? reading.subject : undefined;
-  return { manifest, namesakes: [], kind, template, subject };
+  return { manifest, namesakes: [], kind, template, subject: reading.subject };
 }

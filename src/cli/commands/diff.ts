@@ -1,6 +1,7 @@
 import type { Command, OptionsOf } from "../command.ts";
 import { findings, manifests, repeated } from "../options/manifests.ts";
 import { toggle } from "../options/option.ts";
+import { reloader } from "../options/reloader.ts";
 import { selection, verdict } from "../options/rules.ts";
 
 const comparing = {
@@ -15,7 +16,7 @@ const comparing = {
   },
 };
 
-const groups = [comparing, manifests, findings, selection] as const;
+const groups = [comparing, manifests, findings, selection, reloader] as const;
 export type DiffOptions = OptionsOf<typeof groups>;
 
 export const diff: Command<DiffOptions> = {

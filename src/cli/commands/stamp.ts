@@ -2,6 +2,7 @@ import type { Command, OptionsOf } from "../command.ts";
 import { gitAccess } from "../options/git.ts";
 import { findings, manifests } from "../options/manifests.ts";
 import { optional, toggle } from "../options/option.ts";
+import { reloader } from "../options/reloader.ts";
 import { selection } from "../options/rules.ts";
 
 const stamping = {
@@ -17,7 +18,7 @@ const stamping = {
   },
 };
 
-const groups = [stamping, manifests, findings, selection, gitAccess] as const;
+const groups = [stamping, manifests, findings, selection, reloader, gitAccess] as const;
 export type StampOptions = OptionsOf<typeof groups>;
 
 export const stamp: Command<StampOptions> = {

@@ -89,11 +89,8 @@ test("a patch that would reach a second copy of the workload is taken back", asy
   expect(contents(top)).toEqual(before);
 });
 
-test("a file with a SOPS document in it is never edited", async () => {
-  const text = yaml([
-    deployment("web"),
-    { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, sops: { mac: "ENC[x]" } },
-  ]);
+test("a SOPS document is never edited", async () => {
+  const text = yaml({ ...deployment("web"), sops: { mac: "ENC[x]" } });
   const top = folder({ "a.yaml": text });
   expect((await set(scopeOf(top), "default/web")).refused).toEqual([expect.stringContaining("SOPS")]);
   expect(read(top, "a.yaml")).toBe(text);

@@ -130,6 +130,14 @@ describe("kustomizations", () => {
     expect(JSON.stringify(found.unread)).not.toContain("hunter2");
   });
 
+  test("do not have a bad line of an env file quoted, even as numbers", async () => {
+    const top = folder({
+      "kustomization.yaml": { secretGenerator: [{ name: "s", envs: ["e"] }] },
+      e: Buffer.from("a=hunter\xff", "latin1"),
+    });
+    expect((await readAt(top)).unread[0].reason).toMatch(/env source files: \[e\]: line \[…$/);
+  });
+
   test("with helmCharts name the flag that they need", async () => {
     const top = folder({
       "kustomization.yaml": { helmCharts: [{ name: "local", valuesInline: { password: "hunter2" } }] },

@@ -52,7 +52,7 @@ describe("Secrets", () => {
       return hashesIn(read(top, "web.yaml")).web;
     };
     expect(new Set([hash, await stamp("a"), await stamp("b")]).size).toBe(3);
-    expect(await stamp("a", ...keyFile("k"))).toBe(await stamp("a"));
+    expect(await hashOf([user, config("1"), make("s", "a")], ...keyFile("k"))).toBe(await stamp("a"));
   });
 
   test("that are plain count only under a key", async () => {
@@ -131,6 +131,32 @@ test.each([
   ["empty input", "", "found no Kubernetes objects"],
 ])("%s passes through the filter with a warning", async (_, text, warning) => {
   expect(await filter(text)).toEqual({ code: 0, stdout: text, stderr: expect.stringContaining(warning) });
+});
+
+test("a CronJob is stamped, a Job is not, and a Rollout that borrows its template is listed", async () => {
+  const {
+    metadata,
+    spec: { template },
+  } = web;
+  const objects = [
+    { apiVersion: "batch/v1", kind: "CronJob", metadata, spec: { jobTemplate: { spec: { template } } } },
+    { apiVersion: "batch/v1", kind: "Job", metadata, spec: { template } },
+    {
+      apiVersion: "argoproj.io/v1alpha1",
+      kind: "Rollout",
+      metadata,
+      spec: { workloadRef: { kind: "Deployment", name: "x" } },
+    },
+  ];
+  const top = folder({ "all.yaml": [...objects, config("1")] });
+  expect(await report(top, "stamp", ".", "--is-argo-rollouts")).toMatchObject({
+    workloads: [
+      { kind: "CronJob", outcome: "restamped" },
+      { kind: "Job", outcome: "current" },
+    ],
+    notAnalysed: [{ kind: "Rollout" }],
+  });
+  expect(read(top, "all.yaml").match(/git-hash/g)).toHaveLength(1);
 });
 
 test("each overlay is stamped in its own folder, with the hash of what it renders", async () => {

@@ -1,0 +1,19 @@
+import fc from "fast-check";
+import { expect } from "vitest";
+import { histories } from "../../properties/history.ts";
+import { checkPromises } from "../../properties/oracle/oracle.ts";
+import { play } from "../../properties/play.ts";
+import { realWorld } from "../../properties/real-world.ts";
+import { runs } from "../../properties/runs.ts";
+import { test } from "../../support/client.ts";
+
+// Shrinking would take minutes here. The simulated world shrinks, and these show that it is not a world of our own.
+const eventful = histories(10).filter(({ steps }) => steps.length >= 7);
+// Nobody waits ten minutes for a rollout that is stuck to be reported.
+const impatient = eventful.map((history) => ({ ...history, flags: [...history.flags, "--rollout-timeout=1s"] }));
+const samples = fc.sample(fc.noBias(impatient), runs(5));
+
+test.for(samples)("random history %$ keeps the promises on a real control plane", async (history, { ns, open }) => {
+  const chronicle = await play(history, realWorld(ns, await open({ kubeconfig: ns.kubeconfig })));
+  expect(() => checkPromises(chronicle), JSON.stringify(history)).not.toThrow();
+});

@@ -52,7 +52,7 @@ test("a rotated Secret is one commit, one rollout when that is applied, and then
 test("status and explain know of a pending commit without Git, and a late one is stale", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
-  await fleet.pass();
+  expect((await fleet.pass()).row("web").reason).toContain("pushed");
 
   for (const command of [["status"], ["explain", "Deployment/web"]]) {
     const args = [...command, "--kubeconfig", ns.kubeconfig, "-n", ns.name, ...fleet.unreachable];
@@ -125,7 +125,7 @@ test("config that changes again is committed again, and one sync rolls both out"
 test("a commit that was overtaken does not vouch for the pods that it started", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
-  await fleet.pass();
+  expect((await fleet.pass()).row("web").reason).toContain("pushed");
   await ns.apply(app("3"));
   expect((await fleet.pass("--cooldown=1h")).row("web").reason).toContain("cooldown");
   await fleet.sync();
@@ -142,7 +142,7 @@ test("config that changes back before the sync is not committed again, and is no
   await fleet.adopt([app("1")], [web()]);
   await ns.nextSecond();
   await ns.apply(app("2"));
-  await fleet.pass();
+  expect((await fleet.pass()).row("web").reason).toContain("pushed");
   await ns.apply(app("1"));
   expect((await fleet.pass()).row("web")).toMatchObject({
     outcome: "restamped",
@@ -160,7 +160,7 @@ test("config that changes back before the sync is not committed again, and is no
 test("config that changes back after an unseen sync is committed back", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
-  await fleet.pass();
+  expect((await fleet.pass()).row("web").reason).toContain("pushed");
   await fleet.sync();
   await rollouts(ns);
   await ns.apply(app("1"));

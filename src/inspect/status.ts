@@ -1,6 +1,6 @@
 import { type Outcome, type OutcomeName, suspected, unchanged } from "../model/outcome.ts";
 import { outcomeOf } from "../plan/decision.ts";
-import type { Finding } from "./survey.ts";
+import type { Prospect } from "./inspect.ts";
 
 /** A workload as it is, where an outcome says what was done to it. */
 export interface Status extends Outcome {
@@ -10,7 +10,7 @@ export interface Status extends Outcome {
   next: OutcomeName;
 }
 
-export function statusOf({ judged, paced }: Finding): Status {
+export function statusOf({ judged, paced }: Prospect): Status {
   const outcome = outcomeOf(paced);
   const status = { ...outcome, next: outcome.outcome };
   if (["adopted", "restamped"].includes(outcome.outcome)) return { ...status, outcome: "current", cause: unchanged };

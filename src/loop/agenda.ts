@@ -2,7 +2,7 @@ import { second } from "../model/duration.ts";
 import { lowest, unique } from "../model/lists.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
-import type { PassResult } from "../pass/pass.ts";
+import type { PassResult } from "../pass/result.ts";
 import { isQueued, isRolling } from "../pass/story.ts";
 
 /** With nobody queued behind it, a rollout is followed only to tell how it ends. */

@@ -1,5 +1,5 @@
 import { minute } from "../model/duration.ts";
-import type { PassResult } from "../pass/pass.ts";
+import type { PassResult } from "../pass/result.ts";
 
 /** Every request has a deadline far short of this, so a loop that is silent for longer will stay so. */
 const longestSilence = 10 * minute;

@@ -1,7 +1,7 @@
 import type { Logger } from "../cli/log.ts";
 import { unchanged } from "../model/outcome.ts";
 import { counted } from "../model/words.ts";
-import type { PassOutcome, PassResult } from "../pass/pass.ts";
+import type { PassOutcome, PassResult } from "../pass/result.ts";
 import { describeOutcome, summaryLine } from "../report/outcomes.ts";
 import { newsFilter } from "../telemetry/news.ts";
 import { toNotice } from "../telemetry/notices.ts";

@@ -5,7 +5,7 @@ import type { Delivery } from "../couriers/courier.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Circumstances } from "../model/policy.ts";
 import { pace } from "../pacing/pace.ts";
-import { abandon, type Decision, stampToWrite } from "../plan/decision.ts";
+import { abandon, type Decision, stampToWrite, uidOf } from "../plan/decision.ts";
 import type { Reach } from "../snapshot/reader.ts";
 import { readSources } from "../snapshot/sources.ts";
 import { rereadWorkload } from "../snapshot/workloads.ts";
@@ -92,8 +92,4 @@ async function followUpAll(plan: Decision[], { context, isOurs, stopped }: Job):
 
 function tooBusy(decision: Decision): Decision {
   return abandon(decision, "failed", "conflict", `it changed under this pass ${mostConflicts} times in a row`);
-}
-
-function uidOf({ subject }: Decision): string {
-  return subject.workload.uid;
 }

@@ -7,7 +7,8 @@ import { abridged, counted } from "../model/words.ts";
 import { pathOf } from "../model/workload.ts";
 import { mostSettlePeriods } from "../pacing/not-before.ts";
 import type { Context } from "./context.ts";
-import { pass, type PassResult } from "./pass.ts";
+import { pass } from "./pass.ts";
+import type { PassResult } from "./result.ts";
 import { brokenRollouts, isQueued, isRolling, isSettling, retold } from "./story.ts";
 
 export interface Repeat {

@@ -87,3 +87,7 @@ export function outcomeOf({ subject: { workload }, verdict, rollout, lookAgainAt
     lookAgainAt,
   };
 }
+
+export function uidOf({ subject }: Decision): string {
+  return subject.workload.uid;
+}

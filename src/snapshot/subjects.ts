@@ -10,8 +10,8 @@ import type { Reader } from "./reader.ts";
 
 export type Converter = (kind: Kind, object: KubeObject) => Subject | undefined;
 
-/** Turns objects into the workloads that opted in. One that cannot be read is noted in `errors`. */
-export function converter(reader: Reader, errors: string[]): Converter {
+/** Turns objects into the workloads that opted in. */
+export function converter(reader: Reader): Converter {
   const read = subjectReader(reader.policy);
   const { workloadSelector = [] } = reader.scope;
   return (kind, object) => {
@@ -25,8 +25,10 @@ export function converter(reader: Reader, errors: string[]): Converter {
       return invalid ? { ...subject, invalid } : subject;
     } catch (error) {
       // The API server checks little of a custom resource, and one odd object must not cost the whole list.
-      errors.push(`${path()} has no pod template that Restamp can read: ${messageOf(error)}`);
-      return undefined;
+      const invalid = `it has no pod template that Restamp can read (${messageOf(error)})`;
+      const { subject } = read(kind, { metadata: object.metadata, spec: {} } as KubeObject);
+      if (!subject) reader.warnOnce(`${path()}: ${invalid}`);
+      return subject && { ...subject, invalid };
     }
   };
 }

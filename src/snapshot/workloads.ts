@@ -36,7 +36,7 @@ export async function readWorkloads(reader: Reader, reach: Reach): Promise<Workl
 
   const errors: string[] = [];
   const forbidden = new Set<string>();
-  const toSubject = converter(reader, errors);
+  const toSubject = converter(reader);
   const labelSelector = scope.workloadSelector && formatSelector(scope.workloadSelector);
   const list = ({ kind, namespace }: { kind: Kind; namespace?: string }): Promise<(Subject | Borrower)[]> =>
     api
@@ -65,7 +65,7 @@ export async function readWorkloads(reader: Reader, reach: Reach): Promise<Workl
 /** `undefined` when it is gone or has opted out. */
 export async function rereadWorkload(reader: Reader, wanted: Wanted): Promise<Subject | undefined> {
   const object = await readOne(reader, wanted);
-  return object && converter(reader, [])(wanted.kind, object);
+  return object && converter(reader)(wanted.kind, object);
 }
 
 async function readOne({ api }: Reader, { kind, namespace, name }: Wanted): Promise<KubeObject | undefined> {
@@ -98,7 +98,7 @@ async function withBorrowers(
 
 async function readNamed(reader: Reader, reach: Reach): Promise<Workloads> {
   const errors: string[] = [];
-  const toSubject = converter(reader, errors);
+  const toSubject = converter(reader);
   const wanted = reach.namespaces!.flatMap((namespace) =>
     reader.scope.workloads!.map((ref) => ({ ...ref, namespace })),
   );

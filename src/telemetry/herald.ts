@@ -4,7 +4,7 @@ import { pause } from "../loop/pause.ts";
 import { second } from "../model/duration.ts";
 import { suspected } from "../model/outcome.ts";
 import type { Context } from "../pass/context.ts";
-import type { PassResult } from "../pass/pass.ts";
+import type { PassResult } from "../pass/result.ts";
 import type { Alerts } from "./alerts.ts";
 import { type Receipt, writeEvent } from "./events.ts";
 import { newsFilter } from "./news.ts";

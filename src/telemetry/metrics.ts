@@ -4,7 +4,7 @@ import { second } from "../model/duration.ts";
 import { groupBy } from "../model/lists.ts";
 import { type Outcome, unchanged } from "../model/outcome.ts";
 import { byNamespace, renew } from "../pass/coverage.ts";
-import type { PassResult } from "../pass/pass.ts";
+import type { PassResult } from "../pass/result.ts";
 import { lastSuccessName } from "./export.ts";
 import { isFailedReload, isReload } from "./notices.ts";
 

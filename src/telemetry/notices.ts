@@ -1,6 +1,6 @@
 import { suspected } from "../model/outcome.ts";
 import { flapping } from "../pacing/not-before.ts";
-import type { PassOutcome } from "../pass/pass.ts";
+import type { PassOutcome } from "../pass/result.ts";
 
 /** An outcome that people should hear of. Events and alerts are both made from these. */
 export interface Notice {

@@ -1,6 +1,6 @@
 import { addressOf } from "../../apply/write.ts";
 import { explain as explanationOf } from "../../inspect/explanation.ts";
-import { survey } from "../../inspect/survey.ts";
+import { inspect } from "../../inspect/inspect.ts";
 import { templateOf, toWorkload } from "../../kinds/workload.ts";
 import { UsageError } from "../../model/errors.ts";
 import type { KubeObject } from "../../model/objects.ts";
@@ -33,8 +33,8 @@ export function explain(invocation: Invocation<ExplainOptions>): Promise<number>
     const warnOnce = (message: string): void => {
       if (message.startsWith(`${path}:`) || !message.startsWith(`${wanted.namespace}/`)) context.warnOnce(message);
     };
-    const found = await survey({ ...context, warnOnce, scope: { ...scope, namespaces: [wanted.namespace] } });
-    const decisions = found.findings.map(({ paced }) => paced);
+    const found = await inspect({ ...context, warnOnce, scope: { ...scope, namespaces: [wanted.namespace] } });
+    const decisions = found.prospects.map(({ paced }) => paced);
     const decision = decisions.find((each) => pathOf(outcomeOf(each)) === path) ?? (await leftAlone(context, wanted));
     progress(undefined);
 

@@ -1,6 +1,6 @@
 import { hookFocus, hookName } from "../../hooks/focus.ts";
 import { flapping } from "../../pacing/not-before.ts";
-import type { PassResult } from "../../pass/pass.ts";
+import type { PassResult } from "../../pass/result.ts";
 import { passUntilDone, type Run } from "../../pass/repeat.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { describeOutcome, outcomeJson, outcomeTable, summaryLine } from "../../report/outcomes.ts";

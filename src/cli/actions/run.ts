@@ -3,7 +3,7 @@ import { journal } from "../../loop/journal.ts";
 import { runLoop } from "../../loop/loop.ts";
 import { checkSchedule } from "../../loop/schedule.ts";
 import { serve } from "../../loop/server.ts";
-import type { PassResult } from "../../pass/pass.ts";
+import type { PassResult } from "../../pass/result.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";

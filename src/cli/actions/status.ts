@@ -1,5 +1,5 @@
 import { statusOf } from "../../inspect/status.ts";
-import { survey } from "../../inspect/survey.ts";
+import { inspect } from "../../inspect/inspect.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { outcomeJson } from "../../report/outcomes.ts";
 import { statusFields, statusText } from "../../report/status.ts";
@@ -10,10 +10,10 @@ import { withCluster } from "../with-cluster.ts";
 
 export async function status(invocation: Invocation<StatusOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
-  const { findings, errors, now } = await withCluster(invocation, { dryRun: true }, survey);
+  const { prospects, errors, now } = await withCluster(invocation, { dryRun: true }, inspect);
   progress(undefined);
 
-  const outcomes = findings.map(statusOf);
+  const outcomes = prospects.map(statusOf);
   if (options.output === "json")
     io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}, statusFields));
   else if (outcomes.length > 0 || errors.length === 0) io.stdout.write(statusText(outcomes, now, isColoured(io)));

@@ -39,6 +39,7 @@ class Player {
     const { history, world } = this;
     await world.apply("restamp", lease);
     for (const source of history.sources) await this.editor.create(source);
+    await world.wait(1000);
     for (const [index, { kind, replicas }] of this.blueprints.entries()) {
       await this.deploy(index, "argo");
       if (kind !== "DaemonSet") await world.patch("hpa", kind, `w${index}`, { spec: { replicas } });

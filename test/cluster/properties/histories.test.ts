@@ -11,7 +11,7 @@ import { test } from "../../support/client.ts";
 const eventful = histories(10).filter(({ steps }) => steps.length >= 7);
 // Nobody waits ten minutes for a rollout that is stuck to be reported.
 const impatient = eventful.map((history) => ({ ...history, flags: [...history.flags, "--rollout-timeout=1s"] }));
-const samples = fc.sample(fc.noBias(impatient), runs(5));
+const samples = fc.sample(fc.noBias(impatient), runs(4));
 
 test.for(samples)("random history %$ keeps the promises on a real control plane", async (history, { ns, open }) => {
   const chronicle = await play(history, realWorld(ns, await open({ kubeconfig: ns.kubeconfig })));

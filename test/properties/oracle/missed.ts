@@ -1,5 +1,6 @@
+import { isReady } from "../../support/rollout.ts";
 import { type SourceId, sourceIds } from "../history.ts";
-import { holdKey, requires } from "../manifests.ts";
+import { holdKey, isFrozen, requires } from "../manifests.ts";
 import type { Chronicle, Moment, Pod } from "./chronicle.ts";
 import {
   behind,
@@ -7,11 +8,14 @@ import {
   differences,
   type Finding,
   glimpses,
+  hasRevision,
   lacksRequired,
   settled,
   sightings,
   viewOf,
 } from "./view.ts";
+
+const firstSightWindow = 3_600_000;
 
 interface Lag {
   chronicle: Chronicle;
@@ -41,11 +45,25 @@ export function findMissed(chronicle: Chronicle, name: string): Finding[] {
 }
 
 /** Reporting is no way out of restarting: each outcome that leaves work undone needs its obstacle. */
-function mayRest({ last, moments }: Chronicle, name: string, { outcome, cause }: Record<string, string>): boolean {
+function mayRest(chronicle: Chronicle, name: string, { outcome, cause }: Record<string, string>): boolean {
+  const { last, moments, acts } = chronicle;
   if (outcome === "deferred") return last.workloads[name]!.object.metadata.annotations[holdKey] !== undefined;
-  if (outcome !== "blocked") return outcome === "current" || outcome === "stale";
+  if (outcome === "stale") {
+    const { object, pods } = last.workloads[name]!;
+    const undone = acts.some(({ on, what }) => on === name && what === "undo");
+    // First sight restarts only for a recent write, and only pods that it knows to be of the newest revision.
+    const tooLongAgo = last.at - moments[0]!.at > firstSightWindow;
+    const tooEarly = glimpses(chronicle, 0, last.index).some((moment) => !hasRevision(moment, name));
+    return (
+      isFrozen(object) ||
+      pods.some((pod) => !isReady(pod.object)) ||
+      undone ||
+      (cause === "suspected" && (tooLongAgo || tooEarly))
+    );
+  }
+  if (outcome !== "blocked") return outcome === "current";
   const hasUnready = ({ workloads }: Moment) =>
-    Object.values(workloads).some(({ pods }) => pods.some(({ object }) => !object.status.containerStatuses?.[0].ready));
+    Object.values(workloads).some(({ pods }) => pods.some(({ object }) => !isReady(object)));
   return cause === "halted" ? moments.some(hasUnready) : lacksRequired(last, name);
 }
 

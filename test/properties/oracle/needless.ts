@@ -32,29 +32,54 @@ export function judgeRestart(chronicle: Chronicle, restart: Restart): Finding {
   const breach = (how: string) => ({ breach: `${name} was restarted after moment ${to} ${how}` });
 
   if (isRepeat(chronicle, restart)) return breach("a second time for the same config");
-  if (read.some((moment) => lasting(moment, name).some((pod) => isBehind(pod, moment, name)))) {
-    return { kept: "a restart replaces old pods" };
-  }
-
-  const since = sightings(chronicle, name, settled).findLast((at) => at < from) ?? 0;
+  const since = sightings(chronicle, name, settled).findLast((at) => at < from && !wasLost(chronicle, name, at)) ?? 0;
   const grounds = read.flatMap((moment) =>
     sourceIds.map((id) => ({ chronicle, name, moment, pods: lasting(moment, name), id, since })),
   );
+  if (read.length === 1 && overtakesDeploy(grounds)) return breach("ahead of a deploy's first pod");
+  if (read.some((moment) => lasting(moment, name).some((pod) => isBehind(pod, moment, name)))) {
+    return { kept: "a restart replaces old pods" };
+  }
   const excuse = Object.keys(limits).find((limit) => grounds.some(limits[limit]!));
   return excuse ? { excuse } : breach("without a cause");
 }
 
-/** Nothing has happened since the last restart, unless it was wound back before its controller could act on it. */
+/** What a pass wrote at this moment was wound back before the controller could act on it. */
+function wasLost({ acts, moments }: Chronicle, name: string, at: number): boolean {
+  const undoing = acts.find(({ on, what, after }) => on === name && what === "undo" && after > at);
+  return undoing !== undefined && !moments.slice(at + 1, undoing.after + 1).some((each) => hasRevision(each, name));
+}
+
+/** Nothing has happened since the last restart. */
 function isRepeat(chronicle: Chronicle, restart: Restart): boolean {
-  const { restarts, acts, moments } = chronicle;
+  const { restarts, acts } = chronicle;
   const { workload: name, to } = restart;
   const previous = restarts.slice(0, restarts.indexOf(restart)).findLast(({ workload }) => workload === name);
   if (!previous) return false;
   const hasNews = (id: SourceId) =>
     acts.some(({ on, after }) => on === id && after >= previous.from && after < to) ||
     rewirings(chronicle, name, id).some((at) => at > previous.from && at <= to);
-  const undoing = acts.find(({ on, what, after }) => on === name && what === "undo" && after > previous.to);
-  return !sourceIds.some(hasNews) && (!undoing || hasRevision(moments[undoing.after]!, name));
+  return !sourceIds.some(hasNews) && !wasLost(chronicle, name, previous.to);
+}
+
+/** In the last minute came edits and a deploy, and nothing else. Its first pod, which is yet to come, will have them. */
+function overtakesDeploy(grounds: Grounds[]): boolean {
+  const { chronicle, name, moment, since } = grounds[0]!;
+  const { object, pods } = moment.workloads[name]!;
+  const acts = chronicle.acts.filter(({ on, after }) => on === name && after >= since && after < moment.index);
+  const isPlain = (each: Grounds) =>
+    !blanks(chronicle, name, each.id).some((at) => at > since && at <= moment.index) &&
+    !changes(each).some(({ removes }) => removes);
+  return (
+    sightings(chronicle, name, settled).includes(since) &&
+    glimpses(chronicle, since + 1, moment.index - 1).length === 0 &&
+    moment.at - chronicle.moments[since]!.at < 60_000 &&
+    acts.length > 0 &&
+    acts.every(({ what }) => what === "deploy") &&
+    grounds.every(isPlain) &&
+    !isFrozen(object) &&
+    !pods.some((pod) => pod.object.spec.containers[0].image === object.spec.template.spec.containers[0].image)
+  );
 }
 
 /** The pods that a rollout is not replacing anyway: those of the present template, if it has any yet. */
@@ -111,13 +136,13 @@ function wantsPods({ moment, name }: Grounds): boolean {
   return moment.workloads[name]!.object.spec.replicas !== 0;
 }
 
-/** Each change since then to what the workload takes from the source. */
-function changes({ chronicle: { moments }, name, moment, id, since }: Grounds): { removes: boolean }[] {
+/** Each change since then to what the workload takes from the source, as far as passes can have seen. */
+function changes({ chronicle, name, moment, id, since }: Grounds): { removes: boolean }[] {
   const { object } = moment.workloads[name]!;
   // Once a source has left its label rule, nobody reads its `ignore`.
   if (moment.config[id]?.ignored && viewOf(object, moment.config, id)) return [];
   const negated = object.metadata.annotations["reloader.stakater.com/search-by-label"] === "!plugin";
-  const views = moments.slice(since, moment.index + 1).map(({ config }) => viewOf(object, config, id));
+  const views = glimpses(chronicle, since, moment.index).map(({ config }) => viewOf(object, config, id));
   return views.slice(1).flatMap((now, index) => {
     const then = views[index];
     const keys = differences(then, now);

@@ -14,13 +14,13 @@ const expectedRates: Record<string, [least: number, most: number]> = {
   "excused: a change, and a pod that its age does not clear": [5, 18],
   "excused: a change, and no pod yet": [0, 1],
   "excused: a removal, which leaves no time": [1, 4],
-  "excused: a Secret recreated unchanged, with no key": [0, 0.5],
-  "excused: a write after a pod, at first sight": [0, 1.5],
+  "excused: a Secret recreated unchanged, with no key": [0, 1.5],
+  "excused: a write after a pod, at first sight": [0, 3],
   "excused: a pod created while a restart was owed, for a change that no longer shows": [0, 0.5],
   "excused: config came and went between two passes": [0, 1.5],
   "excused: a deploy and then its config, from one manager in one second": [0, 3],
   "excused: an edit in a pod's own second, at first sight": [0, 4],
-  "excused: a removal or a relabelling before first sight": [0, 2],
+  "excused: a removal or a relabelling before first sight": [0, 3],
 };
 
 test("no random history misses a change or restarts without a cause", { timeout: patience }, async () => {

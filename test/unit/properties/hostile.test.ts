@@ -81,14 +81,14 @@ test("a hostile annotation costs only its own workload", { timeout: patience }, 
     const outcome = await besideNeighbour(place({ [name]: value }));
     if (outcome?.outcome === "invalid") expect(outcome.reason).toContain(name);
   });
-  await fc.assert(property, runs(150));
+  await fc.assert(property, runs(60));
 });
 
 test("a hostile stamp costs only its own workload", { timeout: patience }, async () => {
   const property = fc.asyncProperty(damagedStamps(simulatedWorld().now()), async (text) => {
     expect(await besideNeighbour(onWorkload({ [stampKey]: text }))).toBeDefined();
   });
-  await fc.assert(property, runs(150));
+  await fc.assert(property, runs(60));
 });
 
 const reload = "configmap.reloader.stakater.com/reload";

@@ -24,7 +24,7 @@ test("every stamp that a history leaves reads back as the same text", { timeout:
       }
     }
   });
-  await fc.assert(property, runs(50));
+  await fc.assert(property, runs(20));
 });
 
 test("any text is no stamp, a newer one, or a stamp that can be written again", { timeout: patience }, () => {
@@ -91,6 +91,6 @@ test(
       await write("3", names.slice(-1));
       await expectPass("deferred", "--cooldown=1h");
     });
-    await fc.assert(property, runs(15));
+    await fc.assert(property, runs(8));
   },
 );

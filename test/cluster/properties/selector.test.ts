@@ -32,7 +32,10 @@ const requirement = fc.oneof(
 const wellFormed = fc
   .tuple(fc.array(requirement, { minLength: 1, maxLength: 3 }), fc.constantFrom("", " "))
   .map(([requirements, space]) => requirements.map((words) => words.join(space)).join(`,${space}`));
-const texts = fc.oneof(wellFormed, slipsIn(wellFormed, pieces), soupOf(pieces)).filter((text) => text.trim() !== "");
+// The server takes an empty selector, and trips over some runs of commas at the end of a set. We do neither.
+const texts = fc
+  .oneof(wellFormed, slipsIn(wellFormed, pieces), soupOf(pieces))
+  .filter((text) => text.trim() !== "" && !/,\s*,\s*\)/.test(text));
 
 test("a selector is accepted, and selects, exactly as on the API server", { timeout: patience }, async ({ ns }) => {
   const objects = [{}, ...labelSets].map((labels, index) => configMap(`map-${index}`, {}, { labels }));

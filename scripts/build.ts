@@ -18,6 +18,12 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
+  alias: {
+    // Its build for Node prints what it parses, Secrets included, when LOG_TOKENS or LOG_STREAM is set.
+    yaml: "./node_modules/yaml/browser/index.js",
+    // node-fetch wants only `URL` from it, and it loads a module that newer Nodes warn about.
+    "whatwg-url": "node:url",
+  },
   minifySyntax: true,
   minifyWhitespace: true,
   // CommonJS dependencies load Node's own modules with `require`, which an ES module lacks.

@@ -1,5 +1,8 @@
 import { defineConfig } from "vitest/config";
 
+// Loading the source again for each file would take a fifth of the run.
+const isolate = false;
+
 // The timeouts only end a test that hangs, so they leave room for a slow and busy machine.
 export default defineConfig({
   test: {
@@ -9,6 +12,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
+          isolate,
           include: ["test/unit/**/*.test.ts"],
           testTimeout: 60_000,
           hookTimeout: 60_000,
@@ -17,6 +21,7 @@ export default defineConfig({
       {
         test: {
           name: "cluster",
+          isolate,
           include: ["test/cluster/**/*.test.ts"],
           globalSetup: ["test/support/setup/bundle.ts", "test/support/setup/cluster.ts"],
           setupFiles: "test/support/setup/concurrent.ts",

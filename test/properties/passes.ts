@@ -4,7 +4,8 @@ import type { Address, Api } from "../../src/kube/api.ts";
 import { ApiError } from "../../src/kube/errors.ts";
 import type { Policy } from "../../src/model/policy.ts";
 import type { Context } from "../../src/pass/context.ts";
-import { pass, type PassResult } from "../../src/pass/pass.ts";
+import { pass } from "../../src/pass/pass.ts";
+import type { PassResult } from "../../src/pass/result.ts";
 import type { World } from "./world.ts";
 
 const appKinds = ["Deployment", "StatefulSet", "DaemonSet"];

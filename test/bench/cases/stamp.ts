@@ -3,22 +3,23 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { stringify } from "yaml";
-import { inScratch } from "../../src/git/scratch.ts";
-import { configMap, deployment } from "../support/objects.ts";
+import { inScratch } from "../../../src/git/scratch.ts";
+import { configMap, deployment } from "../../support/objects.ts";
+import type { Bench } from "../bench.ts";
+import { median, repeat } from "../measure.ts";
 
-export interface StampTimes {
-  /** 5,000 workloads in 2,000 files. */
-  fullSeconds: number;
-  /** 500 in 200. */
-  tenthSeconds: number;
-  ratio: number;
-}
-
-/** Whole-process times of a first `stamp`, which edits every file. `bin` is the built bundle. */
-export async function benchmarkStamp(bin: string): Promise<StampTimes> {
-  const tenthSeconds = await timeStamp(bin, 500, 200);
-  const fullSeconds = await timeStamp(bin, 5000, 2000);
-  return { fullSeconds, tenthSeconds, ratio: fullSeconds / tenthSeconds };
+/** Whole-process times of a first `stamp`, which edits every file. */
+export async function stamp(bench: Bench): Promise<void> {
+  const { programs, report, settings } = bench;
+  const files = bench.scaled(2000);
+  const pairs = await repeat(Math.min(settings.runs, 3), async () => ({
+    tenth: await timeStamp(programs.restamp, Math.ceil(settings.workloads / 10), Math.ceil(files / 10)),
+    full: await timeStamp(programs.restamp, settings.workloads, files),
+  }));
+  report.heading(`stamp: ${settings.workloads} workloads in ${files} files`);
+  report.line("A tenth of them", `${median(pairs.map(({ tenth }) => tenth)).toFixed(2)} s`);
+  report.target("Stamp time", median(pairs.map(({ full }) => full)), 10, " s");
+  report.target("Stamp time against a tenth", median(pairs.map(({ full, tenth }) => full / tenth)), 12, " times");
 }
 
 async function timeStamp(bin: string, workloads: number, files: number): Promise<number> {

@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Bench } from "../bench.ts";
+import { editConfig, type Fleet, placeOf } from "../fleet.ts";
+import { percentile } from "../measure.ts";
+import { startPeer } from "../peer.ts";
+import { Loop, type Resident } from "../resident.ts";
+import { delays, Restarts } from "../restarts.ts";
+import { countRequests, forRange } from "../site.ts";
+
+/** Long enough for the loop to follow its last rollouts to their end. */
+const calmAfter = 7000;
+const flags = ["--settle", "0s"];
+
+export async function loop(bench: Bench): Promise<void> {
+  const { programs, report, settings } = bench;
+  const fleet = await bench.adoptedFleet();
+  const restarts = await Restarts.watch(fleet.site, fleet.size);
+  report.heading(`loop: restamp run ${flags.join(" ")} over ${fleet.size} workloads, five edits a second`);
+
+  const running = await Loop.start(fleet.site, programs, flags);
+  report.line("Restamp, first pass over", `${((performance.now() - running.startedAt) / 1000).toFixed(2)} s`);
+  const passes = bench.scaled(1000);
+  let early: number | undefined;
+  const p95 = await underEdits(bench, "Restamp", running, fleet, restarts, async () => {
+    const made = await running.passes();
+    if (made >= passes / 5) early ??= await running.liveMiB();
+    return made < passes;
+  });
+  const late = await running.liveMiB();
+  report.line(
+    "Restamp, live heap",
+    `${early!.toFixed(1)} MiB at pass ${passes / 5}, ${late.toFixed(1)} MiB at the end`,
+  );
+  report.target("Delay, p95", p95, 500, " ms");
+  report.target(`Growth over ${await running.passes()} passes`, late / early!, 1.1, " times");
+  await running.stop();
+
+  const restamp = () => Loop.start(fleet.site, programs, flags);
+  report.target("Changes missed while down", await missedWhileDown(fleet, restarts, restamp), 0);
+  if (settings.peer) {
+    const reloader = async () => (await startPeer(bench, fleet.site)).peer;
+    const peer = await reloader();
+    await underEdits(bench, "Reloader", peer, fleet, restarts, (writes) => writes < bench.scaled(200));
+    await peer.stop();
+    report.line("Reloader, missed while down", `${await missedWhileDown(fleet, restarts, reloader)} of ${whileDown}`);
+  }
+  restarts.close();
+  // Reloader's restarts and the missed edits would be news to the next case's passes.
+  await bench.adoptedFleet();
+}
+
+async function underEdits(
+  { report }: Bench,
+  who: string,
+  running: Resident,
+  fleet: Fleet,
+  restarts: Restarts,
+  goOn: Parameters<typeof delays>[2],
+): Promise<number> {
+  const before = { ...running.usage(), ...(await countRequests(fleet.site)) };
+  const times = await delays(fleet, restarts, goOn);
+  await sleep(calmAfter);
+  const after = { ...running.usage(), ...(await countRequests(fleet.site)) };
+
+  const [p50, p95, most] = [0.5, 0.95, 1].map((share) => Math.round(percentile(times, share)));
+  const each = (field: "all" | "readMB" | "cpuSeconds"): number => (after[field] - before[field]) / times.length;
+  report.line(`${who}, write to patch`, `median ${p50} ms, p95 ${p95} ms, longest ${most} ms, over ${times.length}`);
+  report.line(
+    `${who}, for each edit`,
+    `${each("all").toFixed(1)} requests, ${each("readMB").toFixed(2)} MB read, ${(each("cpuSeconds") * 1000).toFixed(0)} ms of CPU`,
+  );
+  report.line(`${who}, memory`, `${after.residentMiB.toFixed(0)} MiB at rest, peak ${after.peakMiB.toFixed(0)} MiB`);
+  return p95!;
+}
+
+const whileDown = 10;
+
+async function missedWhileDown(fleet: Fleet, restarts: Restarts, start: () => Promise<Resident>): Promise<number> {
+  restarts.seenAt.clear();
+  await forRange(0, whileDown, (index) => editConfig(fleet.site, placeOf(index).namespace, placeOf(index).name));
+  const running = await start();
+  await sleep(calmAfter);
+  await running.stop();
+  return Array.from({ length: whileDown }, (_, index) => placeOf(index).name).filter(
+    (name) => !restarts.seenAt.has(name),
+  ).length;
+}

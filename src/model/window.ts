@@ -10,6 +10,8 @@ export interface Window {
 }
 
 const longestText = 500;
+/** In minutes, how far from a change of the clocks croner can be wrong. */
+const reach = 120;
 
 /** Five cron fields, in UTC unless `CRON_TZ=` names a zone. */
 export function parseWindow(text: string): Window {
@@ -29,11 +31,27 @@ export function parseWindow(text: string): Window {
   };
 }
 
+/** Croner schedules jobs: it moves a time that the clocks skip, and takes one that they repeat only once. */
 function nextOpenMinute(cron: Cron, from: number): number {
-  if (cron.match(new Date(from))) return from;
-  const next = cron.nextRun(new Date(from))!.getTime();
-  // In the hour that repeats when clocks go back, croner may answer with that hour's first occurrence.
-  return next > from ? next : from + minute;
+  const isOpen = (time: number): boolean => cron.match(new Date(time));
+  let start = from;
+  // A window may lie wholly in the hour that is skipped each year.
+  for (let tries = 0; tries < 3 && !isOpen(start); tries++) {
+    const guess = Math.max(cron.nextRun(new Date(start))!.getTime(), start + minute);
+    const earlier = [start, guess].filter((time) => clocksChangeNear(cron, time)).flatMap(minutesAround);
+    start = earlier.find((time) => time > start && time < guess && isOpen(time)) ?? guess;
+  }
+  return start;
+}
+
+function clocksChangeNear({ options: { timezone: timeZone } }: Cron, time: number): boolean {
+  const offsetAt = (at: number): string | undefined =>
+    new Date(at).toLocaleTimeString("en", { timeZone, timeZoneName: "longOffset" }).split(" ").at(-1);
+  return offsetAt(time - reach * minute) !== offsetAt(time + reach * minute);
+}
+
+function minutesAround(time: number): number[] {
+  return Array.from({ length: 2 * reach }, (_, index) => time + (index - reach) * minute);
 }
 
 function toCron(text: string): Cron | undefined {

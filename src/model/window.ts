@@ -12,6 +12,8 @@ export interface Window {
 const longestText = 500;
 /** In minutes, how far from a change of the clocks croner can be wrong. */
 const reach = 120;
+/** The end of croner's calendar. */
+const never = Date.UTC(3000, 0);
 
 /** Five cron fields, in UTC unless `CRON_TZ=` names a zone. */
 export function parseWindow(text: string): Window {
@@ -37,7 +39,9 @@ function nextOpenMinute(cron: Cron, from: number): number {
   let start = from;
   // A window may lie wholly in the hour that is skipped each year.
   for (let tries = 0; tries < 3 && !isOpen(start); tries++) {
-    const guess = Math.max(cron.nextRun(new Date(start))!.getTime(), start + minute);
+    const next = cron.nextRun(new Date(start));
+    if (!next) return never;
+    const guess = Math.max(next.getTime(), start + minute);
     const earlier = [start, guess].filter((time) => clocksChangeNear(cron, time)).flatMap(minutesAround);
     start = earlier.find((time) => time > start && time < guess && isOpen(time)) ?? guess;
   }

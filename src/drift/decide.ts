@@ -1,6 +1,7 @@
 import { minute, second } from "../model/duration.ts";
 import type { Verdict } from "../model/outcome.ts";
 import { type Decision, putOff } from "../plan/decision.ts";
+import { isWaived } from "../rules/dependencies.ts";
 import type { Case } from "./case.ts";
 import { type Change, describeChanges } from "./change.ts";
 import { type Aftermath, follow, inFlight, suspectedStale, verdictAfter } from "./follow.ts";
@@ -35,7 +36,8 @@ export function decide(known: Case): Decision {
 
 function prepare(known: Case): Hearing {
   const { subject, stamp, drift, dependencies, revisions, now } = known;
-  const aftermath = follow(known);
+  const waived = stamp?.old?.sources.every((id) => dependencies.some((each) => each.id === id && isWaived(each)));
+  const aftermath = follow(waived ? { ...known, stamp: { ...stamp!, old: undefined } } : known);
   const { old, rollout } = aftermath;
   const kept = stamp && { ...stamp, old, rollout };
   const next: Stamp =

@@ -1,6 +1,6 @@
 import { lowest, unique } from "../model/lists.ts";
 import type { SourceId } from "../model/source.ts";
-import type { Dependency } from "../rules/dependencies.ts";
+import { type Dependency, isWaived } from "../rules/dependencies.ts";
 import type { Case } from "./case.ts";
 import type { Change } from "./change.ts";
 import { fitForStamp, type Owed, type Stamp } from "./stamp.ts";
@@ -42,8 +42,8 @@ export function stillOwedFromFirstSight({ stamp, dependencies }: Case, oldPodsRe
 /** Ignoring or excluding a source, or editing it out of the workload, calls off the restart that was owed for it. */
 function stillWanted({ owed, sources }: Stamp, dependencies: Dependency[]): SourceId[] {
   return owed!.sources.filter((id) => {
-    const standing = dependencies.find((dependency) => dependency.id === id)?.standing;
+    const dependency = dependencies.find((each) => each.id === id);
     // One that came and went is no dependency either, but the stamp never had it.
-    return standing ? standing !== "ignored" && standing !== "excluded" : sources[id] === undefined;
+    return dependency ? !isWaived(dependency) : sources[id] === undefined;
   });
 }

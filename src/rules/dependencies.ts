@@ -39,6 +39,10 @@ export function isUsed(dependency: Dependency): dependency is UsedDependency {
   return dependency.standing === "used";
 }
 
+export function isWaived({ standing }: Dependency): boolean {
+  return standing === "ignored" || standing === "excluded";
+}
+
 /** The union of what the workload's rules select. */
 export function dependenciesOf(subject: Subject, { found }: Sources, { sourceKinds }: Scope): Dependency[] {
   const chosen = new Map<SourceId, Dependency>();

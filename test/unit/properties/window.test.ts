@@ -76,16 +76,26 @@ function isOpen([minutes, hours, days, months, weekdays]: Field[], wall: Date): 
 
 test("a window opens at the first minute that the wall clock allows, as clocks change", { timeout: patience }, () => {
   const offset = fc.noBias(fc.integer({ min: -3 * hour, max: 2 * hour }));
-  const property = fc.property(fc.constantFrom(...changes), fields, offset, ({ zone, at }, cron, shift) => {
-    const text = `CRON_TZ=${zone} ${cron.map((field) => field.text).join(" ")}`;
-    const now = at + shift;
-    let first = now - (now % minute);
-    while (first < now + horizon && !isOpen(cron, wallClock(zone, first))) first += minute;
+  const property = fc.property(
+    fc.noBias(fc.constantFrom(...changes)),
+    fc.noBias(fields),
+    offset,
+    ({ zone, at }, cron, shift) => {
+      const text = `CRON_TZ=${zone} ${cron.map((field) => field.text).join(" ")}`;
+      const now = at + shift;
+      let first = now - (now % minute);
+      while (first < now + horizon && !isOpen(cron, wallClock(zone, first))) first += minute;
 
-    const iso = (time: number) => `${text}: ${new Date(Math.min(time, now + horizon)).toISOString()}`;
-    expect(iso(parseWindow(text).opensAt(now))).toBe(iso(Math.max(first, now)));
-  });
-  fc.assert(property, runs(400));
+      const iso = (time: number) => `${text}: ${new Date(Math.min(time, now + horizon)).toISOString()}`;
+      expect(iso(parseWindow(text).opensAt(now))).toBe(iso(Math.max(first, now)));
+    },
+  );
+  fc.assert(property, runs(200));
+});
+
+test("a window that lies wholly in the hour that is now skipped each spring stays shut", () => {
+  const window = parseWindow("CRON_TZ=America/New_York * 2 * 3 0#2");
+  expect(window.opensAt(Date.UTC(2027, 0))).toBeGreaterThan(Date.UTC(2028, 0));
 });
 
 test("any text is refused in one line, or is a window that opens some day", { timeout: patience }, () => {

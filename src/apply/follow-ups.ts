@@ -46,10 +46,14 @@ function secondStep<Shape extends KubeObject>(
     const { workload } = subject;
     const pending = decision.rollout!;
     if (!isPending(pending)) return decision;
+    const startsJob = wayCalled(pending.via).replacedBy === "nobody";
+    // A stamp is a tenant's text, and must not get a Deployment deleted as if it were a Job.
+    if (startsJob && workload.way !== pending.via)
+      throw new Error(`its stamp asks for ${pending.via}, which does not suit it`);
 
     const intent = await readIntent<Shape>(api, addressOf(workload));
     const begun = intent?.stamp.rollout.via === pending.via && (await step(api, intent, workload.kind));
-    const rollout = wayCalled(pending.via).replacedBy === "nobody" ? undefined : { ...pending, begun: true as const };
+    const rollout = startsJob ? undefined : { ...pending, begun: true as const };
     if (!begun) return { ...decision, verdict: nothingChanged, rollout };
     return {
       ...decision,

@@ -20,11 +20,14 @@ export function keepWithinBudget(plan: Decision[], { policy, now }: Circumstance
   const [most, mostEach] = [policy.maxRollouts || Infinity, policy.maxRolloutsPerNamespace || Infinity];
   if ((most === Infinity && mostEach === Infinity) || !plan.some(needsPlace)) return plan;
 
-  const candidates = [...groupBy(plan, ({ subject }) => subject.workload.namespace)].flatMap(queueOf);
+  const namespaces = [...groupBy(plan, ({ subject }) => subject.workload.namespace)];
+  // Only forged stamps can put a namespace over its own limit, and they must not use up the others' places.
+  const taken = namespaces.reduce((sum, [, some]) => sum + Math.min(some.filter(holdsPlace).length, mostEach), 0);
+  const candidates = namespaces.flatMap(queueOf);
   const admitted = candidates
     .filter(({ round }) => round < mostEach)
     .sort((a, b) => a.round - b.round || a.lastServed - b.lastServed || compareText(a.namespace, b.namespace))
-    .slice(0, Math.max(0, most - plan.filter(holdsPlace).length));
+    .slice(0, Math.max(0, most - taken));
 
   const limits = new Map(
     candidates.map(({ decision, round }) => [

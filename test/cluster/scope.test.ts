@@ -76,6 +76,17 @@ test("many sources are listed, and give the same stamp as fetching each", async 
   expect(proxy.requests.filter(({ path }) => path.includes("/configmaps"))).toHaveLength(1);
 });
 
+test("a forged stamp cannot get a Deployment recreated as if it were a Job", async ({ ns, proxy }) => {
+  await adopt(ns, [idle("web")]);
+  const stamp = await stampOf(ns);
+  const forged = { ...stamp, rollout: { at: stamp.at, via: "recreate", sources: [], healthy: true } };
+  await ns.patch("Deployment", "web", { metadata: { annotations: { "restamp.io/stamp": JSON.stringify(forged) } } });
+
+  const report = await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig });
+  expect(report.row("web")).toMatchObject({ outcome: "failed", reason: expect.stringContaining("does not suit it") });
+  expect(proxy.requests.filter(({ method, path }) => method !== "GET" && /deployments|jobs/.test(path))).toEqual([]);
+});
+
 test("one team's invalid annotation is named, and does not stop or fail the pass", async ({ ns }) => {
   await ns.apply(idle("bad", { annotations: { "secret.reloader.stakater.com/reload": "db(" } }), idle("good"));
 

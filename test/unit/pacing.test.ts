@@ -66,6 +66,13 @@ describe("the budget", () => {
     expect(change("B").outcomes("--max-rollouts-per-namespace", "1")).toEqual([restarted, deferred, restarted]);
   });
 
+  test("counts no namespace for more than its own limit", () => {
+    const { scene, change, actors } = fleet({ "x/a": {}, "x/b": {}, "y/a": { "restamp.io/hold": "true" } });
+    change("B").pass();
+    actors[2]!.annotate({ "restamp.io/hold": undefined });
+    expect(scene.outcomes("--max-rollouts", "2", "--max-rollouts-per-namespace", "1")[2]).toBe(restarted);
+  });
+
   test("gives no place to a paused workload, which halts nobody either", () => {
     const { scene, change, actors } = fleet({ a: {}, b: {}, c: {} });
     actors[0]!.object.spec.paused = true;

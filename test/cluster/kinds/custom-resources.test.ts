@@ -205,6 +205,11 @@ describe("a custom kind", () => {
     });
   });
 
+  test("is invalid, and fails no pass, when its template is not one", async ({ ns }) => {
+    await ns.apply({ ...custom("Octopus"), spec: { arms: { pod: { spec: { containers: 8 } } } } });
+    expect(await reconcile(ns, octopusFlag)).toMatchObject({ code: 0, outcomes: { web: "invalid" } });
+  });
+
   test("still owes its restart when its schema drops the token", async ({ ns }) => {
     const flag = "--custom-kind=example.com/v1/Sieve:spec.template";
     const sieve = custom("Sieve");

@@ -22,7 +22,12 @@ export async function uncommitted(repository: Repository): Promise<Set<string>> 
 
 export async function commitInCheckout<T>(repository: Repository, edit: Editor<T>): Promise<Published<T>> {
   const { files, message, result } = await edit(repository.folder);
-  return files.length === 0 ? { result } : { result, commit: await commitFiles(repository, files, message) };
+  if (files.length === 0) return { result };
+  const commit = await commitFiles(repository, files, message).catch(({ message }: Error) => {
+    // A second run finds nothing to edit, and so would commit nothing.
+    throw new GitError(`${message}; the edits are still in your files, so commit them yourself`);
+  });
+  return { result, commit };
 }
 
 /** Also pushes. After a lost race it takes back its own commit, fast-forwards and edits again; it rewrites no other. */

@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import { simpleGit } from "simple-git";
 import { messageOf, quote, UsageError } from "../model/errors.ts";
 import { prepareAccess, type Access, type Credentials } from "./credentials.ts";
@@ -27,6 +28,8 @@ export async function git({ folder, env, signal }: Repository, args: string[], e
       abort: signal,
       config: extras.config ?? [],
       timeout: { block: silenceMilliseconds },
+      // By default the answer is whatever was read 50 ms after the exit, which on a busy machine may be nothing.
+      completion: { onExit: false },
       input: () => extras.input,
       // The environment is the operator's own, and is how they configure Git: proxies, certificates, authors.
       allowEnvironment: Object.keys(environment),
@@ -38,12 +41,18 @@ export async function git({ folder, env, signal }: Repository, args: string[], e
           : Buffer.concat([...stdOut, ...stdErr, exited(exitCode)]),
     })
       .env(environment)
+      .outputHandler((_command, stdout, stderr) => letGoAfter(stdout, stderr as Readable))
       .raw(args);
   } catch (error) {
     let output = withoutUser(messageOf(error));
     for (const secret of extras.secrets ?? []) output = output.replaceAll(secret, "***");
     throw new GitError(`git ${args[0]}: ${causeIn(output)}`);
   }
+}
+
+/** Only Git holds its stdout. A hook's daemon, or the ssh of a command that was ended, may hold stderr for ever. */
+function letGoAfter(stdout: NodeJS.ReadableStream, stderr: Readable): void {
+  stdout.once("end", () => setTimeout(() => setImmediate(() => stderr.destroy()), 1000).unref());
 }
 
 /** The trimmed output of a question to Git, or undefined where the answer is no. */
@@ -75,6 +84,7 @@ export async function gitRemote(
 /** The full name of a branch, in which form Git cannot take it for an option or a refspec. */
 export async function branchRef(repository: Repository, branch: string): Promise<string> {
   const ref = `refs/heads/${branch}`;
+  // `ask` would take a missing Git for a no.
   await git(repository, ["--version"]);
   if ((await ask(repository, ["check-ref-format", ref])) === undefined) {
     throw new UsageError(`${quote(branch)} is not a valid branch name`);

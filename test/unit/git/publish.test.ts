@@ -3,6 +3,7 @@ import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { commitInCheckout, pushFromCheckout } from "../../../src/git/checkout.ts";
 import { publish } from "../../../src/git/clone.ts";
+import { git as runGit } from "../../../src/git/run.ts";
 import { env, folder, read, write } from "../manifests/folder.ts";
 import { clone, commit, git, pushFiles, remote, repository, subjects } from "./repository.ts";
 import { serve } from "./server.ts";
@@ -25,6 +26,29 @@ function script(top, name, body) {
 
 const files = { config: "1", copy: "0" };
 const to = (url, more = {}) => ({ url, env, credentials: {}, ...more });
+
+describe("a Git command", () => {
+  const fake = (body) => {
+    const top = folder({ held: "" });
+    script(top, "git", body);
+    return { folder: top, env: { PATH: [top, env.PATH].join(delimiter) } };
+  };
+
+  test("gives all of its output, however long after the exit that is read", async () => {
+    expect(await runGit(fake("(sleep 0.3; echo late) &"), ["rev-parse"])).toBe("late\n");
+  });
+
+  test("does not wait for a process that it leaves behind", async () => {
+    const lingering = fake("echo done; while [ -e held ]; do sleep 0.2; done >/dev/null &");
+    expect(await runGit(lingering, ["commit"])).toBe("done\n");
+  });
+});
+
+test("a commit that a hook refuses says where the edits are", async () => {
+  const top = repository(files);
+  script(top, ".git/hooks/pre-commit", "echo not today; exit 1");
+  await expect(commitInCheckout({ folder: top, env }, copying())).rejects.toThrow(/not today; .*commit them yourself/);
+});
 
 describe("publishing from a temporary clone", () => {
   test("pushes one commit to the default branch, and none when nothing changed", async () => {

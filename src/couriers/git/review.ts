@@ -10,6 +10,7 @@ import { abridged, isoTime } from "../../model/words.ts";
 import type { Decision, InFlight, Restart } from "../../plan/decision.ts";
 import { rollsByItself, wayCalled } from "../../plan/ways.ts";
 import type { Evidence } from "../courier.ts";
+import { strayToken } from "./stray-token.ts";
 
 /*
  * A restart through Git spans several passes, and the stamp carries it from one to the next:
@@ -37,7 +38,7 @@ export function review(decision: Decision, circumstances: Circumstances, evidenc
   if (earlier && hasArrived(decision, earlier)) return arrived(decision, earlier, circumstances, evidence);
 
   const sent = earlier?.owed?.sent;
-  if (!earlier || !sent) return toCommit(decision);
+  if (!earlier || !sent) return (earlier && strayToken(decision, earlier, evidence, now)) ?? toCommit(decision);
   const isUnderWay = (lastToken(workload, revisions)?.count ?? 0) < sent.count;
   const { restart, stamp, verdict } = decision;
   if (stamp && !stamp.owed && !restart) {

@@ -97,6 +97,39 @@ test.for(["before", "after"])(
   },
 );
 
+test.for([
+  ["recurs", ["1", "sync", "pass", "2"], "2"],
+  ["is taken back after the sync", ["sync", "1", "pass"], "1"],
+] as const)(
+  "a change whose stamp was lost after the push is not missed if it %s",
+  async ([, steps, last], { ns, fleet }) => {
+    await fleet.adopt([app("1")], [web()]);
+    await ns.apply(app("2"));
+    const proxy = await startProxy(ns.cluster, ns.kubeconfig);
+    proxy.intercept(to("PATCH", "/deployments/web"), answer(403));
+    await fleet.pass("--kubeconfig", proxy.kubeconfig);
+    await proxy.close();
+
+    for (const step of steps) {
+      if (step === "sync") await fleet.sync().then(() => rollouts(ns));
+      else if (step === "pass") await fleet.pass();
+      else await ns.apply(app(step));
+    }
+    expect((await fleet.pass()).outcomes.web).toBe("committed");
+    await fleet.sync();
+    expect([await rollouts(ns), await running(ns)]).toEqual([3, [last]]);
+  },
+);
+
+test("a token that someone else commits is not answered with a commit", async ({ ns, fleet }) => {
+  await ns.apply(app("1"));
+  await ns.nextSecond();
+  await fleet.adopt([], [web()]);
+  await ns.apply(web({ templateAnnotations: { [gitToken]: `${"0".repeat(32)}-7` } }));
+  await rollouts(ns);
+  expect([(await fleet.pass()).outcomes.web, (await fleet.pass()).outcomes.web]).toEqual(["restamped", "current"]);
+});
+
 test("a sync that beats the stamp costs no second commit", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));

@@ -65,7 +65,7 @@ export function whyNotWritable({ origin, object, where }: Manifest): string | un
   return encrypted ? `${where} is encrypted with SOPS, and an edit would break it` : undefined;
 }
 
-/** Annotates workloads read from this text, given in its order. One that has no safe place does not hold up the others. */
+/** Annotates workloads read from this text. One that has no safe place does not hold up the others. */
 export function annotateText(
   text: string,
   where: string,
@@ -78,11 +78,15 @@ export function annotateText(
     if (!(error instanceof ManifestError)) throw error;
     if (changes.length === 1 && changes[0]) onRefused(changes[0], error);
     if (changes.length <= 1) return text;
-    const half = changes.length >> 1;
+    const [ordered, half] = [changes.toSorted((a, b) => offsetOf(a) - offsetOf(b)), changes.length >> 1];
     // The later half goes first, so that the offsets of the earlier half still hold.
-    const edited = annotateText(text, where, changes.slice(half), onRefused);
-    return annotateText(edited, where, changes.slice(0, half), onRefused);
+    const edited = annotateText(text, where, ordered.slice(half), onRefused);
+    return annotateText(edited, where, ordered.slice(0, half), onRefused);
   }
+}
+
+function offsetOf({ manifest: { origin } }: Annotating): number {
+  return origin.type === "file" ? origin.offset : 0;
 }
 
 function editOf(change: Annotating): Edit[] {

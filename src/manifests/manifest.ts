@@ -71,13 +71,6 @@ export function isApplication(manifest: Manifest): boolean {
   return isKind(manifest, "argoproj.io", "Application");
 }
 
-/** Several matches mean that the folder serves several clusters. */
-export function findManifests({ objects }: Manifests, id: Pick<Manifest, "kind" | "namespace" | "name">): Manifest[] {
-  return objects.filter(
-    ({ kind, namespace, name }) => name === id.name && namespace === id.namespace && kind === id.kind,
-  );
-}
-
 /** Which files to read or write. */
 export interface Scope {
   /** Files and folders: absolute, with links resolved. */

@@ -31,7 +31,9 @@ export async function annotateOverlay(
     const objects = objectsIn(await kustomize(overlay.folder, tools), { where, namespace: "" });
     return new Map(objects.map((manifest) => [idOf(manifest), manifest]));
   };
-  const meant = new Map(changes.map((change) => [`${idOf(change.manifest)} ${change.key}`, change.value]));
+  // A CronJob has its template in another place than the Deployment beside it.
+  const spot = (id: string, place: Annotating): string => `${id} ${pathOf(place).join()}`;
+  const meant = new Map(changes.map((change) => [spot(idOf(change.manifest), change), change.value]));
   const places = [...new Map(changes.map((change) => [pathOf(change).join(), change])).values()];
 
   // Kustomize alone knows what a patch does. Build again, and keep the edit only if it reached its targets and no other.
@@ -40,7 +42,7 @@ export async function annotateOverlay(
   try {
     for (const [id, { object, kind, name }] of await build()) {
       for (const place of places) {
-        const expected = meant.get(`${id} ${place.key}`) ?? textAt(before.get(id)?.object, ...pathOf(place));
+        const expected = meant.get(spot(id, place)) ?? textAt(before.get(id)?.object, ...pathOf(place));
         if (textAt(object, ...pathOf(place)) === expected) continue;
         throw new RenderError(`a patch in ${where} would leave the wrong ${place.key} on ${kind}/${name}`);
       }

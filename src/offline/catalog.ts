@@ -1,6 +1,6 @@
 import { dirname, sep } from "node:path";
 import { toSource, valuesOf } from "../drift/source.ts";
-import type { Manifest } from "../manifests/manifest.ts";
+import type { Manifest, Origin } from "../manifests/manifest.ts";
 import { groupBy, highest, unique } from "../model/lists.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { keySetId, noSources, type Source, sourceId, type SourceId, type Sources } from "../model/source.ts";
@@ -16,9 +16,11 @@ export interface View extends Sources {
 
 /** Where a workload is defined, and where else one of the same kind, namespace and name is. */
 export interface Standpoint {
-  manifest: Manifest;
-  namesakes: readonly Manifest[];
+  manifest: Spot;
+  namesakes: readonly Spot[];
 }
+
+type Spot = Pick<Manifest, "where" | "namespace"> & { origin: Pick<Origin, "type"> };
 
 interface Shelf {
   all: Declared[];
@@ -108,14 +110,14 @@ function nearest(candidates: Declared[], { manifest, namesakes }: Standpoint): D
 }
 
 /** The folder names that two places share, less a fraction for each that they do not. */
-function closeness(a: Manifest, b: Manifest): number {
+function closeness(a: Spot, b: Spot): number {
   if (a.where === b.where) return Infinity;
   const [ours, theirs] = [foldersOf(a), foldersOf(b)];
   const shared = ours.filter((name) => theirs.includes(name)).length;
   return shared - (ours.length + theirs.length - 2 * shared) / 1000;
 }
 
-function foldersOf({ where, origin }: Manifest): string[] {
+function foldersOf({ where, origin }: Spot): string[] {
   return unique((origin.type === "file" ? dirname(where) : where).split(sep));
 }
 

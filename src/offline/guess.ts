@@ -1,5 +1,4 @@
 import { deployment } from "../kinds/apps.ts";
-import type { Manifest } from "../manifests/manifest.ts";
 import { abridged } from "../model/words.ts";
 import { pathOf } from "../model/workload.ts";
 import { subjectReader } from "../rules/subject.ts";
@@ -28,7 +27,7 @@ export function guessAt(unrendered: Unrendered, before: Inventory, after: Invent
     other.where !== where && other.manifest && identity(other) === identity(unrendered) ? other.manifest : [],
   );
   const changes = (unrendered.namespace ? [unrendered.namespace] : after.catalog.namespaces()).flatMap((namespace) => {
-    const manifest = { origin: { type: "file" }, ...unrendered.manifest, where, namespace } as Manifest;
+    const manifest = { origin: unrendered.manifest?.origin ?? ({ type: "file" } as const), where, namespace };
     const [then, now] = [before, after].map(({ catalog }) => ({
       subject,
       view: catalog.view({ manifest, namesakes }, [subject]),

@@ -1,7 +1,6 @@
 import { compositeHash, digestOf } from "../drift/digest.ts";
 import { job } from "../kinds/batch.ts";
 import { whyNotWritable } from "../manifests/annotate.ts";
-import type { Manifest } from "../manifests/manifest.ts";
 import type { Annotating } from "../manifests/patch.ts";
 import { groupBy, unique } from "../model/lists.ts";
 import { gitHashKey } from "../model/names.ts";
@@ -44,23 +43,19 @@ export function planStamps(inventory: Inventory, policy: SelectionPolicy, key: U
   );
   const failed = inventory.unread.filter(({ state }) => state === "failed").map(({ where }) => where);
 
-  // A manifest that is delivered to several namespaces has one annotation for all of them.
-  return [...groupBy(hashed, ({ workload }) => workload.manifest.object).values()].flatMap((copies) => {
+  // A template that is delivered to several namespaces, or lent to a Rollout, has one annotation for all of them.
+  return [...groupBy(hashed, ({ workload }) => workload.holder.manifest.object).values()].flatMap((copies) => {
     const hashes = unique(copies.map(({ digests }) => compositeHash(digests))).sort();
     const hash = hashes.length === 1 ? hashes[0]! : compositeHash(Object.fromEntries(hashes.entries()));
     const sources = unique(copies.flatMap(({ digests }) => Object.keys(digests))).sort();
     const verdict = verdictOn(copies, hash, sources, failed);
-    return copies.map(({ workload: { manifest, kind }, leftOut, leftToCluster }) => ({
+    const change = { ...copies[0]!.workload.holder, key: gitHashKey, value: hash };
+    return copies.map(({ workload: { manifest }, leftOut, leftToCluster }) => ({
       outcome: { ...located(manifest, verdict), leftToCluster: leftToCluster.length > 0 ? leftToCluster : undefined },
-      change:
-        verdict.outcome === "restamped" ? change(copies[0]!.workload.manifest, kind.templatePath, hash) : undefined,
+      change: verdict.outcome === "restamped" ? change : undefined,
       leftOut,
     }));
   });
-}
-
-function change(manifest: Manifest, templatePath: readonly string[], value: string): Annotating {
-  return { manifest, templatePath, key: gitHashKey, value };
 }
 
 function hashSources(
@@ -102,7 +97,7 @@ function hashSources(
 }
 
 function verdictOn(copies: Hashed[], hash: string, sources: SourceId[], failedFolders: string[]): Verdict {
-  const { workload, subject } = copies[0]!;
+  const { workload } = copies[0]!;
   const present = workload.template.metadata?.annotations?.[gitHashKey];
   const verdict = (outcome: Verdict["outcome"], cause: string, reason: string, changed: SourceId[] = []): Verdict => ({
     outcome,
@@ -111,7 +106,8 @@ function verdictOn(copies: Hashed[], hash: string, sources: SourceId[], failedFo
     changed,
   });
 
-  if (subject.invalid) return verdict("invalid", "annotation", subject.invalid);
+  const invalid = copies.map(({ subject }) => subject.invalid).find(Boolean);
+  if (invalid) return verdict("invalid", "annotation", invalid);
   if (workload.kind.name === job.name)
     return verdict("current", "immutable", "a Job's template cannot change, so it is left to the cluster pass");
   if (present === hash) return verdict("current", unchanged, "its hash is up to date");
@@ -122,7 +118,7 @@ function verdictOn(copies: Hashed[], hash: string, sources: SourceId[], failedFo
   const missing = copies.flatMap(({ missingKeys }) => missingKeys);
   if (missing.length > 0)
     return verdict("blocked", "missing-source", `its pods require ${abridged(missing)}, which is missing`);
-  const obstacle = whyNotWritable(workload.manifest);
+  const obstacle = whyNotWritable(workload.holder.manifest);
   if (obstacle) return verdict("blocked", "not-writable", obstacle);
   if (failedFolders.length > 0 && copies.some(({ mayBeIncomplete }) => mayBeIncomplete)) {
     return verdict("failed", "read", `some of its sources may be in ${abridged(failedFolders)}, which did not build`);

@@ -1,3 +1,4 @@
+import { deployment } from "../kinds/apps.ts";
 import { groupOf, isKind, type Manifest, type Manifests, type Skipped, type Unread } from "../manifests/manifest.ts";
 import { ManifestError } from "../manifests/syntax.ts";
 import { dig, fieldsAt, withValue } from "../manifests/tree.ts";
@@ -15,9 +16,17 @@ import { type Unrendered, unrenderedIn } from "./unrendered.ts";
 
 /** A workload in the manifests, whether or not it opted in. */
 export interface Defined extends Standpoint {
+  manifest: Manifest;
   kind: Kind;
   template: PodTemplate;
+  /** Where the template is written: in its own manifest, or in the one that a Rollout's `workloadRef` names. */
+  holder: Holder;
   subject?: Subject;
+}
+
+export interface Holder {
+  manifest: Manifest;
+  templatePath: readonly string[];
 }
 
 /** Manifests, sorted by what they are to Restamp. */
@@ -35,6 +44,8 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
   const [workloads, declared, others]: [Defined[], Declared[], Manifest[]] = [[], [], []];
   const [unread, warnings]: [Unread[], string[]] = [[...manifests.unread], []];
 
+  const byPath = groupBy(manifests.objects, pathOf);
+
   for (const manifest of manifests.objects) {
     try {
       const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
@@ -43,9 +54,8 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
         warnings.push(
           `${manifest.where}: a ${manifest.kind} has ${manifest.name ? `the invalid name ${quote(manifest.name)}` : "no name"}`,
         );
-      // One with no template is a patch for something else, or borrows its pods as a Rollout's `workloadRef` does.
-      if (kind && manifest.name && dig(manifest.object, ...kind.templatePath))
-        workloads.push(define(manifest, kind, read, warnings));
+      const holder = kind && manifest.name ? holderOf(manifest, kind, byPath) : undefined;
+      if (kind && holder) workloads.push(define(manifest, holder, kind, read, warnings));
       else if (source) declared.push(source);
       else if (!manifests.rendered.has(manifest.object)) others.push(manifest);
     } catch (error) {
@@ -85,12 +95,32 @@ function isName({ name, object }: Manifest): boolean {
   return /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$|\$/.test(name) || dig(object, "metadata", "generateName") !== undefined;
 }
 
-function define(manifest: Manifest, kind: Kind, read: SubjectReader, warnings: string[]): Defined {
-  const template = checked<PodTemplate>(manifest, "template", ...kind.templatePath) ?? {};
-  const bare = { metadata: metadataAt(manifest, "metadata"), spec: fieldsAt(manifest.object, "spec") };
-  const reading = read(kind, withValue(bare, kind.templatePath, template) as KubeObject);
+/** One with no template is a patch for something else, or borrows it. Of several lenders, the one beside it is meant. */
+function holderOf(manifest: Manifest, kind: Kind, byPath: Map<string, Manifest[]>): Holder | undefined {
+  if (dig(manifest.object, ...kind.templatePath)) return { manifest, templatePath: kind.templatePath };
+  const lender = kind.borrowing?.lenderOf(bareObject(manifest));
+  if (lender?.resource !== deployment.resource) return undefined;
+  const { templatePath, name } = lender;
+  const named = (byPath.get(pathOf({ kind: deployment.name, namespace: manifest.namespace, name })) ?? []).filter(
+    ({ object }) => dig(object, ...templatePath),
+  );
+  const [found, rival] = named.length > 1 ? named.filter(({ where }) => where === manifest.where) : named;
+  return found && !rival ? { manifest: found, templatePath } : undefined;
+}
+
+function define(manifest: Manifest, holder: Holder, kind: Kind, read: SubjectReader, warnings: string[]): Defined {
+  const template = checked<PodTemplate>(holder.manifest, "template", ...holder.templatePath) ?? {};
+  const object =
+    kind.borrowing && holder.manifest !== manifest
+      ? kind.borrowing.withTemplate(bareObject(manifest), template, bareObject(holder.manifest))
+      : (withValue(bareObject(manifest), kind.templatePath, template) as KubeObject);
+  const reading = read(kind, object);
   warnings.push(
     ...reading.warnings.map((warning) => `${manifest.where}: ${manifest.kind}/${manifest.name}: ${warning}`),
   );
-  return { manifest, namesakes: [], kind, template, subject: reading.subject };
+  return { manifest, namesakes: [], kind, template, holder, subject: reading.subject };
+}
+
+function bareObject(manifest: Manifest): KubeObject & { spec: object } {
+  return { metadata: metadataAt(manifest, "metadata"), spec: fieldsAt(manifest.object, "spec") };
 }

@@ -1,3 +1,4 @@
+import { cronJob } from "../kinds/batch.ts";
 import { annotate, annotateText } from "../manifests/annotate.ts";
 import type { Manifest, Manifests, Scope } from "../manifests/manifest.ts";
 import type { Annotating } from "../manifests/patch.ts";
@@ -66,7 +67,8 @@ function plan(
 }
 
 export function firstStampNote({ workloads }: Findings): string | undefined {
-  const count = workloads.filter(({ cause }) => cause === firstStamp).length;
+  // A CronJob has no pods to roll.
+  const count = workloads.filter(({ cause, kind }) => cause === firstStamp && kind !== cronJob.name).length;
   if (count === 0) return undefined;
   return `The first stamp changes the pod template, so applying it rolls ${counted(count, "workload")} once.`;
 }

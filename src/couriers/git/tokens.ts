@@ -29,10 +29,7 @@ export async function writeTokens(scope: Scope, atlas: Atlas, restarts: Decision
     else placed.set(place, some);
   }
 
-  // A file's edits have to be in its order.
-  const plain = [...placed]
-    .filter(([manifest]) => !isHelmRelease(manifest))
-    .sort(([a], [b]) => offsetOf(a) - offsetOf(b));
+  const plain = [...placed].filter(([manifest]) => !isHelmRelease(manifest));
   const changes = plain.map(([manifest, [decision, ...others]]) => {
     refuse(others, `another workload borrows the template of ${pathOf(manifest)} too`);
     return { manifest, ...annotationOf(decision!) };
@@ -49,10 +46,6 @@ export async function writeTokens(scope: Scope, atlas: Atlas, restarts: Decision
     }
   }
   return { files: unique(files), refused };
-}
-
-function offsetOf({ origin }: Manifest): number {
-  return origin.type === "file" ? origin.offset : 0;
 }
 
 function annotationOf({ subject, restart }: Decision): Annotation {

@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { annotate } from "../../../src/manifests/annotate.ts";
 import { writeAll } from "../../../src/manifests/files.ts";
-import { findManifests } from "../../../src/manifests/manifest.ts";
 import { readManifests } from "../../../src/manifests/read.ts";
 import { deployment } from "../../support/objects.ts";
 import { contents, env, folder, read, write, yaml } from "./folder.ts";
@@ -12,8 +11,8 @@ const options = { env, kustomizeArgs: [], namespace: "default" };
 const scopeOf = (top, path = ".") => ({ paths: [join(top, path)], root: top, base: top });
 
 async function set(scope, id, key = "k", value = "1") {
-  const [namespace, name] = id.split("/");
-  const manifests = findManifests(await readManifests(scope, options), { kind: "Deployment", namespace, name });
+  const { objects } = await readManifests(scope, options);
+  const manifests = objects.filter(({ namespace, name }) => `${namespace}/${name}` === id);
   const changes = manifests.map((manifest) => ({ manifest, templatePath: ["spec", "template"], key, value }));
   const { files, refused } = await annotate(scope, changes, options);
   return { files, refused: [...refused.values()] };

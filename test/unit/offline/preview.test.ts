@@ -23,6 +23,14 @@ const byLabel = deployment("web", { annotations: { "reloader.stakater.com/search
 const optional = app("web", [], { container: { envFrom: [{ configMapRef: { name: "config", optional: true } }] } });
 const labelled = { labels: { plugin: "web" } };
 
+test("a Rollout restarts for the sources of the template that it borrows", async () => {
+  const spec = { workloadRef: { kind: "Deployment", name: "web" } };
+  const rollout = { apiVersion: "argoproj.io/v1alpha1", kind: "Rollout", metadata: { name: "canary" }, spec };
+  const both = [rollout, { ...web, spec: { ...web.spec, replicas: 0 } }];
+  const { outcomes } = await diff([...both, config("1")], [...both, config("2")], "--is-argo-rollouts");
+  expect(outcomes).toEqual({ canary: "restarted", web: "restamped" });
+});
+
 test.each([
   ["a used value changes", [web, config("1")], [web, config("2")], "restarted", "ConfigMap/config changed (a)"],
   ["an unused key changes", [keyed, config("1", { b: "1" })], [keyed, config("1", { b: "2" })], "current", "nothing"],

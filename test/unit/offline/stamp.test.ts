@@ -133,30 +133,36 @@ test.each([
   expect(await filter(text)).toEqual({ code: 0, stdout: text, stderr: expect.stringContaining(warning) });
 });
 
-test("a CronJob is stamped, a Job is not, and a Rollout that borrows its template is listed", async () => {
-  const {
-    metadata,
-    spec: { template },
-  } = web;
-  const objects = [
-    { apiVersion: "batch/v1", kind: "CronJob", metadata, spec: { jobTemplate: { spec: { template } } } },
-    { apiVersion: "batch/v1", kind: "Job", metadata, spec: { template } },
-    {
-      apiVersion: "argoproj.io/v1alpha1",
-      kind: "Rollout",
-      metadata,
-      spec: { workloadRef: { kind: "Deployment", name: "x" } },
-    },
-  ];
-  const top = folder({ "all.yaml": [...objects, config("1")] });
-  expect(await report(top, "stamp", ".", "--is-argo-rollouts")).toMatchObject({
-    workloads: [
-      { kind: "CronJob", outcome: "restamped" },
-      { kind: "Job", outcome: "current" },
-    ],
-    notAnalysed: [{ kind: "Rollout" }],
+test.each([
+  ["a plain file", {}],
+  ["an overlay", { "kustomization.yaml": { resources: ["all.yaml"] } }],
+])("in %s every kind is stamped on its pod template, but for a Job", async (_, kustomization) => {
+  const { metadata, spec } = web;
+  const rollout = (name, spec) => ({
+    apiVersion: "argoproj.io/v1alpha1",
+    kind: "Rollout",
+    metadata: { ...metadata, name },
+    spec,
   });
-  expect(read(top, "all.yaml").match(/git-hash/g)).toHaveLength(1);
+  const objects = [
+    web,
+    { apiVersion: "batch/v1", kind: "CronJob", metadata, spec: { jobTemplate: { spec } } },
+    { apiVersion: "batch/v1", kind: "Job", metadata, spec },
+    { apiVersion: "example.com/v1", kind: "Fleet", metadata, spec: { pods: spec.template } },
+    rollout("own", spec),
+    rollout("borrowing", { workloadRef: { kind: "Deployment", name: "lender" } }),
+    rollout("astray", { workloadRef: { kind: "Deployment", name: "elsewhere" } }),
+    deployment("lender", { envFrom: ["ConfigMap/config"] }),
+  ];
+  const top = folder({ "all.yaml": [...objects, config("1")], ...kustomization });
+  const flags = ["--is-argo-rollouts", "--custom-kind=example.com/v1/Fleet:spec.pods"];
+  const { stdout } = await run(top, "stamp", ".", ...flags);
+  expect(stdout).toContain("6 workloads: 5 restamped, 1 current; 1 item not analysed");
+  expect(stdout).toContain("rolls 4 workloads once");
+  expect(await report(top, "stamp", ".", "--check", ...flags)).toMatchObject({
+    summary: { current: 6 },
+    notAnalysed: [{ name: "astray" }],
+  });
 });
 
 test("each overlay is stamped in its own folder, with the hash of what it renders", async () => {

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { groupBy } from "../model/lists.ts";
 import { abridged } from "../model/words.ts";
 import { editText, type Edit } from "./edit.ts";
@@ -33,6 +34,12 @@ export async function annotate(scope: Scope, changes: readonly Annotating[], too
     return reason === undefined;
   });
 
+  let users: ReturnType<typeof overlaysOver> | undefined;
+  const refuseSharedBase = (folder: string): void => {
+    const sharers = (users ??= overlaysOver(scope))(folder);
+    if (sharers.length > 1) throw new RenderError(`${abridged(sharers)} share this base; name those instead`);
+  };
+
   const plain: Write[] = [];
   const overlays: [Overlay, Annotating[]][] = [];
   for (const group of groupBy(allowed, ({ manifest }) => manifest.where).values()) {
@@ -40,6 +47,8 @@ export async function annotate(scope: Scope, changes: readonly Annotating[], too
     if (origin.type === "overlay") overlays.push([origin, group]);
     if (origin.type !== "file") continue;
     try {
+      // Only a file that was named, as a pre-commit hook names them, is read apart from its kustomization.
+      if (scope.paths.includes(origin.file)) refuseSharedBase(dirname(origin.file));
       const { text, encode } = readText(inScope(scope, origin.file), where);
       const edited = annotateText(text, where, group, (change, error) => refuse([change], error));
       if (edited !== text) plain.push({ file: origin.file, bytes: encode(edited) });
@@ -50,11 +59,13 @@ export async function annotate(scope: Scope, changes: readonly Annotating[], too
   writeAll(plain);
 
   const files = plain.map(({ file }) => file);
-  const users = overlays.length > 0 ? overlaysOver(scope) : () => [];
   for (const [overlay, group] of overlays) {
-    const sharers = users(overlay.folder);
-    if (sharers.length > 1) refuse(group, new RenderError(`${abridged(sharers)} share this base; name those instead`));
-    else files.push(...(await annotateOverlay(scope, overlay, group, tools).catch((error) => refuse(group, error))));
+    try {
+      refuseSharedBase(overlay.folder);
+      files.push(...(await annotateOverlay(scope, overlay, group, tools)));
+    } catch (error) {
+      refuse(group, error);
+    }
   }
   return { files, refused };
 }

@@ -67,9 +67,12 @@ test("an overlay gets one patch file, which holds several keys and outlives its 
   expect(Object.keys(await annotations(prod))).toEqual(["prod/p-other"]);
 });
 
-test("a base that overlays share is not written, even when it is the only path", async () => {
+test.each([
+  ["base", "base/web"],
+  ["base/web.yaml", "default/web"],
+])("a base that overlays share is not written, even when %s is the only path", async (path, id) => {
   const top = folder(overlays);
-  expect(await set(scopeOf(top, "base"), "base/web")).toEqual({
+  expect(await set(scopeOf(top, path), id)).toEqual({
     files: [],
     refused: ["dev, prod share this base; name those instead"],
   });

@@ -1,11 +1,22 @@
 import { rm, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { build, type Plugin } from "esbuild";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 // Tests build into a fresh folder of their own, which they name.
 const outdir = process.argv[2];
+
+/** KubeConfig imports the index of a generated client. Told that loading it does nothing, esbuild drops its models. */
+const withoutUnusedModels: Plugin = {
+  name: "without-unused-models",
+  setup(build) {
+    build.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
+      const file = resolve(resolveDir, path);
+      return /client-node[\\/]dist[\\/]gen[\\/].*\.js$/.test(file) ? { path: file, sideEffects: false } : undefined;
+    });
+  },
+};
 
 if (outdir === undefined) await rm(`${root}dist`, { recursive: true, force: true });
 await build({
@@ -30,6 +41,7 @@ await build({
   banner: {
     js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
   },
+  plugins: [withoutUnusedModels],
   logLevel: "warning",
 });
 await writeFile(resolve(root, outdir ?? "dist", "package.json"), '{ "type": "module" }\n');

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders } from "node:http";
+import { StringDecoder } from "node:string_decoder";
 import { ServerClock } from "./clock.ts";
 import type { Identity } from "./identity.ts";
 import { hostOf } from "./proxy.ts";
@@ -71,15 +72,17 @@ export class Endpoint {
       progress();
 
       const stream = outgoing.streams && code === 200 && isJson(headers) ? response : undefined;
-      const chunks: Buffer[] = [];
+      // Decoded as it comes. Buffers kept for a whole page would outlive it, in memory that the collector does not weigh.
+      const decoder = new StringDecoder();
+      let text = "";
       for await (const chunk of stream ? [] : (response as AsyncIterable<Buffer>)) {
         progress();
         record.bytes += chunk.length;
         if (record.bytes > maxReplyBytes) throw new OversizedError(`the answer from ${this.server} is over 32 MiB`);
-        chunks.push(chunk);
+        text += decoder.write(chunk);
       }
       record.code = code;
-      return { code, headers, stream, text: Buffer.concat(chunks).toString() };
+      return { code, headers, stream, text: text + decoder.end() };
     } finally {
       deadline.clear();
       this.settings.onRequest({ ...record, seconds: (performance.now() - sentAt) / 1000 });

@@ -1,8 +1,9 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Query } from "./api.ts";
 import { collectionCall } from "./call.ts";
 import { maxReplyBytes, OversizedError } from "./endpoint.ts";
 import { ApiError } from "./errors.ts";
-import type { Transport } from "./transport.ts";
+import type { Answer, Transport } from "./transport.ts";
 
 interface List<T> {
   kind?: unknown;
@@ -10,8 +11,14 @@ interface List<T> {
   items?: T[] | null;
 }
 
-interface Page<R> {
-  kept: R[];
+interface Position {
+  limit: number;
+  continue?: string;
+}
+
+interface Page<T> {
+  items: T[];
+  limit: number;
   next: string | undefined;
   resourceVersion: string | undefined;
   size: number;
@@ -34,7 +41,7 @@ export async function list<T, R>(transport: Transport, query: Query, reduce: (it
 export async function latestVersion(transport: Transport, query: Query): Promise<string> {
   // With a selector, the server would scan the collection for its one item. The version is the same without.
   const whole = { resource: query.resource, namespace: query.namespace, metadataOnly: true };
-  const { resourceVersion } = await readPage(transport, whole, { limit: 1 }, () => undefined);
+  const { resourceVersion } = await readPage(transport, whole, { limit: 1 });
   if (!resourceVersion) throw transport.unexpected(collectionCall("list", query, {}), "a list with a version");
   return resourceVersion;
 }
@@ -42,38 +49,37 @@ export async function latestVersion(transport: Transport, query: Query): Promise
 async function readPages<T, R>(transport: Transport, query: Query, reduce: (item: T) => R | undefined): Promise<R[]> {
   const fullSize = query.pageSize ?? defaultPageSize;
   const pages: R[][] = [];
-  let limit = fullSize;
-  let next: string | undefined;
-  for (;;) {
-    try {
-      const page = await readPage(transport, query, { limit, continue: next }, reduce);
-      pages.push(page.kept);
-      if (!page.next) return pages.flat();
-      next = page.next;
-      if (page.size < maxReplyBytes / 4) limit = Math.min(limit * 2, fullSize);
-    } catch (error) {
-      // 500 objects of a megabyte each would not even fit in a string.
-      if (!(error instanceof OversizedError) || limit === 1) throw error;
-      limit = Math.ceil(limit / 4);
-    }
+  let coming: Promise<Page<T>> | undefined = readPage(transport, query, { limit: fullSize });
+  while (coming) {
+    const { items, next, size, limit }: Page<T> = await coming;
+    const nextLimit: number = size < maxReplyBytes / 4 ? Math.min(limit * 2, fullSize) : limit;
+    coming = next ? readPage(transport, query, { limit: nextLimit, continue: next }) : undefined;
+    // The request leaves now, so that the server prepares the next page while this one is reduced.
+    if (coming) await Promise.race([nextTurn(), coming]);
+    // Taken out of the page, which would otherwise keep them alive until the next one is in.
+    const reduced = items.splice(0).map((item) => reduce(item));
+    pages.push(reduced.filter((each) => each !== undefined));
   }
+  return pages.flat();
 }
 
-/** Returns nothing of the page itself, which can therefore be freed while the next one arrives. */
-async function readPage<T, R>(
-  transport: Transport,
-  query: Query,
-  position: { limit: number; continue?: string },
-  reduce: (item: T) => R | undefined,
-): Promise<Page<R>> {
-  const call = collectionCall("list", query, position);
-  const { body, size } = await transport.send(call);
-  const { kind, metadata, items } = body as List<T>;
+async function readPage<T>(transport: Transport, query: Query, position: Position): Promise<Page<T>> {
+  const { limit } = position;
+  const call = collectionCall("list", query, { ...position });
+  let answer: Answer;
+  try {
+    answer = await transport.send(call);
+  } catch (error) {
+    // 500 objects of a megabyte each would not even fit in a string.
+    if (!(error instanceof OversizedError) || limit === 1) throw error;
+    return readPage(transport, query, { ...position, limit: Math.ceil(limit / 4) });
+  }
+
+  const { kind, metadata, items } = answer.body as List<T>;
   if (typeof kind !== "string" || !kind.endsWith("List") || !(items === null || Array.isArray(items))) {
     throw transport.unexpected(call, "a list");
   }
   if (position.continue && metadata?.continue === position.continue) throw transport.unexpected(call, "the next page");
-
-  const kept = (items ?? []).map((item) => reduce(item)).filter((reduced) => reduced !== undefined);
-  return { kept, next: metadata?.continue, resourceVersion: metadata?.resourceVersion, size };
+  const { continue: next, resourceVersion } = metadata ?? {};
+  return { items: items ?? [], limit, next, resourceVersion, size: answer.size };
 }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { judge } from "../drift/verdict.ts";
 import { messageOf } from "../model/errors.ts";
 import type { Circumstances } from "../model/policy.ts";
@@ -8,6 +9,8 @@ import type { Subject } from "../rules/subject.ts";
 import { readHistories } from "../snapshot/history.ts";
 import type { Reach } from "../snapshot/reader.ts";
 import type { Context } from "./context.ts";
+
+const judgedAtOnce = 500;
 
 /** A decision for each workload, in order. Pods and revisions are read only for those whose verdict asks for them. */
 export async function judgeAll(
@@ -29,13 +32,24 @@ export async function judgeAll(
   };
 
   const before = circumstances();
-  const quick = subjects.map((subject) => judgeOne(subject, before));
+  const quick = await mapInSlices(subjects, (subject) => judgeOne(subject, before));
   const doubtful = subjects.filter((_, index) => !quick[index]).map(({ workload }) => workload);
   if (doubtful.length > 0) context.progress("reading pods");
   const histories = await readHistories(context, reach, doubtful);
 
   const after = circumstances();
-  return subjects.map(
+  return mapInSlices(
+    subjects,
     (subject, index) => quick[index] ?? judgeOne(subject, after, histories.get(subject.workload.uid))!,
   );
+}
+
+/** Judging a large fleet in one go would keep the Lease from being renewed, and probes from being answered. */
+async function mapInSlices<T, R>(items: T[], step: (item: T, index: number) => R): Promise<R[]> {
+  const results: R[] = [];
+  for (const [index, item] of items.entries()) {
+    if (index > 0 && index % judgedAtOnce === 0) await nextTurn();
+    results.push(step(item, index));
+  }
+  return results;
 }

@@ -1,4 +1,4 @@
-import { createHash, createHmac, type Hash } from "node:crypto";
+import { createHash, createHmac } from "node:crypto";
 import objectHash from "object-hash";
 import { compareText } from "../model/lists.ts";
 import { contentOf, isConfidential, type Source } from "../model/source.ts";
@@ -11,8 +11,7 @@ export type Value = string | Uint8Array;
 export function fingerprintOf(entries: Iterable<readonly [string, Value]>): string {
   const hash = createHash("sha256");
   for (const [key, value] of [...entries].sort(([a], [b]) => compareText(a, b))) {
-    frame(hash, key);
-    frame(hash, value);
+    hash.update(`${Buffer.byteLength(key)}:${key}${Buffer.byteLength(value)}:`).update(value);
   }
   return hash.digest("base64url");
 }
@@ -36,10 +35,6 @@ export function groupDigest(digests: [string, string][]): string {
 /** The hash in stamps and tokens, over digests by source id. */
 export function compositeHash(digests: Record<string, string>): string {
   return objectHash(digests, { algorithm: "sha256", encoding: "hex", respectType: false }).slice(0, 32);
-}
-
-function frame(hash: Hash, value: Value): void {
-  hash.update(`${Buffer.byteLength(value)}:`).update(value);
 }
 
 function keyed(key: Value, text: string): string {

@@ -27,11 +27,13 @@ export function toSource(
   // An apply that changes nothing makes its manager a joint owner, and gives it no time.
   const managedFields = (object.metadata.managedFields ?? []).filter(({ time }) => time);
   const values = valuesOf(kind, object);
+  const touched = newest(managedFields);
   const contentOver = (keys: readonly string[]): Content => {
     const present = keys.filter((key) => values.has(key));
+    const writers = ownersOf(present, managedFields);
     return {
       fingerprint: fingerprintOf(present.map((key) => [key, values.get(key)!])),
-      written: lastWriteTo(present, managedFields),
+      written: writers.length === managedFields.length ? touched : newest(writers),
     };
   };
   const keys = [...values.keys()];
@@ -50,7 +52,7 @@ export function toSource(
     keys,
     whole: contentOver(keys),
     parts: keySets.length > 0 ? new Map(keySets.map((keySet) => [keySetId(keySet), contentOver(keySet)])) : undefined,
-    touched: newest(managedFields),
+    touched,
   };
 }
 
@@ -72,12 +74,12 @@ function isHidden(
   return isOwnKey || (sourceSelector !== undefined && !selects(sourceSelector, metadata.labels));
 }
 
-/** Unknown when a key has no owner: whoever wrote it left no time. */
-function lastWriteTo(keys: string[], managedFields: ManagedFields[]): Write | undefined {
+/** None when a key has no owner: whoever wrote it left no time, so the last write is unknown. */
+function ownersOf(keys: string[], managedFields: ManagedFields[]): ManagedFields[] {
   const owns = ({ fieldsV1 }: ManagedFields, key: string): boolean =>
     ["f:data", "f:binaryData", "f:stringData"].some((field) => fieldsV1?.[field]?.[`f:${key}`]);
-  if (!keys.every((key) => managedFields.some((entry) => owns(entry, key)))) return undefined;
-  return newest(managedFields.filter((entry) => keys.some((key) => owns(entry, key))));
+  if (!keys.every((key) => managedFields.some((entry) => owns(entry, key)))) return [];
+  return managedFields.filter((entry) => keys.some((key) => owns(entry, key)));
 }
 
 function newest(entries: ManagedFields[]): Write | undefined {

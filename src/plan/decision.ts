@@ -2,7 +2,7 @@ import { type Change, describeChanges } from "../drift/change.ts";
 import { formatStamp, type Rollout, type Stamp } from "../drift/stamp.ts";
 import type { Outcome, OutcomeName, RolloutState, Verdict } from "../model/outcome.ts";
 import type { Source, SourceId } from "../model/source.ts";
-import { idOf, type Pod, type Token } from "../model/workload.ts";
+import type { Pod, Token } from "../model/workload.ts";
 import type { Subject } from "../rules/subject.ts";
 
 /** What a pass means to do about one workload. A plan is a list of these, and a dry run prints it. */
@@ -77,9 +77,11 @@ export function stampToWrite({ stamp, subject }: Decision): string | undefined {
 }
 
 export function outcomeOf({ subject: { workload }, verdict, rollout, lookAgainAt }: Decision): Outcome {
-  const { uid, kind } = workload;
+  const { uid, kind, namespace, name } = workload;
   return {
-    ...idOf(workload),
+    kind: kind.name,
+    namespace,
+    name,
     uid,
     apiVersion: kind.resource.apiVersion,
     ...verdict,

@@ -31,7 +31,7 @@ export function referencesOf(spec: PodSpec = {}): Reference[] {
   const mounted = new Set(containers.flatMap(({ volumeMounts }) => (volumeMounts ?? []).map(({ name }) => name)));
   const uses = [
     ...containers.flatMap((container) =>
-      environmentUses(container).map((use) => ({ ...use, container: container.name })),
+      environmentUses(container).map((use) => ({ container: container.name, ...use })),
     ),
     ...(spec.volumes ?? []).filter(({ name }) => mounted.has(name)).flatMap(volumeUses),
   ].filter(({ name }) => name);
@@ -61,7 +61,7 @@ function merge(id: SourceId, uses: Use[], everyContainer: string[]): Reference {
 function environmentUses({ env, envFrom }: Container): Use[] {
   const single = (env ?? []).flatMap(({ valueFrom }) =>
     [valueFrom?.configMapKeyRef, valueFrom?.secretKeyRef].flatMap((ref, index) =>
-      use(index === 0 ? "ConfigMap" : "Secret", ref && { ...ref, items: [ref] }),
+      use(index === 0 ? "ConfigMap" : "Secret", ref && { name: ref.name, optional: ref.optional, items: [ref] }),
     ),
   );
   const whole = (envFrom ?? []).flatMap((from) => [
@@ -80,7 +80,7 @@ function volumeUses(volume: Volume): Use[] {
   ];
   return [
     ...use("ConfigMap", configMap),
-    ...use("Secret", secret && { ...secret, name: secret.secretName }),
+    ...use("Secret", secret && { name: secret.secretName, optional: secret.optional, items: secret.items }),
     ...(projected?.sources ?? []).flatMap((part) => [
       ...use("ConfigMap", part.configMap),
       ...use("Secret", part.secret),

@@ -19,6 +19,10 @@ import { manyNamespaces, parallelGets, parallelLists, type Reach, type Reader } 
 
 /** Up to this many sources of a kind are fetched by name, so that no other Secret's data leaves the API server. */
 const fewSources = 200;
+/** From this many names in one namespace, two lists are cheaper than a request for each. */
+const worthListing = 16;
+/** Keeps a field selector within the length of URL that proxies accept. */
+const longestSelector = 4000;
 
 interface Reading {
   reader: Reader;
@@ -62,12 +66,40 @@ async function readKind(reading: Reading): Promise<void> {
   if (named.length <= fewSources) {
     const found = await listDemanded(reading, searched, true, ({ metadata }) => metadata as Located);
     const wanted = [...named.filter(({ namespace }) => !searched.includes(namespace)), ...found];
-    if (wanted.length <= fewSources) return getEach(reading, wanted);
+    if (wanted.length <= fewSources) return readOnly(reading, wanted);
   }
   const needed = namespacesWhere((demand) => isSearched(demand) || namesIn(demand, kind).length > 0);
   for (const source of await listDemanded(reading, needed, false, (object) => reduce(reading, object))) {
     keep(reading, source);
   }
+}
+
+/** Reads these sources and no others. What a list did not bring, for whatever reason, is asked for by name. */
+async function readOnly(reading: Reading, wanted: Located[]): Promise<void> {
+  const { kind, results } = reading;
+  const crowded = [...groupBy(wanted, ({ namespace }) => namespace)].filter(([, some]) => some.length >= worthListing);
+  await pMap(crowded, ([namespace, some]) => listOnly(reading, namespace, some).catch(() => undefined), {
+    concurrency: parallelLists,
+  });
+  const isOutstanding = ({ namespace, name }: Located): boolean =>
+    !results.get(namespace)!.found.has(sourceId(kind, name));
+  await getEach(reading, wanted.filter(isOutstanding));
+}
+
+/** A field selector cannot name several objects, but it can rule out all the others. */
+async function listOnly(reading: Reading, namespace: string, wanted: Located[]): Promise<void> {
+  const { reader, kind } = reading;
+  const names = new Set(wanted.map(({ name }) => name));
+  const query = { resource: sourceKinds[kind], namespace, fieldSelector: withoutHelmReleases(kind) };
+  const exclusions = await reader.api.list({ ...query, metadataOnly: true }, ({ metadata: { name } }: SourceObject) =>
+    names.has(name) ? undefined : `metadata.name!=${name}`,
+  );
+  const fieldSelector = [query.fieldSelector ?? [], exclusions].flat().join(",");
+  if (fieldSelector.length > longestSelector) return;
+  const found = await reader.api.list({ ...query, fieldSelector }, (object: SourceObject) =>
+    names.has(object.metadata.name) ? reduce(reading, object) : undefined,
+  );
+  for (const source of found) keep(reading, source);
 }
 
 async function getEach(reading: Reading, wanted: Located[]): Promise<void> {
@@ -89,8 +121,7 @@ async function listDemanded<R>(
   metadataOnly: boolean,
   convert: (object: SourceObject) => R,
 ): Promise<R[]> {
-  // Helm's release Secrets are most of the bytes in a typical cluster.
-  const fieldSelector = kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
+  const fieldSelector = withoutHelmReleases(kind);
   const ifDemanded = (object: SourceObject): R | undefined => {
     const { namespace = "", name, labels } = object.metadata;
     const demand = demands.get(namespace);
@@ -107,6 +138,11 @@ async function listDemanded<R>(
       });
   const clusterWide = !reach.namespaces && namespaces.length > manyNamespaces;
   return (await pMap(clusterWide ? [undefined] : namespaces, list, { concurrency: parallelLists })).flat();
+}
+
+/** Helm's release Secrets are most of the bytes in a typical cluster. */
+function withoutHelmReleases(kind: SourceKind): string | undefined {
+  return kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
 }
 
 function reduce({ reader, kind, demands }: Reading, object: SourceObject): Source {

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { test } from "../support/client.ts";
 import { configMap, deployment, secret } from "../support/objects.ts";
+import { answer } from "../support/proxy.ts";
 import { reconcile, reportOf, restamp } from "../support/restamp.ts";
 import { adopt, app, auto, stampOf, web } from "../support/scenario.ts";
 
@@ -63,6 +64,31 @@ test("with few workloads, no other Secret's data is fetched, even for a label ru
   );
   const fetched = new Set(withData.map(({ path }) => path.split("/").at(-1)));
   expect(fetched).toEqual(new Set(["mine", "plugin", "restamp-key"]));
+});
+
+test("twenty Secrets of one namespace come in one list, which leaves the others out", async ({ ns, proxy }) => {
+  const names = Array.from({ length: 20 }, (_, index) => `mine-${index}`);
+  const envFrom = names.map((name) => `Secret/${name}`);
+  await adopt(ns, [...[...names, "theirs"].map((name) => secret(name, { a: "1" })), web({ envFrom, replicas: 0 })]);
+
+  const report = await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig });
+  expect(report.outcomes).toEqual({ web: "current" });
+  const withData = proxy.requests.filter(
+    ({ path, accept }) => /\/secrets(?!\/restamp-key)/.test(path) && !accept?.includes("PartialObjectMetadata"),
+  );
+  expect(withData).toHaveLength(1);
+  const { path, query } = withData[0]!;
+  const { items } = await ns.api.get(`${path}?${new URLSearchParams(query)}`);
+  expect(new Set(items.map(({ metadata }) => metadata.name))).toEqual(new Set(names));
+});
+
+test("without the right to list, twenty Secrets are still read by name", async ({ ns, proxy }) => {
+  const names = Array.from({ length: 20 }, (_, index) => `mine-${index}`);
+  const envFrom = names.map((name) => `Secret/${name}`);
+  await adopt(ns, [...names.map((name) => secret(name, { a: "1" })), web({ envFrom, replicas: 0 })]);
+
+  proxy.intercept(({ path }) => path.endsWith("/secrets"), answer(403), Infinity);
+  expect((await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig })).outcomes).toEqual({ web: "current" });
 });
 
 test("many sources are listed, and give the same stamp as fetching each", async ({ ns, proxy }) => {

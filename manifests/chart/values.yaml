@@ -41,7 +41,7 @@ customKinds: []
 # Ships the empty Secret restamp-key. Turn it off for a second release in one namespace.
 createKeySecret: true
 
-# Commits restarts instead of patching them, once repo is set. See docs/git.md.
+# Commits restarts instead of patching them, once repo is set. See docs/write-back.md.
 git:
   repo: ""
   branch: main

@@ -44,10 +44,16 @@ export async function recreateJob(api: Api, { address, object }: Intent<Job>): P
   const remove = (name: string, uid?: string): Promise<void> =>
     api.delete(at(name), { uid, propagationPolicy: "Background" }).catch(unlessDone);
 
-  if (object.metadata.uid === original.uid)
-    await api.create(resource, namespace, standIn(object, copy)).catch(unlessDone);
+  const create = async (name: string): Promise<void> => {
+    await api.create(resource, namespace, standIn(object, name));
+    // A create gives every field to its caller, and Helm's next server-side apply would then be refused.
+    const managedFields = object.metadata.managedFields?.filter(({ subresource }) => !subresource);
+    if (managedFields?.length) await api.patch(at(name), { metadata: { managedFields } });
+  };
+
+  if (object.metadata.uid === original.uid) await create(copy).catch(unlessDone);
   await remove(home, original.uid);
-  await api.create(resource, namespace, standIn(object, home)).catch(unlessDone);
+  await create(home).catch(unlessDone);
 
   const successor = await api.get<Job>(at(home));
   if (!successor || successor.metadata.uid === original.uid) {

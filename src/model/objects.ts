@@ -5,6 +5,7 @@ export type Strings = Record<string, string>;
 export interface ManagedFields {
   manager?: string;
   time?: string;
+  subresource?: string;
   fieldsV1?: FieldSet;
 }
 

@@ -45,7 +45,7 @@ const creates =
   (request) =>
     to("POST", "/jobs")(request) && name.test(JSON.parse(request.body).metadata.name);
 const marksBegun: Match = ({ method, path, body }) =>
-  method === "PATCH" && path.includes("/batch/") && !body.includes("rollout");
+  method === "PATCH" && path.includes("/batch/") && !/rollout|managedFields/.test(body);
 
 describe("a CronJob", () => {
   test("starts one Job that it owns, without GitOps tracking metadata", async ({ ns }) => {
@@ -230,4 +230,20 @@ describe("Reloader's stock role", () => {
     expect([report.code, report.outcomes]).toEqual([0, { web: "adopted" }]);
     expect(report.stderr.match(/passing over cronjobs,.*jobs, which Restamp may not list/g)).toHaveLength(1);
   });
+});
+
+test("a recreated Job's fields still belong to whoever applied them", async ({ ns }) => {
+  const labelled = (version: string) => JSON.stringify(task("Job", { labels: { version } }));
+  const apply = (version: string) =>
+    ns.kubectl(["apply", "--server-side", "--field-manager=helm", "-f", "-"], { input: labelled(version) });
+  await ns.apply(app("A"));
+  await apply("1");
+  await completed(ns, "task");
+  await reconcile(ns);
+  await ns.apply(app("B"));
+  expect((await reconcile(ns)).outcomes).toEqual({ task: "restarted" });
+
+  await apply("2");
+  expect((await ns.get("Job", "task")).metadata.labels.version).toBe("2");
+  expect((await reconcile(ns)).outcomes).toEqual({ task: "current" });
 });

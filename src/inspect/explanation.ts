@@ -48,7 +48,8 @@ function whyUnused({ standing, kind, reference }: Dependency, { keys }: Selectio
   return reasons[standing as Exclude<Standing, "used">];
 }
 
-function whyUnchosen({ kind, consumed }: Reference, { rules }: Subject, policy: SelectionPolicy): string {
+function whyUnchosen({ kind, consumed }: Reference, { rules, invalid }: Subject, policy: SelectionPolicy): string {
+  if (invalid) return "no rule applies while an annotation is invalid";
   if (!policy.sourceKinds.includes(kind)) return `every ${kind} is out of scope`;
   if (!consumed) return "a storage credential counts only when it is named";
   const searches = rules.all.some((rule) => rule.kind === kind && rule.type === "search");

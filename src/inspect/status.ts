@@ -16,11 +16,11 @@ export function statusOf({ judged, paced }: Prospect): Status {
   if (["adopted", "restamped"].includes(outcome.outcome)) return { ...status, outcome: "current", cause: unchanged };
 
   const owed = judged.restart !== undefined || ["deferred", "stale"].includes(judged.verdict.outcome);
-  if (!owed) return status;
+  if (!owed || outcome.outcome === "invalid") return status;
   const byTimesAlone = outcome.cause === suspected || judged.restart?.changes.every(({ how }) => how === "unseen");
   return {
     ...status,
-    outcome: outcome.outcome === "blocked" || outcome.outcome === "invalid" ? outcome.outcome : "stale",
+    outcome: outcome.outcome === "blocked" ? "blocked" : "stale",
     staleness: byTimesAlone ? "suspected" : "known",
   };
 }

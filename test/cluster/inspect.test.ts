@@ -1,6 +1,7 @@
 import { describe, expect } from "vitest";
 import { test } from "../support/client.ts";
 import { configMap, deployment, secret } from "../support/objects.ts";
+import { answer, to } from "../support/proxy.ts";
 import { reportOf, restamp } from "../support/restamp.ts";
 import { adopt, app, auto, deploy, web } from "../support/scenario.ts";
 
@@ -82,6 +83,14 @@ Next pass: restarted (ConfigMap/app changed)
     expect(code).toBe(0);
     const json = JSON.parse((await restamp(["explain", "Deployment/web", ...on(ns), "-o", "json"])).stdout);
     expect(json).toMatchObject({ outcome: "restarted", sources: [{ id: "ConfigMap/app", keys: ["value"] }, {}] });
+  });
+
+  test("does not take a list that it may not read for an absence", async ({ ns, proxy }) => {
+    await ns.apply(app("A"), web({ replicas: 0 }));
+    proxy.intercept(to("GET", "/deployments"), answer(403));
+
+    const result = await restamp(["explain", "deployment/web", ...on(ns, proxy.kubeconfig)]);
+    expect(result).toMatchObject({ code: 1, stdout: "", stderr: expect.stringMatching(/list deployments/) });
   });
 
   test("tells a workload that has not opted in from one that does not exist", async ({ ns }) => {

@@ -35,7 +35,10 @@ export function explain(invocation: Invocation<ExplainOptions>): Promise<number>
     };
     const found = await inspect({ ...context, warnOnce, scope: { ...scope, namespaces: [wanted.namespace] } });
     const decisions = found.prospects.map(({ paced }) => paced);
-    const decision = decisions.find((each) => pathOf(outcomeOf(each)) === path) ?? (await leftAlone(context, wanted));
+    const judged = decisions.find((each) => pathOf(outcomeOf(each)) === path);
+    // It may be in a list that could not be read.
+    if (!judged && found.errors.length > 0) throw new Error(found.errors[0]);
+    const decision = judged ?? (await leftAlone(context, wanted));
     progress(undefined);
 
     const neighbours = decisions.map(outcomeOf).map((each) => `${each.kind}/${each.name}`);
@@ -58,7 +61,7 @@ async function leftAlone({ api }: Context, wanted: Pick<Workload, "kind" | "name
   if (!object) throw new Error(`${pathOf({ ...wanted, kind: kind.name })} does not exist`);
   const rules = { all: [], excluded: new Set<string>() };
   const references = referencesOf(templateOf(kind, object).spec);
-  const reason = "it has not opted in, or is out of scope, so Restamp leaves it alone";
+  const reason = "it has not opted in, is out of scope, or only lends its template to a Rollout, so it gets no stamp";
   return {
     subject: { workload: toWorkload(kind, object), references, rules, settings: {} },
     verdict: { outcome: "current", cause: "not-opted-in", reason, changed: [] },

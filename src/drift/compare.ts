@@ -1,4 +1,4 @@
-import type { Circumstances } from "../model/policy.ts";
+import type { SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
 import { contentOf, type SourceId, splitSourceId } from "../model/source.ts";
 import { type Dependency, isUsed, type UsedDependency } from "../rules/dependencies.ts";
 import { picks, type Rule, type Rules } from "../rules/rules.ts";
@@ -7,6 +7,12 @@ import { twinOf } from "./digest.ts";
 import { entryFor, isListed, isRecorded, mayHaveLostKey, membership } from "./entries.ts";
 import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts";
 import type { Entry, Ledger, Recorded } from "./stamp.ts";
+
+/** Comparing needs no clock and no cluster, so manifests in files can be compared too. */
+interface Terms {
+  policy: SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
+  key?: Uint8Array;
+}
 
 export interface Drift {
   changes: Change[];
@@ -27,15 +33,10 @@ export interface Drift {
  *   hidden by a flag                                       nothing; its entry stays
  *   came in, or its keys in use changed, in those ways     first sight
  */
-export function compare(
-  ledger: Ledger | undefined,
-  rules: Rules,
-  dependencies: Dependency[],
-  circumstances: Circumstances,
-): Drift {
+export function compare(ledger: Ledger | undefined, rules: Rules, dependencies: Dependency[], terms: Terms): Drift {
   if (!ledger) return { changes: [], firstSight: dependencies.filter(isUsed), outdated: true };
 
-  const { policy } = circumstances;
+  const { policy } = terms;
   const inScope = (id: string): boolean => policy.sourceKinds.includes(splitSourceId(id).kind);
   const unedited = rules.all.filter(({ id }) => ledger.rules.includes(id));
   const possible = ledger.groups ? possibleGroups(rules.all, dependencies, policy) : [];
@@ -54,7 +55,7 @@ export function compare(
   };
 
   for (const group of groups) {
-    const [then, now] = [ledger.groups![group.id]!, digestsOfGroup(group, circumstances.key)];
+    const [then, now] = [ledger.groups![group.id]!, digestsOfGroup(group, terms.key)];
     if (then.digest !== now.digest) note(now.twin && now.twin === then.twin ? undefined : groupChange(group));
   }
 
@@ -65,9 +66,9 @@ export function compare(
     if (isSame(then, now)) continue;
 
     const finding = isUsed(dependency)
-      ? compareUsed(then, now as Recorded, dependency, unedited, circumstances)
+      ? compareUsed(then, now as Recorded, dependency, unedited, terms)
       : dependency.standing === "absent"
-        ? departure(dependency.id, then, unedited, circumstances, true)
+        ? departure(dependency.id, then, unedited, terms, true)
         : undefined;
     if (finding !== "first sight") note(finding);
     else {
@@ -79,7 +80,7 @@ export function compare(
   const present = new Set(dependencies.map(({ id }) => id));
   for (const id of Object.keys(ledger.sources).filter((each) => inScope(each) && !present.has(each))) {
     const named = unedited.some((rule) => rule.type === "name" && picks(rule, splitSourceId(id)));
-    note(rules.excluded.has(id) ? undefined : departure(id, ledger.sources[id], unedited, circumstances, named));
+    note(rules.excluded.has(id) ? undefined : departure(id, ledger.sources[id], unedited, terms, named));
   }
   return drift;
 }
@@ -94,7 +95,7 @@ function compareUsed(
   now: Recorded,
   dependency: UsedDependency,
   unedited: Rule[],
-  { policy, key }: Circumstances,
+  { policy, key }: Terms,
 ): Change | "first sight" | undefined {
   const { id, source, keys, reference } = dependency;
   const change = (how: Change["how"], proof?: Change["proof"]): Change => ({ id, how, proof, source, reference });
@@ -125,7 +126,7 @@ function departure(
   id: SourceId,
   then: Entry | undefined,
   unedited: Rule[],
-  { policy }: Circumstances,
+  { policy }: Terms,
   deleted: boolean,
 ): Change | undefined {
   if (labelRulesOf(id, then, unedited).length > 0) return { id, how: "left" };

@@ -5,7 +5,7 @@ import { entryFor, isListed } from "../drift/entries.ts";
 import { valuesOf } from "../drift/source.ts";
 import type { Ledger } from "../drift/stamp.ts";
 import { compareText, unique } from "../model/lists.ts";
-import type { Circumstances, SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
+import type { SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
 import { contentOf, type SourceId } from "../model/source.ts";
 import { abridged } from "../model/words.ts";
 import { dependenciesOf, type Dependency } from "../rules/dependencies.ts";
@@ -33,10 +33,7 @@ export interface SourceChange {
 export function changesBetween(then: Side, now: Required<Side>, policy: DiffPolicy): SourceChange[] {
   const before = then.subject ? dependenciesOf(then.subject, then.view, policy) : [];
   const after = dependenciesOf(now.subject, now.view, policy);
-  // Comparing reads neither the clock nor the pacing.
-  const drift = compare(then.subject && ledgerFor(then.subject, before), now.subject.rules, after, {
-    policy,
-  } as Circumstances);
+  const drift = compare(then.subject && ledgerFor(then.subject, before), now.subject.rules, after, { policy });
 
   // A pass has no digest to compare for these, and goes by the source having been written after the pods started.
   const written = drift.firstSight.flatMap(({ id, source, keys }): Change[] => {

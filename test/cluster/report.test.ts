@@ -35,3 +35,13 @@ test("an unreachable cluster is one line that names the server, and exit code 1"
   expect(stderr.match(/^error: .*$/gm)).toEqual([expect.stringContaining(server)]);
   expect(stderr).not.toMatch(/^\s+at /m);
 });
+
+test("the bundle has no switch that prints the manifests it parses", async ({ ns }) => {
+  const file = `${ns.kubeconfig}-secret.yaml`;
+  await writeFile(file, "apiVersion: v1\nkind: Secret\nmetadata: { name: db }\nstringData: { password: hunter2 }\n");
+  const env = { LOG_TOKENS: "1", LOG_STREAM: "1" };
+
+  const result = await spawnRestamp(inject("bin"), ["diff", "--rendered", file, file], { env }).done;
+  expect(result.code).toBe(0);
+  expect(result.stdout + result.stderr).not.toContain("hunter2");
+});

@@ -106,7 +106,11 @@ function podsHaveIt(hearing: Hearing): Decision | undefined {
   const { changes, pods, undecided } = hearing;
   if (changes.length === 0) return undefined;
   const reason = `${describeChanges(changes)}, and ${pods?.length ? "its pods already have it" : "it has no pods"}`;
-  return { ...undecided, verdict: restamped("pods-current", reason, changes), stamp: withLaggards(hearing) };
+  const decision = { ...undecided, verdict: restamped("pods-current", reason, changes), stamp: withLaggards(hearing) };
+  // A deploy that corrects the config has replaced the rollout that failed, and is not to blame for it.
+  const corrects =
+    decision.stamp.rollout?.failed && changes.some(({ id }) => decision.stamp.rollout!.sources.includes(id));
+  return corrects ? { ...decision, rollout: undefined, stamp: { ...decision.stamp, rollout: undefined } } : decision;
 }
 
 function unchanged(hearing: Hearing): Decision {

@@ -40,6 +40,10 @@ export function follow(known: Known): Aftermath {
     return { old: stamp.old, pods, oldPods, rollout: stamp.rollout, state: pendingState(stamp.rollout, known) };
   }
 
+  // What goes wrong after a later deploy is that deploy's doing.
+  const overtaken = stamp.template !== subject.workload.template.fingerprint && !stamp.rollout.failed;
+  if (!old && overtaken) return { oldPods };
+
   const failedNow = failureOf(stamp.rollout, known, oldPods ?? []);
   if (!old && !failedNow && isServing(stamp.rollout, known)) return { oldPods };
 

@@ -1,5 +1,6 @@
 import { contentOf, type Write } from "../model/source.ts";
 import type { Pod } from "../model/workload.ts";
+import { wayCalled, wayFor } from "../plan/ways.ts";
 import { type Case, podsOfNewest } from "./case.ts";
 import type { Change } from "./change.ts";
 
@@ -27,10 +28,12 @@ export function awaitsFirstPod(changes: Change[], known: Case): boolean {
   return provable && !subject.workload.progress.held && deployedSinceStamp(known) && podsOfNewest(known).length === 0;
 }
 
-/** The pods of older revisions are on their way out, unless nothing is replacing them. */
+/** Pods of older revisions get today's config whenever they are replaced, and only an eviction hastens that. */
 export function lastingPods(known: Case): Pod[] {
-  const { state, held } = known.subject.workload.progress;
-  return state === "rolling" && !held ? podsOfNewest(known) : (known.pods ?? []);
+  const { subject, policy, pods = [] } = known;
+  const { state, held } = subject.workload.progress;
+  const evicts = wayCalled(wayFor(subject, policy)).replacedBy === "restamp";
+  return state === "done" || (held && evicts) ? pods : podsOfNewest(known);
 }
 
 /** At first sight: the sources that were written after one of these pods started, and those pods. */

@@ -38,12 +38,13 @@ export function restarting(
     },
     restarts: [...(next.restarts ?? []), now].slice(-restartsRemembered),
   };
+  const held = wayCalled(via).replacedBy === "controller" && subject.workload.progress.held;
   const decision: Decision = {
     ...undecided,
     verdict: {
       outcome: "restarted",
       cause: "changed",
-      reason: describeChanges(changes),
+      reason: describeChanges(changes) + (held ? `; old pods stay, because ${held}` : ""),
       changed,
       since: next.old?.since,
     },

@@ -182,6 +182,22 @@ describe("first sight", () => {
     expect((await reconcile(ns)).outcomes).toEqual({ web: "current" });
   });
 
+  test("does not restart a canary again for the pods that its partition keeps", async ({ ns }) => {
+    const canary = (source: string) =>
+      web(
+        { envFrom: [source], replicas: 2, spec: { updateStrategy: { rollingUpdate: { partition: 1 } } } },
+        "StatefulSet",
+      );
+    await adopt(ns, [app("A"), canary("ConfigMap/app")]);
+    await ns.nextSecond();
+    await ns.apply(configMap("renamed", { value: "B" }), canary("ConfigMap/renamed"));
+    await eventually(async () => expect((await ns.startedWith("web", "ConfigMap/renamed"))[1]).toBeDefined());
+
+    expect((await reconcile(ns)).outcomes).toEqual({ web: "adopted" });
+    expect((await reconcile(ns)).outcomes).toEqual({ web: "stale" });
+    expect(await tokenOf(ns, "web", "StatefulSet")).toBeUndefined();
+  });
+
   test("costs no restart when an operator delivers the Secret after the Deployment", async ({ ns }) => {
     await ns.apply(deployment("web", { annotations: auto, envFrom: ["Secret/late"] }));
     await eventually(async () => expect(await ns.pods("web")).toHaveLength(1));
@@ -204,7 +220,10 @@ describe("pods that nothing replaces are stale until they are gone", () => {
   test.for(cases)("%s with %j", async ([kind, spec, why], { ns }) => {
     await adopt(ns, [app("A"), web({ spec }, kind)]);
     await ns.apply(app("B"));
-    expect((await reconcile(ns)).outcomes).toEqual({ web: "restarted" });
+    expect((await reconcile(ns)).row("web")).toMatchObject({
+      outcome: "restarted",
+      reason: expect.stringContaining(why),
+    });
     for (let pass = 0; pass < 2; pass++) {
       expect((await reconcile(ns)).row("web")).toMatchObject({
         outcome: "stale",

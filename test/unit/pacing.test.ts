@@ -108,6 +108,27 @@ describe("the halt", () => {
     expect(scene.outcomes(...one, "--halt-on-failure=false")).toEqual([stale, restarted]);
   });
 
+  test("is lifted by a deploy that brings the corrected source, while that deploy is still rolling", () => {
+    const { scene, change, actors } = fleet({ a: {}, b: {}, c: {} });
+    change("bad").pass(...one);
+    actors[0]!.crash();
+    scene.pass(...one);
+    change("good").tick(1);
+    actors[0]!.pods = [actors[0]!.newPod({ ready: false })];
+    expect(scene.outcomes(...one)).toEqual(["restamped", restarted, deferred]);
+    expect(scene.outcomes(...one)).toEqual([current, current, deferred]);
+  });
+
+  test("is not set off by a later deploy that crashes", () => {
+    const { scene, change, actors } = fleet({ a: {}, b: {} });
+    change("B").pass(...one);
+    scene.tick(10);
+    actors[0]!.finishRollout();
+    actors[0]!.object.spec.template.spec.containers[0].image = "app:broken";
+    actors[0]!.crash();
+    expect(scene.outcomes(...one)).toEqual([current, restarted]);
+  });
+
   test("outlasts a rollback of the workload that failed", () => {
     const { scene, change, actors } = fleet({ a: {}, b: {} });
     change("bad").pass(...one);

@@ -72,7 +72,8 @@ function fullEntry(dependency: Dependency, previous: Entry | undefined, key?: Ui
   // A pass that has no key keeps the twin that a pass with one wrote.
   const knownTwin = isRecorded(previous) && previous.digest === entry.digest ? previous.twin : undefined;
   const twin = key && isConfidential(dependency.kind) ? twinOf(dependency.source, dependency.keys, key) : knownTwin;
-  return { ...entry, twin, keys: keyMarks(dependency) };
+  // The spread goes last: after a leading one, Node 20 gives each object a hidden class of its own.
+  return { twin, keys: keyMarks(dependency), ...entry };
 }
 
 function withoutMarks(entry: Entry): Entry {

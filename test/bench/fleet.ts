@@ -10,6 +10,7 @@ export class Fleet {
   size = 0;
   /** Those before this one have yet to opt in, but for the chosen few. */
   #quiet = 0;
+  readonly #edited = new Set<number>();
 
   constructor(readonly site: Site) {}
 
@@ -38,6 +39,21 @@ export class Fleet {
       return this.site.api.patch(pathOf("Deployment", namespace, name), { metadata: { annotations: optedIn } });
     });
     this.#quiet = 0;
+  }
+
+  edit(index: number): Promise<unknown> {
+    this.#edited.add(index);
+    const { namespace, name } = placeOf(index);
+    return editConfig(this.site, namespace, name);
+  }
+
+  /** Takes the stamps off the workloads whose config was edited, so that no restart is owed for it any more. */
+  async forgetEdits(): Promise<void> {
+    const metadata = { annotations: { "restamp.io/stamp": null } };
+    for (const { namespace, name } of [...this.#edited].map(placeOf)) {
+      await this.site.api.patch(pathOf("Deployment", namespace, name), { metadata });
+    }
+    this.#edited.clear();
   }
 
   async addHelmReleases(count: number): Promise<void> {

@@ -8,6 +8,10 @@ import { environmentFor, type Programs } from "./measure.ts";
 import type { Site } from "./site.ts";
 import { type Usage, usageOf } from "./usage.ts";
 
+export function passesIn(metrics: string): number {
+  return Number(/^restamp_passes_total\{result="success"\} (\d+)/m.exec(metrics)![1]);
+}
+
 /** A program that runs until it is stopped. */
 export class Resident {
   readonly startedAt = performance.now();
@@ -51,8 +55,7 @@ export class Loop extends Resident {
   }
 
   async passes(): Promise<number> {
-    const metrics = await (await fetch(`http://${this.address}/metrics`)).text();
-    return Number(/^restamp_passes_total\{result="success"\} (\d+)/m.exec(metrics)![1]);
+    return passesIn(await (await fetch(`http://${this.address}/metrics`)).text());
   }
 
   /** What survives a full garbage collection. Resident memory follows the collector's moods, and hides a slow leak. */

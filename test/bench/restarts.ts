@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Api, type KubeObject } from "../control-plane/api.ts";
 import { eventually } from "../support/eventually.ts";
-import { editConfig, type Fleet, placeOf } from "./fleet.ts";
+import { type Fleet, placeOf } from "./fleet.ts";
 import { pathOf, type Site } from "./site.ts";
 
 const writesPerSecond = 5;
@@ -75,10 +75,11 @@ export async function delays(
   for (let nth = 0; nth < fleet.size && (await goOn(nth)); nth++) {
     await sleep(Math.max(0, start + (nth * 1000) / writesPerSecond - performance.now()));
     // A prime stride, so that neighbours in time are in different namespaces.
-    const { namespace, name } = placeOf((nth * 53) % fleet.size);
+    const index = (nth * 53) % fleet.size;
+    const { name } = placeOf(index);
     if (writtenAt.has(name)) break;
     writtenAt.set(name, performance.now());
-    await editConfig(fleet.site, namespace, name);
+    await fleet.edit(index);
   }
   await restarts.waitFor([...writtenAt.keys()]);
   return [...writtenAt].map(([name, at]) => restarts.seenAt.get(name)! - at);

@@ -1,3 +1,5 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../../control-plane/api.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -6,6 +8,7 @@ import type { Bench } from "../bench.ts";
 import { editConfig, filler, optedIn } from "../fleet.ts";
 import { measure, median, medianCost, reconcile, repeat } from "../measure.ts";
 import { startPeer } from "../peer.ts";
+import { passesIn } from "../resident.ts";
 import { Restarts } from "../restarts.ts";
 import { countRequests, create, forRange, pathOf, type Site, startSite } from "../site.ts";
 
@@ -53,7 +56,13 @@ export async function queue(bench: Bench): Promise<void> {
   await eventually(allReady, { timeout: 300_000 });
   await reconcile(site, programs, `${count} adopted`);
   await editAfterPods(site, namespace);
-  report.cost("Restamp", await reconcile(site, programs, `${count} restarted`, ["--wait", "--timeout", "30m"]));
+  const metrics = join(programs.directory, "queue.prom");
+  const flags = ["--wait", "--timeout", "30m", "--metrics-file", metrics];
+  const cost = await reconcile(site, programs, `${count} restarted`, flags);
+  const passes = passesIn(await readFile(metrics, "utf8"));
+  report.cost("Restamp", cost);
+  const [cpuSeconds, readMB] = [cost.cpuSeconds / passes, cost.readMB / passes];
+  report.line(`Each of its ${passes} passes`, `${cpuSeconds.toFixed(2)} s of CPU, ${readMB.toFixed(1)} MB read`);
   await site.stop();
 }
 

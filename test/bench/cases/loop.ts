@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Bench } from "../bench.ts";
-import { editConfig, type Fleet, placeOf } from "../fleet.ts";
+import { type Fleet, placeOf } from "../fleet.ts";
 import { percentile } from "../measure.ts";
 import { startPeer } from "../peer.ts";
 import { Loop, type Resident } from "../resident.ts";
@@ -9,6 +9,7 @@ import { countRequests, forRange } from "../site.ts";
 
 /** Long enough for the loop to follow its last rollouts to their end. */
 const calmAfter = 7000;
+const whileDown = 10;
 const flags = ["--settle", "0s"];
 
 export async function loop(bench: Bench): Promise<void> {
@@ -45,8 +46,7 @@ export async function loop(bench: Bench): Promise<void> {
     report.line("Reloader, missed while down", `${await missedWhileDown(fleet, restarts, reloader)} of ${whileDown}`);
   }
   restarts.close();
-  // Reloader's restarts and the missed edits would be news to the next case's passes.
-  await bench.adoptedFleet();
+  await fleet.forgetEdits();
 }
 
 async function underEdits(
@@ -73,11 +73,9 @@ async function underEdits(
   return p95!;
 }
 
-const whileDown = 10;
-
 async function missedWhileDown(fleet: Fleet, restarts: Restarts, start: () => Promise<Resident>): Promise<number> {
   restarts.seenAt.clear();
-  await forRange(0, whileDown, (index) => editConfig(fleet.site, placeOf(index).namespace, placeOf(index).name));
+  await forRange(0, whileDown, (index) => fleet.edit(index));
   const running = await start();
   await sleep(calmAfter);
   await running.stop();

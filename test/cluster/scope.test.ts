@@ -97,7 +97,7 @@ test("many sources are listed, and give the same stamp as fetching each", async 
   await adopt(ns, [app("A"), web({ replicas: 0 })]);
   await ns.apply(idle("greedy", { container: { envFrom: optional } }));
 
-  const report = await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig });
+  const report = await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig }, "--dry-run");
   expect(report.outcomes).toEqual({ greedy: "adopted", web: "current" });
   expect(proxy.requests.filter(({ path }) => path.includes("/configmaps"))).toHaveLength(1);
 });

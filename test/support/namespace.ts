@@ -19,7 +19,6 @@ export class Sandbox {
   /** For requests that no method here makes. */
   readonly api: Api;
   private readonly discovery: Discovery;
-  private readonly siblings: Sandbox[] = [];
 
   /** Each hold applies to this namespace alone, until `release`. */
   readonly kubelet = {
@@ -50,10 +49,8 @@ export class Sandbox {
     return sandbox;
   }
 
-  async sibling(name?: string): Promise<Sandbox> {
-    const sibling = await Sandbox.create(this.cluster, name);
-    this.siblings.push(sibling);
-    return sibling;
+  sibling(name?: string): Promise<Sandbox> {
+    return Sandbox.create(this.cluster, name);
   }
 
   apply(...objects: KubeObject[]): Promise<KubeObject[]> {
@@ -171,13 +168,6 @@ export class Sandbox {
   async tokenOf(account: string, namespace = this.name): Promise<string> {
     const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${account}/token`;
     return (await this.api.post(path, { spec: {} })).status.token;
-  }
-
-  /** Starts the deletion of this namespace and its siblings, without waiting for it. */
-  async dispose(): Promise<void> {
-    await Promise.all(this.siblings.map((sibling) => sibling.dispose()));
-    await this.kubelet.release().catch(tolerate(404));
-    await this.api.delete(`/api/v1/namespaces/${this.name}`).catch(tolerate(404, 409));
   }
 
   private async path(kind: string, name: string): Promise<string> {

@@ -3,6 +3,7 @@ import type { Pod } from "../model/workload.ts";
 import { wayCalled, wayFor } from "../plan/ways.ts";
 import { type Case, podsOfNewest } from "./case.ts";
 import type { Change } from "./change.ts";
+import { formatStamp } from "./stamp.ts";
 
 // Times have whole seconds and `managedFields` is only a hint, so each test here says yes only when it is sure.
 
@@ -73,12 +74,21 @@ function waitedFor(pod: Pod, { how, proof, source, reference }: Change): boolean
 function deployFollowed({ at, by }: Write, known: Case): boolean {
   const { newest, revisions = [], subject } = known;
   if (!newest || !deployedSinceStamp(known)) return false;
+  // Taking a token away leaves no manager's name, so this goes as at first sight: the same second is not older.
+  if (wasReplaced(known)) return true;
   // A manager's time also moves with a label, so ask the revision too. A rollback reuses one, which keeps its age.
   const revisionIsRecent =
     newest.createdAt >= at || revisions.some((other) => other !== newest && other.createdAt >= newest.createdAt);
   return revisionIsRecent && subject.workload.templateWrites.some((write) => write.by === by && write.at >= at);
 }
 
-function deployedSinceStamp({ stamp, subject }: Case): boolean {
-  return stamp !== undefined && stamp.template !== subject.workload.template.fingerprint;
+function deployedSinceStamp(known: Case): boolean {
+  const { stamp, subject } = known;
+  return stamp !== undefined && (stamp.template !== subject.workload.template.fingerprint || wasReplaced(known));
+}
+
+/** A replace wiped stamp and token, which moved the workload off the revision that has the stamp's copy. */
+function wasReplaced({ stamp, subject, newest }: Case): boolean {
+  if (!stamp || subject.workload.stampText !== undefined) return false;
+  return stamp.template === subject.workload.template.fingerprint && newest?.stampText !== formatStamp(stamp);
 }

@@ -52,5 +52,5 @@ for (const [name, run] of Object.entries(cases)) {
 }
 await bench.close();
 
-report.heading(report.missed.length > 0 ? `Missed: ${report.missed.join("; ")}` : "Every target was met");
+report.heading(report.missed.length > 0 ? `Missed: ${report.missed.join("; ")}` : "No target was missed");
 if (report.missed.length > 0) process.exitCode = 3;

@@ -1,4 +1,5 @@
 import { ParseError, quote } from "./errors.ts";
+import { unique } from "./lists.ts";
 import { own, type Strings } from "./objects.ts";
 
 type Operator = "exists" | "absent" | "in" | "notin" | ">" | "<";
@@ -34,7 +35,9 @@ function parseRequirement([key, operator, ...rest]: string[]): Requirement | und
   if (key === "!") return rest.length === 0 ? { key: operator, operator: "absent", values: [] } : undefined;
   if (operator === "in" || operator === "notin") {
     const [, list] = /^\((.*)\)$/.exec(rest.join(" ")) ?? [];
-    return list === undefined ? undefined : { key, operator, values: list.split(",").map((value) => value.trim()) };
+    // The API server refuses some runs of empty values, such as (a,,), so repeats must not be sent on to it.
+    const values = list?.split(",").map((value) => value.trim());
+    return values && { key, operator, values: unique(values) };
   }
   const comparison = own(operators, operator);
   return comparison && { key, operator: comparison, values: [rest.join(" ")] };

@@ -37,10 +37,11 @@ const texts = fc
   .oneof(wellFormed, slipsIn(wellFormed, pieces), soupOf(pieces))
   .filter((text) => text.trim() !== "" && !/,\s*,\s*\)/.test(text));
 
+const namesOf = (objects) => objects.map(({ metadata }) => metadata.name).sort();
+
 test("a selector is accepted, and selects, exactly as on the API server", { timeout: patience }, async ({ ns }) => {
   const objects = [{}, ...labelSets].map((labels, index) => configMap(`map-${index}`, {}, { labels }));
   await Promise.all(objects.map((object) => ns.apply(object)));
-  const namesOf = (some: typeof objects) => some.map(({ metadata }) => metadata.name).sort();
   const askServer = (text: string) =>
     ns.list("ConfigMap", text).then((found) => namesOf(found).filter((name) => name.startsWith("map-")), tolerate(400));
 
@@ -55,3 +56,14 @@ test("a selector is accepted, and selects, exactly as on the API server", { time
   await fc.assert(property, runs(400));
   expect(Math.min(answers.accepted, answers.refused)).toBeGreaterThan(runs(100).numRuns);
 });
+
+test.for(["a in (,,)", "a in (1,,)", "a notin (1,,,,)"])(
+  "%s is sent in a form that the server takes",
+  async (text, { ns }) => {
+    const objects = ["", "1", "2"].map((a, index) => configMap(`map-${index}`, {}, { labels: { a } }));
+    await Promise.all(objects.map((object) => ns.apply(object)));
+    const selector = parseSelector(text);
+    const selected = objects.filter(({ metadata }) => selects(selector, metadata.labels));
+    expect(namesOf(await ns.list("ConfigMap", `a,${formatSelector(selector)}`))).toEqual(namesOf(selected));
+  },
+);

@@ -6,6 +6,7 @@ import { rollsByItself } from "../plan/ways.ts";
 import { isUrgent, owedSince, replacesFailure } from "./not-before.ts";
 
 export const queued = "budget";
+export const longestQueueWait = 5 * second;
 
 interface Candidate {
   decision: Decision;
@@ -36,16 +37,26 @@ export function keepWithinBudget(plan: Decision[], { policy, now }: Circumstance
     ]),
   );
   for (const { decision } of admitted) limits.delete(decision);
+  const until = now + queueWait(admitted.length > 0 ? 0 : now - lastRestartIn(plan));
   return plan.map((decision) => {
     const limit = limits.get(decision);
-    return limit ? putOff(decision, { cause: queued, why: `queued behind ${limit}`, until: now + second }) : decision;
+    return limit ? putOff(decision, { cause: queued, why: `queued behind ${limit}`, until }) : decision;
   });
+}
+
+/** Each look reads all that is queued again, so a queue that stands still is looked at less and less often. */
+function queueWait(stillFor: number): number {
+  return Math.min(Math.max(stillFor / 4, second), longestQueueWait);
+}
+
+function lastRestartIn(decisions: Decision[]): number {
+  const times = decisions.flatMap(({ restarts }) => restarts?.at(-1) ?? []);
+  return highest(times, 0);
 }
 
 function queueOf([namespace, decisions]: [string, Decision[]]): Candidate[] {
   const rolling = decisions.filter(holdsPlace).length;
-  const restarts = decisions.flatMap(({ restarts }) => restarts?.at(-1) ?? []);
-  const lastServed = highest(restarts, 0);
+  const lastServed = lastRestartIn(decisions);
   return decisions
     .filter(needsPlace)
     .sort(byPrecedence)

@@ -5,6 +5,7 @@ import { unique } from "../model/lists.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { abridged, counted } from "../model/words.ts";
 import { pathOf } from "../model/workload.ts";
+import { longestQueueWait, queued } from "../pacing/budget.ts";
 import { mostSettlePeriods } from "../pacing/not-before.ts";
 import type { Context } from "./context.ts";
 import { pass } from "./pass.ts";
@@ -57,8 +58,9 @@ export async function passUntilDone(context: Context, { timeout, onPass }: Repea
       }
 
       context.progress(describe(pending));
-      const untilDue = Math.min((result.lookAgainAt ?? Infinity) - api.now(), waiting ? second : minute);
-      await sleep(Math.max(untilDue, shortestPause), undefined, { signal });
+      const untilDue = (result.lookAgainAt ?? Infinity) - api.now();
+      const longest = waiting ? Math.min(followEvery(pending), started + timeout - performance.now()) : minute;
+      await sleep(Math.max(Math.min(untilDue, longest), shortestPause), undefined, { signal });
       only = performance.now() - wholeScopeAt < wholeScopeEvery ? result.busy : undefined;
       if (!only) wholeScopeAt = performance.now();
     }
@@ -70,6 +72,11 @@ export async function passUntilDone(context: Context, { timeout, onPass }: Repea
 
   const outcomes = [...story.values()];
   return { outcomes, errors: unique([...errors, ...(waiting ? brokenRollouts(outcomes) : [])]) };
+}
+
+/** A queue sets its own pace. Without one, the end of the last rollout is what the user is waiting to see. */
+function followEvery(pending: Outcome[]): number {
+  return pending.some(({ cause }) => cause === queued) ? longestQueueWait : second;
 }
 
 function describe(pending: Outcome[]): string {

@@ -36,6 +36,15 @@ describe("the budget", () => {
     expect(scene.outcomes(...args)).toEqual([stale, current, restarted]);
   });
 
+  test("looks at its queue less often while that stands still, and every second again once it moves", () => {
+    const { scene, change, actors } = fleet({ a: {}, b: {}, c: {} });
+    const waitAfter = (seconds: number) => scene.tick(seconds).pass("--max-rollouts", "1")[2]!.lookAgainAt! - scene.now;
+    change("B");
+    expect([0, 2, 6, 4, 60].map(waitAfter)).toEqual([1000, 1000, 2000, 3000, 5000]);
+    actors[0]!.finishRollout();
+    expect(waitAfter(5)).toBe(1000);
+  });
+
   test("is 20 by default, and unlimited at 0", () => {
     const many = Object.fromEntries(Array.from({ length: 25 }, (_, index) => [`app-${index}`, {}]));
     const count = (...args: string[]) =>

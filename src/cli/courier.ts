@@ -1,12 +1,10 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import type { Courier } from "../couriers/courier.ts";
 import { webhookCourier } from "../couriers/webhook.ts";
 import { chooseProxy } from "../kube/proxy.ts";
 import { UsageError } from "../model/errors.ts";
 import type { Invocation, OptionsOf } from "./command.ts";
 import type { couriers, writeBack } from "./options/couriers.ts";
-import { credentialsOf, type gitAccess } from "./options/git.ts";
+import { type gitAccess, originOf } from "./options/git.ts";
 import { flagOf } from "./options/option.ts";
 
 export type CourierOptions = OptionsOf<[typeof couriers, typeof writeBack, typeof gitAccess]>;
@@ -30,11 +28,9 @@ export async function withCourier<T>(
 /** Git and the manifest readers load only here. */
 async function gitCourierOf(repo: string, { options, io, progress }: Invocation<CourierOptions>): Promise<Courier> {
   const { gitCourier } = await import("../couriers/git/write-back.ts");
-  const { env, signal, cwd } = io;
-  const { gitBranch: branch, gitPushBranch: pushBranch } = options;
-  const url = existsSync(resolve(cwd, repo)) ? resolve(cwd, repo) : repo;
+  const { env, signal } = io;
   return gitCourier({
-    origin: { url, branch, pushBranch, credentials: credentialsOf(options, io), env, signal },
+    origin: originOf(repo, options.gitBranch, options, io),
     path: options.gitPath ?? ".",
     namespace: options.gitNamespace,
     fallback: options.gitFallback === "patch",

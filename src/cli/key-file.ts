@@ -1,7 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { codeOf } from "../kube/errors.ts";
-import { quote, UsageError } from "../model/errors.ts";
+import { codeOf, quote, UsageError } from "../model/errors.ts";
 
 const shortestKey = 16;
 

@@ -9,7 +9,12 @@ import { type Content, keySetId, type Source, type SourceKind, type Write } from
 import { urgentKey } from "../rules/keys.ts";
 import { fingerprintOf, type Value } from "./digest.ts";
 
-export const helmReleaseType = "helm.sh/release.v1";
+const helmReleaseType = "helm.sh/release.v1";
+
+/** A field selector. Helm's release Secrets are most of the bytes in a typical cluster. */
+export function withoutHelmReleases(kind: SourceKind): string | undefined {
+  return kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
+}
 
 export interface SourceScope extends Pick<SelectionPolicy, "keys" | "sourceSelector"> {
   /** Where Restamp keeps its own key, which is never a source. */

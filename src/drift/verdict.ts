@@ -5,7 +5,7 @@ import type { Sources } from "../model/source.ts";
 import { abridged } from "../model/words.ts";
 import type { History } from "../model/workload.ts";
 import type { Decision } from "../plan/decision.ts";
-import { dependenciesOf, missingFor, unreadableFor } from "../rules/dependencies.ts";
+import { dependenciesOf, describeMissing, missingFor, unreadableFor } from "../rules/dependencies.ts";
 import type { Subject } from "../rules/subject.ts";
 import { compare } from "./compare.ts";
 import { decide } from "./decide.ts";
@@ -66,7 +66,7 @@ function obstacleTo(
   const unreadable = failure(unreadableFor(subject, sources, policy));
   if (unreadable) return unreadable;
 
-  const missing = missingFor(subject, sources, policy).map(({ id, key }) => (key ? `key ${key} of ${id}` : id));
+  const missing = missingFor(subject, sources, policy).map(describeMissing);
   if (missing.length === 0) return undefined;
   const reason = `its pods require ${abridged(missing)}, which ${missing.length === 1 ? "is" : "are"} missing`;
   return { outcome: "blocked", cause: "missing-source", reason, changed: [] };

@@ -1,4 +1,4 @@
-import { compareText } from "../model/lists.ts";
+import { compareText, unique } from "../model/lists.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { contentOf, type SourceId, type Sources, type Write } from "../model/source.ts";
 import { type Dependency, dependenciesOf, isUsed, type Standing } from "../rules/dependencies.ts";
@@ -73,5 +73,5 @@ function matchNothing(
       .map((id) => `${keys.perKind[kind].exclude}: ${id.slice(kind.length + 1)}`),
   );
   const strangers = (settings.after ?? []).filter((ref) => !neighbours.includes(ref));
-  return [...new Set(barren), ...idle, ...strangers.map((ref) => `${settingKeys.after}: ${ref}`)];
+  return [...unique(barren), ...idle, ...strangers.map((ref) => `${settingKeys.after}: ${ref}`)];
 }

@@ -16,7 +16,7 @@ export interface Query {
   pageSize?: number;
 }
 
-export type PatchType = "merge" | "json" | "strategic";
+export type PatchType = "merge" | "json";
 
 export interface DeleteOptions {
   uid?: string;

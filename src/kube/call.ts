@@ -1,4 +1,5 @@
 import { quote } from "../model/errors.ts";
+import { fieldManager } from "../model/names.ts";
 import type { Resource } from "../model/resource.ts";
 import type { Query } from "./api.ts";
 import { ApiError } from "./errors.ts";
@@ -65,7 +66,7 @@ export function pathOf(call: Call): string {
 
   const query = new URLSearchParams();
   for (const [key, value] of Object.entries(call.parameters ?? {})) if (value) query.set(key, String(value));
-  if (call.body && call.verb !== "delete") query.set("fieldManager", "restamp");
+  if (call.body && call.verb !== "delete") query.set("fieldManager", fieldManager);
   return `/${segments.map(encodeURIComponent).join("/")}${query.size > 0 ? `?${query.toString()}` : ""}`;
 }
 

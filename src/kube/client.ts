@@ -9,7 +9,6 @@ import { watch } from "./watch.ts";
 const patchContentTypes: Record<PatchType, string> = {
   merge: "application/merge-patch+json",
   json: "application/json-patch+json",
-  strategic: "application/strategic-merge-patch+json",
 };
 
 interface Named {

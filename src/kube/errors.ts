@@ -45,11 +45,6 @@ export function isNotFound(error: unknown): error is ApiError {
   return error instanceof ApiError && error.status === 404 && error.reason === "NotFound";
 }
 
-/** Node's code for a system error, such as `ENOENT`. */
-export function codeOf(error: unknown): string {
-  return String((error as NodeJS.ErrnoException | undefined)?.code ?? "unknown error");
-}
-
 /** Someone else's words, cut down to fit in a one-line message. */
 export function oneLine(text: string): string {
   return printable(text.length > 600 ? `${text.slice(0, 599)}…` : text).trim();

@@ -5,8 +5,8 @@ import type { Agent, RequestOptions } from "node:https";
 import { checkServerIdentity, createSecureContext } from "node:tls";
 // The package's index loads its whole generated client, which costs half a second.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { quote, UsageError } from "../model/errors.ts";
-import { codeOf, CredentialsError } from "./errors.ts";
+import { codeOf, quote, UsageError } from "../model/errors.ts";
+import { CredentialsError } from "./errors.ts";
 import type { User } from "./kubeconfig.ts";
 import type { Target } from "./locate.ts";
 import type { PluginCredential } from "./plugin.ts";

@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
-import { messageOf } from "../model/errors.ts";
-import { codeOf, oneLine } from "./errors.ts";
+import { codeOf, messageOf } from "../model/errors.ts";
+import { oneLine } from "./errors.ts";
 import { inSeconds } from "./timings.ts";
 
 export interface Limits {

@@ -1,4 +1,4 @@
-import { helmReleaseType } from "../drift/source.ts";
+import { withoutHelmReleases } from "../drift/source.ts";
 import type { Query } from "../kube/api.ts";
 import { ApiError } from "../kube/errors.ts";
 import { minute, second } from "../model/duration.ts";
@@ -40,7 +40,7 @@ async function keepWatching(
   namespace: string | undefined,
   listener: Listener & { onStarted(): void },
 ): Promise<void> {
-  const fieldSelector = kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
+  const fieldSelector = withoutHelmReleases(kind);
   const resource = kind === providerClass ? mountReports : sourceKinds[kind];
   const query: Query = { resource, namespace, fieldSelector, metadataOnly: true };
   let version: string | undefined;

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { groupBy } from "../model/lists.ts";
+import { groupBy, unique } from "../model/lists.ts";
 import { ancestry, isInside, realPath } from "./files.ts";
 import { isApplication, isHelmRelease, isKind, type Manifest } from "./manifest.ts";
 import type { Release } from "./render.ts";
@@ -94,9 +94,7 @@ export function delivered(
     const namespaces = applying(origin.type === "file" ? dirname(origin.file) : origin.folder).map(
       ({ forcedNamespace, defaultNamespace }) => forcedNamespace ?? own ?? defaultNamespace ?? manifest.namespace,
     );
-    return namespaces.length === 0
-      ? manifest
-      : [...new Set(namespaces)].map((namespace) => ({ ...manifest, namespace }));
+    return namespaces.length === 0 ? manifest : unique(namespaces).map((namespace) => ({ ...manifest, namespace }));
   });
 }
 

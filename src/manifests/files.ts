@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
-import { UsageError } from "../model/errors.ts";
+import { codeOf, UsageError } from "../model/errors.ts";
 import { decode, type Decoded } from "./encoding.ts";
 import { nameIn, type Scope } from "./manifest.ts";
 import { limits, ManifestError } from "./syntax.ts";
@@ -71,10 +71,6 @@ export function writeAll(writes: readonly Write[]): () => void {
     writeAll(staged.flatMap(({ file, before }) => (before ? [{ file, bytes: before }] : [])));
     for (const { file, before } of staged) if (!before) fs.rmSync(file);
   };
-}
-
-export function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? String(error);
 }
 
 /** The real file to write, which a link must not have taken out of the scope. */

@@ -1,7 +1,8 @@
 import { isCollection, isNode } from "yaml";
+import { isFields } from "../model/objects.ts";
 import type { Manifest, Origin } from "./manifest.ts";
 import { isTemplate, lineCounter, ManifestError, parseDocuments } from "./syntax.ts";
-import { isFields, textAt, dig, type Fields, type Path } from "./tree.ts";
+import { textAt, dig, type Fields, type Path } from "./tree.ts";
 
 export interface Placed {
   /** The text's name in messages. */

@@ -1,13 +1,9 @@
-import { valueAt } from "../model/objects.ts";
+import { isFields, valueAt } from "../model/objects.ts";
 
 /** Keys and indexes from the top of a document down to one value. */
 export type Path = readonly (string | number)[];
 
 export type Fields = Record<string, unknown>;
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** Manifests hold anything, so every look into one allows for a missing or misshapen step. */
 export function dig(value: unknown, ...path: Path): unknown {

@@ -1,6 +1,7 @@
 import { readdirSync, statSync, type Dirent } from "node:fs";
 import { basename, join } from "node:path";
-import { codeOf, isInside, realPath } from "./files.ts";
+import { codeOf } from "../model/errors.ts";
+import { isInside, realPath } from "./files.ts";
 
 export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

@@ -8,7 +8,7 @@ import { unchanged, type Verdict } from "../model/outcome.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import type { SourceId } from "../model/source.ts";
 import { abridged } from "../model/words.ts";
-import { dependenciesOf, isUsed, missingFor } from "../rules/dependencies.ts";
+import { dependenciesOf, describeMissing, isUsed, missingFor } from "../rules/dependencies.ts";
 import { isOpenEnded } from "../rules/rules.ts";
 import type { Subject } from "../rules/subject.ts";
 import { externalOf } from "./changes.ts";
@@ -90,7 +90,7 @@ function hashSources(
     leftOut: used.filter((dependency) => !counted.includes(dependency)).map(({ id }) => id),
     leftToCluster: [...absent, ...externalOf(subject, dependencies, view).map(({ id }) => id)].sort(),
     missingKeys: missingFor(subject, view, policy).flatMap(({ id, key }) =>
-      key && counted.some((each) => each.id === id) ? `key ${key} of ${id}` : [],
+      key && counted.some((each) => each.id === id) ? describeMissing({ id, key }) : [],
     ),
     mayBeIncomplete: absent.length > 0 || subject.rules.all.some(isOpenEnded),
   };

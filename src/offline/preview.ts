@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Manifest } from "../manifests/manifest.ts";
-import { dig, isFields } from "../manifests/tree.ts";
-import { groupBy } from "../model/lists.ts";
+import { dig } from "../manifests/tree.ts";
+import { groupBy, unique } from "../model/lists.ts";
 import { gitHashKey } from "../model/names.ts";
+import { isFields } from "../model/objects.ts";
 import { unchanged, type Verdict } from "../model/outcome.ts";
 import { abridged } from "../model/words.ts";
 import { pathOf } from "../model/workload.ts";
-import { missingFor } from "../rules/dependencies.ts";
+import { describeMissing, missingFor } from "../rules/dependencies.ts";
 import { changesBetween, type DiffPolicy, type Side, type SourceChange } from "./changes.ts";
 import { type Findings, fromUnread, type Located, located, type Notes } from "./findings.ts";
 import { guessAt } from "./guess.ts";
@@ -49,14 +50,13 @@ export function preview(before: Inventory, after: Inventory, policy: DiffPolicy)
 
 /** A source that neither tree has lives elsewhere, and is not missing. */
 function removal(then: Side, now: Required<Side>, policy: DiffPolicy): Verdict | undefined {
-  const describe = ({ id, key }: { id: string; key?: string }): string => (key ? `key ${key} of ${id}` : id);
-  const already = new Set(missingFor(then.subject ?? now.subject, then.view, policy).map(describe));
+  const already = new Set(missingFor(then.subject ?? now.subject, then.view, policy).map(describeMissing));
   const missing = missingFor(now.subject, now.view, policy).filter(
-    (each) => !already.has(describe(each)) && (each.key !== undefined || then.view.found.has(each.id)),
+    (each) => !already.has(describeMissing(each)) && (each.key !== undefined || then.view.found.has(each.id)),
   );
   if (missing.length === 0) return undefined;
-  const reason = `its pods require ${abridged(missing.map(describe))}, which will be missing`;
-  return { outcome: "blocked", cause: "missing-source", reason, changed: [...new Set(missing.map(({ id }) => id))] };
+  const reason = `its pods require ${abridged(missing.map(describeMissing))}, which will be missing`;
+  return { outcome: "blocked", cause: "missing-source", reason, changed: unique(missing.map(({ id }) => id)) };
 }
 
 function verdictOn(changes: SourceChange[], earlier: Defined, { template, manifest }: Defined): Verdict {

@@ -1,10 +1,10 @@
 import { releaseNamespace, sourcesOf } from "../manifests/delivery.ts";
 import { isApplication, isHelmRelease, type Manifest, type Skipped } from "../manifests/manifest.ts";
 import { documentIn, isTemplate } from "../manifests/syntax.ts";
-import { dig, isFields, listAt, stringsIn, textAt } from "../manifests/tree.ts";
+import { dig, listAt, stringsIn, textAt } from "../manifests/tree.ts";
 import { valuesOf } from "../drift/source.ts";
 import { unique } from "../model/lists.ts";
-import type { Strings } from "../model/objects.ts";
+import { isFields, type Strings } from "../model/objects.ts";
 import type { AnnotationKeys, SelectionPolicy } from "../model/policy.ts";
 import { isTrue } from "../model/scalars.ts";
 import { byLabelKey } from "../rules/keys.ts";

@@ -5,6 +5,8 @@ import { abridged } from "../model/words.ts";
 import { idOf, pathOf, type Workload } from "../model/workload.ts";
 import { type Decision, putOff } from "../plan/decision.ts";
 
+export const halted = "halted";
+
 interface Casualty {
   workload: Workload;
   id: SourceId;
@@ -39,7 +41,7 @@ export function haltOnFailure(plan: Decision[], { policy }: Circumstances): Deci
       ? abridged(broken.map(({ workload }) => pathOf(idOf(workload))))
       : "workloads in other namespaces";
     const why = `halted until ${id} is corrected: with this version the rollout of ${where} failed`;
-    return putOff(decision, { outcome: "blocked", cause: "halted", why });
+    return putOff(decision, { outcome: "blocked", cause: halted, why });
   });
 }
 

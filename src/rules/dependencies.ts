@@ -105,3 +105,7 @@ export function missingFor(subject: Subject, { found }: Sources, scope: Scope): 
     return required.keys.filter((key) => !present.has(key)).map((key) => ({ id, key }));
   });
 }
+
+export function describeMissing({ id, key }: { id: SourceId; key?: string }): string {
+  return key ? `key ${key} of ${id}` : id;
+}

@@ -5,7 +5,7 @@ import { groupBy, unique } from "../model/lists.ts";
 import type { KubeObject } from "../model/objects.ts";
 import { mountReports, providerClass as kind, sourceId, sourceKinds, type Sources } from "../model/source.ts";
 import { type Demand, isDemanded, namesIn } from "../rules/demand.ts";
-import { manyNamespaces, parallelLists, type Reach, type Reader } from "./reader.ts";
+import { listsFor, parallelLists, type Reach, type Reader } from "./reader.ts";
 
 const classes = sourceKinds[kind];
 
@@ -48,12 +48,11 @@ export async function readProviderClasses(
     }
   };
 
-  const clusterWide = !reach.namespaces && needed.length > manyNamespaces;
   const readOrNote = (namespace: string | undefined): Promise<void> => {
     const covered = namespace ? [namespace] : needed;
     return read(namespace, covered).catch((error: unknown) => {
       for (const each of covered) results.get(each)!.unreadable.set(kind, messageOf(error));
     });
   };
-  await pMap(clusterWide ? [undefined] : needed, readOrNote, { concurrency: parallelLists });
+  await pMap(listsFor(needed, reach), readOrNote, { concurrency: parallelLists });
 }

@@ -34,5 +34,11 @@ export interface Reach {
 
 /** Past this many namespaces, one list of the whole cluster costs the API server less than one for each. */
 export const manyNamespaces = 20;
+
+/** Where to list so as to cover `needed`. `undefined` is the whole cluster. */
+export function listsFor(needed: string[], reach: Reach): (string | undefined)[] {
+  return !reach.namespaces && needed.length > manyNamespaces ? [undefined] : needed;
+}
+
 export const parallelGets = 16;
 export const parallelLists = 4;

@@ -1,5 +1,5 @@
 import pMap from "p-map";
-import { helmReleaseType, toSource } from "../drift/source.ts";
+import { toSource, withoutHelmReleases } from "../drift/source.ts";
 import { messageOf } from "../model/errors.ts";
 import { groupBy } from "../model/lists.ts";
 import type { SourceObject } from "../model/objects.ts";
@@ -15,7 +15,7 @@ import {
 import { type Demand, demandOf, isDemanded, namesIn } from "../rules/demand.ts";
 import type { Subject } from "../rules/subject.ts";
 import { readProviderClasses } from "./mounts.ts";
-import { manyNamespaces, parallelGets, parallelLists, type Reach, type Reader } from "./reader.ts";
+import { listsFor, parallelGets, parallelLists, type Reach, type Reader } from "./reader.ts";
 
 /** Up to this many sources of a kind are fetched by name, so that no other Secret's data leaves the API server. */
 const fewSources = 200;
@@ -136,13 +136,7 @@ async function listDemanded<R>(
         }
         return [];
       });
-  const clusterWide = !reach.namespaces && namespaces.length > manyNamespaces;
-  return (await pMap(clusterWide ? [undefined] : namespaces, list, { concurrency: parallelLists })).flat();
-}
-
-/** Helm's release Secrets are most of the bytes in a typical cluster. */
-function withoutHelmReleases(kind: SourceKind): string | undefined {
-  return kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
+  return (await pMap(listsFor(namespaces, reach), list, { concurrency: parallelLists })).flat();
 }
 
 function reduce({ reader, kind, demands }: Reading, object: SourceObject): Source {

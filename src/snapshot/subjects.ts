@@ -1,7 +1,7 @@
 import { templateOf } from "../kinds/workload.ts";
 import type { Api } from "../kube/api.ts";
 import { messageOf, quote } from "../model/errors.ts";
-import { type KubeObject, valueAt } from "../model/objects.ts";
+import { isFields, type KubeObject, valueAt } from "../model/objects.ts";
 import { selects } from "../model/selector.ts";
 import { isPossibleName } from "../model/source.ts";
 import { type Kind, pathOf } from "../model/workload.ts";
@@ -49,6 +49,5 @@ function whyNoTemplate(kind: Kind, object: KubeObject): string | undefined {
     return `it borrows its pod template from ${lender.resource.plural} ${quote(lender.name)}, which does not exist`;
   }
   const template = valueAt(object, kind.templatePath);
-  const isObject = template && typeof template === "object" && !Array.isArray(template);
-  return isObject ? undefined : `it has no pod template at ${kind.templatePath.join(".")}`;
+  return isFields(template) ? undefined : `it has no pod template at ${kind.templatePath.join(".")}`;
 }

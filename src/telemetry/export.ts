@@ -1,6 +1,5 @@
 import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { codeOf } from "../kube/errors.ts";
-import { quote } from "../model/errors.ts";
+import { codeOf, quote } from "../model/errors.ts";
 import { post } from "./post.ts";
 
 // How a one-shot run's metrics outlive it. Each function answers with why it failed, if it did.

@@ -1,4 +1,5 @@
 import { suspected } from "../model/outcome.ts";
+import { halted } from "../pacing/halt.ts";
 import { flapping } from "../pacing/not-before.ts";
 import type { PassOutcome } from "../pass/result.ts";
 
@@ -9,8 +10,6 @@ export interface Notice {
   title: string;
   outcome: PassOutcome;
 }
-
-const halted = "halted";
 
 export function isReload({ outcome }: PassOutcome): boolean {
   return outcome === "restarted" || outcome === "committed";

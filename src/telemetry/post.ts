@@ -3,8 +3,8 @@ import { type IncomingMessage, request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 import pRetry from "p-retry";
-import { codeOf } from "../kube/errors.ts";
 import { formatDuration, second } from "../model/duration.ts";
+import { codeOf } from "../model/errors.ts";
 
 export interface Payload {
   contentType: string;

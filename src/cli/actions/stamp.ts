@@ -1,5 +1,3 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { commitInCheckout, openCheckout, pushFromCheckout, uncommitted } from "../../git/checkout.ts";
 import { inClone, publish } from "../../git/clone.ts";
 import type { Change, Published } from "../../git/commit.ts";
@@ -16,7 +14,7 @@ import type { Invocation } from "../command.ts";
 import type { StampOptions } from "../commands/stamp.ts";
 import { isColoured } from "../io.ts";
 import { readKeyFile } from "../key-file.ts";
-import { credentialsOf } from "../options/git.ts";
+import { credentialsOf, originOf } from "../options/git.ts";
 import { selectionPolicyOf } from "../policy.ts";
 import { logFindings, readOptionsOf, readStream, scopeOf } from "./manifests.ts";
 
@@ -110,9 +108,7 @@ async function stampWherever(invocation: Stamp, settings: StampSettings): Promis
     return options.commit || options.push ? inCheckout(invocation, scope, edit) : edit(scope);
   }
 
-  const url = existsSync(resolve(io.cwd, options.repo)) ? resolve(io.cwd, options.repo) : options.repo;
-  const { branch, gitPushBranch: pushBranch } = options;
-  const origin = { url, branch, pushBranch, credentials: credentialsOf(options, io), env: io.env, signal: io.signal };
+  const origin = originOf(options.repo, options.branch, options, io);
   const editClone = (folder: string): Promise<Change<Findings>> => {
     const scope = scopeOf(args.length > 0 ? args : ["."], folder);
     if (!scope.paths.every((path) => isInside(path, folder)))

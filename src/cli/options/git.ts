@@ -1,4 +1,6 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import type { Origin } from "../../git/clone.ts";
 import type { Credentials } from "../../git/credentials.ts";
 import type { Io } from "../io.ts";
 import { optional, type Values } from "./option.ts";
@@ -23,4 +25,16 @@ export function credentialsOf(options: Values<typeof gitAccess>, { env, cwd }: I
     token: env.RESTAMP_GIT_TOKEN || undefined,
     username: options.gitUsername,
   };
+}
+
+/** `repo` is a URL, or a folder from the working directory. */
+export function originOf(
+  repo: string,
+  branch: string | undefined,
+  options: Values<typeof gitAccess> & { gitPushBranch?: string },
+  io: Io,
+): Origin {
+  const { env, signal, cwd } = io;
+  const url = existsSync(resolve(cwd, repo)) ? resolve(cwd, repo) : repo;
+  return { url, branch, pushBranch: options.gitPushBranch, credentials: credentialsOf(options, io), env, signal };
 }

@@ -73,3 +73,28 @@ function envSource(source: string): object {
 function withoutUndefined<T>(value: T): T {
   return JSON.parse(JSON.stringify(value));
 }
+
+export const anyFields = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
+
+/** A CRD, which by default takes any fields. */
+export function definition(
+  apiVersion: string,
+  kind: string,
+  plural = `${kind.toLowerCase()}s`,
+  schema: object = anyFields,
+  subresources?: object,
+): KubeObject {
+  const [group, name] = apiVersion.split("/");
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    // Groups under k8s.io need it, and the others do not mind.
+    metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved" } },
+    spec: {
+      group,
+      scope: "Namespaced",
+      names: { kind, plural },
+      versions: [{ name, served: true, storage: true, schema: { openAPIV3Schema: schema }, subresources }],
+    },
+  };
+}

@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
 import { Api } from "../../control-plane/api.ts";
 import { type ControlPlane, startControlPlane } from "../../control-plane/start.ts";
-import { configMap, secret } from "../../support/objects.ts";
+import { configMap, definition, secret } from "../../support/objects.ts";
 import { eventually, Sandbox } from "../../support/sandbox.ts";
 import { find, helm, kustomize, templateOf } from "../../unit/deploy/render.ts";
 import { changeConfig, deployApp, driftUnderLoop, expectRestarted, stamped } from "./app.ts";
-import { definition, deployEveryKind } from "./kinds.ts";
+import { deployEveryKind } from "./kinds.ts";
 import { install, runPod, startPod } from "./pod.ts";
 
 // These passes reach every namespace, so they get a control plane of their own and run one at a time.

@@ -1,24 +1,6 @@
-import { type KubeObject, podTemplate, workload } from "../../support/objects.ts";
+import { definition, type KubeObject, podTemplate, workload } from "../../support/objects.ts";
 import type { Sandbox } from "../../support/sandbox.ts";
 import { auto, deployApp } from "./app.ts";
-
-/** A CRD that takes any fields. RBAC cares only for the group and the plural. */
-export function definition(apiVersion: string, kind: string, plural = `${kind.toLowerCase()}s`): KubeObject {
-  const [group, name] = apiVersion.split("/");
-  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    // Groups under k8s.io need it, and the others do not mind.
-    metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved" } },
-    spec: {
-      group,
-      scope: "Namespaced",
-      names: { kind, plural },
-      versions: [{ name, served: true, storage: true, schema }],
-    },
-  };
-}
 
 const customKinds = {
   Rollout: "argoproj.io/v1alpha1",

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, inject, test as base } from "vitest";
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from "../../control-plane/start.ts";
-import type { KubeObject } from "../../support/objects.ts";
+import { anyFields, definition, type KubeObject } from "../../support/objects.ts";
 import { Sandbox } from "../../support/sandbox.ts";
 
 export const apiVersions: Record<string, string> = {
@@ -14,32 +14,20 @@ export const apiVersions: Record<string, string> = {
 
 export const octopusFlag = "--custom-kind=example.com/v1/Octopus:spec.arms.pod";
 
-const anything = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
 const only = (properties: object) => ({ type: "object", properties });
 
-function crd(kind: string, plural: string, schema: object = anything, subresources?: object): KubeObject {
-  const [group, name] = apiVersions[kind]!.split("/");
-  return {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved, for tests" } },
-    spec: {
-      group,
-      scope: "Namespaced",
-      names: { kind, plural },
-      versions: [{ name, served: true, storage: true, schema: { openAPIV3Schema: schema }, subresources }],
-    },
-  };
+function crd(kind: string, plural: string, schema?: object, subresources?: object): KubeObject {
+  return definition(apiVersions[kind]!, kind, plural, schema, subresources);
 }
 
 const crds = [
-  crd("Rollout", "rollouts", anything, { status: {} }),
-  crd("DeploymentConfig", "deploymentconfigs", anything, { status: {} }),
+  crd("Rollout", "rollouts", anyFields, { status: {} }),
+  crd("DeploymentConfig", "deploymentconfigs", anyFields, { status: {} }),
   crd("SecretProviderClass", "secretproviderclasses"),
   crd("SecretProviderClassPodStatus", "secretproviderclasspodstatuses"),
-  crd("Octopus", "octopodes", anything, { status: {} }),
+  crd("Octopus", "octopodes", anyFields, { status: {} }),
   // Like many generated schemas, it has no place for the annotations of its pod template.
-  crd("Sieve", "sieves", only({ spec: only({ template: only({ metadata: { type: "object" }, spec: anything }) }) })),
+  crd("Sieve", "sieves", only({ spec: only({ template: only({ metadata: { type: "object" }, spec: anyFields }) }) })),
 ];
 
 /** `ns` is on a control plane of the file's own, since serving DeploymentConfigs changes what every pass reads. */

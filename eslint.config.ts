@@ -2,8 +2,9 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-const pureFolders = ["model", "kinds", "rules", "drift", "pacing", "plan"];
 const pureLibraries = ["node:crypto", "object-hash", "re2js", "fastest-levenshtein", "valibot", "croner"];
+/** The benchmark and the demo are built on the tests' harness. */
+const testCode = ["test/**", "scripts/bench/**", "scripts/demo/**"];
 const why = "This folder decides; it does no I/O and reads no clock. Take the value as an argument.";
 
 export default defineConfig(
@@ -13,6 +14,7 @@ export default defineConfig(
   { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] } },
   {
     files: ["src/**", "scripts/**"],
+    ignores: testCode,
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
@@ -21,14 +23,12 @@ export default defineConfig(
     },
   },
   {
-    files: pureFolders.map((folder) => `src/${folder}/**`),
+    files: ["src/core/**"],
     rules: {
       "no-restricted-imports": [
         "error",
         {
-          patterns: [
-            { regex: `^(?!\\./|\\.\\./(${pureFolders.join("|")})/|(${pureLibraries.join("|")})$)`, message: why },
-          ],
+          patterns: [{ regex: `^(?!\\.|(${pureLibraries.join("|")})$)`, message: why }],
         },
       ],
       "no-restricted-globals": [
@@ -50,5 +50,5 @@ export default defineConfig(
       ],
     },
   },
-  { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
+  { files: testCode, rules: { "@typescript-eslint/no-explicit-any": "off" } },
 );

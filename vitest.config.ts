@@ -13,7 +13,7 @@ export default defineConfig({
         test: {
           name: "unit",
           isolate,
-          include: ["test/unit/**/*.test.ts"],
+          include: ["test/{unit,simulation}/**/*.test.ts"],
           testTimeout: 60_000,
           hookTimeout: 60_000,
         },

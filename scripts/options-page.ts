@@ -1,7 +1,7 @@
 import { commands } from "../src/cli/commands/table.ts";
 import { flagOf, variableOf } from "../src/cli/options/option.ts";
 import { type Row, rowsOf } from "../src/cli/parse.ts";
-import { groupBy } from "../src/model/lists.ts";
+import { groupBy } from "../src/util/lists.ts";
 import type { Files } from "./files.ts";
 
 const introduction = `<!-- Generated from src/cli by \`npm run generate\`. -->

@@ -1,5 +1,5 @@
+import type { Logger } from "../util/logger.ts";
 import type { Io } from "./io.ts";
-import type { Logger } from "./log.ts";
 import type { OptionGroup, Values } from "./options/option.ts";
 
 export interface Invocation<O> {

@@ -1,7 +1,7 @@
-import type { Courier } from "../couriers/courier.ts";
-import { webhookCourier } from "../couriers/webhook.ts";
 import { chooseProxy } from "../kube/proxy.ts";
-import { UsageError } from "../model/errors.ts";
+import type { Courier } from "../strategies/courier.ts";
+import { webhookCourier } from "../strategies/webhook.ts";
+import { UsageError } from "../util/errors.ts";
 import type { Invocation, OptionsOf } from "./command.ts";
 import type { couriers, writeBack } from "./options/couriers.ts";
 import { type gitAccess, originOf } from "./options/git.ts";
@@ -27,7 +27,7 @@ export async function withCourier<T>(
 
 /** Git and the manifest readers load only here. */
 async function gitCourierOf(repo: string, { options, io, progress }: Invocation<CourierOptions>): Promise<Courier> {
-  const { gitCourier } = await import("../couriers/git/write-back.ts");
+  const { gitCourier } = await import("../strategies/git/write-back.ts");
   const { env, signal } = io;
   return gitCourier({
     origin: originOf(repo, options.gitBranch, options, io),

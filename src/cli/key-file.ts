@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { codeOf, quote, UsageError } from "../model/errors.ts";
+import { codeOf, quote, UsageError } from "../util/errors.ts";
 
 const shortestKey = 16;
 

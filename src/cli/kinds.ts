@@ -1,10 +1,10 @@
-import { rollout } from "../kinds/argo.ts";
-import { customKindFlag } from "../kinds/custom.ts";
-import { builtInKinds } from "../kinds/table.ts";
-import { UsageError } from "../model/errors.ts";
-import { groupBy } from "../model/lists.ts";
-import { isKindCalled, kindCalled } from "../model/workload-ref.ts";
-import type { Kind } from "../model/workload.ts";
+import { rollout } from "../core/kinds/argo.ts";
+import { customKindFlag } from "../core/kinds/custom.ts";
+import { builtInKinds } from "../core/kinds/table.ts";
+import { isKindCalled, kindCalled } from "../core/model/workload-ref.ts";
+import type { Kind } from "../core/model/workload.ts";
+import { UsageError } from "../util/errors.ts";
+import { groupBy } from "../util/lists.ts";
 import { blaming, type Values } from "./options/option.ts";
 import type { selection } from "./options/rules.ts";
 

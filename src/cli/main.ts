@@ -1,6 +1,6 @@
-import { messageOf, UsageError } from "../model/errors.ts";
 import { exitCodes } from "../report/exit-code.ts";
-import { printable } from "../report/text.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
+import { printable } from "../util/text.ts";
 import type { Io } from "./io.ts";
 import { parseCommandLine, type Request } from "./parse.ts";
 import { startProgress } from "./progress.ts";
@@ -17,7 +17,7 @@ export async function main(argv: string[], io: Io): Promise<number> {
 }
 
 async function run({ command, args, options, notes }: Request, io: Io): Promise<number> {
-  const { createLogger } = await import("./log.ts");
+  const { createLogger } = await import("../util/logger.ts");
   const { stderr, report, stop } = startProgress(io.stderr, io.stderr.isTTY === true && options.logFormat === "text");
   const log = createLogger(options.logLevel, options.logFormat, stderr);
   for (const note of notes) log.info(note);

@@ -1,5 +1,5 @@
 import { Command as Parser, CommanderError, Option as Flag } from "commander";
-import { UsageError } from "../model/errors.ts";
+import { UsageError } from "../util/errors.ts";
 import type { Command } from "./command.ts";
 import { commands } from "./commands/table.ts";
 import type { Io } from "./io.ts";

@@ -1,6 +1,6 @@
-import { UsageError } from "../model/errors.ts";
-import type { Policy, SelectionPolicy } from "../model/policy.ts";
-import { providerClass, sourceKindNames, sourceKinds } from "../model/source.ts";
+import type { Policy, SelectionPolicy } from "../core/model/policy.ts";
+import { providerClass, sourceKindNames, sourceKinds } from "../core/model/source.ts";
+import { UsageError } from "../util/errors.ts";
 import { kindsOf } from "./kinds.ts";
 import type { Values } from "./options/option.ts";
 import type { pacing } from "./options/pacing.ts";

@@ -1,6 +1,6 @@
-import { printable } from "../report/text.ts";
+import type { Logger } from "../util/logger.ts";
+import { printable } from "../util/text.ts";
 import type { Output } from "./io.ts";
-import type { Logger } from "./log.ts";
 
 const clearLine = "\r\x1b[K";
 /** A short pass says nothing. A terminal can take more news than a log. */

@@ -1,4 +1,4 @@
-import { own } from "../model/objects.ts";
+import { own } from "../core/model/objects.ts";
 
 // What people and charts write for Reloader, turned into Restamp's own flags. The rest of the parser knows none of it.
 

@@ -1,5 +1,5 @@
 import { chooseProxy } from "../kube/proxy.ts";
-import type { Context } from "../pass/context.ts";
+import type { Context } from "../reconcile/context.ts";
 import { Alerts } from "../telemetry/alerts.ts";
 import { Herald } from "../telemetry/herald.ts";
 import type { Invocation } from "./command.ts";

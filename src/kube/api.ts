@@ -1,4 +1,4 @@
-import type { Resource } from "../model/resource.ts";
+import type { Resource } from "../core/model/objects.ts";
 
 export interface Address {
   resource: Resource;

@@ -1,6 +1,6 @@
-import { quote } from "../model/errors.ts";
-import { fieldManager } from "../model/names.ts";
-import type { Resource } from "../model/resource.ts";
+import { fieldManager } from "../core/model/names.ts";
+import type { Resource } from "../core/model/objects.ts";
+import { quote } from "../util/errors.ts";
 import type { Query } from "./api.ts";
 import { ApiError } from "./errors.ts";
 

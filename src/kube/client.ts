@@ -1,4 +1,4 @@
-import type { Resource } from "../model/resource.ts";
+import type { Resource } from "../core/model/objects.ts";
 import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent } from "./api.ts";
 import type { Call } from "./call.ts";
 import { ApiError, isNotFound } from "./errors.ts";

@@ -1,4 +1,4 @@
-import type { Logger } from "../cli/log.ts";
+import type { Logger } from "../util/logger.ts";
 import type { Api } from "./api.ts";
 import { Client } from "./client.ts";
 import { openCredentials } from "./credentials.ts";

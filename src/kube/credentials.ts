@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Logger } from "../cli/log.ts";
-import { messageOf } from "../model/errors.ts";
+import { messageOf } from "../util/errors.ts";
+import type { Logger } from "../util/logger.ts";
 import { type Identity, loadIdentity } from "./identity.ts";
 import type { Plugin, User } from "./kubeconfig.ts";
 import type { Target } from "./locate.ts";

@@ -1,5 +1,3 @@
-import { printable } from "../report/text.ts";
-
 /** The server answered, and the answer was a refusal or made no sense. */
 export class ApiError extends Error {
   readonly status: number;
@@ -43,9 +41,4 @@ export function isForbidden(error: unknown): error is ApiError {
 /** The API server itself found no such thing. A proxy's 404 proves nothing, and does not count. */
 export function isNotFound(error: unknown): error is ApiError {
   return error instanceof ApiError && error.status === 404 && error.reason === "NotFound";
-}
-
-/** Someone else's words, cut down to fit in a one-line message. */
-export function oneLine(text: string): string {
-  return printable(text.length > 600 ? `${text.slice(0, 599)}…` : text).trim();
 }

@@ -3,14 +3,15 @@ import { readFile } from "node:fs/promises";
 import type { OutgoingHttpHeaders } from "node:http";
 import type { Agent, RequestOptions } from "node:https";
 import { checkServerIdentity, createSecureContext } from "node:tls";
-// The package's index loads its whole generated client, which costs half a second.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { codeOf, quote, UsageError } from "../model/errors.ts";
+import { codeOf, quote, UsageError } from "../util/errors.ts";
 import { CredentialsError } from "./errors.ts";
 import type { User } from "./kubeconfig.ts";
 import type { Target } from "./locate.ts";
 import type { PluginCredential } from "./plugin.ts";
 import { hostOf } from "./proxy.ts";
+
+// The package's index loads its whole generated client, which costs half a second.
 
 /** What a request needs to reach the server and be recognised by it. */
 export interface Identity {

@@ -1,4 +1,4 @@
-import { isFields } from "../model/objects.ts";
+import { isFields } from "../core/model/objects.ts";
 
 /** Parses a JSON object, or gives `undefined`. The parser's own errors quote their input, which may be a Secret. */
 export function parseObject(text: string): object | undefined {

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { dirname, resolve, sep } from "node:path";
 import * as v from "valibot";
-import { codeOf, UsageError } from "../model/errors.ts";
+import { codeOf, UsageError } from "../util/errors.ts";
 
 // KubeConfig's own loader will not do: it drops `tokenFile` and `as-groups`, refuses files that share a name,
 // and quotes the lines around a syntax error, tokens included.

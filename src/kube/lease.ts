@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Logger } from "../cli/log.ts";
-import { quote } from "../model/errors.ts";
+import { quote } from "../util/errors.ts";
+import type { Logger } from "../util/logger.ts";
 import type { Address, Api } from "./api.ts";
 import { isConflict, isForbidden, isNotFound, LockTimeoutError } from "./errors.ts";
 import { claimed, createdAt, isFree, type Lease, leaseName, leases } from "./lease-record.ts";

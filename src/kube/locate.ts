@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { delimiter, join } from "node:path";
-import { quote, UsageError } from "../model/errors.ts";
+import { quote, UsageError } from "../util/errors.ts";
 import { type Cluster, type Kubeconfig, readKubeconfig, type User } from "./kubeconfig.ts";
 import { chooseProxy } from "./proxy.ts";
 

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import { UsageError } from "../model/errors.ts";
+import { UsageError } from "../util/errors.ts";
 
 /** The proxy that kubectl would use: the cluster's `proxy-url`, else the environment's, by Go's rules. */
 export function chooseProxy(server: URL, proxyUrl: string | null | undefined, env: NodeJS.ProcessEnv): URL | undefined {

@@ -1,7 +1,8 @@
 import { STATUS_CODES } from "node:http";
 import * as v from "valibot";
+import { oneLine } from "../util/text.ts";
 import { type Call, describe, isWrite } from "./call.ts";
-import { ApiError, oneLine } from "./errors.ts";
+import { ApiError } from "./errors.ts";
 
 const text = v.nullish(v.string());
 const statusSchema = v.object({

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
-import type { Logger } from "../cli/log.ts";
+import type { Logger } from "../util/logger.ts";
 import { acceptOf, type Call, describe, isWrite, methodOf, pathOf } from "./call.ts";
 import type { Credentials } from "./credentials.ts";
 import { Endpoint, isJson, type Outgoing, OversizedError, type Reply, type RequestRecord } from "./endpoint.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Logger } from "../cli/log.ts";
-import { messageOf } from "../model/errors.ts";
+import { messageOf } from "../util/errors.ts";
+import type { Logger } from "../util/logger.ts";
 import type { Address, Api } from "./api.ts";
 import { isConflict, isNotFound } from "./errors.ts";
 import { createdAt, type Lease, released, renewed } from "./lease-record.ts";

@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
-import { codeOf, messageOf } from "../model/errors.ts";
-import { oneLine } from "./errors.ts";
+import { codeOf, messageOf } from "../util/errors.ts";
+import { oneLine } from "../util/text.ts";
 import { inSeconds } from "./timings.ts";
 
 export interface Limits {

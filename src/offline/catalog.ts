@@ -1,12 +1,12 @@
 import { dirname, sep } from "node:path";
-import { toSource, valuesOf } from "../drift/source.ts";
-import type { Manifest, Origin } from "../manifests/manifest.ts";
-import { groupBy, highest, unique } from "../model/lists.ts";
-import type { SelectionPolicy } from "../model/policy.ts";
-import { keySetId, noSources, type Source, sourceId, type SourceId, type Sources } from "../model/source.ts";
-import { demandOf } from "../rules/demand.ts";
-import { picks, type Rule } from "../rules/rules.ts";
-import type { Subject } from "../rules/subject.ts";
+import type { SelectionPolicy } from "../core/model/policy.ts";
+import { keySetId, noSources, type Source, type SourceId, sourceId, type Sources } from "../core/model/source.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { picks, type Rule } from "../core/selection/rules.ts";
+import { sourceQueryOf } from "../core/selection/source-query.ts";
+import { toSource, valuesOf } from "../core/stamp/source.ts";
+import type { Manifest, Origin } from "../repo/manifests/manifest.ts";
+import { groupBy, highest, unique } from "../util/lists.ts";
 import type { Declared } from "./declared.ts";
 
 /** The sources that one workload can see, and the manifests that they come from. */
@@ -51,12 +51,12 @@ export class Catalog {
   }
 
   /** What `subjects`, all versions of one workload, need to have read. */
-  view(standpoint: Standpoint, subjects: Subject[]): View {
+  view(standpoint: Standpoint, subjects: ManagedWorkload[]): View {
     const view: View = { ...noSources(), declared: new Map() };
     const shelf = this.shelves.get(standpoint.manifest.namespace);
     if (!shelf) return view;
 
-    const { named, openEnded } = demandOf(subjects, this.policy.sourceKinds);
+    const { named, openEnded } = sourceQueryOf(subjects, this.policy.sourceKinds);
     for (const id of unique([...named.keys(), ...[...openEnded].flatMap((rule) => pickedBy(rule, shelf).map(idOf))])) {
       const declared = nearest(shelf.byId.get(id) ?? [], standpoint);
       if (!declared) continue;

@@ -1,22 +1,22 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Change, describeChanges } from "../drift/change.ts";
-import { compare } from "../drift/compare.ts";
-import { entryFor, isListed } from "../drift/entries.ts";
-import { valuesOf } from "../drift/source.ts";
-import type { Ledger } from "../drift/stamp.ts";
-import { compareText, unique } from "../model/lists.ts";
-import type { SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
-import { contentOf, type SourceId } from "../model/source.ts";
-import { abridged } from "../model/words.ts";
-import { dependenciesOf, type Dependency } from "../rules/dependencies.ts";
-import type { Subject } from "../rules/subject.ts";
+import { type Change, describeChanges } from "../core/model/change.ts";
+import type { SelectionPolicy, VerdictPolicy } from "../core/model/policy.ts";
+import { contentOf, type SourceId } from "../core/model/source.ts";
+import { dependenciesOf, type Dependency } from "../core/selection/dependencies.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { compare } from "../core/stamp/diff.ts";
+import { entryFor, isListed } from "../core/stamp/entries.ts";
+import type { RecordedSources } from "../core/stamp/schema.ts";
+import { valuesOf } from "../core/stamp/source.ts";
+import { compareText, unique } from "../util/lists.ts";
+import { abridged } from "../util/text.ts";
 import type { View } from "./catalog.ts";
 
 export type DiffPolicy = SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
 
 /** One workload on one side of a comparison. */
 export interface Side {
-  subject?: Subject;
+  subject?: ManagedWorkload;
   view: View;
 }
 
@@ -64,14 +64,14 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
 }
 
 /** The dependencies that an operator will deliver. */
-export function externalOf({ rules }: Subject, dependencies: Dependency[], { declared }: View): Dependency[] {
+export function externalOf({ rules }: ManagedWorkload, dependencies: Dependency[], { declared }: View): Dependency[] {
   return dependencies.filter(
     ({ id, source }) => declared.get(id)?.form === "external" && !source?.ignored && !rules.excluded.has(id),
   );
 }
 
 /** Unlike a stamp it has no size limit, so no rule is folded into one digest, and every source can be named. */
-function ledgerFor({ rules }: Subject, dependencies: Dependency[]): Ledger {
+function ledgerFor({ rules }: ManagedWorkload, dependencies: Dependency[]): RecordedSources {
   const entries = dependencies.flatMap((dependency) => {
     const entry = entryFor(dependency, undefined);
     return entry ? [[dependency.id, entry] as const] : [];

@@ -1,8 +1,8 @@
-import { isKind, type Manifest } from "../manifests/manifest.ts";
-import { isCiphertext, isEncrypted } from "../manifests/objects.ts";
-import { dig, textAt, type Path } from "../manifests/tree.ts";
-import type { ObjectMeta, SourceObject, Strings } from "../model/objects.ts";
-import type { SourceKind } from "../model/source.ts";
+import type { ObjectMeta, SourceObject, Strings } from "../core/model/objects.ts";
+import type { SourceKind } from "../core/model/source.ts";
+import { isKind, type Manifest } from "../repo/manifests/manifest.ts";
+import { isCiphertext, isEncrypted } from "../repo/manifests/objects.ts";
+import { dig, type Path, textAt } from "../repo/manifests/tree.ts";
 import { checked } from "./shapes.ts";
 
 /** A ConfigMap or Secret, as far as the manifests tell of it. */

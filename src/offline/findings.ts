@@ -1,8 +1,8 @@
-import type { Manifest, Unread } from "../manifests/manifest.ts";
-import { groupBy, unique } from "../model/lists.ts";
-import type { Outcome, Verdict } from "../model/outcome.ts";
-import type { SourceId } from "../model/source.ts";
-import { abridged } from "../model/words.ts";
+import type { Outcome, Verdict } from "../core/model/outcome.ts";
+import type { SourceId } from "../core/model/source.ts";
+import type { Manifest, Unread } from "../repo/manifests/manifest.ts";
+import { groupBy, unique } from "../util/lists.ts";
+import { abridged } from "../util/text.ts";
 import type { Inventory } from "./inventory.ts";
 import type { Unrendered } from "./unrendered.ts";
 

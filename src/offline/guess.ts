@@ -1,7 +1,7 @@
-import { deployment } from "../kinds/apps.ts";
-import { abridged } from "../model/words.ts";
-import { pathOf } from "../model/workload.ts";
-import { subjectReader } from "../rules/subject.ts";
+import { deployment } from "../core/kinds/apps.ts";
+import { pathOf } from "../core/model/workload.ts";
+import { workloadParser } from "../core/selection/managed-workload.ts";
+import { abridged } from "../util/text.ts";
 import { changesBetween, type DiffPolicy } from "./changes.ts";
 import { fromUnrendered, type NotAnalysed } from "./findings.ts";
 import type { Inventory } from "./inventory.ts";
@@ -19,7 +19,7 @@ export function guessAt(unrendered: Unrendered, before: Inventory, after: Invent
     { secretRef: { name, optional: true } },
   ]);
   const standIn = { metadata: { name: "", annotations }, spec: { template: { spec: { containers: [{ envFrom }] } } } };
-  const { subject } = subjectReader(policy)(deployment, standIn);
+  const { subject } = workloadParser(policy)(deployment, standIn);
   const isNew = !before.unrendered.some((earlier) => identity(earlier) === identity(unrendered));
   if (!subject || isNew) return entry;
 

@@ -1,16 +1,16 @@
-import { compositeHash, digestOf } from "../drift/digest.ts";
-import { job } from "../kinds/batch.ts";
-import { whyNotWritable } from "../manifests/annotate.ts";
-import type { Annotating } from "../manifests/patch.ts";
-import { groupBy, unique } from "../model/lists.ts";
-import { gitHashKey } from "../model/names.ts";
-import { unchanged, type Verdict } from "../model/outcome.ts";
-import type { SelectionPolicy } from "../model/policy.ts";
-import type { SourceId } from "../model/source.ts";
-import { abridged } from "../model/words.ts";
-import { dependenciesOf, describeMissing, isUsed, missingFor } from "../rules/dependencies.ts";
-import { isOpenEnded } from "../rules/rules.ts";
-import type { Subject } from "../rules/subject.ts";
+import { job } from "../core/kinds/batch.ts";
+import { gitHashKey } from "../core/model/names.ts";
+import { unchanged, type Verdict } from "../core/model/outcome.ts";
+import type { SelectionPolicy } from "../core/model/policy.ts";
+import type { SourceId } from "../core/model/source.ts";
+import { dependenciesOf, describeMissing, isUsed, missingFor } from "../core/selection/dependencies.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { isOpenEnded } from "../core/selection/rules.ts";
+import { compositeHash, digestOf } from "../core/stamp/digest.ts";
+import { whyNotWritable } from "../repo/manifests/annotate.ts";
+import type { Annotating } from "../repo/manifests/patch.ts";
+import { groupBy, unique } from "../util/lists.ts";
+import { abridged } from "../util/text.ts";
 import { externalOf } from "./changes.ts";
 import { type Located, located } from "./findings.ts";
 import type { Defined, Inventory } from "./inventory.ts";
@@ -28,7 +28,7 @@ export const firstStamp = "first-stamp";
 
 interface Hashed {
   workload: Defined;
-  subject: Subject;
+  subject: ManagedWorkload;
   digests: Record<SourceId, string>;
   leftOut: SourceId[];
   leftToCluster: SourceId[];
@@ -60,7 +60,7 @@ export function planStamps(inventory: Inventory, policy: SelectionPolicy, key: U
 
 function hashSources(
   workload: Defined,
-  subject: Subject,
+  subject: ManagedWorkload,
   { catalog }: Inventory,
   policy: SelectionPolicy,
   key: Uint8Array | undefined,

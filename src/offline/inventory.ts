@@ -1,14 +1,21 @@
-import { deployment } from "../kinds/apps.ts";
-import { groupOf, isKind, type Manifest, type Manifests, type Skipped, type Unread } from "../manifests/manifest.ts";
-import { ManifestError } from "../manifests/syntax.ts";
-import { dig, fieldsAt, withValue } from "../manifests/tree.ts";
-import { quote } from "../model/errors.ts";
-import { groupBy } from "../model/lists.ts";
-import type { KubeObject, PodTemplate } from "../model/objects.ts";
-import type { SelectionPolicy } from "../model/policy.ts";
-import { sourceId } from "../model/source.ts";
-import { type Kind, pathOf } from "../model/workload.ts";
-import { type Subject, subjectReader, type SubjectReader } from "../rules/subject.ts";
+import { deployment } from "../core/kinds/apps.ts";
+import type { KubeObject, PodTemplate } from "../core/model/objects.ts";
+import type { SelectionPolicy } from "../core/model/policy.ts";
+import { sourceId } from "../core/model/source.ts";
+import { type Kind, pathOf } from "../core/model/workload.ts";
+import { type ManagedWorkload, type WorkloadParser, workloadParser } from "../core/selection/managed-workload.ts";
+import {
+  groupOf,
+  isKind,
+  type Manifest,
+  type Manifests,
+  type Skipped,
+  type Unread,
+} from "../repo/manifests/manifest.ts";
+import { ManifestError } from "../repo/manifests/syntax.ts";
+import { dig, fieldsAt, withValue } from "../repo/manifests/tree.ts";
+import { quote } from "../util/errors.ts";
+import { groupBy } from "../util/lists.ts";
 import { Catalog, type Standpoint } from "./catalog.ts";
 import { type Declared, declaredBy, metadataAt } from "./declared.ts";
 import { checked } from "./shapes.ts";
@@ -21,7 +28,7 @@ export interface Defined extends Standpoint {
   template: PodTemplate;
   /** Where the template is written: in its own manifest, or in the one that a Rollout's `workloadRef` names. */
   holder: Holder;
-  subject?: Subject;
+  subject?: ManagedWorkload;
 }
 
 export interface Holder {
@@ -40,7 +47,7 @@ export interface Inventory {
 }
 
 export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inventory {
-  const read = subjectReader(policy);
+  const read = workloadParser(policy);
   const [workloads, declared, others]: [Defined[], Declared[], Manifest[]] = [[], [], []];
   const [unread, warnings]: [Unread[], string[]] = [[...manifests.unread], []];
 
@@ -108,7 +115,7 @@ function holderOf(manifest: Manifest, kind: Kind, byPath: Map<string, Manifest[]
   return found && !rival ? { manifest: found, templatePath } : undefined;
 }
 
-function define(manifest: Manifest, holder: Holder, kind: Kind, read: SubjectReader, warnings: string[]): Defined {
+function define(manifest: Manifest, holder: Holder, kind: Kind, read: WorkloadParser, warnings: string[]): Defined {
   const template = checked<PodTemplate>(holder.manifest, "template", ...holder.templatePath) ?? {};
   const object =
     kind.borrowing && holder.manifest !== manifest

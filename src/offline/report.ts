@@ -1,9 +1,9 @@
-import { unchanged } from "../model/outcome.ts";
-import { counted } from "../model/words.ts";
+import { unchanged } from "../core/model/outcome.ts";
 import { exitCodeOf, exitCodes } from "../report/exit-code.ts";
 import { markdownDetails, markdownTable, markdownText } from "../report/markdown.ts";
 import { inOrder, outcomeColours, outcomeJson, publicFields, summaryLine } from "../report/outcomes.ts";
 import { type Cell, formatTable } from "../report/table.ts";
+import { counted } from "../util/text.ts";
 import { type Findings, isBlind, type Located, type NotAnalysed } from "./findings.ts";
 
 export type Format = "table" | "json" | "markdown";

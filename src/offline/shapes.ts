@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import type { Manifest } from "../manifests/manifest.ts";
-import { ManifestError } from "../manifests/syntax.ts";
-import { dig, type Path } from "../manifests/tree.ts";
-import { isFields } from "../model/objects.ts";
+import { isFields } from "../core/model/objects.ts";
+import type { Manifest } from "../repo/manifests/manifest.ts";
+import { ManifestError } from "../repo/manifests/syntax.ts";
+import { dig, type Path } from "../repo/manifests/tree.ts";
 
 // The API server has checked what a cluster pass reads. Nobody has checked a file, so these stand in for it, for the
 // fields that the rules read. No message quotes a value, which may be a Secret's.

@@ -1,13 +1,13 @@
-import { releaseNamespace, sourcesOf } from "../manifests/delivery.ts";
-import { isApplication, isHelmRelease, type Manifest, type Skipped } from "../manifests/manifest.ts";
-import { documentIn, isTemplate } from "../manifests/syntax.ts";
-import { dig, listAt, stringsIn, textAt } from "../manifests/tree.ts";
-import { valuesOf } from "../drift/source.ts";
-import { unique } from "../model/lists.ts";
-import { isFields, type Strings } from "../model/objects.ts";
-import type { AnnotationKeys, SelectionPolicy } from "../model/policy.ts";
-import { isTrue } from "../model/scalars.ts";
-import { byLabelKey } from "../rules/keys.ts";
+import { isFields, type Strings } from "../core/model/objects.ts";
+import type { AnnotationKeys, SelectionPolicy } from "../core/model/policy.ts";
+import { byLabelKey } from "../core/selection/keys.ts";
+import { valuesOf } from "../core/stamp/source.ts";
+import { releaseNamespace, sourcesOf } from "../repo/manifests/delivery.ts";
+import { isApplication, isHelmRelease, type Manifest, type Skipped } from "../repo/manifests/manifest.ts";
+import { documentIn, isTemplate } from "../repo/manifests/syntax.ts";
+import { dig, listAt, stringsIn, textAt } from "../repo/manifests/tree.ts";
+import { unique } from "../util/lists.ts";
+import { isTrue } from "../util/scalars.ts";
 import type { Catalog } from "./catalog.ts";
 
 /** Something that opts workloads in, and that cannot be rendered here: a remote chart's values, a template. */

@@ -1,4 +1,4 @@
-import type { Outcome, OutcomeName } from "../model/outcome.ts";
+import type { Outcome, OutcomeName } from "../core/model/outcome.ts";
 
 export const exitCodes = { done: 0, failed: 1, badUsage: 2, workToDo: 3 } as const;
 

@@ -1,10 +1,9 @@
-import type { Explanation } from "../inspect/explanation.ts";
-import type { Outcome } from "../model/outcome.ts";
-import { abridged, isoTime } from "../model/words.ts";
-import { pathOf } from "../model/workload.ts";
+import type { Outcome } from "../core/model/outcome.ts";
+import { pathOf } from "../core/model/workload.ts";
+import type { Explanation } from "../reconcile/explanation.ts";
+import { abridged, isoTime, printable } from "../util/text.ts";
 import { publicFields } from "./outcomes.ts";
 import { formatTable } from "./table.ts";
-import { printable } from "./text.ts";
 
 const mostKeysShown = 8;
 

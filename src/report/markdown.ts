@@ -1,5 +1,5 @@
+import { printable } from "../util/text.ts";
 import type { Cell } from "./table.ts";
-import { printable } from "./text.ts";
 
 /** GitHub refuses a comment of over 65,536 characters, and a report has up to five tables. */
 const longestTable = 12_000;

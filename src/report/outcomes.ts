@@ -1,7 +1,7 @@
-import { compareText, groupBy } from "../model/lists.ts";
-import { type Outcome, type OutcomeName, outcomeNames, unchanged } from "../model/outcome.ts";
-import { counted } from "../model/words.ts";
-import { pathOf } from "../model/workload.ts";
+import { type Outcome, type OutcomeName, outcomeNames, unchanged } from "../core/model/outcome.ts";
+import { pathOf } from "../core/model/workload.ts";
+import { compareText, groupBy } from "../util/lists.ts";
+import { counted } from "../util/text.ts";
 import { type Colour, formatTable } from "./table.ts";
 
 export const outcomeColours: Record<OutcomeName, Colour> = {

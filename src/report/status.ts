@@ -1,7 +1,7 @@
-import type { Status } from "../inspect/status.ts";
-import { formatDuration } from "../model/duration.ts";
-import { unchanged } from "../model/outcome.ts";
-import { isoTime } from "../model/words.ts";
+import { unchanged } from "../core/model/outcome.ts";
+import type { Status } from "../reconcile/status.ts";
+import { formatDuration } from "../util/duration.ts";
+import { isoTime } from "../util/text.ts";
 import { inOrder, outcomeColours, publicFields, summaryLine } from "./outcomes.ts";
 import { formatTable } from "./table.ts";
 

@@ -1,5 +1,5 @@
 import picocolors from "picocolors";
-import { printable } from "./text.ts";
+import { printable } from "../util/text.ts";
 
 export type Colour = "green" | "cyan" | "yellow" | "red" | "dim" | "bold";
 export type Cell = string | { text: string; colour: Colour };

@@ -1,13 +1,13 @@
 import pMap from "p-map";
-import { controllerUidOf, isLive, type PodObject, type RevisionObject, toPod, toRevision } from "../kinds/history.ts";
+import { controllerUidOf, isLive, type PodObject, type RevisionObject, toPod, toRevision } from "../core/kinds/pods.ts";
+import type { KubeObject } from "../core/model/objects.ts";
+import { formatSelector } from "../core/model/selector.ts";
+import type { History, Revision, Workload } from "../core/model/workload.ts";
 import type { Query } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
-import { messageOf } from "../model/errors.ts";
-import { groupBy } from "../model/lists.ts";
-import type { KubeObject } from "../model/objects.ts";
-import { formatSelector } from "../model/selector.ts";
-import type { History, Revision, Workload } from "../model/workload.ts";
-import { parallelLists, type Reach, type Reader } from "./reader.ts";
+import { messageOf } from "../util/errors.ts";
+import { groupBy } from "../util/lists.ts";
+import { type ListScope, parallelLists, type Reader } from "./reader.ts";
 
 export const pods = { apiVersion: "v1", plural: "pods" };
 
@@ -27,7 +27,7 @@ interface Batch extends Pick<Query, "namespace" | "labelSelector"> {
 /** The second snapshot step: the live pods and the revisions of these workloads, by workload UID. */
 export async function readHistories(
   reader: Reader,
-  reach: Reach,
+  reach: ListScope,
   workloads: Workload[],
 ): Promise<Map<string, History>> {
   const histories = new Map<string, History>(workloads.map(({ uid }) => [uid, {}]));
@@ -49,7 +49,7 @@ export async function readHistories(
   return histories;
 }
 
-function batchesOf(workloads: Workload[], reach: Reach): Batch[] {
+function batchesOf(workloads: Workload[], reach: ListScope): Batch[] {
   const byNamespace = groupBy(workloads, ({ namespace }) => namespace);
   if (!reach.namespaces && byNamespace.size > veryManyNamespaces) return [{ workloads }];
   return [...byNamespace].flatMap(([namespace, some]): Batch[] =>

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { keySecretName } from "../core/model/names.ts";
+import type { SourceObject } from "../core/model/objects.ts";
+import { sourceKinds } from "../core/model/source.ts";
 import type { Api } from "../kube/api.ts";
 import { isConflict, isForbidden, isNotFound } from "../kube/errors.ts";
-import { keySecretName } from "../model/names.ts";
-import type { SourceObject } from "../model/objects.ts";
-import { sourceKinds } from "../model/source.ts";
 
 /**
  * Restamp's own key, from the state namespace. With `mayWrite` it fills an empty Secret or creates one.

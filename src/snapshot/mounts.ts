@@ -1,19 +1,19 @@
 import pMap from "p-map";
-import { toClassSource, toMount } from "../drift/mounts.ts";
-import { messageOf } from "../model/errors.ts";
-import { groupBy, unique } from "../model/lists.ts";
-import type { KubeObject } from "../model/objects.ts";
-import { mountReports, providerClass as kind, sourceId, sourceKinds, type Sources } from "../model/source.ts";
-import { type Demand, isDemanded, namesIn } from "../rules/demand.ts";
-import { listsFor, parallelLists, type Reach, type Reader } from "./reader.ts";
+import type { KubeObject } from "../core/model/objects.ts";
+import { mountReports, providerClass as kind, sourceId, sourceKinds, type Sources } from "../core/model/source.ts";
+import { matchesQuery, namesIn, type SourceQuery } from "../core/selection/source-query.ts";
+import { toClassSource, toMount } from "../core/stamp/csi.ts";
+import { messageOf } from "../util/errors.ts";
+import { groupBy, unique } from "../util/lists.ts";
+import { type ListScope, listsFor, parallelLists, type Reader } from "./reader.ts";
 
 const classes = sourceKinds[kind];
 
 /** Adds to `results` the SecretProviderClasses in demand, each with the versions that its pods have mounted. */
 export async function readProviderClasses(
   { api, policy, warnOnce }: Reader,
-  reach: Reach,
-  demands: Map<string, Demand>,
+  reach: ListScope,
+  demands: Map<string, SourceQuery>,
   results: Map<string, Sources>,
 ): Promise<void> {
   const needed = [...demands]
@@ -42,7 +42,7 @@ export async function readProviderClasses(
       }));
       for (const object of hasClasses ? (objectsIn.get(each) ?? []) : assumed) {
         const { name } = object.metadata;
-        if (!isDemanded(demand, { kind, name })) continue;
+        if (!matchesQuery(demand, { kind, name })) continue;
         results.get(each)!.found.set(sourceId(kind, name), toClassSource(object, byClass.get(name) ?? [], policy));
       }
     }

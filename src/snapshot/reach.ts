@@ -1,11 +1,11 @@
-import type { KubeObject } from "../model/objects.ts";
-import { selects } from "../model/selector.ts";
-import { manyNamespaces, type Reach, type Reader } from "./reader.ts";
+import type { KubeObject } from "../core/model/objects.ts";
+import { selects } from "../core/model/selector.ts";
+import { type ListScope, manyNamespaces, type Reader } from "./reader.ts";
 
 const namespacesResource = { apiVersion: "v1", plural: "namespaces" };
 
 /** The scope's namespaces, or those of them that are in `only`. */
-export async function reachOf({ api, scope }: Reader, only?: readonly string[]): Promise<Reach> {
+export async function listScopeOf({ api, scope }: Reader, only?: readonly string[]): Promise<ListScope> {
   const { namespaces, ignoredNamespaces, namespaceSelector } = scope;
   const all =
     namespaceSelector &&

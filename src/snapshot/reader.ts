@@ -1,7 +1,7 @@
+import type { Policy } from "../core/model/policy.ts";
+import type { Selector } from "../core/model/selector.ts";
+import type { Kind } from "../core/model/workload.ts";
 import type { Api } from "../kube/api.ts";
-import type { Policy } from "../model/policy.ts";
-import type { Selector } from "../model/selector.ts";
-import type { Kind } from "../model/workload.ts";
 
 /** Which workloads an install looks after. */
 export interface Scope {
@@ -26,7 +26,7 @@ export interface Reader {
 }
 
 /** The namespaces that a pass covers. */
-export interface Reach {
+export interface ListScope {
   /** Absent when they are too many to ask one by one, so that one cluster-wide list is cheaper. */
   namespaces?: string[];
   includes(namespace: string): boolean;
@@ -36,7 +36,7 @@ export interface Reach {
 export const manyNamespaces = 20;
 
 /** Where to list so as to cover `needed`. `undefined` is the whole cluster. */
-export function listsFor(needed: string[], reach: Reach): (string | undefined)[] {
+export function listsFor(needed: string[], reach: ListScope): (string | undefined)[] {
   return !reach.namespaces && needed.length > manyNamespaces ? [undefined] : needed;
 }
 

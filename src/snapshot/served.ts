@@ -1,6 +1,6 @@
+import type { Kind } from "../core/model/workload.ts";
 import { UnreachableError } from "../kube/errors.ts";
-import { messageOf } from "../model/errors.ts";
-import type { Kind } from "../model/workload.ts";
+import { messageOf } from "../util/errors.ts";
 import type { Reader } from "./reader.ts";
 
 const alwaysServed = ["apps/v1", "batch/v1"];

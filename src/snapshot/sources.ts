@@ -1,8 +1,5 @@
 import pMap from "p-map";
-import { toSource, withoutHelmReleases } from "../drift/source.ts";
-import { messageOf } from "../model/errors.ts";
-import { groupBy } from "../model/lists.ts";
-import type { SourceObject } from "../model/objects.ts";
+import type { SourceObject } from "../core/model/objects.ts";
 import {
   noSources,
   providerClass,
@@ -11,11 +8,14 @@ import {
   type SourceKind,
   sourceKinds,
   type Sources,
-} from "../model/source.ts";
-import { type Demand, demandOf, isDemanded, namesIn } from "../rules/demand.ts";
-import type { Subject } from "../rules/subject.ts";
+} from "../core/model/source.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { matchesQuery, namesIn, type SourceQuery, sourceQueryOf } from "../core/selection/source-query.ts";
+import { toSource, withoutHelmReleases } from "../core/stamp/source.ts";
+import { messageOf } from "../util/errors.ts";
+import { groupBy } from "../util/lists.ts";
 import { readProviderClasses } from "./mounts.ts";
-import { listsFor, parallelGets, parallelLists, type Reach, type Reader } from "./reader.ts";
+import { type ListScope, listsFor, parallelGets, parallelLists, type Reader } from "./reader.ts";
 
 /** Up to this many sources of a kind are fetched by name, so that no other Secret's data leaves the API server. */
 const fewSources = 200;
@@ -26,9 +26,9 @@ const longestSelector = 4000;
 
 interface Reading {
   reader: Reader;
-  reach: Reach;
+  reach: ListScope;
   kind: SourceKind;
-  demands: Map<string, Demand>;
+  demands: Map<string, SourceQuery>;
   results: Map<string, Sources>;
 }
 
@@ -38,10 +38,14 @@ interface Located {
 }
 
 /** The sources that these workloads need, by namespace. Each is reduced to digests as it arrives. */
-export async function readSources(reader: Reader, reach: Reach, subjects: Subject[]): Promise<Map<string, Sources>> {
+export async function readSources(
+  reader: Reader,
+  reach: ListScope,
+  subjects: ManagedWorkload[],
+): Promise<Map<string, Sources>> {
   const kinds = reader.policy.sourceKinds;
   const byNamespace = [...groupBy(subjects, ({ workload }) => workload.namespace)];
-  const demands = new Map(byNamespace.map(([namespace, some]) => [namespace, demandOf(some, kinds)]));
+  const demands = new Map(byNamespace.map(([namespace, some]) => [namespace, sourceQueryOf(some, kinds)]));
   const results = new Map(byNamespace.map(([namespace]) => [namespace, noSources()]));
   await Promise.all(
     kinds.map((kind) =>
@@ -55,9 +59,9 @@ export async function readSources(reader: Reader, reach: Reach, subjects: Subjec
 
 async function readKind(reading: Reading): Promise<void> {
   const { kind, demands } = reading;
-  const namespacesWhere = (test: (demand: Demand) => boolean): string[] =>
+  const namespacesWhere = (test: (demand: SourceQuery) => boolean): string[] =>
     [...demands].filter(([, demand]) => test(demand)).map(([namespace]) => namespace);
-  const isSearched = ({ openEnded }: Demand): boolean => [...openEnded].some((rule) => rule.kind === kind);
+  const isSearched = ({ openEnded }: SourceQuery): boolean => [...openEnded].some((rule) => rule.kind === kind);
   const searched = namespacesWhere(isSearched);
   const named = [...demands].flatMap(([namespace, demand]) =>
     namesIn(demand, kind).map((name) => ({ namespace, name })),
@@ -125,7 +129,7 @@ async function listDemanded<R>(
   const ifDemanded = (object: SourceObject): R | undefined => {
     const { namespace = "", name, labels } = object.metadata;
     const demand = demands.get(namespace);
-    return demand && isDemanded(demand, { kind, name, labels }) ? convert(object) : undefined;
+    return demand && matchesQuery(demand, { kind, name, labels }) ? convert(object) : undefined;
   };
   const list = (namespace: string | undefined): Promise<R[]> =>
     reader.api

@@ -1,18 +1,18 @@
-import { templateOf } from "../kinds/workload.ts";
+import { templateOf } from "../core/kinds/workload.ts";
+import { isFields, type KubeObject, valueAt } from "../core/model/objects.ts";
+import { selects } from "../core/model/selector.ts";
+import { isPossibleName } from "../core/model/source.ts";
+import { type Kind, pathOf } from "../core/model/workload.ts";
+import { type ManagedWorkload, workloadParser } from "../core/selection/managed-workload.ts";
 import type { Api } from "../kube/api.ts";
-import { messageOf, quote } from "../model/errors.ts";
-import { isFields, type KubeObject, valueAt } from "../model/objects.ts";
-import { selects } from "../model/selector.ts";
-import { isPossibleName } from "../model/source.ts";
-import { type Kind, pathOf } from "../model/workload.ts";
-import { type Subject, subjectReader } from "../rules/subject.ts";
+import { messageOf, quote } from "../util/errors.ts";
 import type { Reader } from "./reader.ts";
 
-export type Converter = (kind: Kind, object: KubeObject) => Subject | undefined;
+export type Converter = (kind: Kind, object: KubeObject) => ManagedWorkload | undefined;
 
 /** Turns objects into the workloads that opted in. */
 export function converter(reader: Reader): Converter {
-  const read = subjectReader(reader.policy);
+  const read = workloadParser(reader.policy);
   const { workloadSelector = [] } = reader.scope;
   return (kind, object) => {
     const { namespace = "", name, labels, deletionTimestamp } = object.metadata;

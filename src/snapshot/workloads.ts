@@ -1,17 +1,17 @@
 import pMap from "p-map";
+import type { KubeObject } from "../core/model/objects.ts";
+import { formatSelector } from "../core/model/selector.ts";
+import { type Kind, type Lender, pathOf } from "../core/model/workload.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { isForbidden, UnreachableError } from "../kube/errors.ts";
-import { messageOf } from "../model/errors.ts";
-import { compareText } from "../model/lists.ts";
-import type { KubeObject } from "../model/objects.ts";
-import { formatSelector } from "../model/selector.ts";
-import { type Kind, type Lender, pathOf } from "../model/workload.ts";
-import type { Subject } from "../rules/subject.ts";
-import { parallelGets, parallelLists, type Reach, type Reader } from "./reader.ts";
+import { messageOf } from "../util/errors.ts";
+import { compareText } from "../util/lists.ts";
+import { type ListScope, parallelGets, parallelLists, type Reader } from "./reader.ts";
 import { asServed } from "./served.ts";
 import { type Converter, converter, withBorrowedTemplate } from "./subjects.ts";
 
 export interface Workloads {
-  subjects: Subject[];
+  subjects: ManagedWorkload[];
   /** Reads that failed. The workloads behind them are unknown, so they have no outcome. */
   errors: string[];
 }
@@ -30,7 +30,7 @@ interface Borrower {
 }
 
 /** The workloads in reach that opted in. */
-export async function readWorkloads(reader: Reader, reach: Reach): Promise<Workloads> {
+export async function readWorkloads(reader: Reader, reach: ListScope): Promise<Workloads> {
   const { api, policy, scope } = reader;
   if (scope.workloads) return readNamed(reader, reach);
 
@@ -38,7 +38,7 @@ export async function readWorkloads(reader: Reader, reach: Reach): Promise<Workl
   const forbidden = new Set<string>();
   const toSubject = converter(reader);
   const labelSelector = scope.workloadSelector && formatSelector(scope.workloadSelector);
-  const list = ({ kind, namespace }: { kind: Kind; namespace?: string }): Promise<(Subject | Borrower)[]> =>
+  const list = ({ kind, namespace }: { kind: Kind; namespace?: string }): Promise<(ManagedWorkload | Borrower)[]> =>
     api
       .list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) => {
         if (!reach.includes(object.metadata.namespace ?? "")) return undefined;
@@ -63,7 +63,7 @@ export async function readWorkloads(reader: Reader, reach: Reach): Promise<Workl
 }
 
 /** `undefined` when it is gone or has opted out. */
-export async function rereadWorkload(reader: Reader, wanted: Wanted): Promise<Subject | undefined> {
+export async function rereadWorkload(reader: Reader, wanted: Wanted): Promise<ManagedWorkload | undefined> {
   const object = await readOne(reader, wanted);
   return object && converter(reader)(wanted.kind, object);
 }
@@ -76,12 +76,12 @@ async function readOne({ api }: Reader, { kind, namespace, name }: Wanted): Prom
 /** A lender with no pods of its own is left to its borrower, so that one change is not acted on twice. */
 async function withBorrowers(
   { api }: Reader,
-  found: (Subject | Borrower)[],
+  found: (ManagedWorkload | Borrower)[],
   toSubject: Converter,
   errors: string[],
-): Promise<Subject[]> {
+): Promise<ManagedWorkload[]> {
   const lent = new Set<string>();
-  const resolve = async ({ kind, object, lender }: Borrower): Promise<Subject[]> => {
+  const resolve = async ({ kind, object, lender }: Borrower): Promise<ManagedWorkload[]> => {
     const subject = toSubject(kind, await withBorrowedTemplate(api, kind, object));
     if (subject) lent.add(`${object.metadata.namespace}/${lender.resource.plural}/${lender.name}`);
     return subject ? [subject] : [];
@@ -91,18 +91,18 @@ async function withBorrowers(
     (each) => resolve(each).catch((error: unknown) => noted(error, errors)),
     { concurrency: parallelGets },
   );
-  const onlyLends = ({ workload: { kind, namespace, name, progress } }: Subject): boolean =>
+  const onlyLends = ({ workload: { kind, namespace, name, progress } }: ManagedWorkload): boolean =>
     progress.wanted === 0 && lent.has(`${namespace}/${kind.resource.plural}/${name}`);
   return [...found.filter((each) => "workload" in each).filter((each) => !onlyLends(each)), ...borrowers.flat()];
 }
 
-async function readNamed(reader: Reader, reach: Reach): Promise<Workloads> {
+async function readNamed(reader: Reader, reach: ListScope): Promise<Workloads> {
   const errors: string[] = [];
   const toSubject = converter(reader);
   const wanted = reach.namespaces!.flatMap((namespace) =>
     reader.scope.workloads!.map((ref) => ({ ...ref, namespace })),
   );
-  const read = async ({ kind: asked, namespace, name }: Wanted): Promise<Subject[]> => {
+  const read = async ({ kind: asked, namespace, name }: Wanted): Promise<ManagedWorkload[]> => {
     const path = pathOf({ kind: asked.name, namespace, name });
     const kind = await asServed(reader, asked);
     const object = kind && (await readOne(reader, { kind, namespace, name }));

@@ -1,9 +1,9 @@
-import type { Logger } from "../cli/log.ts";
-import { pause } from "../loop/pause.ts";
-import { second } from "../model/duration.ts";
+import { second } from "../util/duration.ts";
+import type { Logger } from "../util/logger.ts";
+import { post } from "../util/post.ts";
+import { pause } from "../util/sleep.ts";
 import { digestOf } from "./digest.ts";
 import type { Notice } from "./notices.ts";
-import { post } from "./post.ts";
 import { payloadFor } from "./sinks.ts";
 
 export interface Receiver {

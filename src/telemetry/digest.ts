@@ -1,7 +1,6 @@
-import { oneLine } from "../kube/errors.ts";
-import { groupBy, unique } from "../model/lists.ts";
-import { abridged, counted } from "../model/words.ts";
-import { pathOf } from "../model/workload.ts";
+import { pathOf } from "../core/model/workload.ts";
+import { groupBy, unique } from "../util/lists.ts";
+import { abridged, counted, oneLine } from "../util/text.ts";
 import type { Notice } from "./notices.ts";
 
 /** With lines of 600 characters at most, this fits every sink. */

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
-import { isConflict, isForbidden, isNotFound, oneLine } from "../kube/errors.ts";
-import { messageOf } from "../model/errors.ts";
-import { isoTime } from "../model/words.ts";
-import type { Context } from "../pass/context.ts";
+import { isConflict, isForbidden, isNotFound } from "../kube/errors.ts";
+import type { Context } from "../reconcile/context.ts";
+import { messageOf } from "../util/errors.ts";
+import { isoTime, oneLine } from "../util/text.ts";
 import { situationOf } from "./news.ts";
 import type { Notice } from "./notices.ts";
 

@@ -1,6 +1,6 @@
 import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { codeOf, quote } from "../model/errors.ts";
-import { post } from "./post.ts";
+import { codeOf, quote } from "../util/errors.ts";
+import { post } from "../util/post.ts";
 
 // How a one-shot run's metrics outlive it. Each function answers with why it failed, if it did.
 

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import pMap from "p-map";
-import { pause } from "../loop/pause.ts";
-import { second } from "../model/duration.ts";
-import { suspected } from "../model/outcome.ts";
-import type { Context } from "../pass/context.ts";
-import type { PassResult } from "../pass/result.ts";
+import { suspected } from "../core/model/outcome.ts";
+import type { Context } from "../reconcile/context.ts";
+import type { PassResult } from "../reconcile/result.ts";
+import { second } from "../util/duration.ts";
+import { pause } from "../util/sleep.ts";
 import type { Alerts } from "./alerts.ts";
 import { type Receipt, writeEvent } from "./events.ts";
 import { newsFilter } from "./news.ts";

@@ -1,10 +1,10 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { type Outcome, unchanged } from "../core/model/outcome.ts";
 import type { RequestRecord } from "../kube/endpoint.ts";
-import { second } from "../model/duration.ts";
-import { groupBy } from "../model/lists.ts";
-import { type Outcome, unchanged } from "../model/outcome.ts";
-import { byNamespace, renew } from "../pass/coverage.ts";
-import type { PassResult } from "../pass/result.ts";
+import { byNamespace, renew } from "../reconcile/coverage.ts";
+import type { PassResult } from "../reconcile/result.ts";
+import { second } from "../util/duration.ts";
+import { groupBy } from "../util/lists.ts";
 import { lastSuccessName } from "./export.ts";
 import { isFailedReload, isReload } from "./notices.ts";
 

@@ -1,6 +1,6 @@
-import { flapping } from "../pacing/not-before.ts";
-import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
-import type { PassOutcome } from "../pass/result.ts";
+import { flapping } from "../core/pacing/not-before.ts";
+import { byNamespace, type Coverage, renew } from "../reconcile/coverage.ts";
+import type { PassOutcome } from "../reconcile/result.ts";
 
 /** The same in every pass and every process for as long as a workload's situation lasts. */
 export function situationOf({ uid, outcome, cause, reason, changed, count }: PassOutcome): string {

@@ -1,7 +1,7 @@
-import { suspected } from "../model/outcome.ts";
-import { halted } from "../pacing/halt.ts";
-import { flapping } from "../pacing/not-before.ts";
-import type { PassOutcome } from "../pass/result.ts";
+import { suspected } from "../core/model/outcome.ts";
+import { halted } from "../core/pacing/halt.ts";
+import { flapping } from "../core/pacing/not-before.ts";
+import type { PassOutcome } from "../reconcile/result.ts";
 
 /** An outcome that people should hear of. Events and alerts are both made from these. */
 export interface Notice {

@@ -1,4 +1,4 @@
-import type { Payload } from "./post.ts";
+import type { Payload } from "../util/post.ts";
 
 // Each sink has markup of its own. An alert quotes what tenants wrote, which must not link or mention anyone.
 

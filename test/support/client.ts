@@ -1,6 +1,6 @@
-import type { Logger } from "../../src/cli/log.ts";
 import type { Address, Api } from "../../src/kube/api.ts";
 import { connect, type ConnectOptions } from "../../src/kube/connect.ts";
+import type { Logger } from "../../src/util/logger.ts";
 import { type FaultProxy, startProxy } from "./proxy.ts";
 import { type Sandbox, test as base } from "./sandbox.ts";
 

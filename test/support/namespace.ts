@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Api, type KubeObject, tolerate } from "../control-plane/api.ts";
-import { writeKubeconfig } from "../control-plane/kubeconfig.ts";
-import { configAtStart } from "../control-plane/kubelet/config.ts";
-import { type Hold, holdAnnotation, holds } from "../control-plane/kubelet/holds.ts";
-import { run } from "../control-plane/processes.ts";
-import type { Cluster } from "../control-plane/start.ts";
+import { Api, type KubeObject, tolerate } from "./control-plane/api.ts";
+import { writeKubeconfig } from "./control-plane/kubeconfig.ts";
+import { configAtStart } from "./control-plane/kubelet/config.ts";
+import { type Hold, holdAnnotation, holds } from "./control-plane/kubelet/holds.ts";
+import { run } from "./control-plane/processes.ts";
+import type { Cluster } from "./control-plane/start.ts";
 import { collectionPath, Discovery } from "./discovery.ts";
 import { eventually } from "./eventually.ts";
 import { grant, type PolicyRule } from "./rbac.ts";

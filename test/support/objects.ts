@@ -1,4 +1,4 @@
-import type { KubeObject } from "../control-plane/api.ts";
+import type { KubeObject } from "./control-plane/api.ts";
 
 export type { KubeObject };
 export type WorkloadKind = "Deployment" | "StatefulSet" | "DaemonSet";

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cluster } from "../control-plane/start.ts";
+import type { Cluster } from "./control-plane/start.ts";
 
 export interface Recorded {
   method: string;

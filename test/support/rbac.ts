@@ -1,4 +1,4 @@
-import type { Api } from "../control-plane/api.ts";
+import type { Api } from "./control-plane/api.ts";
 import { eventually } from "./eventually.ts";
 
 export interface PolicyRule {

@@ -1,4 +1,4 @@
-import type { KubeObject } from "../control-plane/api.ts";
+import type { KubeObject } from "./control-plane/api.ts";
 
 /** What keeps a Deployment, StatefulSet or DaemonSet from being fully rolled out, if anything. */
 export function rolloutGap({ kind, metadata, spec, status }: KubeObject, pods: KubeObject[]): string | undefined {

@@ -1,4 +1,5 @@
-import { test as base, inject } from "vitest";
+import { inject, test as base } from "vitest";
+import { eventually } from "./eventually.ts";
 import { Sandbox } from "./namespace.ts";
 
 export { eventually } from "./eventually.ts";

@@ -1,13 +1,13 @@
 import { parseCommandLine } from "../../src/cli/parse.ts";
 import { policyOf } from "../../src/cli/policy.ts";
-import { toSource } from "../../src/drift/source.ts";
-import { judge } from "../../src/drift/verdict.ts";
-import { noSources } from "../../src/model/source.ts";
-import { pace } from "../../src/pacing/pace.ts";
-import { stampToWrite } from "../../src/plan/decision.ts";
-import { demandOf } from "../../src/rules/demand.ts";
-import { dependenciesOf } from "../../src/rules/dependencies.ts";
-import { subjectReader } from "../../src/rules/subject.ts";
+import { noSources } from "../../src/core/model/source.ts";
+import { pace } from "../../src/core/pacing/pace.ts";
+import { dependenciesOf } from "../../src/core/selection/dependencies.ts";
+import { workloadParser } from "../../src/core/selection/managed-workload.ts";
+import { sourceQueryOf } from "../../src/core/selection/source-query.ts";
+import { toSource } from "../../src/core/stamp/source.ts";
+import { stampToWrite } from "../../src/core/verdict/decision.ts";
+import { judge } from "../../src/core/verdict/verdict.ts";
 import { deployment, type KubeObject, type WorkloadOptions } from "./objects.ts";
 
 export const start = Date.parse("2030-01-07T12:00:00Z");
@@ -117,9 +117,9 @@ export class Scene {
   }
 
   read(actor: Actor, policy = policyFrom()) {
-    const { subject, warnings } = subjectReader(policy)(policy.kinds[0]!, actor.object as any);
+    const { subject, warnings } = workloadParser(policy)(policy.kinds[0]!, actor.object as any);
     if (!subject) return { warnings };
-    const { named } = demandOf([subject], policy.sourceKinds);
+    const { named } = sourceQueryOf([subject], policy.sourceKinds);
     const sources = noSources();
     for (const object of this.objects.values()) {
       const id = `${object.kind}/${object.metadata.name}`;
@@ -140,7 +140,7 @@ export class Scene {
       const [actor, stamp] = [this.actors[index]!, stampToWrite(decision)];
       if (stamp) actor.annotate({ "restamp.io/stamp": stamp });
       if (decision.restart) actor.object.status = { ...healthy, updatedReplicas: 0 };
-      return { ...decision.verdict, wrote: stamp !== undefined, lookAgainAt: decision.lookAgainAt };
+      return { ...decision.verdict, wrote: stamp !== undefined, requeueAt: decision.requeueAt };
     });
   }
 

@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { realPath } from "../../manifests/files.ts";
-import type { Manifests } from "../../manifests/manifest.ts";
-import { readManifests, type ReadOptions, refuseBroken } from "../../manifests/read.ts";
-import { UsageError } from "../../model/errors.ts";
 import { compareManifests, readRevisions } from "../../offline/diff.ts";
 import { exitCodeFor, formatFindings } from "../../offline/report.ts";
+import { realPath } from "../../repo/manifests/files.ts";
+import type { Manifests } from "../../repo/manifests/manifest.ts";
+import { readManifests, type ReadOptions, refuseBroken } from "../../repo/manifests/read.ts";
+import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
 import type { DiffOptions } from "../commands/diff.ts";
 import { type Io, isColoured } from "../io.ts";

@@ -1,7 +1,7 @@
-import { hookFocus, hookName } from "../../hooks/focus.ts";
-import { flapping } from "../../pacing/not-before.ts";
-import type { PassResult } from "../../pass/result.ts";
-import { passUntilDone, type Run } from "../../pass/repeat.ts";
+import { flapping } from "../../core/pacing/not-before.ts";
+import { hookFocus, hookName } from "../../reconcile/hook-scope.ts";
+import { passUntilDone, type Run } from "../../reconcile/repeat.ts";
+import type { PassResult } from "../../reconcile/result.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { describeOutcome, outcomeJson, outcomeTable, summaryLine } from "../../report/outcomes.ts";
 import type { Metrics } from "../../telemetry/metrics.ts";

@@ -1,9 +1,9 @@
-import { Health } from "../../loop/health.ts";
-import { journal } from "../../loop/journal.ts";
-import { runLoop } from "../../loop/loop.ts";
-import { checkSchedule } from "../../loop/schedule.ts";
-import { serve } from "../../loop/server.ts";
-import type { PassResult } from "../../pass/result.ts";
+import { Health } from "../../controller/health.ts";
+import { journal } from "../../controller/journal.ts";
+import { runLoop } from "../../controller/loop.ts";
+import { checkSchedule } from "../../controller/schedule.ts";
+import { serve } from "../../controller/server.ts";
+import type { PassResult } from "../../reconcile/result.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";

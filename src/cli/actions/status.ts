@@ -1,5 +1,5 @@
-import { statusOf } from "../../inspect/status.ts";
-import { inspect } from "../../inspect/inspect.ts";
+import { inspect } from "../../reconcile/inspect.ts";
+import { statusOf } from "../../reconcile/status.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { outcomeJson } from "../../report/outcomes.ts";
 import { statusFields, statusText } from "../../report/status.ts";

@@ -1,4 +1,4 @@
-import { parseDuration } from "../../model/duration.ts";
+import { parseDuration } from "../../util/duration.ts";
 import type { Command, OptionsOf } from "../command.ts";
 import { locking } from "../options/cluster.ts";
 import { reporting } from "../options/general.ts";

@@ -3,7 +3,7 @@ import { diff } from "./diff.ts";
 import { explain } from "./explain.ts";
 import { reconcile } from "./reconcile.ts";
 import { run } from "./run.ts";
-import { status } from "./status.ts";
 import { stamp } from "./stamp.ts";
+import { status } from "./status.ts";
 
 export const commands: Command[] = [reconcile, run, status, explain, diff, stamp];

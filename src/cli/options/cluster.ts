@@ -1,7 +1,7 @@
-import { parseDuration } from "../../model/duration.ts";
-import { ParseError, quote } from "../../model/errors.ts";
-import { parseSelector, type Selector } from "../../model/selector.ts";
-import { parseWorkloadRef } from "../../model/workload-ref.ts";
+import { parseSelector, type Selector } from "../../core/model/selector.ts";
+import { parseWorkloadRef } from "../../core/model/workload-ref.ts";
+import { parseDuration } from "../../util/duration.ts";
+import { ParseError, quote } from "../../util/errors.ts";
 import { list, type Option, optional, value } from "./option.ts";
 
 export function parseNamespace(text: string): string {

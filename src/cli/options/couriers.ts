@@ -1,4 +1,4 @@
-import { ParseError, quote } from "../../model/errors.ts";
+import { ParseError, quote } from "../../util/errors.ts";
 import { parseNamespace } from "./cluster.ts";
 import { manifests } from "./manifests.ts";
 import { choice, optional, value } from "./option.ts";

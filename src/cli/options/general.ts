@@ -1,7 +1,6 @@
-import { parseChoice } from "../../model/scalars.ts";
+import { logLevels } from "../../util/logger.ts";
+import { parseChoice } from "../../util/scalars.ts";
 import { choice, value } from "./option.ts";
-
-export const logLevels = ["trace", "debug", "info", "warn", "error", "fatal"] as const;
 
 export const logging = {
   title: "Logs",

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Origin } from "../../git/clone.ts";
-import type { Credentials } from "../../git/credentials.ts";
+import type { Origin } from "../../repo/git/clone.ts";
+import type { Credentials } from "../../repo/git/credentials.ts";
 import type { Io } from "../io.ts";
 import { optional, type Values } from "./option.ts";
 

@@ -1,12 +1,8 @@
-import { ParseError, quote } from "../../model/errors.ts";
-import { isPossibleName } from "../../model/source.ts";
+import { isPossibleName } from "../../core/model/source.ts";
+import type { FluxRef } from "../../reconcile/hook-scope.ts";
+import { ParseError, quote } from "../../util/errors.ts";
 import { parseNamespace } from "./cluster.ts";
 import { list } from "./option.ts";
-
-export interface FluxRef {
-  namespace: string;
-  name: string;
-}
 
 function parseFluxRef(text: string): FluxRef {
   const [namespace = "", name = "", ...rest] = text.split("/");

@@ -1,11 +1,6 @@
-import { ParseError, quote } from "../../model/errors.ts";
+import type { ListenAddress } from "../../controller/server.ts";
+import { ParseError, quote } from "../../util/errors.ts";
 import { toggle, value } from "./option.ts";
-
-export interface ListenAddress {
-  /** Every interface when absent. */
-  host?: string;
-  port: number;
-}
 
 /** `0` stands for no port at all, as in Kubernetes' own controllers. */
 export function parseListenAddress(text: string): ListenAddress | undefined {

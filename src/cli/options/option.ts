@@ -1,6 +1,6 @@
-import { ParseError, UsageError } from "../../model/errors.ts";
-import { commaList } from "../../model/lists.ts";
-import { parseBoolean, parseChoice } from "../../model/scalars.ts";
+import { ParseError, UsageError } from "../../util/errors.ts";
+import { commaList } from "../../util/lists.ts";
+import { parseBoolean, parseChoice } from "../../util/scalars.ts";
 
 /** A row of an options table. Its key gives the flag and the variable: `maxRollouts` is `--max-rollouts`. */
 export interface Option<T> {

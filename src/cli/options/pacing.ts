@@ -1,6 +1,6 @@
-import { parseDuration } from "../../model/duration.ts";
-import { parseCount } from "../../model/scalars.ts";
-import { parseWindow } from "../../model/window.ts";
+import { parseWindow } from "../../core/model/window.ts";
+import { parseDuration } from "../../util/duration.ts";
+import { parseCount } from "../../util/scalars.ts";
 import { optional, toggle, value } from "./option.ts";
 
 export const pacing = {

@@ -1,6 +1,6 @@
-import { ParseError, quote } from "../../model/errors.ts";
-import type { AnnotationKeys, SourceKindKeys } from "../../model/policy.ts";
-import { defaultKeys } from "../../rules/keys.ts";
+import type { AnnotationKeys, SourceKindKeys } from "../../core/model/policy.ts";
+import { defaultKeys } from "../../core/selection/keys.ts";
+import { ParseError, quote } from "../../util/errors.ts";
 import { type Option, optional, type Values } from "./option.ts";
 
 function parseKey(text: string): string {

@@ -1,7 +1,7 @@
-import { parseCustomKind } from "../../kinds/custom.ts";
-import { parseDuration } from "../../model/duration.ts";
-import { strategies } from "../../model/policy.ts";
-import { parseChoice } from "../../model/scalars.ts";
+import { parseCustomKind } from "../../core/kinds/custom.ts";
+import { strategies } from "../../core/model/policy.ts";
+import { parseDuration } from "../../util/duration.ts";
+import { parseChoice } from "../../util/scalars.ts";
 import { selector } from "./cluster.ts";
 import { choice, list, toggle, value } from "./option.ts";
 

@@ -1,4 +1,4 @@
-import { parseBoolean } from "../../model/scalars.ts";
+import { parseBoolean } from "../../util/scalars.ts";
 import { parseHttpUrl } from "./couriers.ts";
 import { type Option, optional, toggle, value } from "./option.ts";
 

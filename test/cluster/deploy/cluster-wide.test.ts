@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
-import { Api } from "../../control-plane/api.ts";
-import { type ControlPlane, startControlPlane } from "../../control-plane/start.ts";
+import { Api } from "../../support/control-plane/api.ts";
+import { type ControlPlane, startControlPlane } from "../../support/control-plane/start.ts";
 import { configMap, definition, secret } from "../../support/objects.ts";
 import { eventually, Sandbox } from "../../support/sandbox.ts";
 import { find, helm, kustomize, templateOf } from "../../unit/deploy/render.ts";

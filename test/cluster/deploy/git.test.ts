@@ -3,8 +3,8 @@ import { expect } from "vitest";
 import { deployment } from "../../support/objects.ts";
 import { eventually } from "../../support/sandbox.ts";
 import { containerOf, find, kustomize } from "../../unit/deploy/render.ts";
-import { env, write } from "../../unit/manifests/folder.ts";
-import { test } from "../write-back/fleet.ts";
+import { env, write } from "../../unit/repo/manifests/folder.ts";
+import { test } from "../strategies/git/fleet.ts";
 import { auto, changeConfig, deployApp, stamped } from "./app.ts";
 import { install, startPod } from "./pod.ts";
 

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { freePorts } from "../../control-plane/processes.ts";
+import { freePorts } from "../../support/control-plane/processes.ts";
 import type { KubeObject } from "../../support/objects.ts";
 import { authorized } from "../../support/rbac.ts";
 import { start } from "../../support/restamp.ts";

@@ -1,6 +1,6 @@
 import type { TestProject } from "vitest/node";
-import type { Binaries } from "../../control-plane/binaries/components.ts";
-import { findBinaries } from "../../control-plane/binaries/find.ts";
+import type { Binaries } from "../control-plane/binaries/components.ts";
+import { findBinaries } from "../control-plane/binaries/find.ts";
 
 declare module "vitest" {
   interface ProvidedContext {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { TestProject } from "vitest/node";
-import { run } from "../../control-plane/processes.ts";
-import { scratchDirectory } from "../../control-plane/scratch.ts";
+import { run } from "../control-plane/processes.ts";
+import { scratchDirectory } from "../control-plane/scratch.ts";
 
 declare module "vitest" {
   interface ProvidedContext {

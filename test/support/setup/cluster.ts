@@ -1,5 +1,5 @@
 import type { TestProject } from "vitest/node";
-import { type Cluster, startControlPlane } from "../../control-plane/start.ts";
+import { type Cluster, startControlPlane } from "../control-plane/start.ts";
 
 declare module "vitest" {
   interface ProvidedContext {

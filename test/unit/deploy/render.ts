@@ -3,9 +3,9 @@ import { join, relative } from "node:path";
 import { inject } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
 import { inProject } from "../../../scripts/files.ts";
-import type { KubeObject } from "../../control-plane/api.ts";
-import { run } from "../../control-plane/processes.ts";
-import { scratchDirectory } from "../../control-plane/scratch.ts";
+import type { KubeObject } from "../../support/control-plane/api.ts";
+import { run } from "../../support/control-plane/processes.ts";
+import { scratchDirectory } from "../../support/control-plane/scratch.ts";
 
 export const chart = inProject("manifests/chart");
 export const overlays = readdirSync(inProject("kustomize/overlays"));

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { createLogger } from "../../../src/cli/log.ts";
 import { connect } from "../../../src/kube/connect.ts";
-import { writeKubeconfig } from "../../control-plane/kubeconfig.ts";
-import { scratchDirectory } from "../../control-plane/scratch.ts";
+import { createLogger } from "../../../src/util/logger.ts";
+import { writeKubeconfig } from "../../support/control-plane/kubeconfig.ts";
+import { scratchDirectory } from "../../support/control-plane/scratch.ts";
 
 test("an http:// server under a path is reached there, and is sent no token", async () => {
   const scratch = scratchDirectory("restamp-connect-");

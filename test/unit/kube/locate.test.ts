@@ -3,8 +3,8 @@ import { delimiter, dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { locate } from "../../../src/kube/locate.ts";
-import { UsageError } from "../../../src/model/errors.ts";
-import { scratchDirectory } from "../../control-plane/scratch.ts";
+import { UsageError } from "../../../src/util/errors.ts";
+import { scratchDirectory } from "../../support/control-plane/scratch.ts";
 
 let scratch;
 beforeEach(() => void (scratch = scratchDirectory("restamp-locate-")));

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { configMap, deployment } from "../../support/objects.ts";
-import { commit, git, repository } from "../git/repository.ts";
-import { contents, folder, write } from "../manifests/folder.ts";
+import { commit, git, repository } from "../repo/git/repository.ts";
+import { contents, folder, write } from "../repo/manifests/folder.ts";
 import { app, auto, report, run } from "./support.ts";
 
 const config = (a) => configMap("config", { a });

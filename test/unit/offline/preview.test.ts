@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { configMap, deployment, secret } from "../../support/objects.ts";
-import { folder, type Files } from "../manifests/folder.ts";
+import { type Files, folder } from "../repo/manifests/folder.ts";
 import { app, auto, external, release, report, run, sealed, sops } from "./support.ts";
 
 function trees(before: Files | object[], after: Files | object[]) {

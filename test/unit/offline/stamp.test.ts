@@ -4,8 +4,8 @@ import { delimiter, join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { configMap, deployment, secret } from "../../support/objects.ts";
 import { restamp } from "../../support/restamp.ts";
-import { git, remote, repository, subjects } from "../git/repository.ts";
-import { contents, env, folder, read, write, yaml } from "../manifests/folder.ts";
+import { git, remote, repository, subjects } from "../repo/git/repository.ts";
+import { contents, env, folder, read, write, yaml } from "../repo/manifests/folder.ts";
 import { app, auto, external, hashesIn, release, report, run, sealed, sops } from "./support.ts";
 
 const config = (a) => configMap("config", { a });

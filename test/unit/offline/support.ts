@@ -1,7 +1,7 @@
 import { parseAllDocuments } from "yaml";
 import { deployment, type WorkloadOptions } from "../../support/objects.ts";
 import { reportOf, restamp } from "../../support/restamp.ts";
-import { env } from "../manifests/folder.ts";
+import { env } from "../repo/manifests/folder.ts";
 
 export const auto = { "reloader.stakater.com/auto": "true" };
 

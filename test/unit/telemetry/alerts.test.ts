@@ -4,8 +4,8 @@ import { Alerts } from "../../../src/telemetry/alerts.ts";
 import { digestOf } from "../../../src/telemetry/digest.ts";
 import { situationOf } from "../../../src/telemetry/news.ts";
 import { toNotice } from "../../../src/telemetry/notices.ts";
-import { post } from "../../../src/telemetry/post.ts";
 import { payloadFor } from "../../../src/telemetry/sinks.ts";
+import { post } from "../../../src/util/post.ts";
 import { outcome, restarted } from "./outcomes.ts";
 import { startReceiver } from "./receiver.ts";
 

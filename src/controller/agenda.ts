@@ -1,0 +1,58 @@
+import type { Outcome } from "../core/model/outcome.ts";
+import { byNamespace, type Coverage, renew } from "../reconcile/coverage.ts";
+import type { PassResult } from "../reconcile/result.ts";
+import { isQueued, isRolling } from "../reconcile/story.ts";
+import { second } from "../util/duration.ts";
+import { lowest, unique } from "../util/lists.ts";
+
+/** With nobody queued behind it, a rollout is followed only to tell how it ends. */
+export const followEvery = 5 * second;
+const shortestWait = 50;
+
+interface Unfinished {
+  dueAt: number;
+  /** A pass that left this namespace out could overspend the budget, jump the queue or miss a halt. */
+  bearsOnOthers: boolean;
+}
+
+/** What the next pass has to cover, and when. Times are on the monotonic clock. */
+export class WorkQueue {
+  /** `undefined` is the whole scope, which is where a loop starts. */
+  #asked: Set<string> | undefined;
+  readonly #unfinished = new Map<string, Unfinished>();
+
+  ask(namespaces: Coverage): void {
+    if (!namespaces) this.#asked = undefined;
+    for (const namespace of namespaces ?? []) this.#asked?.add(namespace);
+  }
+
+  dueAt(): number {
+    if (this.#asked?.size !== 0) return -Infinity;
+    const times = [...this.#unfinished.values()].map(({ dueAt }) => dueAt);
+    return lowest(times, Infinity);
+  }
+
+  /** A pass that fails has to `ask` for these again. */
+  take(now: number): Coverage {
+    const asked = this.#asked;
+    this.#asked = new Set();
+    const unfinished = [...this.#unfinished].filter(([, { dueAt, bearsOnOthers }]) => bearsOnOthers || dueAt <= now);
+    return asked && unique([...asked, ...unfinished.map(([namespace]) => namespace)]);
+  }
+
+  /** `serverNow` is the same moment as `now`, by the clock that outcomes go by. */
+  record({ only, outcomes }: Pick<PassResult, "only" | "outcomes">, now: number, serverNow: number): void {
+    const waitFor = (outcome: Outcome): number =>
+      Math.min((outcome.requeueAt ?? Infinity) - serverNow, isRolling(outcome) ? followEvery : Infinity);
+    const open = outcomes.filter((outcome) => outcome.requeueAt !== undefined || bearsOnOthers(outcome));
+    const fresh = byNamespace(open, (some) => ({
+      dueAt: now + Math.max(lowest(some.map(waitFor), Infinity), shortestWait),
+      bearsOnOthers: some.some(bearsOnOthers),
+    }));
+    renew(this.#unfinished, only, fresh);
+  }
+}
+
+function bearsOnOthers(outcome: Outcome): boolean {
+  return isRolling(outcome) || outcome.rollout === "failed" || isQueued(outcome);
+}

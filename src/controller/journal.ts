@@ -1,0 +1,33 @@
+import { unchanged } from "../core/model/outcome.ts";
+import type { PassOutcome, PassResult } from "../reconcile/result.ts";
+import { describeOutcome, summaryLine } from "../report/outcomes.ts";
+import { newsFilter } from "../telemetry/news.ts";
+import { toNotice } from "../telemetry/notices.ts";
+import type { Logger } from "../util/logger.ts";
+import { counted } from "../util/text.ts";
+
+/** A loop's report. It logs what is new, so that a quiet cluster has a quiet log. */
+export function journal(log: Logger, dryRun: boolean): (result: PassResult) => void {
+  const newsAmong = newsFilter();
+  const prefix = dryRun ? "dry run: " : "";
+  let lastSummary: string | undefined;
+
+  return ({ only, outcomes, errors, seconds }) => {
+    const notable = outcomes.filter(({ cause }) => cause !== unchanged);
+    for (const outcome of newsAmong(notable, only)) log[levelOf(outcome)](prefix + describeOutcome(outcome));
+    for (const error of errors) log.error(error);
+    log.debug(
+      `a pass over ${only ? counted(only.length, "namespace") : "the whole scope"} took ${seconds.toFixed(3)}s`,
+    );
+    if (only || (outcomes.length === 0 && errors.length > 0)) return;
+    const summary = summaryLine(outcomes);
+    if (summary !== lastSummary) log.info(prefix + summary);
+    lastSummary = summary;
+  };
+}
+
+function levelOf(outcome: PassOutcome): keyof Logger {
+  if (outcome.outcome === "failed") return "error";
+  if (toNotice(outcome)?.type === "Warning") return "warn";
+  return ["current", "adopted"].includes(outcome.outcome) ? "debug" : "info";
+}

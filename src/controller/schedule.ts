@@ -1,0 +1,19 @@
+import { schedule, validate } from "node-cron";
+import { messageOf, quote, UsageError } from "../util/errors.ts";
+import type { Logger } from "../util/logger.ts";
+
+export function checkSchedule(expression: string): void {
+  if (!validate(expression)) {
+    throw new UsageError(`--schedule: ${quote(expression)} is not a cron expression such as "*/5 * * * *"`);
+  }
+}
+
+/** Calls `onTick` on the schedule, and answers with the way to stop that. */
+export function startSchedule(expression: string, log: Logger, onTick: () => void): () => Promise<void> {
+  // Left alone, node-cron writes to the console in a format of its own.
+  const debug = (message: unknown): void => log.debug(`schedule: ${messageOf(message)}`);
+  const task = schedule(expression, onTick, { logger: { debug, info: debug, warn: debug, error: debug } });
+  // It skips a tick that comes late, as on a throttled CPU. A late pass is better than none.
+  task.on("execution:missed", onTick);
+  return async () => task.destroy();
+}

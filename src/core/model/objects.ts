@@ -1,0 +1,134 @@
+/** A collection that the API server serves, such as `apps/v1` `deployments`. */
+export interface Resource {
+  apiVersion: string;
+  plural: string;
+}
+
+// Kubernetes objects as they arrive in JSON, cut down to the fields that Restamp reads.
+
+export type Strings = Record<string, string>;
+
+export interface ManagedFields {
+  manager?: string;
+  time?: string;
+  subresource?: string;
+  fieldsV1?: FieldSet;
+}
+
+export interface FieldSet {
+  [field: string]: FieldSet | undefined;
+}
+
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+}
+
+/** A manifest in a file has none of the fields that the API server adds. */
+export interface ObjectMeta {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Strings;
+  annotations?: Strings;
+  ownerReferences?: OwnerReference[];
+  managedFields?: ManagedFields[];
+}
+
+export interface KubeObject {
+  metadata: ObjectMeta;
+}
+
+/** The object that is responsible for this one. */
+export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller);
+}
+
+export interface SourceObject extends KubeObject {
+  type?: string;
+  data?: Strings;
+  binaryData?: Strings;
+  stringData?: Strings;
+}
+
+export interface NameRef {
+  name?: string;
+  optional?: boolean;
+}
+
+export interface KeyRef extends NameRef {
+  key: string;
+}
+
+export interface ItemsRef extends NameRef {
+  items?: { key: string }[];
+}
+
+export interface Container {
+  name: string;
+  env?: { name: string; value?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
+  envFrom?: { configMapRef?: NameRef; secretRef?: NameRef }[];
+  volumeMounts?: { name: string }[];
+}
+
+export const storagePlugins = ["cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos"] as const;
+
+export interface Volume extends Partial<Record<(typeof storagePlugins)[number], { secretRef?: NameRef }>> {
+  name: string;
+  configMap?: ItemsRef;
+  secret?: ItemsRef & { secretName?: string };
+  projected?: { sources?: { configMap?: ItemsRef; secret?: ItemsRef }[] };
+  csi?: { nodePublishSecretRef?: NameRef; volumeAttributes?: Strings };
+  azureFile?: { secretName?: string };
+}
+
+export interface PodSpec {
+  containers?: Container[];
+  initContainers?: Container[];
+  volumes?: Volume[];
+}
+
+export interface PodTemplate {
+  metadata?: { labels?: Strings; annotations?: Strings };
+  spec?: PodSpec;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+}
+
+/** Epoch milliseconds. Kubernetes keeps whole seconds, so two times in the same second are equal. */
+export function timeOf(timestamp: string | undefined): number {
+  return timestamp ? Date.parse(timestamp) : 0;
+}
+
+export function valueAt(object: unknown, path: readonly string[]): unknown {
+  return path.reduce((parent, field) => (parent as Record<string, unknown> | null | undefined)?.[field], object);
+}
+
+/** The inverse of `valueAt`: `nested(["a", "b"], x)` is `{ a: { b: x } }`. */
+export function nested(path: readonly string[], value: object): object {
+  return path.reduceRight((child, field) => ({ [field]: child }), value);
+}
+
+export function without(map: Strings | undefined, unwanted: (key: string) => boolean): Strings {
+  return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !unwanted(key)));
+}
+
+/** Labels and annotations are maps of users' keys, and `constructor` is a valid one. */
+export function own<T>(map: Readonly<Record<string, T>> | undefined, key: string): T | undefined {
+  return map && Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
+export function isFields(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

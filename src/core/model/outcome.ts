@@ -1,0 +1,52 @@
+import type { SourceId } from "./source.ts";
+import type { WorkloadId } from "./workload.ts";
+
+export const outcomeNames = [
+  "restarted",
+  "committed",
+  "notified",
+  "restamped",
+  "adopted",
+  "deferred",
+  "blocked",
+  "stale",
+  "invalid",
+  "failed",
+  "current",
+] as const;
+
+export type OutcomeName = (typeof outcomeNames)[number];
+
+export interface Verdict {
+  outcome: OutcomeName;
+  /** One of a fixed set of words, such as `cooldown`, which makes it fit for a metric label. */
+  cause: string;
+  /** For people. */
+  reason: string;
+  changed: SourceId[];
+  /** Since when pods have run old config, if they do. */
+  since?: number;
+}
+
+/** A pass's answer for one workload. Reports, metrics, Events, alerts and the exit code all derive from these. */
+export interface Outcome extends WorkloadId, Verdict {
+  uid?: string;
+  apiVersion?: string;
+  /** A rollout that Restamp started, and that has not finished. */
+  rollout?: RolloutState;
+  /** When a restart that was put off is worth another look. Absent when it waits for a person. */
+  requeueAt?: number;
+}
+
+/** A `held` rollout waits for a person: to resume it, delete pods or lower a partition. */
+export type RolloutState = "rolling" | "held" | "timed-out" | "failed";
+
+/** The cause of a `stale` outcome that rests on write times alone, and so fires no alert. */
+export const suspected = "suspected";
+/** The cause of a `current` outcome about which there is nothing to say. */
+export const unchanged = "unchanged";
+
+/** The workload was left with something to do or to find out. */
+export function isUnsettled({ outcome }: Verdict): boolean {
+  return ["deferred", "blocked", "invalid", "failed"].includes(outcome);
+}

@@ -1,0 +1,68 @@
+import type { Selector } from "./selector.ts";
+import type { SourceKind } from "./source.ts";
+import type { Window } from "./window.ts";
+import type { Kind } from "./workload.ts";
+
+export const strategies = ["annotations", "env-vars", "evict"] as const;
+export type Strategy = (typeof strategies)[number];
+
+/** The annotations that mean something for one kind of source. */
+export interface SourceKindKeys {
+  auto: string;
+  named: string;
+  exclude: string;
+  /** Absent where the kind cannot be chosen by label. */
+  byLabel?: string;
+}
+
+/** Reloader's annotation keys, which its flags can rename. */
+export interface AnnotationKeys {
+  auto: string;
+  search: string;
+  match: string;
+  ignore: string;
+  pausePeriod: string;
+  perKind: Record<SourceKind, SourceKindKeys>;
+}
+
+/** What decides which sources a workload depends on, on a cluster and in files alike. */
+export interface SelectionPolicy {
+  kinds: readonly Kind[];
+  keys: AnnotationKeys;
+  autoReloadAll: boolean;
+  /** The kinds of source that are in scope. */
+  sourceKinds: readonly SourceKind[];
+  sourceSelector?: Selector;
+}
+
+export interface VerdictPolicy {
+  reloadOnCreate: boolean;
+  reloadOnDelete: boolean;
+  trustPodAge: boolean;
+  firstSightWindow: number;
+  rolloutTimeout: number;
+  strategy: Strategy;
+}
+
+export interface PacingPolicy {
+  maxRollouts: number;
+  maxRolloutsPerNamespace: number;
+  haltOnFailure: boolean;
+  settle: number;
+  cooldown: number;
+  window?: Window;
+}
+
+/** The operator's choices. Durations are in milliseconds. */
+export type Policy = SelectionPolicy & VerdictPolicy & PacingPolicy;
+
+/** All that a decision knows beside the snapshot. */
+export interface DecisionContext {
+  policy: Policy;
+  /** By the API server's clock. */
+  now: number;
+  /** When Restamp made its first pass on this cluster, if it has. */
+  installedAt?: number;
+  /** Restamp's own key, which recognises a Secret recreated with the same bytes. */
+  key?: Uint8Array;
+}

@@ -1,0 +1,142 @@
+import type { KubeObject, PodTemplate, Resource, Strings } from "./objects.ts";
+
+export interface WorkloadId {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+/** A row of the kinds table: all that differs between kinds of workload. */
+export interface Kind<Shape extends KubeObject = KubeObject> {
+  name: string;
+  resource: Resource;
+  templatePath: readonly string[];
+  /** The flag that asked for it. Such a kind may not be served, and its plural is whatever the cluster says. */
+  flag?: string;
+  /** An install that did not ask for it passes it over where it is not served, or may not be listed. */
+  optional?: boolean;
+  /** To restart it is to run it again, which nothing but its own annotations may ask for. */
+  runsToCompletion?: boolean;
+  /** The objects that it starts, for a kind whose runs may have to take turns. */
+  runs?: { resource: Resource; isGoing(run: KubeObject): boolean };
+  /** Where its past templates are kept, and how to tell which is in force. Without them its pods are not read. */
+  revisions?: {
+    resource: Resource;
+    /** They hold a copy of the workload's annotations, kept up to date. */
+    copyStamp: boolean;
+    newest(workload: Workload, revisions: Revision[]): Revision | undefined;
+  };
+  progress(object: Shape): Progress;
+  /** The way to restart this object, if a token on its template will not do. */
+  way?(object: Shape): string | undefined;
+  /** Whether it is for someone else to run, whatever its annotations say. */
+  isLeftAlone?(object: Shape): boolean;
+  /** For a kind that can borrow another object's pod template. */
+  borrowing?: {
+    lenderOf(object: Shape): Lender | undefined;
+    /** The object as if the template were its own. */
+    withTemplate(object: Shape, template: PodTemplate, lender: KubeObject): Shape;
+  };
+}
+
+export interface Lender {
+  resource: Resource;
+  name: string;
+  templatePath: readonly string[];
+}
+
+/** How far a workload's controller has come with the present template. */
+export interface Progress {
+  state: "done" | "rolling" | "failed";
+  /** The controller has seen the present spec. */
+  observed: boolean;
+  wanted: number;
+  available: number;
+  /** Why a change of template will not replace every pod, such as a pause. */
+  held?: string;
+  /** Why a restart cannot even begin. */
+  closed?: string;
+  /** No run may start while another is going. */
+  exclusive?: boolean;
+  /** The name of the present template's revision, where the status tells. */
+  revision?: string;
+}
+
+/** `<hash>-<count>` on a pod template. */
+export interface Token {
+  hash: string;
+  count: number;
+}
+
+export interface Template {
+  /** Leaves out tokens, so that it moves with a deploy and not with a restart. */
+  fingerprint: string;
+  token?: Token;
+}
+
+export interface Workload {
+  kind: Kind;
+  namespace: string;
+  name: string;
+  uid: string;
+  resourceVersion: string;
+  labels?: Strings;
+  /** The Argo CD tracking id, if it has one. */
+  trackingId?: string;
+  /** Labels that all of its pods and revisions have. */
+  matchLabels?: Strings;
+  template: Template;
+  /** When each field manager that owns part of the template last wrote anything. */
+  templateWrites: { by: string; at: number }[];
+  /** Where the token's variable is or would go, as a JSON pointer below `containers`. */
+  variableSlot: string;
+  /** Its metadata has annotations, without which a JSON patch cannot add one. */
+  annotated: boolean;
+  way?: string;
+  progress: Progress;
+  stampText?: string;
+  /** Another field manager wrote the stamp, as a rollback does, so a newer one may exist. */
+  stampWoundBack: boolean;
+}
+
+/** A ReplicaSet or a ControllerRevision. */
+export interface Revision {
+  name: string;
+  uid: string;
+  number: number;
+  createdAt: number;
+  template: Template;
+  stampText?: string;
+}
+
+/** A pod that is neither terminating nor finished. */
+export interface Pod {
+  name: string;
+  uid: string;
+  createdAt: number;
+  /** The name of its revision. */
+  revision?: string;
+  ready: boolean;
+  crashLooping: boolean;
+  /** When each container that has started first did so. Zero stands for a time that is no longer known. */
+  starts: Map<string, number>;
+}
+
+/** What the second snapshot step found out about a workload. A missing list means no right to read it. */
+export interface History {
+  revisions?: Revision[];
+  pods?: Pod[];
+  /** The names of its unfinished runs, if they take turns. */
+  runs?: string[];
+  /** Why a read failed for any other reason. */
+  unreadable?: string;
+}
+
+export function idOf({ kind, namespace, name }: Workload): WorkloadId {
+  return { kind: kind.name, namespace, name };
+}
+
+/** `shop/Deployment/web`. */
+export function pathOf({ kind, namespace, name }: WorkloadId): string {
+  return `${namespace}/${kind}/${name}`;
+}

@@ -1,0 +1,42 @@
+import { parseDuration } from "../../util/duration.ts";
+import { ParseError } from "../../util/errors.ts";
+import { commaList } from "../../util/lists.ts";
+import { parseBoolean, parseChoice } from "../../util/scalars.ts";
+import { type SelectionPolicy, strategies, type Strategy } from "../model/policy.ts";
+import { parseWindow, type Window } from "../model/window.ts";
+import { kindCalled, parseWorkloadRef } from "../model/workload-ref.ts";
+import { type Annotated, parsedAnywhere, unlessEmpty } from "./annotations.ts";
+import { settingKeys } from "./keys.ts";
+
+/** A workload's say in when and how it restarts. Each one overrides the flag of the same meaning. */
+export interface Settings {
+  pausePeriod?: number;
+  cooldown?: number;
+  window?: Window;
+  /** Workloads in the same namespace, as `Kind/name`. */
+  after?: string[];
+  hold?: boolean;
+  strategy?: Strategy;
+}
+
+const mostPredecessors = 50;
+
+/** Throws a ParseError that names the annotation. */
+export function readSettings(places: Annotated, { keys, kinds }: SelectionPolicy): Settings {
+  const read = <T>(key: string, parse: (text: string) => T): T | undefined =>
+    parsedAnywhere(places, key, unlessEmpty(parse));
+  return {
+    pausePeriod: read(keys.pausePeriod, parseDuration),
+    cooldown: read(settingKeys.cooldown, parseDuration),
+    window: read(settingKeys.window, parseWindow),
+    after: read(settingKeys.after, (text) => parsePredecessors(text, kinds)),
+    hold: read(settingKeys.hold, parseBoolean),
+    strategy: read(settingKeys.strategy, (text) => parseChoice(text, strategies)),
+  };
+}
+
+function parsePredecessors(text: string, kinds: SelectionPolicy["kinds"]): string[] {
+  const refs = commaList(text);
+  if (refs.length > mostPredecessors) throw new ParseError(`it names more than ${mostPredecessors} workloads`);
+  return refs.map(parseWorkloadRef).map(({ kind, name }) => `${kindCalled(kinds, kind).name}/${name}`);
+}

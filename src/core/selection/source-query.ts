@@ -1,0 +1,65 @@
+import type { Strings } from "../model/objects.ts";
+import { isPossibleName, keySetId, type SourceId, sourceId, type SourceKind } from "../model/source.ts";
+import type { ManagedWorkload } from "./managed-workload.ts";
+import { isOpenEnded, picks, type Rule } from "./rules.ts";
+
+/** The sources that one namespace's workloads need to have read. */
+export interface SourceQuery {
+  /** Sources known by name, each with the narrower sets of its keys that are in use. */
+  named: Map<SourceId, readonly string[][]>;
+  /** Rules that need a look at every source. */
+  openEnded: Set<Rule>;
+}
+
+const wholeOnly: readonly string[][] = [];
+
+export function sourceQueryOf(subjects: ManagedWorkload[], inScope: readonly SourceKind[]): SourceQuery {
+  const demand: SourceQuery = { named: new Map(), openEnded: new Set() };
+  const add = (id: SourceId, keys?: string[]): void => {
+    const keySets = demand.named.get(id) ?? wholeOnly;
+    const isNew = keys && !keySets.some((known) => keySetId(known) === keySetId(keys));
+    demand.named.set(id, isNew ? [...keySets, keys] : keySets);
+  };
+
+  for (const subject of subjects) {
+    for (const { id, keys } of neededByName(subject, inScope)) add(id, keys);
+    for (const rule of subject.rules.all) {
+      if (isOpenEnded(rule) && inScope.includes(rule.kind)) demand.openEnded.add(rule);
+    }
+  }
+  return demand;
+}
+
+/** Beside what the rules select, every source that the pod requires: no restart may run into a missing one. */
+export function neededByName(
+  { rules, references, invalid }: ManagedWorkload,
+  inScope: readonly SourceKind[],
+): { id: SourceId; kind: SourceKind; keys?: string[] }[] {
+  if (invalid) return [];
+  const followsReferences = (kind: SourceKind): boolean =>
+    rules.all.some((rule) => rule.kind === kind && (rule.type === "auto" || rule.type === "search"));
+  const literal = rules.all.flatMap((rule) =>
+    rule.type === "name" && rule.pattern.literal
+      ? [{ id: sourceId(rule.kind, rule.pattern.text), kind: rule.kind }]
+      : [],
+  );
+  const referenced = references.filter(({ kind, required }) => required || followsReferences(kind));
+  return [...referenced, ...literal].filter(({ kind }) => inScope.includes(kind));
+}
+
+export function matchesQuery(
+  demand: SourceQuery,
+  source: { kind: SourceKind; name: string; labels?: Strings },
+): boolean {
+  if (demand.named.has(sourceId(source.kind, source.name))) return true;
+  for (const rule of demand.openEnded) if (picks(rule, source)) return true;
+  return false;
+}
+
+/** A pod may name a source that cannot exist, such as `a/b`. There is no asking the API server for one. */
+export function namesIn({ named }: SourceQuery, kind: SourceKind): string[] {
+  return [...named.keys()]
+    .filter((id) => id.startsWith(`${kind}/`))
+    .map((id) => id.slice(kind.length + 1))
+    .filter(isPossibleName);
+}

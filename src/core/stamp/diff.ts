@@ -1,0 +1,150 @@
+import type { Change } from "../model/change.ts";
+import type { SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
+import { contentOf, type SourceId, splitSourceId } from "../model/source.ts";
+import { type Dependency, isUsed, type UsedDependency } from "../selection/dependencies.ts";
+import { picks, type Rule, type Rules } from "../selection/rules.ts";
+import { stableDigestOf } from "./digest.ts";
+import { entryFor, isListed, isRecorded, mayHaveLostKey, membership } from "./entries.ts";
+import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts";
+import type { Entry, Recorded, RecordedSources } from "./schema.ts";
+
+/** Comparing needs no clock and no cluster, so manifests in files can be compared too. */
+interface Terms {
+  policy: SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
+  key?: Uint8Array;
+}
+
+export interface Drift {
+  changes: Change[];
+  /** Sources that the stamp cannot speak for. */
+  firstSight: UsedDependency[];
+  /** The stamp no longer says what the workload consumes, whether or not that calls for a restart. */
+  outdated: boolean;
+}
+
+/**
+ * Per source, the stamp against now:
+ *
+ *   same digest                                            nothing
+ *   another digest over the same keys in use               changed
+ *   joined or left a label rule whose text is the same     changed
+ *   an optional or named source appeared or vanished       changed, unless switched off
+ *   dropped out through ignore, exclude or an edit         nothing; the stamp follows
+ *   hidden by a flag                                       nothing; its entry stays
+ *   came in, or its keys in use changed, in those ways     first sight
+ */
+export function compare(
+  ledger: RecordedSources | undefined,
+  rules: Rules,
+  dependencies: Dependency[],
+  terms: Terms,
+): Drift {
+  if (!ledger) return { changes: [], firstSight: dependencies.filter(isUsed), outdated: true };
+
+  const { policy } = terms;
+  const inScope = (id: string): boolean => policy.sourceKinds.includes(splitSourceId(id).kind);
+  const unedited = rules.all.filter(({ id }) => ledger.rules.includes(id));
+  const possible = ledger.groups ? possibleGroups(rules.all, dependencies, policy) : [];
+  const groups = possible.filter(({ id }) => ledger.groups?.[id]);
+  const folded = new Set(groups.flatMap((group) => group.rules.map(({ id }) => id)));
+  const isFolded = ({ id }: Rule): boolean => folded.has(id);
+
+  const rulesEdited =
+    rules.all.some((rule) => isListed(rule) && inScope(rule.id) && !unedited.includes(rule) && !isFolded(rule)) ||
+    ledger.rules.some((id) => inScope(id) && !unedited.some((rule) => rule.id === id)) ||
+    Object.keys(ledger.groups ?? {}).some((id) => inScope(id) && !possible.some(({ base }) => base === baseOf(id)));
+  const drift: Drift = { changes: [], firstSight: [], outdated: rulesEdited };
+  const note = (finding: Change | undefined): void => {
+    drift.outdated = true;
+    if (finding) drift.changes.push(finding);
+  };
+
+  for (const group of groups) {
+    const [then, now] = [ledger.groups![group.id]!, digestsOfGroup(group, terms.key)];
+    if (then.digest !== now.digest) note(now.twin && now.twin === then.twin ? undefined : groupChange(group));
+  }
+
+  for (const dependency of dependencies) {
+    const then = ledger.sources[dependency.id];
+    if (!then && dependency.rules.every(isFolded)) continue;
+    const now = entryFor(dependency, then);
+    if (isSame(then, now)) continue;
+
+    const finding = isUsed(dependency)
+      ? compareUsed(then, now as Recorded, dependency, unedited, terms)
+      : dependency.standing === "absent"
+        ? departure(dependency.id, then, unedited, terms, true)
+        : undefined;
+    if (finding !== "first sight") note(finding);
+    else {
+      note(undefined);
+      if (!dependency.rules.some(isFolded)) drift.firstSight.push(dependency as UsedDependency);
+    }
+  }
+
+  const present = new Set(dependencies.map(({ id }) => id));
+  for (const id of Object.keys(ledger.sources).filter((each) => inScope(each) && !present.has(each))) {
+    const named = unedited.some((rule) => rule.type === "name" && picks(rule, splitSourceId(id)));
+    note(rules.excluded.has(id) ? undefined : departure(id, ledger.sources[id], unedited, terms, named));
+  }
+  return drift;
+}
+
+function isSame(then: Entry | undefined, now: Entry | undefined): boolean {
+  if (!isRecorded(then) || !isRecorded(now)) return then === now;
+  return then.digest === now.digest && then.use === now.use && String(then.in) === String(now.in);
+}
+
+function compareUsed(
+  then: Entry | undefined,
+  now: Recorded,
+  dependency: UsedDependency,
+  unedited: Rule[],
+  { policy, key }: Terms,
+): Change | "first sight" | undefined {
+  const { id, source, keys, reference } = dependency;
+  const change = (how: Change["how"], proof?: Change["proof"]): Change => ({ id, how, proof, source, reference });
+  if (then === "skipped") return "first sight";
+
+  const [wasIn, isIn] = [labelRulesOf(id, then, unedited), labelRulesOf(id, now, unedited)];
+  const joined = isIn.filter((rule) => !wasIn.includes(rule));
+  const lostKey = (): boolean => isRecorded(then) && mayHaveLostKey(then, dependency);
+  if (wasIn.some((rule) => !isIn.includes(rule))) return change("left");
+  if (joined.length > 0) {
+    const untraceable = joined.some((rule) => rule.type === "label" && rule.negates) || lostKey();
+    return change("joined", untraceable ? undefined : source.touched);
+  }
+
+  const { written } = contentOf(source, keys);
+  if (!isRecorded(then)) {
+    const expected = then === "absent" || dependency.rules.some((rule) => unedited.includes(rule));
+    if (!expected) return "first sight";
+    return policy.reloadOnCreate ? change("appeared", written) : undefined;
+  }
+  if (then.use !== now.use) return "first sight";
+  if (then.digest === now.digest || (key && then.twin === stableDigestOf(source, keys, key))) return undefined;
+  return change("edited", lostKey() ? undefined : written);
+}
+
+/** A source that was in use and is no longer. `deleted` is false where an edit of the workload may explain that. */
+function departure(
+  id: SourceId,
+  then: Entry | undefined,
+  unedited: Rule[],
+  { policy }: Terms,
+  deleted: boolean,
+): Change | undefined {
+  if (labelRulesOf(id, then, unedited).length > 0) return { id, how: "left" };
+  return isRecorded(then) && deleted && policy.reloadOnDelete ? { id, how: "vanished" } : undefined;
+}
+
+function labelRulesOf(id: SourceId, entry: Entry | undefined, rules: Rule[]): Rule[] {
+  const memberships = (isRecorded(entry) && entry.in) || [];
+  return rules.filter((rule) => rule.kind === splitSourceId(id).kind && memberships.includes(membership(rule)));
+}
+
+function groupChange({ kind, members }: Group): Change {
+  const sources = members.filter(isUsed).map(({ source }) => source);
+  const source = sources.toSorted((a, b) => (a.touched?.at ?? 0) - (b.touched?.at ?? 0)).at(-1);
+  return { id: `${kind}/*`, how: "group", source };
+}

@@ -1,0 +1,55 @@
+import { shortHash } from "../../util/hash.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { formatSelector } from "../model/selector.ts";
+import { isConfidential, type SourceKind } from "../model/source.ts";
+import { type Dependency, isUsed } from "../selection/dependencies.ts";
+import type { Rule } from "../selection/rules.ts";
+import { digestOf, groupDigest, stableDigestOf } from "./digest.ts";
+import type { Digests } from "./schema.ts";
+
+/** Sources that a stamp can keep under one digest: those of one rule, or all of one kind. */
+export interface Group {
+  id: string;
+  /** The id without the part that differs between installs. */
+  base: string;
+  kind: SourceKind;
+  wholeKind: boolean;
+  rules: Rule[];
+  members: Dependency[];
+}
+
+/** Installs with different `--resource-label-selector`s see different members, so each keeps a digest of its own. */
+export function possibleGroups(rules: Rule[], dependencies: Dependency[], policy: SelectionPolicy): Group[] {
+  const view = policy.sourceSelector ? `.${shortHash(formatSelector(policy.sourceSelector))}` : "";
+  const byRule = new Map(rules.map(({ id }) => [id, [] as Dependency[]]));
+  for (const dependency of dependencies) for (const { id } of dependency.rules) byRule.get(id)!.push(dependency);
+
+  return policy.sourceKinds.flatMap((kind) => {
+    const ofKind = rules.filter((rule) => rule.kind === kind);
+    const group = (base: string, wholeKind: boolean, itsRules: Rule[], members: Dependency[]): Group => ({
+      id: base + view,
+      base,
+      kind,
+      wholeKind,
+      rules: itsRules,
+      members,
+    });
+    const everything = dependencies.filter((dependency) => dependency.kind === kind);
+    const allRules = `${kind}/${shortHash(`all ${ofKind.map(({ id }) => id).join(" ")}`)}`;
+    return [
+      ...ofKind.map((rule) => group(rule.id, false, [rule], byRule.get(rule.id)!)),
+      ...(ofKind.length > 0 ? [group(allRules, true, ofKind, everything)] : []),
+    ];
+  });
+}
+
+export function baseOf(groupId: string): string {
+  return groupId.split(".", 1)[0]!;
+}
+
+export function digestsOfGroup({ kind, members }: Group, key: Uint8Array | undefined): Digests {
+  const used = members.filter(isUsed);
+  const digest = groupDigest(used.map(({ id, source, keys }) => [id, digestOf(source, keys)]));
+  if (!isConfidential(kind) || !key) return { digest };
+  return { digest, twin: groupDigest(used.map(({ id, source, keys }) => [id, stableDigestOf(source, keys, key)])) };
+}

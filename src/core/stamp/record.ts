@@ -1,0 +1,94 @@
+import { compareText, unique } from "../../util/lists.ts";
+import type { DecisionContext } from "../model/policy.ts";
+import { isConfidential, splitSourceId } from "../model/source.ts";
+import { type Dependency, isUsed } from "../selection/dependencies.ts";
+import type { Rule } from "../selection/rules.ts";
+import { compositeHash, stableDigestOf } from "./digest.ts";
+import { entryFor, isListed, isRecorded, keyMarks } from "./entries.ts";
+import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts";
+import type { Entry, RecordedSources } from "./schema.ts";
+
+export const mostMembers = 50;
+/** Leaves room under `largestStamp` for every other field at its longest. */
+const largestLedger = 12_500;
+
+const empty: RecordedSources = { rules: [], sources: {} };
+
+/** The part of a stamp that says what the workload consumes now, and its composite hash. */
+export function ledgerOf(
+  rules: Rule[],
+  dependencies: Dependency[],
+  previous: RecordedSources | undefined = empty,
+  { policy, key }: DecisionContext,
+): RecordedSources & { hash: string } {
+  const groups = possibleGroups(rules, dependencies, policy);
+  const isOthers = (id: string): boolean => !policy.sourceKinds.includes(splitSourceId(id).kind);
+  const isOthersView = (id: string): boolean => groups.some((group) => group.base === baseOf(id) && group.id !== id);
+  // Another install may look after what a flag hides from this one.
+  const others: RecordedSources = {
+    rules: previous.rules.filter(isOthers),
+    sources: picked(previous.sources, isOthers),
+    groups: picked(previous.groups ?? {}, (id) => isOthers(id) || isOthersView(id)),
+  };
+  const entries = dependencies.flatMap((dependency) => {
+    const entry = fullEntry(dependency, previous.sources[dependency.id], key);
+    return entry ? [{ dependency, entry }] : [];
+  });
+
+  const build = (folded: Group[], keep: RecordedSources, marks: boolean): RecordedSources => {
+    const foldedRules = new Set(folded.flatMap((group) => group.rules.map(({ id }) => id)));
+    const isFolded = ({ id }: Rule): boolean => foldedRules.has(id);
+    const listed = rules.filter((rule) => isListed(rule) && !isFolded(rule) && !isOthers(rule.id));
+    const single = entries
+      .filter(({ dependency }) => !dependency.rules.every(isFolded))
+      .map(({ dependency, entry }) => [dependency.id, marks ? entry : withoutMarks(entry)] as const);
+    const grouped = [
+      ...Object.entries(keep.groups ?? {}),
+      ...folded.map((g) => [g.id, digestsOfGroup(g, key)] as const),
+    ];
+    return {
+      rules: unique([...keep.rules, ...listed.map(({ id }) => id)]).sort(compareText),
+      sources: sorted([...Object.entries(keep.sources), ...single]),
+      groups: grouped.length > 0 ? sorted(grouped) : undefined,
+    };
+  };
+
+  const large = groups.filter(({ wholeKind, members }) => !wholeKind && members.length > mostMembers);
+  const wholeKinds = groups.filter(({ wholeKind }) => wholeKind);
+  const ledger =
+    ifItFits(build(large, others, true)) ??
+    ifItFits(build(large, others, false)) ??
+    ifItFits(build(wholeKinds, others, false)) ??
+    build(wholeKinds, empty, false);
+
+  const everyEntry = [...Object.entries(others.sources), ...entries.map((e) => [e.dependency.id, e.entry] as const)];
+  const digests = everyEntry.flatMap(([id, entry]) => (isRecorded(entry) ? [[id, entry.digest] as const] : []));
+  return { hash: compositeHash(Object.fromEntries(digests)), ...ledger };
+}
+
+function fullEntry(dependency: Dependency, previous: Entry | undefined, key?: Uint8Array): Entry | undefined {
+  const entry = entryFor(dependency, previous);
+  if (!isUsed(dependency) || !isRecorded(entry) || entry === previous) return entry;
+  // A pass that has no key keeps the twin that a pass with one wrote.
+  const knownTwin = isRecorded(previous) && previous.digest === entry.digest ? previous.twin : undefined;
+  const twin =
+    key && isConfidential(dependency.kind) ? stableDigestOf(dependency.source, dependency.keys, key) : knownTwin;
+  // The spread goes last: after a leading one, Node 20 gives each object a hidden class of its own.
+  return { twin, keys: keyMarks(dependency), ...entry };
+}
+
+function withoutMarks(entry: Entry): Entry {
+  return isRecorded(entry) ? { ...entry, keys: undefined } : entry;
+}
+
+function ifItFits(ledger: RecordedSources): RecordedSources | undefined {
+  return Buffer.byteLength(JSON.stringify(ledger)) <= largestLedger ? ledger : undefined;
+}
+
+function picked<T>(record: Record<string, T>, wanted: (id: string) => boolean): Record<string, T> {
+  return Object.fromEntries(Object.entries(record).filter(([id]) => wanted(id)));
+}
+
+function sorted<T>(entries: (readonly [string, T])[]): Record<string, T> {
+  return Object.fromEntries(entries.toSorted(([a], [b]) => compareText(a, b)));
+}

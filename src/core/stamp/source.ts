@@ -1,0 +1,96 @@
+import { highest, unique } from "../../util/lists.ts";
+import { isTrue } from "../../util/scalars.ts";
+import { trackingIdKey } from "../kinds/workload.ts";
+import { keySecretName } from "../model/names.ts";
+import { type KubeObject, type ManagedFields, own, type SourceObject, timeOf } from "../model/objects.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { selects } from "../model/selector.ts";
+import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
+import { urgentKey } from "../selection/keys.ts";
+import { fingerprintOf, type Value } from "./digest.ts";
+
+const helmReleaseType = "helm.sh/release.v1";
+
+/** A field selector. Helm's release Secrets are most of the bytes in a typical cluster. */
+export function withoutHelmReleases(kind: SourceKind): string | undefined {
+  return kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
+}
+
+export interface SourceScope extends Pick<SelectionPolicy, "keys" | "sourceSelector"> {
+  /** Where Restamp keeps its own key, which is never a source. */
+  stateNamespace?: string;
+}
+
+/** Reduces a ConfigMap or Secret to digests: one for all of it, and one for each of `keySets`. No value survives. */
+export function toSource(
+  kind: SourceKind,
+  object: SourceObject,
+  keySets: readonly string[][],
+  scope: SourceScope,
+): Source {
+  const { name, namespace = "", uid = "", creationTimestamp, labels, annotations } = object.metadata;
+  // An apply that changes nothing makes its manager a joint owner, and gives it no time.
+  const managedFields = (object.metadata.managedFields ?? []).filter(({ time }) => time);
+  const values = valuesOf(kind, object);
+  const touched = newest(managedFields);
+  const contentOver = (keys: readonly string[]): Content => {
+    const present = keys.filter((key) => values.has(key));
+    const writers = ownersOf(present, managedFields);
+    return {
+      fingerprint: fingerprintOf(present.map((key) => [key, values.get(key)!])),
+      written: writers.length === managedFields.length ? touched : newest(writers),
+    };
+  };
+  const keys = [...values.keys()];
+  return {
+    kind,
+    namespace,
+    name,
+    uid,
+    createdAt: timeOf(creationTimestamp),
+    labels,
+    trackingId: annotations?.[trackingIdKey],
+    hidden: object.type === helmReleaseType || isHidden(kind, object, scope),
+    ignored: isTrue(own(annotations, scope.keys.ignore)),
+    matched: isTrue(own(annotations, scope.keys.match)),
+    urgent: isTrue(annotations?.[urgentKey]),
+    keys,
+    whole: contentOver(keys),
+    parts: keySets.length > 0 ? new Map(keySets.map((keySet) => [keySetId(keySet), contentOver(keySet)])) : undefined,
+    touched,
+  };
+}
+
+/** `stringData` is seen only in files. As on the API server, it wins a clash. */
+export function valuesOf(kind: SourceKind, { data, binaryData, stringData }: SourceObject): Map<string, Value> {
+  const values = new Map<string, Value>();
+  const [encoded, plain] = kind === "Secret" ? [data, stringData] : [binaryData, data];
+  for (const [key, value] of Object.entries(encoded ?? {})) values.set(key, Buffer.from(value ?? "", "base64"));
+  for (const [key, value] of Object.entries(plain ?? {})) values.set(key, value ?? "");
+  return values;
+}
+
+function isHidden(
+  kind: SourceKind,
+  { metadata }: KubeObject,
+  { sourceSelector, stateNamespace }: SourceScope,
+): boolean {
+  const isOwnKey = kind === "Secret" && metadata.name === keySecretName && metadata.namespace === stateNamespace;
+  return isOwnKey || (sourceSelector !== undefined && !selects(sourceSelector, metadata.labels));
+}
+
+/** None when a key has no owner: whoever wrote it left no time, so the last write is unknown. */
+function ownersOf(keys: string[], managedFields: ManagedFields[]): ManagedFields[] {
+  const owns = ({ fieldsV1 }: ManagedFields, key: string): boolean =>
+    ["f:data", "f:binaryData", "f:stringData"].some((field) => fieldsV1?.[field]?.[`f:${key}`]);
+  if (!keys.every((key) => managedFields.some((entry) => owns(entry, key)))) return [];
+  return managedFields.filter((entry) => keys.some((key) => owns(entry, key)));
+}
+
+function newest(entries: ManagedFields[]): Write | undefined {
+  if (entries.length === 0) return undefined;
+  const times = entries.map(({ time }) => timeOf(time));
+  const at = highest(times, 0);
+  const managers = unique(entries.filter((_, index) => times[index] === at).map(({ manager }) => manager));
+  return { at, by: managers.length === 1 ? managers[0] : undefined };
+}

@@ -1,0 +1,115 @@
+import { dirname, join } from "node:path";
+import { groupBy, unique } from "../../util/lists.ts";
+import { ancestry, isInside, realPath } from "./files.ts";
+import { isApplication, isHelmRelease, isKind, type Manifest } from "./manifest.ts";
+import type { Release } from "./render.ts";
+import { dig, listAt, textAt } from "./tree.ts";
+
+/** A Flux Kustomization, HelmRelease or Argo CD Application that deploys a folder of this repository. */
+export interface Delivery {
+  by: Manifest;
+  folder: string;
+  /** Whether subfolders go too, if the folder has no kustomization. */
+  recursive: boolean;
+  /** Replaces every object's namespace. */
+  forcedNamespace?: string;
+  /** For the objects that name none. */
+  defaultNamespace?: string;
+  /** How to render the folder, if it is a chart. */
+  release?: Release;
+}
+
+/** The folders under `root` that an object deploys. One that is not there is taken to be in another repository. */
+export function deliveriesOf(by: Manifest, root: string): Delivery[] {
+  const spec = dig(by.object, "spec");
+  const local = (...path: string[]): string[] => {
+    const found = realPath(join(root, ...path));
+    return found !== undefined && isInside(found, root) ? [found] : [];
+  };
+
+  if (isKind(by, "kustomize.toolkit.fluxcd.io", "Kustomization")) {
+    const forcedNamespace = textAt(spec, "targetNamespace");
+    return pathAt(spec, "path").flatMap((path) =>
+      local(path).map((folder) => ({ by, folder, recursive: true, forcedNamespace })),
+    );
+  }
+
+  if (isHelmRelease(by) && textAt(spec, "chart", "spec", "sourceRef", "kind") === "GitRepository") {
+    const target = textAt(spec, "targetNamespace");
+    const release = {
+      name: textAt(spec, "releaseName") ?? (target ? `${target}-${by.name}` : by.name),
+      namespace: releaseNamespace(by),
+      valueFiles: listAt(spec, "chart", "spec", "valuesFiles").flatMap((file) => local(String(file))),
+      values: JSON.stringify(dig(spec, "values") ?? undefined),
+    };
+    return pathAt(spec, "chart", "spec", "chart").flatMap((path) =>
+      local(path).map((folder) => ({ by, folder, recursive: false, release })),
+    );
+  }
+
+  return (isApplication(by) ? sourcesOf(by) : []).flatMap((source) =>
+    pathAt(source, "path").flatMap((path) =>
+      local(path).map((folder) => ({
+        by,
+        folder,
+        recursive: dig(source, "directory", "recurse") === true,
+        forcedNamespace: textAt(source, "kustomize", "namespace"),
+        defaultNamespace: textAt(spec, "destination", "namespace"),
+        release: {
+          name: textAt(source, "helm", "releaseName") ?? by.name,
+          namespace: releaseNamespace(by),
+          // `/file` and `$ref/file` start from the repository's root, and the rest from the chart.
+          valueFiles: listAt(source, "helm", "valueFiles")
+            .map(String)
+            .flatMap((file) => (/^[$/]/.test(file) ? local(file.replace(/^[^/]*/, "")) : local(path, file))),
+          values: JSON.stringify(dig(source, "helm", "valuesObject") ?? undefined) ?? textAt(source, "helm", "values"),
+          parameters: listAt(source, "helm", "parameters").map(
+            (parameter) => `${textAt(parameter, "name")}=${(textAt(parameter, "value") ?? "").replaceAll(",", "\\,")}`,
+          ),
+        },
+      })),
+    ),
+  );
+}
+
+/** Each object once for every namespace that it is delivered to, or as it is if nothing delivers its folder. */
+export function delivered(
+  objects: readonly Manifest[],
+  deliveries: readonly Delivery[],
+  isOverlay: (folder: string) => boolean,
+): Manifest[] {
+  const byFolder = groupBy(deliveries, ({ folder }) => folder);
+  const applying = (start: string): Delivery[] => {
+    for (const folder of ancestry(start)) {
+      const here = byFolder
+        .get(folder)
+        ?.filter(({ recursive }) => folder === start || (recursive && !isOverlay(folder)));
+      if (here?.length) return here;
+    }
+    return [];
+  };
+  return objects.flatMap((manifest) => {
+    const { origin, object } = manifest;
+    const own = textAt(object, "metadata", "namespace");
+    const namespaces = applying(origin.type === "file" ? dirname(origin.file) : origin.folder).map(
+      ({ forcedNamespace, defaultNamespace }) => forcedNamespace ?? own ?? defaultNamespace ?? manifest.namespace,
+    );
+    return namespaces.length === 0 ? manifest : unique(namespaces).map((namespace) => ({ ...manifest, namespace }));
+  });
+}
+
+export function sourcesOf({ object }: Manifest): unknown[] {
+  const sources = listAt(object, "spec", "sources");
+  return sources.length > 0 ? sources : [dig(object, "spec", "source")];
+}
+
+/** The namespace that a HelmRelease or an Application installs into. */
+export function releaseNamespace({ object, namespace }: Manifest): string {
+  return textAt(object, "spec", "targetNamespace") ?? textAt(object, "spec", "destination", "namespace") ?? namespace;
+}
+
+/** Every repository has a root, so a path to it is no sign that this repository is meant. */
+function pathAt(value: unknown, ...keys: string[]): string[] {
+  const path = textAt(value, ...keys);
+  return path === undefined || /^[./]*$/.test(path) ? [] : [path];
+}

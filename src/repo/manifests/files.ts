@@ -1,0 +1,81 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { basename, dirname, join, sep } from "node:path";
+import { codeOf, UsageError } from "../../util/errors.ts";
+import { decode, type Decoded } from "./encoding.ts";
+import { nameIn, type Scope } from "./manifest.ts";
+import { limits, ManifestError } from "./syntax.ts";
+
+export const tooLarge = `larger than the limit of ${limits.fileBytes / 2 ** 20} MiB`;
+
+export function readText(file: string, where: string): Decoded {
+  try {
+    if (fs.statSync(file).size > limits.fileBytes) throw new ManifestError(where, undefined, tooLarge);
+    return decode(fs.readFileSync(file));
+  } catch (error) {
+    if (error instanceof ManifestError) throw error;
+    throw new ManifestError(where, undefined, `cannot be read (${codeOf(error)})`);
+  }
+}
+
+export function isInside(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
+}
+
+/** The path with its links resolved, or undefined if nothing is there. */
+export function realPath(path: string): string | undefined {
+  try {
+    return fs.realpathSync.native(path);
+  } catch {
+    return undefined;
+  }
+}
+
+export function* ancestry(folder: string): Generator<string> {
+  yield folder;
+  if (dirname(folder) !== folder) yield* ancestry(dirname(folder));
+}
+
+export function repositoryRoot(path: string): string | undefined {
+  return [...ancestry(path)].find((folder) => fs.existsSync(join(folder, ".git")));
+}
+
+export interface Write {
+  file: string;
+  bytes: Buffer;
+}
+
+/**
+ * Writes every file beside its place first and renames only then, so a full disk or a read-only folder changes
+ * nothing, and no reader sees half a file. Returns a function that puts the old files back.
+ */
+export function writeAll(writes: readonly Write[]): () => void {
+  const staged: { file: string; draft: string; before?: Buffer }[] = [];
+  for (const { file, bytes } of writes) {
+    try {
+      const draft = join(dirname(file), `.${basename(file).slice(0, 40)}.${randomUUID()}.tmp`);
+      const stats = fs.statSync(file, { throwIfNoEntry: false });
+      staged.push({ file, draft, before: stats && fs.readFileSync(file) });
+      fs.writeFileSync(draft, bytes, { flag: "wx", mode: stats?.mode });
+      if (stats) fs.chmodSync(draft, stats.mode);
+      // Root in a container would otherwise take over the files of a mounted checkout.
+      if (stats && process.getuid?.() === 0 && stats.uid !== 0) fs.chownSync(draft, stats.uid, stats.gid);
+    } catch (error) {
+      for (const { draft } of staged) if (fs.existsSync(draft)) fs.rmSync(draft);
+      throw new UsageError(`${file}: cannot be written (${codeOf(error)}), so no file was changed`);
+    }
+  }
+  for (const { draft, file } of staged) fs.renameSync(draft, file);
+
+  return () => {
+    writeAll(staged.flatMap(({ file, before }) => (before ? [{ file, bytes: before }] : [])));
+    for (const { file, before } of staged) if (!before) fs.rmSync(file);
+  };
+}
+
+/** The real file to write, which a link must not have taken out of the scope. */
+export function inScope(scope: Scope, file: string): string {
+  const real = realPath(file) ?? file;
+  if (scope.paths.some((path) => isInside(real, path))) return real;
+  throw new ManifestError(nameIn(scope, file), undefined, "outside the given paths, so it is not written");
+}

@@ -1,0 +1,133 @@
+import { statSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { join, sep } from "node:path";
+import pMap from "p-map";
+import { UsageError } from "../../util/errors.ts";
+import { abridged } from "../../util/text.ts";
+import { renderCharts } from "./charts.ts";
+import { delivered, deliveriesOf, type Delivery } from "./delivery.ts";
+import { readText, tooLarge } from "./files.ts";
+import { type Kustomization, Kustomizations } from "./kustomization.ts";
+import { type Manifest, type Manifests, nameIn, type Scope } from "./manifest.ts";
+import { objectsIn, objectsOrReason } from "./objects.ts";
+import { kustomize, renderInto, type Tools } from "./render.ts";
+import { limits, ManifestError } from "./syntax.ts";
+import { type Listing, walk } from "./walk.ts";
+
+export interface ReadOptions extends Tools {
+  /** For objects that nothing gives one. */
+  namespace: string;
+  /** Leaves kustomizations with a remote base or chart unbuilt. */
+  offline?: boolean;
+  /** Also reads the folders outside the scope that Flux Kustomizations, HelmReleases and Applications deploy. */
+  follow?: boolean;
+  /** Local charts are rendered only if this is given. Each file is looked for in the chart first. */
+  helmValues?: readonly string[];
+  /** Finds a values file that a chart does not have. */
+  valuesFile?: (name: string) => string | undefined;
+}
+
+export interface Reading {
+  scope: Scope;
+  options: ReadOptions;
+  found: Manifests;
+}
+
+/** Reads plain files, builds overlays and renders charts. What cannot be read is listed, and hides nothing else. */
+export async function readManifests(scope: Scope, options: ReadOptions): Promise<Manifests> {
+  const found = noManifests();
+  const reading = { scope, options, found };
+  const { root } = scope;
+  const kustomizations = new Kustomizations(scope, (error) => noteBroken(found, error));
+  const seen = new Set<string>();
+  const batches: Manifest[][] = [];
+  const deliveries: Delivery[] = [];
+  const charts: string[] = [];
+
+  for (let paths = scope.paths; paths.length > 0;) {
+    const listing = walk(paths, [root ?? [], scope.paths].flat(), seen);
+    noteGaps(reading, listing);
+    const here = listing.kustomizations.flatMap((folder) => kustomizations.at(folder) ?? []);
+    const { ownsFile, ownsChart } = kustomizations.ownership(here);
+    const plain = listing.files.filter((file) => paths.includes(file) || !ownsFile(file));
+    const built = await pMap(kustomizations.overlays(here), (top) => build(reading, top, kustomizations), {
+      concurrency: availableParallelism(),
+    });
+    const objects = [...plain.flatMap((file) => readFile(reading, file)), ...built.flat()];
+
+    batches.push(objects);
+    charts.push(...listing.charts.filter((chart) => !ownsChart(chart)));
+    if (root !== undefined) deliveries.push(...objects.flatMap((object) => deliveriesOf(object, root)));
+    paths = options.follow ? deliveries.map(({ folder }) => folder).filter((folder) => !seen.has(folder)) : [];
+  }
+
+  for (const folder of new Set(deliveries.map(({ folder }) => folder).filter((folder) => !seen.has(folder)))) {
+    found.unread.push({
+      where: nameIn(scope, folder),
+      state: "left",
+      reason: "deployed from here, but outside the given paths",
+    });
+  }
+  const placed = delivered(batches.flat(), deliveries, (folder) => kustomizations.at(folder) !== undefined);
+  found.objects = [...placed, ...(await renderCharts(reading, charts, placed))];
+  found.unread.sort((a, b) => a.where.localeCompare(b.where));
+  return found;
+}
+
+export function noManifests(): Manifests {
+  return { objects: [], unread: [], skipped: [], rendered: new Set() };
+}
+
+/** For commands that must stop at a broken file. */
+export function refuseBroken({ unread }: Pick<Manifests, "unread">, folder = "."): void {
+  const [first, ...others] = unread.filter(({ state }) => state === "broken");
+  const more = others.length > 0 ? ` (also broken: ${abridged(others.map(({ where }) => where))})` : "";
+  if (first) throw new UsageError((folder === "." ? "" : join(folder, sep)) + first.reason + more);
+}
+
+function readFile({ scope, options, found }: Reading, file: string): Manifest[] {
+  const where = nameIn(scope, file);
+  const isNamed = scope.paths.includes(file);
+  const skip = (reason: string, text = ""): [] => {
+    found.skipped.push({ where, reason, text });
+    return [];
+  };
+  try {
+    // Data dumps are JSON. A manifest of that size would be YAML, or named on the command line.
+    if (!isNamed && file.endsWith(".json") && statSync(file).size > limits.fileBytes) return skip(tooLarge);
+    const { text } = readText(file, where);
+    const objects = objectsOrReason(text, { where, file, namespace: options.namespace }, isNamed);
+    return typeof objects === "string" ? skip(objects, text) : objects;
+  } catch (error) {
+    if (!(error instanceof ManifestError)) throw error;
+    noteBroken(found, error);
+    return [];
+  }
+}
+
+async function build(reading: Reading, top: Kustomization, kustomizations: Kustomizations): Promise<Manifest[]> {
+  const { scope, options, found } = reading;
+  const { folder, file } = top;
+  const where = nameIn(scope, folder);
+  if (options.offline && [...kustomizations.layers(top)].some(({ isRemote }) => isRemote)) {
+    found.unread.push({ where, state: "left", reason: "has a remote base or chart, and --offline is set" });
+    return [];
+  }
+  const origin = { type: "overlay", folder, file } as const;
+  return renderInto(found, scope, where, async () =>
+    objectsIn(await kustomize(folder, options), { where, namespace: options.namespace, origin }),
+  );
+}
+
+function noteBroken(found: Manifests, { file, message }: ManifestError): void {
+  found.unread.push({ where: file, state: "broken", reason: message });
+}
+
+function noteGaps({ scope, found }: Reading, { links, unreadable }: Listing): void {
+  for (const link of links) {
+    found.unread.push({ where: nameIn(scope, link), state: "left", reason: "a link that leads out of the tree" });
+  }
+  for (const { folder, code } of unreadable) {
+    found.unread.push({ where: nameIn(scope, folder), state: "failed", reason: `cannot be listed (${code})` });
+  }
+}

@@ -1,0 +1,106 @@
+import { execFile } from "node:child_process";
+import { sep } from "node:path";
+import { childEnvironment, type Process, withoutUser } from "../git/environment.ts";
+import { tooLarge } from "./files.ts";
+import type { Manifest, Manifests, Scope } from "./manifest.ts";
+import { limits, ManifestError } from "./syntax.ts";
+
+export interface Tools extends Process {
+  kustomizeArgs: readonly string[];
+}
+
+/** A folder did not build. */
+export class RenderError extends Error {}
+
+class NotInstalled extends RenderError {}
+
+/** Long enough to fetch a remote base, and the end of a build that waits for a host that never answers. */
+const deadlineSeconds = 120;
+
+/** The objects of one build. If it fails there are none, and `found` says why. */
+export async function renderInto(
+  found: Manifests,
+  { base }: Scope,
+  where: string,
+  render: () => Promise<Manifest[]>,
+): Promise<Manifest[]> {
+  try {
+    return await render();
+  } catch (error) {
+    if (!(error instanceof RenderError || error instanceof ManifestError)) throw error;
+    const cause = error.message.replaceAll(base + sep, "");
+    const reason = cause.length > 400 ? `${cause.slice(0, 150)} … ${cause.slice(-250)}` : cause;
+    found.unread.push({ where, state: "failed", reason });
+    return [];
+  }
+}
+
+export async function kustomize(folder: string, tools: Tools): Promise<string> {
+  const args = [...tools.kustomizeArgs, folder];
+  for (const [program, command] of [
+    ["kustomize", "build"],
+    ["kubectl", "kustomize"],
+  ] as const) {
+    try {
+      return await run(program, [command, ...args], tools);
+    } catch (error) {
+      if (!(error instanceof NotInstalled)) throw error;
+    }
+  }
+  throw new RenderError("neither kustomize nor kubectl is on PATH");
+}
+
+export interface Release {
+  name: string;
+  namespace: string;
+  /** Absolute paths. */
+  valueFiles: readonly string[];
+  /** YAML that overrides the files. */
+  values?: string;
+  /** `name=value` pairs that override both. */
+  parameters?: readonly string[];
+}
+
+export async function helm(folder: string, release: Release, tools: Tools): Promise<string> {
+  const flags = [
+    `--namespace=${release.namespace}`,
+    // Helm reads this flag as a line of CSV.
+    ...release.valueFiles.map((file) => `--values="${file.replaceAll('"', '""')}"`),
+    ...(release.values === undefined ? [] : ["--values=-"]),
+    ...(release.parameters ?? []).map((pair) => `--set=${pair}`),
+  ];
+  return run("helm", ["template", ...flags, "--", release.name, folder], tools, release.values);
+}
+
+function run(program: string, args: string[], { env, signal }: Process, input = ""): Promise<string> {
+  const options = { env: childEnvironment(env), maxBuffer: limits.fileBytes, timeout: deadlineSeconds * 1000 };
+  return new Promise((resolve, reject) => {
+    const child = execFile(program, args, { ...options, signal, killSignal: "SIGKILL" }, (error, stdout, stderr) => {
+      if (!error) resolve(stdout);
+      else if (signal?.aborted) reject(signal.reason as Error);
+      else if (error.code === "ENOENT") reject(new NotInstalled(`${program} is not on PATH`));
+      else if (error.code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") reject(new RenderError(`the output is ${tooLarge}`));
+      else if (error.killed) reject(new RenderError(`${program} did not finish in ${deadlineSeconds} s`));
+      else reject(new RenderError(`${program}: ${causeIn(stderr) || `exit code ${error.code ?? error.signal}`}`));
+    });
+    // A program that fails before it reads its input says why on stderr.
+    child.stdin?.on("error", () => undefined).end(input);
+  });
+}
+
+/** Kustomize says each thing several times. Both programs quote their input in errors, Secrets included, so the message stops where a quotation may start. */
+function causeIn(stderr: string): string {
+  const output = stderr.replace(/ with config: `\n.*\n`: /s, ": ");
+  if (output.includes("must specify --enable-helm"))
+    return "it has helmCharts, which need --kustomize-arg=--enable-helm";
+  const repeated = /mapping key "[^"]*" already defined at line \d+/.exec(output);
+  if (repeated) return repeated[0];
+  const line = /^error: (.*)/im.exec(output)?.[1] ?? output.trim().split("\n")[0] ?? "";
+  return withoutUser(line)
+    .replace(/(accumulating (resources|components): |accumulation err='|recursed accumulation of path '[^']*': )+/g, "")
+    .replace(/accumulating resources from '[^']*': (read [^']*: is a directory|'[^']*' must resolve to a file)': /g, "")
+    .replace(/Get "http.*: fatal: /, "")
+    .replace(/': must build at directory.*|evalsymlink failure on '[^']*' : lstat /g, "")
+    .replace(/(`|\{|map\[|\[patch|invalid literal source|line \[|literal sources|unknown anchor).*/, "$1…")
+    .replace(/".*" is not a valid key name/, "a line is not a valid key name");
+}

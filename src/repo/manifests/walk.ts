@@ -1,0 +1,67 @@
+import { type Dirent, readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { codeOf } from "../../util/errors.ts";
+import { isInside, realPath } from "./files.ts";
+
+export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/** Absolute paths, with links resolved, each once. */
+export interface Listing {
+  files: string[];
+  /** Folders, as are charts. */
+  kustomizations: string[];
+  charts: string[];
+  /** Links that lead out of the tree. */
+  links: string[];
+  unreadable: { folder: string; code: string }[];
+}
+
+/** Lists what may hold manifests. A link is followed only while it stays inside `tree`. */
+export function walk(paths: readonly string[], tree: readonly string[], seen = new Set<string>()): Listing {
+  const listing: Listing = { files: [], kustomizations: [], charts: [], links: [], unreadable: [] };
+
+  const enter = (folder: string): void => {
+    const entries = entriesOf(folder);
+    if (entries.some(({ name }) => kustomizationNames.includes(name))) listing.kustomizations.push(folder);
+    else if (entries.some(({ name }) => name === "Chart.yaml")) return void listing.charts.push(folder);
+
+    for (const entry of entries) {
+      if (entry.name === ".git" || entry.name === "node_modules") continue;
+      const path = join(folder, entry.name);
+      if (entry.isSymbolicLink()) follow(path);
+      else if (entry.isDirectory()) visit(path, true);
+      else if (entry.isFile() && isCandidate(path)) visit(path, false);
+    }
+  };
+
+  const follow = (link: string): void => {
+    const target = realPath(link);
+    const stats = target === undefined ? undefined : statSync(target);
+    if (!target || !(stats?.isDirectory() || (stats?.isFile() && isCandidate(link)))) return;
+    if (tree.some((top) => isInside(target, top))) visit(target, stats.isDirectory());
+    else listing.links.push(link);
+  };
+
+  const visit = (path: string, isFolder: boolean): void => {
+    if (seen.has(path)) return;
+    seen.add(path);
+    if (isFolder) enter(path);
+    else listing.files.push(path);
+  };
+
+  const entriesOf = (folder: string): Dirent[] => {
+    try {
+      return readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+    } catch (error) {
+      listing.unreadable.push({ folder, code: codeOf(error) });
+      return [];
+    }
+  };
+
+  for (const path of paths) visit(path, statSync(path).isDirectory());
+  return listing;
+}
+
+function isCandidate(file: string): boolean {
+  return /\.(ya?ml|json)$/i.test(file) && !kustomizationNames.includes(basename(file));
+}

@@ -1,0 +1,88 @@
+import { dirname } from "node:path";
+import { deployment } from "../../core/kinds/apps.ts";
+import type { KubeObject } from "../../core/model/objects.ts";
+import { type Kind, pathOf, type Workload } from "../../core/model/workload.ts";
+import { whyNotWritable } from "../../repo/manifests/annotate.ts";
+import { releaseNamespace } from "../../repo/manifests/delivery.ts";
+import { ancestry, isInside } from "../../repo/manifests/files.ts";
+import { groupOf, isHelmRelease, type Manifest, type Scope } from "../../repo/manifests/manifest.ts";
+import { readManifests, type ReadOptions } from "../../repo/manifests/read.ts";
+import { groupBy } from "../../util/lists.ts";
+import { abridged, counted } from "../../util/text.ts";
+import { deployersIn } from "./deployers.ts";
+
+/** The workload's own manifest, or the HelmRelease that makes it. Text says why it has neither. */
+export type Place = Manifest | string;
+export type Atlas = (workload: Workload) => Place;
+
+/** Flux puts these on all that a HelmRelease makes. */
+const releaseLabels = { name: "helm.toolkit.fluxcd.io/name", namespace: "helm.toolkit.fluxcd.io/namespace" };
+
+/** Reads one cluster's folder and the folders that it deploys. The answer holds after the files are gone. */
+export async function readAtlas(scope: Scope & { root: string }, options: ReadOptions): Promise<Atlas> {
+  const { objects, unread } = await readManifests(scope, { ...options, follow: true });
+  const [byPath, byObject] = [groupBy(objects, pathOf), groupBy(objects, ({ object }) => object)];
+  const isOutside = (manifest: Manifest): boolean => !scope.paths.some((path) => isInside(folderOf(manifest), path));
+  const deployers = objects.some(isOutside) ? deployersIn(scope) : undefined;
+
+  const whyShared = (manifest: Manifest): string | undefined => {
+    const namespaces = byObject.get(manifest.object)!.map(({ namespace }) => namespace);
+    if (namespaces.length > 1)
+      return `${manifest.where} is deployed to ${abridged(namespaces)}, which would all restart`;
+    // Only --git-path itself is known to serve this cluster alone.
+    const folders = isOutside(manifest) ? [...ancestry(folderOf(manifest))] : [];
+    const users = folders.map((folder) => deployers?.get(folder)).find(Boolean) ?? [];
+    return users.length > 1 ? `${manifest.where} is shared by ${abridged(users.map(({ by }) => by.where))}` : undefined;
+  };
+
+  const gaps =
+    unread[0] && `; ${counted(unread.length, "path")} went unread, such as ${unread[0].where}: ${unread[0].reason}`;
+  const find = ({ path, description = path, accepts }: Wanted): Place => {
+    const [manifest, ...others] = (byPath.get(path) ?? []).filter(accepts);
+    if (!manifest) return `nothing under --git-path renders to ${description}${gaps ?? ""}`;
+    const places = abridged([manifest, ...others].map(({ where }) => where));
+    return others.length === 0 ? manifest : `${path} is in each of ${places}, and one --git-path serves one cluster`;
+  };
+  return (workload) => {
+    const own = find(wantedFor(workload));
+    const place = workload.way === "lender" && typeof own !== "string" ? lenderOf(workload, own, find) : own;
+    return typeof place === "string" ? place : (whyNotWritable(place) ?? whyShared(place) ?? place);
+  };
+}
+
+/** A Rollout with a `workloadRef` has its pod template in a Deployment. */
+function lenderOf({ kind, namespace }: Workload, own: Manifest, find: (wanted: Wanted) => Place): Place {
+  const lender = kind.borrowing?.lenderOf({ spec: {}, ...own.object } as unknown as KubeObject);
+  if (lender?.resource !== deployment.resource) return `${own.where} names no Deployment as its workloadRef`;
+  return find({
+    path: pathOf({ kind: deployment.name, namespace, name: lender.name }),
+    accepts: inGroupOf(deployment),
+  });
+}
+
+function inGroupOf({ resource }: Kind): Wanted["accepts"] {
+  return ({ apiVersion }) => groupOf(apiVersion) === groupOf(resource.apiVersion);
+}
+
+interface Wanted {
+  path: string;
+  description?: string;
+  accepts: (manifest: Manifest) => boolean;
+}
+
+function wantedFor({ kind, namespace, name, labels = {} }: Workload): Wanted {
+  const release = { kind: "HelmRelease", name: labels[releaseLabels.name], namespace: labels[releaseLabels.namespace] };
+  if (release.name === undefined)
+    return { path: pathOf({ kind: kind.name, namespace, name }), accepts: inGroupOf(kind) };
+  const path = pathOf({ ...release, name: release.name, namespace: release.namespace ?? namespace });
+  return {
+    path,
+    description: `${path} with a chart that installs into ${namespace}`,
+    // A tenant can set any label, and must not have another's release edited.
+    accepts: (manifest) => isHelmRelease(manifest) && releaseNamespace(manifest) === namespace,
+  };
+}
+
+function folderOf({ origin }: Manifest): string {
+  return origin.type === "file" ? dirname(origin.file) : origin.folder;
+}

@@ -1,0 +1,47 @@
+import { readFile, writeFile } from "node:fs/promises";
+import { expect, inject } from "vitest";
+import { freePorts } from "../../support/control-plane/processes.ts";
+import { deployment } from "../../support/objects.ts";
+import { restamp, spawnRestamp } from "../../support/restamp.ts";
+import { test } from "../../support/sandbox.ts";
+import { adopt, app, auto, web } from "../../support/scenario.ts";
+
+test("the table shows what changed and why, in colour on a terminal only", async ({ ns }) => {
+  await adopt(ns, [app("A"), web(), deployment("idle", { annotations: auto, replicas: 0 })]);
+  await ns.apply(app("B"), deployment("newcomer", { annotations: auto, replicas: 0 }));
+  const args = ["reconcile", "--kubeconfig", ns.kubeconfig, "-n", ns.name, "--dry-run"];
+
+  expect(await restamp(args)).toEqual({
+    code: 0,
+    stderr: "",
+    stdout: `NAMESPACE        WORKLOAD             OUTCOME    REASON
+${ns.name}  Deployment/newcomer  adopted    first sight: stamped without a restart
+${ns.name}  Deployment/web       restarted  ConfigMap/app changed
+
+3 workloads: 1 restarted, 1 adopted, 1 current (dry run: nothing was written)
+`,
+  });
+  expect((await restamp(args, { terminal: true })).stdout).toContain("\x1b[32mrestarted\x1b[39m");
+  expect((await restamp(args, { terminal: true, env: { NO_COLOR: "1" } })).stdout).not.toContain("\x1b");
+});
+
+test("an unreachable cluster is one line that names the server, and exit code 1", async ({ ns }) => {
+  const server = `https://127.0.0.1:${(await freePorts(1))[0]}`;
+  const kubeconfig = `${ns.kubeconfig}-unreachable`;
+  await writeFile(kubeconfig, (await readFile(ns.kubeconfig, "utf8")).replace(ns.cluster.server, server));
+
+  const { code, stdout, stderr } = await spawnRestamp(inject("bin"), ["reconcile", "--kubeconfig", kubeconfig]).done;
+  expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
+  expect(stderr.match(/^error: .*$/gm)).toEqual([expect.stringContaining(server)]);
+  expect(stderr).not.toMatch(/^\s+at /m);
+});
+
+test("the bundle has no switch that prints the manifests it parses", async ({ ns }) => {
+  const file = `${ns.kubeconfig}-secret.yaml`;
+  await writeFile(file, "apiVersion: v1\nkind: Secret\nmetadata: { name: db }\nstringData: { password: hunter2 }\n");
+  const env = { LOG_TOKENS: "1", LOG_STREAM: "1" };
+
+  const result = await spawnRestamp(inject("bin"), ["diff", "--rendered", file, file], { env }).done;
+  expect(result.code).toBe(0);
+  expect(result.stdout + result.stderr).not.toContain("hunter2");
+});

@@ -1,0 +1,112 @@
+import { describe, expect } from "vitest";
+import { test } from "../../support/client.ts";
+import { configMap, deployment, secret } from "../../support/objects.ts";
+import { answer, to } from "../../support/proxy.ts";
+import { reportOf, restamp } from "../../support/restamp.ts";
+import { adopt, app, auto, deploy, web } from "../../support/scenario.ts";
+
+const on = (ns, kubeconfig = ns.kubeconfig) => ["--kubeconfig", kubeconfig, "-n", ns.name];
+
+describe("status", () => {
+  test("suspects stale pods before Restamp is installed, and writes nothing", async ({ ns, proxy }) => {
+    await deploy(ns, app("A"), web({ annotations: {} }));
+    await ns.nextSecond();
+    const [written] = await ns.apply(app("B"));
+
+    expect((await restamp(["status", ...on(ns)])).stdout).toContain("add --auto-reload-all");
+    const args = ["status", ...on(ns, proxy.kubeconfig), "--auto-reload-all"];
+    expect(reportOf(await restamp([...args, "-o", "json"])).row("web")).toMatchObject({
+      outcome: "stale",
+      staleness: "suspected",
+      since: written!.metadata.managedFields[0].time,
+      changed: ["ConfigMap/app"],
+    });
+    expect((await restamp(args)).stdout).toMatch(/Deployment\/web +stale \(suspected\) +\w+ ago +1 pod started before/);
+    expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(["GET"]));
+  });
+
+  test("knows from a stamp, and says what the next pass will do", async ({ ns }) => {
+    const held = deployment("held", {
+      annotations: { ...auto, "restamp.io/hold": "true" },
+      envFrom: ["ConfigMap/app"],
+    });
+    await adopt(ns, [app("A"), web(), held, deployment("idle", { annotations: auto })]);
+    await ns.apply(app("B"));
+
+    const report = reportOf(await restamp(["status", ...on(ns), "-o", "json"]));
+    expect(report.row("web")).toMatchObject({ outcome: "stale", staleness: "known", next: "restarted" });
+    expect(report.row("held")).toMatchObject({ outcome: "stale", staleness: "known", next: "deferred" });
+    expect(report.row("idle")).toMatchObject({ outcome: "current", staleness: null, since: null });
+    expect(report.code).toBe(0);
+    expect((await restamp(["status", ...on(ns), "--strict"])).code).toBe(1);
+  });
+});
+
+describe("explain", () => {
+  test("shows what is selected and by what, what is passed over, and what matches nothing", async ({ ns }) => {
+    const annotations = {
+      "configmap.reloader.stakater.com/auto": "true",
+      "configmap.reloader.stakater.com/reload": "tpyo",
+      "configmaps.exclude.reloader.stakater.com/reload": "noisy",
+      "secret.reloader.stakater.com/search-by-label": "plugins=web",
+      "restamp.io/after": "sts/db",
+    };
+    const env = [{ name: "VALUE", valueFrom: { configMapKeyRef: { name: "app", key: "value" } } }];
+    await adopt(ns, [
+      configMap("app", { value: "A", unused: "x" }),
+      configMap("noisy", {}),
+      configMap("quiet", {}, { annotations: { "reloader.stakater.com/ignore": "true" } }),
+      secret("plugin", { token: "hunter2" }, { labels: { plugins: "web" } }),
+      secret("db", { password: "hunter2" }),
+      web({ annotations, envFrom: ["ConfigMap/noisy", "ConfigMap/quiet", "Secret/db"], container: { env } }),
+    ]);
+    await ns.apply(configMap("app", { value: "B", unused: "x" }));
+
+    const { stdout, code } = await restamp(["explain", "deploy/web", ...on(ns)]);
+    expect(stdout.replaceAll(/\d{4}-\S+Z/g, "2000-01-01T00:00:00Z")).toBe(`${ns.name}/Deployment/web
+
+SOURCE         KEYS IN USE  LAST WRITE            SELECTED BY
+ConfigMap/app  value        2000-01-01T00:00:00Z  configmap.reloader.stakater.com/auto
+Secret/plugin  all (token)  2000-01-01T00:00:00Z  secret.reloader.stakater.com/search-by-label: plugins=web
+
+PASSED OVER      WHY
+ConfigMap/noisy  it is listed in configmaps.exclude.reloader.stakater.com/reload
+ConfigMap/quiet  it has reloader.stakater.com/ignore
+Secret/db        the pod uses it, but no rule selects it
+
+MATCHES NOTHING
+configmap.reloader.stakater.com/reload: tpyo
+restamp.io/after: StatefulSet/db
+
+Next pass: restarted (ConfigMap/app changed)
+`);
+    expect(code).toBe(0);
+    const json = JSON.parse((await restamp(["explain", "Deployment/web", ...on(ns), "-o", "json"])).stdout);
+    expect(json).toMatchObject({ outcome: "restarted", sources: [{ id: "ConfigMap/app", keys: ["value"] }, {}] });
+  });
+
+  test("does not take a list that it may not read for an absence", async ({ ns, proxy }) => {
+    await ns.apply(app("A"), web({ replicas: 0 }));
+    proxy.intercept(to("GET", "/deployments"), answer(403));
+
+    const result = await restamp(["explain", "deployment/web", ...on(ns, proxy.kubeconfig)]);
+    expect(result).toMatchObject({ code: 1, stdout: "", stderr: expect.stringMatching(/list deployments/) });
+  });
+
+  test("tells a workload that has not opted in from one that does not exist", async ({ ns }) => {
+    await ns.apply(app("A"), web({ annotations: { "reloader.stakater.com/atuo": "true" } }));
+
+    const left = await restamp(["explain", "deployment/web", ...on(ns)]);
+    expect(left.stdout).toContain("has not opted in");
+    expect(left.stderr).toContain("did you mean reloader.stakater.com/auto?");
+    expect(await restamp(["explain", "deployment/nope", ...on(ns)])).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: `error: ${ns.name}/Deployment/nope does not exist\n`,
+    });
+    expect(await restamp(["explain", "web", ...on(ns)])).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/KIND\/NAME/),
+    });
+  });
+});

@@ -1,0 +1,19 @@
+import fc from "fast-check";
+import { expect } from "vitest";
+import { histories } from "../../simulation/history.ts";
+import { checkPromises } from "../../simulation/oracle/oracle.ts";
+import { play } from "../../simulation/play.ts";
+import { realWorld } from "../../simulation/real-world.ts";
+import { test } from "../../support/client.ts";
+import { runs } from "../../support/property-runs.ts";
+
+// Shrinking would take minutes here. The simulated world shrinks, and these show that it is not a world of our own.
+const eventful = histories(10).filter(({ steps }) => steps.length >= 7);
+// Nobody waits ten minutes for a rollout that is stuck to be reported.
+const impatient = eventful.map((history) => ({ ...history, flags: [...history.flags, "--rollout-timeout=1s"] }));
+const samples = fc.sample(fc.noBias(impatient), runs(4));
+
+test.for(samples)("random history %$ keeps the promises on a real control plane", async (history, { ns, open }) => {
+  const chronicle = await play(history, realWorld(ns, await open({ kubeconfig: ns.kubeconfig })));
+  expect(() => checkPromises(chronicle), JSON.stringify(history)).not.toThrow();
+});

@@ -1,0 +1,39 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { patience, runs } from "../support/property-runs.ts";
+import { histories } from "./history.ts";
+import { checkPromises, type Tally } from "./oracle/oracle.ts";
+import { play } from "./play.ts";
+import { simulatedWorld } from "./simulated/world.ts";
+
+/** Per 100 histories. With too few of what is kept, or too many excuses, the property would prove nothing. */
+const expectedRates: Record<string, [least: number, most: number]> = {
+  "kept: every pod has current config": [80, 300],
+  "kept: old pods are reported": [15, 45],
+  "kept: a restart replaces old pods": [60, 200],
+  "excused: a change, and a pod that its age does not clear": [5, 18],
+  "excused: a change, and no pod yet": [0, 1],
+  "excused: a removal, which leaves no time": [1, 4],
+  "excused: a Secret recreated unchanged, with no key": [0, 1.5],
+  "excused: a write after a pod, at first sight": [0, 3],
+  "excused: a pod created while a restart was owed, for a change that no longer shows": [0, 0.5],
+  "excused: config came and went between two passes": [0, 1.5],
+  "excused: a deploy and then its config, from one manager in one second": [0, 3],
+  "excused: an edit in a pod's own second, at first sight": [0, 4],
+  "excused: a removal or a relabelling before first sight": [0, 3],
+};
+
+test("no random history misses a change or restarts without a cause", { timeout: patience }, async () => {
+  const tally: Tally = {};
+  const property = fc.asyncProperty(fc.noBias(histories(20)), async (history) => {
+    checkPromises(await play(history, simulatedWorld()), tally);
+  });
+  const { seed, numRuns } = runs(2000);
+  await fc.assert(property, { seed, numRuns });
+
+  for (const label of Object.keys({ ...expectedRates, ...tally })) {
+    const [rate, [least, most]] = [(100 * (tally[label] ?? 0)) / numRuns, expectedRates[label] ?? [0, 0]];
+    expect.soft(rate, label).toBeGreaterThanOrEqual(least);
+    expect.soft(rate, label).toBeLessThanOrEqual(most);
+  }
+});

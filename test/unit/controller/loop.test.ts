@@ -1,0 +1,70 @@
+import { describe, expect, test } from "vitest";
+import { parseListenAddress } from "../../../src/cli/options/loop.ts";
+import { followEvery, WorkQueue } from "../../../src/controller/agenda.ts";
+import { Health } from "../../../src/controller/health.ts";
+import { outcome, restarted, result } from "../telemetry/outcomes.ts";
+
+const serverNow = 1_000_000;
+
+function agendaAfter(...outcomes: ReturnType<typeof outcome>[]): WorkQueue {
+  const agenda = new WorkQueue();
+  agenda.take(0);
+  agenda.record(result(outcomes), 0, serverNow);
+  return agenda;
+}
+
+describe("the agenda", () => {
+  const waiting = outcome("a/web", { outcome: "deferred", cause: "window", requeueAt: serverNow + 60_000 });
+
+  test("starts with the whole scope, and then has nothing to do", () => {
+    expect(new WorkQueue().dueAt()).toBe(-Infinity);
+    expect(new WorkQueue().take(0)).toBeUndefined();
+    expect(agendaAfter(outcome("a/web")).dueAt()).toBe(Infinity);
+  });
+
+  test("comes back for a restart that waits for a time, and leaves it out until then", () => {
+    const agenda = agendaAfter(waiting);
+    agenda.ask(["b"]);
+    expect(agenda.take(1)).toEqual(["b"]);
+    agenda.record(result([], { only: ["b"] }), 2, serverNow + 2);
+    expect(agenda.dueAt()).toBe(60_000);
+    expect(agenda.take(60_000)).toEqual(["a"]);
+  });
+
+  test("takes every pass to the rollouts that hold a place or halt others", () => {
+    const rollouts = (["rolling", "failed", "held"] as const).map((rollout) =>
+      restarted(`${rollout}/web`, { rollout }),
+    );
+    const agenda = agendaAfter(...rollouts);
+    expect(agenda.dueAt()).toBe(followEvery);
+    agenda.ask(["b"]);
+    expect(agenda.take(1)).toEqual(["b", "rolling", "failed"]);
+  });
+});
+
+test("a loop that has long been silent fails both probes, until it moves again", () => {
+  let now = 0;
+  const health = new Health(0, () => now);
+  health.passed(result([]));
+  now = 11 * 60_000;
+  expect([health.isLive(), health.isReady()]).toEqual([false, false]);
+  health.beat();
+  expect([health.isLive(), health.isReady()]).toEqual([true, true]);
+});
+
+test("a loop that can list nothing is not ready", () => {
+  const health = new Health(0);
+  health.passed(result([], { errors: ["forbidden"] }));
+  expect([health.isLive(), health.isReady()]).toEqual([true, false]);
+});
+
+test("an address is a port, with or without a host", () => {
+  expect([":9090", "9090", "localhost:1", "[::1]:80", "0"].map(parseListenAddress)).toEqual([
+    { port: 9090 },
+    { port: 9090 },
+    { host: "localhost", port: 1 },
+    { host: "::1", port: 80 },
+    undefined,
+  ]);
+  expect(() => parseListenAddress(":65536")).toThrow("is not an address");
+});

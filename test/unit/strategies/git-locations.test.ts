@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { rollout } from "../../../src/core/kinds/argo.ts";
+import { toWorkload } from "../../../src/core/kinds/workload.ts";
+import { readAtlas } from "../../../src/strategies/git/places.ts";
+import { deployment, podTemplate } from "../../support/objects.ts";
+import { env, folder } from "../repo/manifests/folder.ts";
+
+test("a Rollout with a workloadRef has its place in the Deployment that lends it a template", async () => {
+  const borrowing = (name: string, kind: string) => ({
+    apiVersion: "argoproj.io/v1alpha1",
+    kind: "Rollout",
+    metadata: { name, namespace: "shop" },
+    spec: { workloadRef: { kind, name: "lender" } },
+  });
+  const declared = [borrowing("web", "Deployment"), borrowing("odd", "PodTemplate")];
+  const root = folder({ "rollouts.yaml": declared, "lender.yaml": deployment("lender") });
+  const atlas = await readAtlas({ root, base: root, paths: [root] }, { namespace: "shop", kustomizeArgs: [], env });
+
+  const live = declared.map((each) => ({ ...each, spec: { ...each.spec, template: podTemplate("web") } }));
+  expect(live.map((each) => atlas(toWorkload(rollout, each as any)))).toEqual([
+    expect.objectContaining({ kind: "Deployment", name: "lender", where: "lender.yaml" }),
+    "rollouts.yaml names no Deployment as its workloadRef",
+  ]);
+});

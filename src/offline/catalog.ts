@@ -50,13 +50,13 @@ export class Catalog {
     return [...this.shelves.keys()];
   }
 
-  /** What `subjects`, all versions of one workload, need to have read. */
-  view(standpoint: Standpoint, subjects: ManagedWorkload[]): View {
+  /** What `versions`, all versions of one workload, need to have read. */
+  view(standpoint: Standpoint, versions: ManagedWorkload[]): View {
     const view: View = { ...noSources(), declared: new Map() };
     const shelf = this.shelves.get(standpoint.manifest.namespace);
     if (!shelf) return view;
 
-    const { named, openEnded } = sourceQueryOf(subjects, this.policy.sourceKinds);
+    const { named, openEnded } = sourceQueryOf(versions, this.policy.sourceKinds);
     for (const id of unique([...named.keys(), ...[...openEnded].flatMap((rule) => pickedBy(rule, shelf).map(idOf))])) {
       const declared = nearest(shelf.byId.get(id) ?? [], standpoint);
       if (!declared) continue;

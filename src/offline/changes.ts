@@ -16,7 +16,7 @@ export type DiffPolicy = SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" 
 
 /** One workload on one side of a comparison. */
 export interface Side {
-  subject?: ManagedWorkload;
+  managed?: ManagedWorkload;
   view: View;
 }
 
@@ -31,9 +31,9 @@ export interface SourceChange {
 
 /** What a pass would find, had it stamped the workload as it was and then seen it as it is. */
 export function changesBetween(then: Side, now: Required<Side>, policy: DiffPolicy): SourceChange[] {
-  const before = then.subject ? dependenciesOf(then.subject, then.view, policy) : [];
-  const after = dependenciesOf(now.subject, now.view, policy);
-  const drift = compare(then.subject && ledgerFor(then.subject, before), now.subject.rules, after, { policy });
+  const before = then.managed ? dependenciesOf(then.managed, then.view, policy) : [];
+  const after = dependenciesOf(now.managed, now.view, policy);
+  const drift = compare(then.managed && ledgerFor(then.managed, before), now.managed.rules, after, { policy });
 
   // A pass has no digest to compare for these, and goes by the source having been written after the pods started.
   const written = drift.firstSight.flatMap(({ id, source, keys }): Change[] => {
@@ -52,7 +52,7 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
     const detail = change.how === "edited" && keys.length > 0 ? ` (${abridged(keys, 5)})` : "";
     return { id: change.id, keys, text: describeChanges([change]) + detail, isGuess: false };
   });
-  const guessed = externalOf(now.subject, after, now.view).flatMap(({ id }) => {
+  const guessed = externalOf(now.managed, after, now.view).flatMap(({ id }) => {
     const [old, { recipe }] = [then.view.declared.get(id), now.view.declared.get(id)!];
     // A Secret that only moves into an ExternalSecret is meant to keep its values.
     const differs = old ? old.form === "external" && !isDeepStrictEqual(old.recipe, recipe) : policy.reloadOnCreate;

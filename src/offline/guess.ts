@@ -19,9 +19,9 @@ export function guessAt(unrendered: Unrendered, before: Inventory, after: Invent
     { secretRef: { name, optional: true } },
   ]);
   const standIn = { metadata: { name: "", annotations }, spec: { template: { spec: { containers: [{ envFrom }] } } } };
-  const { subject } = workloadParser(policy)(deployment, standIn);
+  const { managed } = workloadParser(policy)(deployment, standIn);
   const isNew = !before.unrendered.some((earlier) => identity(earlier) === identity(unrendered));
-  if (!subject || isNew) return entry;
+  if (!managed || isNew) return entry;
 
   const namesakes = after.unrendered.flatMap((other) =>
     other.where !== where && other.manifest && identity(other) === identity(unrendered) ? other.manifest : [],
@@ -29,8 +29,8 @@ export function guessAt(unrendered: Unrendered, before: Inventory, after: Invent
   const changes = (unrendered.namespace ? [unrendered.namespace] : after.catalog.namespaces()).flatMap((namespace) => {
     const manifest = { origin: unrendered.manifest?.origin ?? ({ type: "file" } as const), where, namespace };
     const [then, now] = [before, after].map(({ catalog }) => ({
-      subject,
-      view: catalog.view({ manifest, namesakes }, [subject]),
+      managed,
+      view: catalog.view({ manifest, namesakes }, [managed]),
     }));
     return changesBetween(then!, now!, policy);
   });

@@ -28,7 +28,7 @@ export const firstStamp = "first-stamp";
 
 interface Hashed {
   workload: Defined;
-  subject: ManagedWorkload;
+  managed: ManagedWorkload;
   digests: Record<SourceId, string>;
   leftOut: SourceId[];
   leftToCluster: SourceId[];
@@ -39,7 +39,7 @@ interface Hashed {
 
 export function planStamps(inventory: Inventory, policy: SelectionPolicy, key: Uint8Array | undefined): Stamping[] {
   const hashed = inventory.workloads.flatMap((workload) =>
-    workload.subject ? hashSources(workload, workload.subject, inventory, policy, key) : [],
+    workload.managed ? hashSources(workload, workload.managed, inventory, policy, key) : [],
   );
   const failed = inventory.unread.filter(({ state }) => state === "failed").map(({ where }) => where);
 
@@ -60,13 +60,13 @@ export function planStamps(inventory: Inventory, policy: SelectionPolicy, key: U
 
 function hashSources(
   workload: Defined,
-  subject: ManagedWorkload,
+  managed: ManagedWorkload,
   { catalog }: Inventory,
   policy: SelectionPolicy,
   key: Uint8Array | undefined,
 ): Hashed {
-  const view = catalog.view(workload, [subject]);
-  const dependencies = dependenciesOf(subject, view, policy);
+  const view = catalog.view(workload, [managed]);
+  const dependencies = dependenciesOf(managed, view, policy);
   const isPlainSecret = (id: SourceId): boolean =>
     view.declared.get(id)?.kind === "Secret" && view.declared.get(id)?.form === "plain";
   const used = dependencies.filter(isUsed);
@@ -79,20 +79,20 @@ function hashSources(
 
   const absent = unique([
     ...dependencies.filter(({ standing }) => standing === "absent").map(({ id }) => id),
-    ...subject.rules.all.flatMap((rule) =>
+    ...managed.rules.all.flatMap((rule) =>
       rule.type === "name" && rule.pattern.literal ? `${rule.kind}/${rule.pattern.text}` : [],
     ),
-  ]).filter((id) => !view.found.has(id) && !subject.rules.excluded.has(id));
+  ]).filter((id) => !view.found.has(id) && !managed.rules.excluded.has(id));
   return {
     workload,
-    subject,
+    managed,
     digests: Object.fromEntries(digests),
     leftOut: used.filter((dependency) => !counted.includes(dependency)).map(({ id }) => id),
-    leftToCluster: [...absent, ...externalOf(subject, dependencies, view).map(({ id }) => id)].sort(),
-    missingKeys: missingFor(subject, view, policy).flatMap(({ id, key }) =>
+    leftToCluster: [...absent, ...externalOf(managed, dependencies, view).map(({ id }) => id)].sort(),
+    missingKeys: missingFor(managed, view, policy).flatMap(({ id, key }) =>
       key && counted.some((each) => each.id === id) ? describeMissing({ id, key }) : [],
     ),
-    mayBeIncomplete: absent.length > 0 || subject.rules.all.some(isOpenEnded),
+    mayBeIncomplete: absent.length > 0 || managed.rules.all.some(isOpenEnded),
   };
 }
 
@@ -106,7 +106,7 @@ function verdictOn(copies: Hashed[], hash: string, sources: SourceId[], failedFo
     changed,
   });
 
-  const invalid = copies.map(({ subject }) => subject.invalid).find(Boolean);
+  const invalid = copies.map(({ managed }) => managed.invalid).find(Boolean);
   if (invalid) return verdict("invalid", "annotation", invalid);
   if (workload.kind.name === job.name)
     return verdict("current", "immutable", "a Job's template cannot change, so it is left to the cluster pass");

@@ -28,7 +28,7 @@ export interface Defined extends Standpoint {
   template: PodTemplate;
   /** Where the template is written: in its own manifest, or in the one that a Rollout's `workloadRef` names. */
   holder: Holder;
-  subject?: ManagedWorkload;
+  managed?: ManagedWorkload;
 }
 
 export interface Holder {
@@ -87,8 +87,8 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
 function namespaceMismatches(workloads: Defined[], declared: Declared[], catalog: Catalog): string[] {
   const byId = groupBy(declared, ({ kind, object }) => sourceId(kind, object.metadata.name));
   const isAssumed = ({ object }: Manifest): boolean => !dig(object, "metadata", "namespace");
-  return workloads.flatMap(({ manifest, subject }) =>
-    (subject?.references ?? []).flatMap(({ id }) => {
+  return workloads.flatMap(({ manifest, managed }) =>
+    (managed?.references ?? []).flatMap(({ id }) => {
       if (catalog.named(manifest.namespace, id).length > 0) return [];
       const other = byId.get(id)?.find((source) => isAssumed(source.manifest) !== isAssumed(manifest))?.manifest;
       if (!other || other.namespace === manifest.namespace) return [];
@@ -125,7 +125,7 @@ function define(manifest: Manifest, holder: Holder, kind: Kind, read: WorkloadPa
   warnings.push(
     ...reading.warnings.map((warning) => `${manifest.where}: ${manifest.kind}/${manifest.name}: ${warning}`),
   );
-  return { manifest, namesakes: [], kind, template, holder, subject: reading.subject };
+  return { manifest, namesakes: [], kind, template, holder, managed: reading.managed };
 }
 
 function bareObject(manifest: Manifest): KubeObject & { spec: object } {

@@ -17,18 +17,18 @@ import type { Defined, Inventory } from "./inventory.ts";
 export function preview(before: Inventory, after: Inventory, policy: DiffPolicy): Omit<Findings, keyof Notes> {
   const earlierOf = pairing(before.workloads, after.workloads);
   const workloads = after.workloads.flatMap((workload): Located[] => {
-    const { manifest, subject } = workload;
-    if (!subject) return [];
+    const { manifest, managed } = workload;
+    if (!managed) return [];
     const earlier = earlierOf(workload);
     const answer = (outcome: Verdict["outcome"], cause: string, reason: string): Located[] => [
       located(manifest, { outcome, cause, reason, changed: [] }),
     ];
-    if (subject.invalid) return answer("invalid", "annotation", subject.invalid);
+    if (managed.invalid) return answer("invalid", "annotation", managed.invalid);
     if (!earlier) return answer("adopted", "new", "it is new");
 
-    const subjects = earlier.subject ? [earlier.subject, subject] : [subject];
-    const then = { subject: earlier.subject, view: before.catalog.view(earlier, subjects) };
-    const now = { subject, view: after.catalog.view(workload, subjects) };
+    const versions = earlier.managed ? [earlier.managed, managed] : [managed];
+    const then = { managed: earlier.managed, view: before.catalog.view(earlier, versions) };
+    const now = { managed, view: after.catalog.view(workload, versions) };
     const changes = changesBetween(then, now, policy);
     const verdict = removal(then, now, policy) ?? verdictOn(changes, earlier, workload);
     const keys = changes.filter(({ keys }) => keys.length > 0).map(({ id, keys }) => [id, keys] as const);
@@ -50,8 +50,8 @@ export function preview(before: Inventory, after: Inventory, policy: DiffPolicy)
 
 /** A source that neither tree has lives elsewhere, and is not missing. */
 function removal(then: Side, now: Required<Side>, policy: DiffPolicy): Verdict | undefined {
-  const already = new Set(missingFor(then.subject ?? now.subject, then.view, policy).map(describeMissing));
-  const missing = missingFor(now.subject, now.view, policy).filter(
+  const already = new Set(missingFor(then.managed ?? now.managed, then.view, policy).map(describeMissing));
+  const missing = missingFor(now.managed, now.view, policy).filter(
     (each) => !already.has(describeMissing(each)) && (each.key !== undefined || then.view.found.has(each.id)),
   );
   if (missing.length === 0) return undefined;

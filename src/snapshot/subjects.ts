@@ -19,14 +19,14 @@ export function converter(reader: Reader): Converter {
     if (deletionTimestamp || !selects(workloadSelector, labels)) return undefined;
     const path = (): string => pathOf({ kind: kind.name, namespace, name });
     try {
-      const { subject, warnings } = read(kind, object);
+      const { managed: subject, warnings } = read(kind, object);
       for (const warning of warnings) reader.warnOnce(`${path()}: ${warning}`);
       const invalid = subject && kind.flag && whyNoTemplate(kind, object);
       return invalid ? { ...subject, invalid } : subject;
     } catch (error) {
       // The API server checks little of a custom resource, and one odd object must not cost the whole list.
       const invalid = `it has no pod template that Restamp can read (${messageOf(error)})`;
-      const { subject } = read(kind, { metadata: object.metadata, spec: {} } as KubeObject);
+      const { managed: subject } = read(kind, { metadata: object.metadata, spec: {} } as KubeObject);
       if (!subject) reader.warnOnce(`${path()}: ${invalid}`);
       return subject && { ...subject, invalid };
     }

@@ -117,7 +117,7 @@ export class Scene {
   }
 
   read(actor: Actor, policy = policyFrom()) {
-    const { subject, warnings } = workloadParser(policy)(policy.kinds[0]!, actor.object as any);
+    const { managed: subject, warnings } = workloadParser(policy)(policy.kinds[0]!, actor.object as any);
     if (!subject) return { warnings };
     const { named } = sourceQueryOf([subject], policy.sourceKinds);
     const sources = noSources();

@@ -26,7 +26,7 @@ export interface ManagedWorkload extends ParsedAnnotations {
 
 export interface Reading {
   /** Absent when the workload did not opt in. */
-  subject?: ManagedWorkload;
+  managed?: ManagedWorkload;
   warnings: string[];
 }
 
@@ -64,7 +64,7 @@ export function workloadParser(policy: SelectionPolicy): WorkloadParser {
     if (!wishes) return { warnings };
     const { rules, settings, invalid } = wishes;
     const [workload, references] = [toWorkload(kind, object), referencesOf(template.spec)];
-    return { subject: { workload, references, rules, settings, invalid }, warnings };
+    return { managed: { workload, references, rules, settings, invalid }, warnings };
   };
 }
 

@@ -11,7 +11,7 @@ import { ManifestError } from "../../repo/manifests/syntax.ts";
 import { groupBy, unique } from "../../util/lists.ts";
 import { counted } from "../../util/text.ts";
 import { annotateRelease, type Rendered } from "./helm-release.ts";
-import type { Atlas } from "./places.ts";
+import type { ManifestIndex } from "./manifest-index.ts";
 
 export interface Written {
   files: string[];
@@ -20,11 +20,16 @@ export interface Written {
 }
 
 /** Writes each restart's token where its workload comes from. One that has no place does not hold up the others. */
-export async function writeTokens(scope: Scope, atlas: Atlas, restarts: Decision[], tools: Tools): Promise<Written> {
+export async function writeTokens(
+  scope: Scope,
+  index: ManifestIndex,
+  restarts: Decision[],
+  tools: Tools,
+): Promise<Written> {
   const refused = new Map<Decision, string>();
   const refuse = (some: Decision[], why: string): void => some.forEach((decision) => refused.set(decision, why));
   const placed = new Map<Manifest, Decision[]>();
-  for (const [place, some] of groupBy(restarts, ({ subject }) => atlas(subject.workload))) {
+  for (const [place, some] of groupBy(restarts, ({ subject }) => index(subject.workload))) {
     if (typeof place === "string") refuse(some, place);
     else placed.set(place, some);
   }

@@ -9,7 +9,7 @@ import { isInside, realPath } from "../../repo/manifests/files.ts";
 import type { ReadOptions } from "../../repo/manifests/read.ts";
 import { messageOf, quote } from "../../util/errors.ts";
 import type { Courier, Delivery } from "../courier.ts";
-import { type Atlas, readAtlas } from "./places.ts";
+import { type ManifestIndex, readManifestIndex } from "./manifest-index.ts";
 import { committed, goesThroughGit, patchedInstead, review } from "./review.ts";
 import { commitMessage, writeTokens } from "./tokens.ts";
 
@@ -30,19 +30,19 @@ export function gitCourier(settings: WriteBack): Courier {
 function deliveryOf(settings: WriteBack): Delivery {
   const { origin, fallback, progress } = settings;
   // A refusal frees a place for another round, and a conflict brings a workload round again. Neither needs a new clone.
-  let atlas: Atlas | undefined;
+  let index: ManifestIndex | undefined;
   let outage: string | undefined;
   const answers = new Map<string, { pushed: string } | { refused: string }>();
   const obstacleTo = ({ subject }: Decision): string | undefined => {
-    const place = outage ?? atlas?.(subject.workload);
+    const place = outage ?? index?.(subject.workload);
     return typeof place === "string" ? place : undefined;
   };
 
   async function push(restarts: Decision[]): Promise<void> {
     progress("committing to Git");
     const { commit, result: refused } = await publish(origin, async (root) => {
-      atlas = await atlasIn(root, settings);
-      const { files, refused } = await writeTokens({ root, base: root, paths: [root] }, atlas, restarts, settings);
+      index = await indexIn(root, settings);
+      const { files, refused } = await writeTokens({ root, base: root, paths: [root] }, index, restarts, settings);
       return { files, result: refused, message: commitMessage(restarts.filter((each) => !refused.has(each))) };
     });
     const branch = origin.pushBranch ?? origin.branch;
@@ -55,7 +55,7 @@ function deliveryOf(settings: WriteBack): Delivery {
 
   async function look(): Promise<void> {
     progress("reading the Git repository");
-    atlas = await inClone(origin, (root) => atlasIn(root, settings));
+    index = await inClone(origin, (root) => indexIn(root, settings));
   }
 
   function turnedAway(decision: Decision, why: string): Decision {
@@ -71,7 +71,7 @@ function deliveryOf(settings: WriteBack): Delivery {
     const due = restarts.filter((each) => !answers.has(keyOf(each)) && !obstacleTo(each));
     try {
       if (due.length > 0) await push(due);
-      else if (newcomers.length > 0 && !atlas && !outage) await look();
+      else if (newcomers.length > 0 && !index && !outage) await look();
     } catch (error) {
       outage = messageOf(error);
     }
@@ -105,8 +105,8 @@ function isNewcomer({ subject, verdict }: Decision, { policy }: DecisionContext)
   return isAdopted && subject.workload.stampText === undefined && goesThroughGit(wayFor(subject, policy));
 }
 
-function atlasIn(root: string, settings: WriteBack): Promise<Atlas> {
+function indexIn(root: string, settings: WriteBack): Promise<ManifestIndex> {
   const folder = realPath(join(root, settings.path));
   if (!folder || !isInside(folder, root)) throw new Error(`--git-path: the repository has no ${quote(settings.path)}`);
-  return readAtlas({ root, base: root, paths: [folder] }, settings);
+  return readManifestIndex({ root, base: root, paths: [folder] }, settings);
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { rollout } from "../../../src/core/kinds/argo.ts";
 import { toWorkload } from "../../../src/core/kinds/workload.ts";
-import { readAtlas } from "../../../src/strategies/git/places.ts";
+import { readManifestIndex } from "../../../src/strategies/git/manifest-index.ts";
 import { deployment, podTemplate } from "../../support/objects.ts";
 import { env, folder } from "../repo/manifests/folder.ts";
 
@@ -14,10 +14,13 @@ test("a Rollout with a workloadRef has its place in the Deployment that lends it
   });
   const declared = [borrowing("web", "Deployment"), borrowing("odd", "PodTemplate")];
   const root = folder({ "rollouts.yaml": declared, "lender.yaml": deployment("lender") });
-  const atlas = await readAtlas({ root, base: root, paths: [root] }, { namespace: "shop", kustomizeArgs: [], env });
+  const index = await readManifestIndex(
+    { root, base: root, paths: [root] },
+    { namespace: "shop", kustomizeArgs: [], env },
+  );
 
   const live = declared.map((each) => ({ ...each, spec: { ...each.spec, template: podTemplate("web") } }));
-  expect(live.map((each) => atlas(toWorkload(rollout, each as any)))).toEqual([
+  expect(live.map((each) => index(toWorkload(rollout, each as any)))).toEqual([
     expect.objectContaining({ kind: "Deployment", name: "lender", where: "lender.yaml" }),
     "rollouts.yaml names no Deployment as its workloadRef",
   ]);

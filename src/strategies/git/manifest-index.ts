@@ -3,23 +3,25 @@ import { deployment } from "../../core/kinds/apps.ts";
 import type { KubeObject } from "../../core/model/objects.ts";
 import { type Kind, pathOf, type Workload } from "../../core/model/workload.ts";
 import { whyNotWritable } from "../../repo/manifests/annotate.ts";
-import { releaseNamespace } from "../../repo/manifests/delivery.ts";
-import { ancestry, isInside } from "../../repo/manifests/files.ts";
-import { groupOf, isHelmRelease, type Manifest, type Scope } from "../../repo/manifests/manifest.ts";
+import { deliveriesOf, type Delivery, releaseNamespace } from "../../repo/manifests/delivery.ts";
+import { ancestry, isInside, readText } from "../../repo/manifests/files.ts";
+import { groupOf, isHelmRelease, type Manifest, nameIn, type Scope } from "../../repo/manifests/manifest.ts";
+import { objectsIn } from "../../repo/manifests/objects.ts";
 import { readManifests, type ReadOptions } from "../../repo/manifests/read.ts";
+import { ManifestError } from "../../repo/manifests/syntax.ts";
+import { walk } from "../../repo/manifests/walk.ts";
 import { groupBy } from "../../util/lists.ts";
 import { abridged, counted } from "../../util/text.ts";
-import { deployersIn } from "./deployers.ts";
 
 /** The workload's own manifest, or the HelmRelease that makes it. Text says why it has neither. */
-export type Place = Manifest | string;
-export type Atlas = (workload: Workload) => Place;
+export type ManifestLocation = Manifest | string;
+export type ManifestIndex = (workload: Workload) => ManifestLocation;
 
 /** Flux puts these on all that a HelmRelease makes. */
 const releaseLabels = { name: "helm.toolkit.fluxcd.io/name", namespace: "helm.toolkit.fluxcd.io/namespace" };
 
 /** Reads one cluster's folder and the folders that it deploys. The answer holds after the files are gone. */
-export async function readAtlas(scope: Scope & { root: string }, options: ReadOptions): Promise<Atlas> {
+export async function readManifestIndex(scope: Scope & { root: string }, options: ReadOptions): Promise<ManifestIndex> {
   const { objects, unread } = await readManifests(scope, { ...options, follow: true });
   const [byPath, byObject] = [groupBy(objects, pathOf), groupBy(objects, ({ object }) => object)];
   const isOutside = (manifest: Manifest): boolean => !scope.paths.some((path) => isInside(folderOf(manifest), path));
@@ -37,7 +39,7 @@ export async function readAtlas(scope: Scope & { root: string }, options: ReadOp
 
   const gaps =
     unread[0] && `; ${counted(unread.length, "path")} went unread, such as ${unread[0].where}: ${unread[0].reason}`;
-  const find = ({ path, description = path, accepts }: Wanted): Place => {
+  const find = ({ path, description = path, accepts }: Wanted): ManifestLocation => {
     const [manifest, ...others] = (byPath.get(path) ?? []).filter(accepts);
     if (!manifest) return `nothing under --git-path renders to ${description}${gaps ?? ""}`;
     const places = abridged([manifest, ...others].map(({ where }) => where));
@@ -51,7 +53,11 @@ export async function readAtlas(scope: Scope & { root: string }, options: ReadOp
 }
 
 /** A Rollout with a `workloadRef` has its pod template in a Deployment. */
-function lenderOf({ kind, namespace }: Workload, own: Manifest, find: (wanted: Wanted) => Place): Place {
+function lenderOf(
+  { kind, namespace }: Workload,
+  own: Manifest,
+  find: (wanted: Wanted) => ManifestLocation,
+): ManifestLocation {
   const lender = kind.borrowing?.lenderOf({ spec: {}, ...own.object } as unknown as KubeObject);
   if (lender?.resource !== deployment.resource) return `${own.where} names no Deployment as its workloadRef`;
   return find({
@@ -85,4 +91,22 @@ function wantedFor({ kind, namespace, name, labels = {} }: Workload): Wanted {
 
 function folderOf({ origin }: Manifest): string {
   return origin.type === "file" ? dirname(origin.file) : origin.folder;
+}
+
+/** The Flux Kustomizations and Argo CD Applications of every cluster in the repository, by the folder that they deploy. */
+export function deployersIn(scope: Scope & { root: string }): Map<string, Delivery[]> {
+  const declaredIn = (file: string): Manifest[] => {
+    const where = nameIn(scope, file);
+    try {
+      const { text } = readText(file, where);
+      const isWorthParsing = /kustomize\.toolkit\.fluxcd\.io\/v|argoproj\.io\/v/.test(text);
+      return isWorthParsing ? objectsIn(text, { where, file, namespace: "" }) : [];
+    } catch (error) {
+      if (error instanceof ManifestError) return [];
+      throw error;
+    }
+  };
+  const declared = walk([scope.root], [scope.root]).files.flatMap(declaredIn);
+  const deliveries = declared.flatMap((manifest) => deliveriesOf(manifest, scope.root));
+  return groupBy(deliveries, ({ folder }) => folder);
 }

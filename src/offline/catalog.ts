@@ -7,58 +7,58 @@ import { sourceQueryOf } from "../core/selection/source-query.ts";
 import { toSource, valuesOf } from "../core/stamp/source.ts";
 import type { Manifest, Origin } from "../repo/manifests/manifest.ts";
 import { groupBy, highest, unique } from "../util/lists.ts";
-import type { Declared } from "./declared.ts";
+import type { SourceManifest } from "./sources.ts";
 
 /** The sources that one workload can see, and the manifests that they come from. */
-export interface View extends Sources {
-  declared: Map<SourceId, Declared>;
+export interface SourceView extends Sources {
+  declared: Map<SourceId, SourceManifest>;
 }
 
 /** Where a workload is defined, and where else one of the same kind, namespace and name is. */
-export interface Standpoint {
-  manifest: Spot;
-  namesakes: readonly Spot[];
+export interface WorkloadLocation {
+  manifest: Location;
+  duplicates: readonly Location[];
 }
 
-type Spot = Pick<Manifest, "where" | "namespace"> & { origin: Pick<Origin, "type"> };
+type Location = Pick<Manifest, "where" | "namespace"> & { origin: Pick<Origin, "type"> };
 
-interface Shelf {
-  all: Declared[];
-  byId: Map<SourceId, Declared[]>;
-  byRule: Map<Rule, Declared[]>;
+interface NamespaceIndex {
+  all: SourceManifest[];
+  byId: Map<SourceId, SourceManifest[]>;
+  byRule: Map<Rule, SourceManifest[]>;
 }
 
-/** The sources of a tree. It stands in for the snapshot that a pass takes of a cluster. */
+/** The sources of a tree. They take the place of the snapshot that a pass reads from a cluster. */
 export class Catalog {
-  private readonly shelves = new Map<string, Shelf>();
-  private readonly hashed = new Map<Declared, Map<string, Source>>();
+  private readonly indexes = new Map<string, NamespaceIndex>();
+  private readonly hashed = new Map<SourceManifest, Map<string, Source>>();
   private readonly policy: SelectionPolicy;
 
-  constructor(declared: readonly Declared[], policy: SelectionPolicy) {
+  constructor(declared: readonly SourceManifest[], policy: SelectionPolicy) {
     this.policy = policy;
     const inScope = declared.filter(({ kind }) => policy.sourceKinds.includes(kind));
     for (const [namespace, all] of groupBy(inScope, ({ manifest }) => manifest.namespace)) {
-      this.shelves.set(namespace, { all, byId: groupBy(all, idOf), byRule: new Map() });
+      this.indexes.set(namespace, { all, byId: groupBy(all, idOf), byRule: new Map() });
     }
   }
 
-  named(namespace: string, id: SourceId): Declared[] {
-    return this.shelves.get(namespace)?.byId.get(id) ?? [];
+  named(namespace: string, id: SourceId): SourceManifest[] {
+    return this.indexes.get(namespace)?.byId.get(id) ?? [];
   }
 
   namespaces(): string[] {
-    return [...this.shelves.keys()];
+    return [...this.indexes.keys()];
   }
 
-  /** What `versions`, all versions of one workload, need to have read. */
-  view(standpoint: Standpoint, versions: ManagedWorkload[]): View {
-    const view: View = { ...noSources(), declared: new Map() };
-    const shelf = this.shelves.get(standpoint.manifest.namespace);
-    if (!shelf) return view;
+  /** The sources that any of `versions`, the old and new versions of one workload, may use. */
+  view(location: WorkloadLocation, versions: ManagedWorkload[]): SourceView {
+    const view: SourceView = { ...noSources(), declared: new Map() };
+    const index = this.indexes.get(location.manifest.namespace);
+    if (!index) return view;
 
     const { named, openEnded } = sourceQueryOf(versions, this.policy.sourceKinds);
-    for (const id of unique([...named.keys(), ...[...openEnded].flatMap((rule) => pickedBy(rule, shelf).map(idOf))])) {
-      const declared = nearest(shelf.byId.get(id) ?? [], standpoint);
+    for (const id of unique([...named.keys(), ...[...openEnded].flatMap((rule) => pickedBy(rule, index).map(idOf))])) {
+      const declared = nearest(index.byId.get(id) ?? [], location);
       if (!declared) continue;
       view.declared.set(id, declared);
       view.found.set(id, this.hash(declared, named.get(id) ?? []));
@@ -66,7 +66,7 @@ export class Catalog {
     return view;
   }
 
-  private hash(declared: Declared, keySets: readonly string[][]): Source {
+  private hash(declared: SourceManifest, keySets: readonly string[][]): Source {
     const known = this.hashed.get(declared) ?? new Map<string, Source>();
     const signature = keySets.map(keySetId).join(" ");
     const source = known.get(signature) ?? toSource(declared.kind, declared.object, keySets, this.policy);
@@ -77,11 +77,11 @@ export class Catalog {
   }
 }
 
-function idOf({ kind, object }: Declared): SourceId {
+function idOf({ kind, object }: SourceManifest): SourceId {
   return sourceId(kind, object.metadata.name);
 }
 
-function pickedBy(rule: Rule, { all, byRule }: Shelf): Declared[] {
+function pickedBy(rule: Rule, { all, byRule }: NamespaceIndex): SourceManifest[] {
   const picked =
     byRule.get(rule) ??
     all.filter(({ kind, object: { metadata } }) => picks(rule, { kind, name: metadata.name, labels: metadata.labels }));
@@ -91,12 +91,12 @@ function pickedBy(rule: Rule, { all, byRule }: Shelf): Declared[] {
 
 /**
  * A repository may hold several clusters, each with a `shop/web` and a `shop/config`. A source that lies closer to a
- * namesake of the workload belongs to that one's cluster. Of the rest the closest wins, and in a tie all count.
+ * duplicate of the workload belongs to the duplicate's cluster. Of the rest the closest wins, and in a tie all count.
  */
-function nearest(candidates: Declared[], { manifest, namesakes }: Standpoint): Declared | undefined {
-  if (candidates.length <= 1 && namesakes.length === 0) return candidates[0];
+function nearest(candidates: SourceManifest[], { manifest, duplicates }: WorkloadLocation): SourceManifest | undefined {
+  if (candidates.length <= 1 && duplicates.length === 0) return candidates[0];
   const ours = candidates.filter((source) =>
-    namesakes.every(
+    duplicates.every(
       (other) => Math.ceil(closeness(source.manifest, other)) <= Math.ceil(closeness(source.manifest, manifest)),
     ),
   );
@@ -109,20 +109,20 @@ function nearest(candidates: Declared[], { manifest, namesakes }: Standpoint): D
   return readable.length > 1 ? combined(readable) : (readable[0] ?? tied[0]);
 }
 
-/** The folder names that two places share, less a fraction for each that they do not. */
-function closeness(a: Spot, b: Spot): number {
+/** The number of folder names that two paths share, minus a thousandth for each name that only one has. */
+function closeness(a: Location, b: Location): number {
   if (a.where === b.where) return Infinity;
   const [ours, theirs] = [foldersOf(a), foldersOf(b)];
   const shared = ours.filter((name) => theirs.includes(name)).length;
   return shared - (ours.length + theirs.length - 2 * shared) / 1000;
 }
 
-function foldersOf({ where, origin }: Spot): string[] {
+function foldersOf({ where, origin }: Location): string[] {
   return unique((origin.type === "file" ? dirname(where) : where).split(sep));
 }
 
 /** One source that changes when any of them does. Equal copies give the digest of one. */
-function combined(sources: Declared[]): Declared {
+function combined(sources: SourceManifest[]): SourceManifest {
   const { kind, object, manifest } = sources[0]!;
   const entries = sources.flatMap((source) => [...valuesOf(kind, source.object)]);
   const values = [...groupBy(entries, ([key]) => key)].map(([key, same]) => {

@@ -10,14 +10,14 @@ import type { RecordedSources } from "../core/stamp/schema.ts";
 import { valuesOf } from "../core/stamp/source.ts";
 import { compareText, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
-import type { View } from "./catalog.ts";
+import type { SourceView } from "./catalog.ts";
 
 export type DiffPolicy = SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
 
 /** One workload on one side of a comparison. */
 export interface Side {
   managed?: ManagedWorkload;
-  view: View;
+  view: SourceView;
 }
 
 export interface SourceChange {
@@ -25,15 +25,15 @@ export interface SourceChange {
   /** The keys in use that were edited, added or removed. */
   keys: string[];
   text: string;
-  /** Only its recipe is in the manifests, and that changed. */
-  isGuess: boolean;
+  /** An operator makes the source, and its inputs changed, so the content has probably changed too. */
+  isProbable: boolean;
 }
 
 /** What a pass would find, had it stamped the workload as it was and then seen it as it is. */
 export function changesBetween(then: Side, now: Required<Side>, policy: DiffPolicy): SourceChange[] {
   const before = then.managed ? dependenciesOf(then.managed, then.view, policy) : [];
   const after = dependenciesOf(now.managed, now.view, policy);
-  const drift = compare(then.managed && ledgerFor(then.managed, before), now.managed.rules, after, { policy });
+  const drift = compare(then.managed && recordSources(then.managed, before), now.managed.rules, after, { policy });
 
   // A pass has no digest to compare for these, and goes by the source having been written after the pods started.
   const written = drift.firstSight.flatMap(({ id, source, keys }): Change[] => {
@@ -50,28 +50,32 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
       (key) => inUse.get(change.id)?.includes(key) ?? true,
     );
     const detail = change.how === "edited" && keys.length > 0 ? ` (${abridged(keys, 5)})` : "";
-    return { id: change.id, keys, text: describeChanges([change]) + detail, isGuess: false };
+    return { id: change.id, keys, text: describeChanges([change]) + detail, isProbable: false };
   });
-  const guessed = externalOf(now.managed, after, now.view).flatMap(({ id }) => {
-    const [old, { recipe }] = [then.view.declared.get(id), now.view.declared.get(id)!];
+  const probable = externalOf(now.managed, after, now.view).flatMap(({ id }) => {
+    const [old, { inputs }] = [then.view.declared.get(id), now.view.declared.get(id)!];
     // A Secret that only moves into an ExternalSecret is meant to keep its values.
-    const differs = old ? old.form === "external" && !isDeepStrictEqual(old.recipe, recipe) : policy.reloadOnCreate;
+    const differs = old ? old.form === "external" && !isDeepStrictEqual(old.inputs, inputs) : policy.reloadOnCreate;
     return differs
-      ? { id, keys: [], text: `the ExternalSecret of ${id} ${old ? "changed" : "appeared"}`, isGuess: true }
+      ? { id, keys: [], text: `the ExternalSecret of ${id} ${old ? "changed" : "appeared"}`, isProbable: true }
       : [];
   });
-  return [...certain, ...guessed];
+  return [...certain, ...probable];
 }
 
-/** The dependencies that an operator will deliver. */
-export function externalOf({ rules }: ManagedWorkload, dependencies: Dependency[], { declared }: View): Dependency[] {
+/** The dependencies that an operator creates. */
+export function externalOf(
+  { rules }: ManagedWorkload,
+  dependencies: Dependency[],
+  { declared }: SourceView,
+): Dependency[] {
   return dependencies.filter(
     ({ id, source }) => declared.get(id)?.form === "external" && !source?.ignored && !rules.excluded.has(id),
   );
 }
 
-/** Unlike a stamp it has no size limit, so no rule is folded into one digest, and every source can be named. */
-function ledgerFor({ rules }: ManagedWorkload, dependencies: Dependency[]): RecordedSources {
+/** The digests that a pass would record. A real stamp has a size limit and may group sources; this lists them all. */
+function recordSources({ rules }: ManagedWorkload, dependencies: Dependency[]): RecordedSources {
   const entries = dependencies.flatMap((dependency) => {
     const entry = entryFor(dependency, undefined);
     return entry ? [[dependency.id, entry] as const] : [];
@@ -79,7 +83,7 @@ function ledgerFor({ rules }: ManagedWorkload, dependencies: Dependency[]): Reco
   return { rules: rules.all.filter(isListed).map(({ id }) => id), sources: Object.fromEntries(entries) };
 }
 
-function changedKeys(id: SourceId, ...views: [View, View]): string[] {
+function changedKeys(id: SourceId, ...views: [SourceView, SourceView]): string[] {
   const [then, now] = views.map(({ declared }) => {
     const source = declared.get(id);
     return new Map(

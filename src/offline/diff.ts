@@ -2,8 +2,8 @@ import { existsSync, statSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { openCheckout } from "../repo/git/checkout.ts";
 import { exportChartArchives, exportCommit, exportWorkingTree, mergeBase, resolveCommit } from "../repo/git/export.ts";
+import { inScratch } from "../repo/git/process.ts";
 import type { Repository } from "../repo/git/run.ts";
-import { inScratch } from "../repo/git/scratch.ts";
 import { ancestry, isInside, realPath } from "../repo/manifests/files.ts";
 import type { Manifests } from "../repo/manifests/manifest.ts";
 import { readManifests, type ReadOptions, refuseBroken } from "../repo/manifests/read.ts";
@@ -26,7 +26,7 @@ export interface Revisions {
 
 export function compareManifests(old: Manifests, now: Manifests, policy: DiffPolicy): Findings {
   const [before, after] = [inventoryOf(old, policy), inventoryOf(now, policy)];
-  // A file that was broken already must not hide what the change does, nor stop the change that mends it.
+  // A file that was already broken must not hide what the change does, nor stop the change that fixes it.
   const wasBroken = new Set(before.unread.filter(({ state }) => state === "broken").map(({ where }) => where));
   refuseBroken({ unread: after.unread.filter(({ where }) => !wasBroken.has(where)) });
   const unread = new Set([...before.unread, ...after.unread].map(({ where }) => where));

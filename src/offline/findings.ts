@@ -7,7 +7,7 @@ import type { Inventory } from "./inventory.ts";
 import type { Unrendered } from "./unrendered.ts";
 
 /** An outcome for a workload in a file. */
-export interface Located extends Outcome {
+export interface ManifestOutcome extends Outcome {
   path: string;
   /** The names of the changed keys, by source. */
   keys?: Record<SourceId, string[]>;
@@ -28,7 +28,7 @@ export interface NotAnalysed {
   changed?: SourceId[];
 }
 
-/** For the log. */
+/** Messages that go to the log, not the report. */
 export interface Notes {
   warnings: string[];
   notes: string[];
@@ -36,7 +36,7 @@ export interface Notes {
 
 /** What `diff` and `stamp` found. */
 export interface Findings extends Notes {
-  workloads: Located[];
+  workloads: ManifestOutcome[];
   notAnalysed: NotAnalysed[];
 }
 
@@ -47,7 +47,7 @@ export function notesOn({ warnings, skipped }: Inventory): Notes {
   return { warnings: unique(warnings), notes };
 }
 
-export function located({ kind, namespace, name, where }: Manifest, verdict: Verdict): Located {
+export function outcomeAt({ kind, namespace, name, where }: Manifest, verdict: Verdict): ManifestOutcome {
   return { kind, namespace, name, path: where, ...verdict };
 }
 
@@ -59,7 +59,7 @@ export function fromUnrendered({ where, reason, manifest, namespace }: Unrendere
   return { path: where, kind: manifest?.kind, namespace, name: manifest?.name, reason };
 }
 
-/** Then no restart in the report is no evidence of none. */
-export function isBlind({ workloads, notAnalysed }: Findings): boolean {
+/** If nothing could be analysed, a report with no restart does not mean that nothing restarts. */
+export function nothingAnalysed({ workloads, notAnalysed }: Findings): boolean {
   return workloads.length === 0 && notAnalysed.length > 0;
 }

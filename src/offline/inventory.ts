@@ -16,29 +16,28 @@ import { ManifestError } from "../repo/manifests/syntax.ts";
 import { dig, fieldsAt, withValue } from "../repo/manifests/tree.ts";
 import { quote } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
-import { Catalog, type Standpoint } from "./catalog.ts";
-import { type Declared, declaredBy, metadataAt } from "./declared.ts";
-import { checked } from "./shapes.ts";
+import { Catalog, type WorkloadLocation } from "./catalog.ts";
+import { metadataAt, sourceIn, type SourceManifest, validated } from "./sources.ts";
 import { type Unrendered, unrenderedIn } from "./unrendered.ts";
 
 /** A workload in the manifests, whether or not it opted in. */
-export interface Defined extends Standpoint {
+export interface WorkloadManifest extends WorkloadLocation {
   manifest: Manifest;
   kind: Kind;
   template: PodTemplate;
   /** Where the template is written: in its own manifest, or in the one that a Rollout's `workloadRef` names. */
-  holder: Holder;
+  templateOwner: TemplateOwner;
   managed?: ManagedWorkload;
 }
 
-export interface Holder {
+export interface TemplateOwner {
   manifest: Manifest;
   templatePath: readonly string[];
 }
 
-/** Manifests, sorted by what they are to Restamp. */
+/** Manifests, sorted into workloads, sources and what could not be analysed. */
 export interface Inventory {
-  workloads: Defined[];
+  workloads: WorkloadManifest[];
   catalog: Catalog;
   unrendered: Unrendered[];
   unread: Unread[];
@@ -48,7 +47,7 @@ export interface Inventory {
 
 export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inventory {
   const read = workloadParser(policy);
-  const [workloads, declared, others]: [Defined[], Declared[], Manifest[]] = [[], [], []];
+  const [workloads, declared, others]: [WorkloadManifest[], SourceManifest[], Manifest[]] = [[], [], []];
   const [unread, warnings]: [Unread[], string[]] = [[...manifests.unread], []];
 
   const byPath = groupBy(manifests.objects, pathOf);
@@ -56,13 +55,13 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
   for (const manifest of manifests.objects) {
     try {
       const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
-      const source = kind ? undefined : declaredBy(manifest);
+      const source = kind ? undefined : sourceIn(manifest);
       if ((kind || source) && !isName(manifest))
         warnings.push(
           `${manifest.where}: a ${manifest.kind} has ${manifest.name ? `the invalid name ${quote(manifest.name)}` : "no name"}`,
         );
-      const holder = kind && manifest.name ? holderOf(manifest, kind, byPath) : undefined;
-      if (kind && holder) workloads.push(define(manifest, holder, kind, read, warnings));
+      const templateOwner = kind && manifest.name ? templateOwnerOf(manifest, kind, byPath) : undefined;
+      if (kind && templateOwner) workloads.push(parseWorkload(manifest, templateOwner, kind, read, warnings));
       else if (source) declared.push(source);
       else if (!manifests.rendered.has(manifest.object)) others.push(manifest);
     } catch (error) {
@@ -74,7 +73,7 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
 
   for (const same of groupBy(workloads, ({ manifest }) => pathOf(manifest)).values()) {
     for (const workload of same)
-      workload.namesakes = same.filter((other) => other !== workload).map(({ manifest }) => manifest);
+      workload.duplicates = same.filter((other) => other !== workload).map(({ manifest }) => manifest);
   }
   const catalog = new Catalog(declared, policy);
   const { skipped } = manifests;
@@ -84,7 +83,7 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inve
 }
 
 /** Charts often give only some objects a namespace, and the others then seem to be somewhere else. */
-function namespaceMismatches(workloads: Defined[], declared: Declared[], catalog: Catalog): string[] {
+function namespaceMismatches(workloads: WorkloadManifest[], declared: SourceManifest[], catalog: Catalog): string[] {
   const byId = groupBy(declared, ({ kind, object }) => sourceId(kind, object.metadata.name));
   const isAssumed = ({ object }: Manifest): boolean => !dig(object, "metadata", "namespace");
   return workloads.flatMap(({ manifest, managed }) =>
@@ -97,13 +96,13 @@ function namespaceMismatches(workloads: Defined[], declared: Declared[], catalog
   );
 }
 
-/** One with a variable in it is for Flux or envsubst to complete. */
+/** A name with a variable in it is accepted, since Flux or envsubst fills it in. */
 function isName({ name, object }: Manifest): boolean {
   return /^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$|\$/.test(name) || dig(object, "metadata", "generateName") !== undefined;
 }
 
-/** One with no template is a patch for something else, or borrows it. Of several lenders, the one beside it is meant. */
-function holderOf(manifest: Manifest, kind: Kind, byPath: Map<string, Manifest[]>): Holder | undefined {
+/** A workload with no template is a patch, or has a `workloadRef`. If several Deployments match, the one in its file wins. */
+function templateOwnerOf(manifest: Manifest, kind: Kind, byPath: Map<string, Manifest[]>): TemplateOwner | undefined {
   if (dig(manifest.object, ...kind.templatePath)) return { manifest, templatePath: kind.templatePath };
   const lender = kind.borrowing?.lenderOf(bareObject(manifest));
   if (lender?.resource !== deployment.resource) return undefined;
@@ -115,17 +114,23 @@ function holderOf(manifest: Manifest, kind: Kind, byPath: Map<string, Manifest[]
   return found && !rival ? { manifest: found, templatePath } : undefined;
 }
 
-function define(manifest: Manifest, holder: Holder, kind: Kind, read: WorkloadParser, warnings: string[]): Defined {
-  const template = checked<PodTemplate>(holder.manifest, "template", ...holder.templatePath) ?? {};
+function parseWorkload(
+  manifest: Manifest,
+  templateOwner: TemplateOwner,
+  kind: Kind,
+  read: WorkloadParser,
+  warnings: string[],
+): WorkloadManifest {
+  const template = validated<PodTemplate>(templateOwner.manifest, "template", ...templateOwner.templatePath) ?? {};
   const object =
-    kind.borrowing && holder.manifest !== manifest
-      ? kind.borrowing.withTemplate(bareObject(manifest), template, bareObject(holder.manifest))
+    kind.borrowing && templateOwner.manifest !== manifest
+      ? kind.borrowing.withTemplate(bareObject(manifest), template, bareObject(templateOwner.manifest))
       : (withValue(bareObject(manifest), kind.templatePath, template) as KubeObject);
   const reading = read(kind, object);
   warnings.push(
     ...reading.warnings.map((warning) => `${manifest.where}: ${manifest.kind}/${manifest.name}: ${warning}`),
   );
-  return { manifest, namesakes: [], kind, template, holder, managed: reading.managed };
+  return { manifest, duplicates: [], kind, template, templateOwner, managed: reading.managed };
 }
 
 function bareObject(manifest: Manifest): KubeObject & { spec: object } {

@@ -4,7 +4,7 @@ import { markdownDetails, markdownTable, markdownText } from "../report/markdown
 import { inOrder, outcomeColours, outcomeJson, publicFields, summaryLine } from "../report/outcomes.ts";
 import { type Cell, formatTable } from "../report/table.ts";
 import { counted } from "../util/text.ts";
-import { type Findings, isBlind, type Located, type NotAnalysed } from "./findings.ts";
+import { type Findings, type ManifestOutcome, type NotAnalysed, nothingAnalysed } from "./findings.ts";
 
 export type Format = "table" | "json" | "markdown";
 
@@ -12,15 +12,15 @@ interface Section {
   title?: string;
   heading: string[];
   rows: Cell[][];
-  /** Reference, not news: Markdown folds it away. */
+  /** Markdown shows the section collapsed. */
   folded?: boolean;
 }
 
 export function formatFindings(findings: Findings, format: Format, coloured: boolean, closing?: string): string {
   if (format === "json") {
     const fields = (outcome: object): object => {
-      const { path, keys, leftToCluster } = outcome as Located;
-      return { ...publicFields(outcome as Located), path, keys, leftToCluster };
+      const { path, keys, leftToCluster } = outcome as ManifestOutcome;
+      return { ...publicFields(outcome as ManifestOutcome), path, keys, leftToCluster };
     };
     return outcomeJson(findings.workloads, { notAnalysed: findings.notAnalysed }, fields);
   }
@@ -47,7 +47,7 @@ export function formatFindings(findings: Findings, format: Format, coloured: boo
 export function summaryOf(findings: Findings): string {
   const { workloads, notAnalysed } = findings;
   const probable = notAnalysed.filter(({ changed }) => changed).length;
-  const analysed = isBlind(findings) ? "No opted-in workload could be analysed" : summaryLine(workloads);
+  const analysed = nothingAnalysed(findings) ? "No opted-in workload could be analysed" : summaryLine(workloads);
   if (notAnalysed.length === 0) return analysed;
   const guess = probable > 0 ? `, of which ${probable} will probably restart` : "";
   return `${analysed}; ${counted(notAnalysed.length, "item")} not analysed${guess}`;
@@ -55,7 +55,7 @@ export function summaryOf(findings: Findings): string {
 
 function sectionsOf({ workloads, notAnalysed }: Findings): Section[] {
   const sorted = inOrder(workloads);
-  const named = ({ namespace, kind, name }: Located): Cell[] => [namespace, `${kind}/${name}`];
+  const named = ({ namespace, kind, name }: ManifestOutcome): Cell[] => [namespace, `${kind}/${name}`];
   const others = (title: string, entries: NotAnalysed[], folded = false): Section => ({
     title,
     folded,
@@ -100,10 +100,10 @@ export function exitCodeFor(findings: Findings, options: { check: boolean; stric
   const { workloads, notAnalysed } = findings;
   if (notAnalysed.some(({ error }) => error === "broken")) return exitCodes.badUsage;
   const errors = notAnalysed.filter(({ error }) => error).map(({ reason }) => reason);
-  // In files a new workload is no work to do.
+  // A new workload needs no restart, so it does not fail `--check`.
   const code = exitCodeOf({ outcomes: workloads.filter(({ outcome }) => outcome !== "adopted"), errors }, options);
   const needsLook =
-    isBlind(findings) ||
+    nothingAnalysed(findings) ||
     notAnalysed.some(({ changed }) => changed) ||
     workloads.some(({ cause }) => cause === "missing-source");
   return code === exitCodes.done && options.check && needsLook ? exitCodes.workToDo : code;

@@ -2,8 +2,8 @@ import { isFields, type Strings } from "../core/model/objects.ts";
 import type { AnnotationKeys, SelectionPolicy } from "../core/model/policy.ts";
 import { byLabelKey } from "../core/selection/keys.ts";
 import { valuesOf } from "../core/stamp/source.ts";
-import { releaseNamespace, sourcesOf } from "../repo/manifests/delivery.ts";
 import { isApplication, isHelmRelease, type Manifest, type Skipped } from "../repo/manifests/manifest.ts";
+import { releaseNamespace, sourcesOf } from "../repo/manifests/syncs.ts";
 import { documentIn, isTemplate } from "../repo/manifests/syntax.ts";
 import { dig, listAt, stringsIn, textAt } from "../repo/manifests/tree.ts";
 import { unique } from "../util/lists.ts";
@@ -45,16 +45,18 @@ export function unrenderedIn(
       hasPods && dig(object, "metadata", "annotations"),
       valuesFrom(manifest, catalog),
     ];
-    const clues = cluesIn(content, policy.keys, textAt(object, "spec", "releaseName") ?? manifest.name);
-    if (Object.keys(clues.annotations).length === 0 && !(isRelease && policy.autoReloadAll)) return [];
-    const reason = isRelease ? "its chart is not rendered here" : "it opts in workloads that are not read from it";
-    return [{ where, reason, manifest, namespace: releaseNamespace(manifest), ...clues }];
+    const hints = hintsIn(content, policy.keys, textAt(object, "spec", "releaseName") ?? manifest.name);
+    if (Object.keys(hints.annotations).length === 0 && !(isRelease && policy.autoReloadAll)) return [];
+    const reason = isRelease
+      ? "its chart is not rendered here"
+      : "it has Reloader annotations, but Restamp cannot read its workloads";
+    return [{ where, reason, manifest, namespace: releaseNamespace(manifest), ...hints }];
   });
   const ofFiles = skipped.flatMap(({ where, reason, text }) => {
-    const clues = cluesIn(text, policy.keys);
-    return Object.keys(clues.annotations).length === 0
+    const hints = hintsIn(text, policy.keys);
+    return Object.keys(hints.annotations).length === 0
       ? []
-      : { where, reason: `${reason}, but it opts workloads in`, ...clues };
+      : { where, reason: `${reason}, but it opts workloads in`, ...hints };
   });
   return [...ofObjects, ...ofFiles];
 }
@@ -65,7 +67,7 @@ function valuesFrom(release: Manifest, catalog: Catalog): string[] {
     .flatMap(({ kind, object }) => [...valuesOf(kind, object).values()].map((value) => Buffer.from(value).toString()));
 }
 
-function cluesIn(content: unknown, keys: AnnotationKeys, release = ""): Pick<Unrendered, "annotations" | "names"> {
+function hintsIn(content: unknown, keys: AnnotationKeys, release = ""): Pick<Unrendered, "annotations" | "names"> {
   const typed = Object.values(keys.perKind);
   const flags = [keys.auto, keys.search, ...typed.map(({ auto }) => auto)];
   const lists = typed.map(({ named }) => named);
@@ -77,7 +79,7 @@ function cluesIn(content: unknown, keys: AnnotationKeys, release = ""): Pick<Unr
   );
   const annotations = all.flatMap((key): [string, string][] => {
     const values = unique(leaves.flatMap(([name, text]) => (name === key && text !== "" ? text : [])));
-    // What is not plainly off may be a template that turns it on.
+    // A value with a template or a variable in it may render to "true".
     if (flags.includes(key)) return values.some((text) => isTrue(text) || /[{$]/.test(text)) ? [[key, "true"]] : [];
     return values.length > 0 ? [[key, values.join(lists.includes(key) ? "," : ";")]] : [];
   });

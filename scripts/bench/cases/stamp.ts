@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { stringify } from "yaml";
-import { inScratch } from "../../../src/repo/git/scratch.ts";
+import { inScratch } from "../../../src/repo/git/process.ts";
 import { configMap, deployment } from "../../../test/support/objects.ts";
 import type { Bench } from "../bench.ts";
 import { median, repeat } from "../measure.ts";

@@ -7,8 +7,8 @@ import type { Manifests } from "../../repo/manifests/manifest.ts";
 import { readManifests, type ReadOptions, refuseBroken } from "../../repo/manifests/read.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
-import type { DiffOptions } from "../commands/diff.ts";
 import { type Io, isColoured } from "../io.ts";
+import type { DiffOptions } from "../options/offline.ts";
 import { selectionPolicyOf } from "../policy.ts";
 import { isPipe, logFindings, readOptionsOf, readStream, scopeOf } from "./manifests.ts";
 

@@ -1,9 +1,8 @@
 import { createReadStream, statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { addAbortSignal, Readable } from "node:stream";
-import { type Findings, isBlind } from "../../offline/findings.ts";
-import { decode, type Decoded } from "../../repo/manifests/encoding.ts";
-import { realPath, repositoryRoot, tooLarge } from "../../repo/manifests/files.ts";
+import { type Findings, nothingAnalysed } from "../../offline/findings.ts";
+import { decode, type Decoded, realPath, repositoryRoot, tooLarge } from "../../repo/manifests/files.ts";
 import type { Manifests, Scope } from "../../repo/manifests/manifest.ts";
 import { objectsIn } from "../../repo/manifests/objects.ts";
 import { noManifests, type ReadOptions } from "../../repo/manifests/read.ts";
@@ -57,7 +56,8 @@ export async function readStream(name: string, io: Io, namespace: string): Promi
 export function logFindings({ log }: Invocation<unknown>, findings: Findings): void {
   for (const note of findings.notes) log.info(note);
   for (const warning of findings.warnings) log.warn(warning);
-  if (isBlind(findings)) log.warn("no opted-in workload could be analysed, so this says nothing about restarts");
+  if (nothingAnalysed(findings))
+    log.warn("no opted-in workload could be analysed, so this says nothing about restarts");
   const failures = [
     ...findings.notAnalysed
       .filter(({ error }) => error)

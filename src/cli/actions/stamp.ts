@@ -1,4 +1,4 @@
-import type { Findings, Located } from "../../offline/findings.ts";
+import type { Findings, ManifestOutcome } from "../../offline/findings.ts";
 import { exitCodeFor, formatFindings, summaryOf } from "../../offline/report.ts";
 import { commitMessage, firstStampNote, stampFiles, type StampSettings, stampText } from "../../offline/stamp.ts";
 import { commitInCheckout, openCheckout, pushFromCheckout, uncommitted } from "../../repo/git/checkout.ts";
@@ -11,10 +11,10 @@ import { UsageError } from "../../util/errors.ts";
 import { unique } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import type { StampOptions } from "../commands/stamp.ts";
 import { isColoured } from "../io.ts";
 import { readKeyFile } from "../key-file.ts";
 import { credentialsOf, originOf } from "../options/git.ts";
+import type { StampOptions } from "../options/offline.ts";
 import { selectionPolicyOf } from "../policy.ts";
 import { logFindings, readOptionsOf, readStream, scopeOf } from "./manifests.ts";
 
@@ -31,7 +31,7 @@ export async function stamp(invocation: Stamp): Promise<number> {
   const { result, commit } = await stampWherever(invocation, settings);
   progress(undefined);
 
-  const asCommitted = (each: Located): Located =>
+  const asCommitted = (each: ManifestOutcome): ManifestOutcome =>
     each.outcome === "restamped" ? { ...each, outcome: "committed" } : each;
   const findings = commit ? { ...result, workloads: result.workloads.map(asCommitted) } : result;
   const note = firstStampNote(findings);
@@ -63,7 +63,7 @@ function refuseMisuse({ options, args }: Stamp): void {
 
 /**
  * A stream is usually one release, in which some objects name its namespace and some do not. Helm does not tell a
- * post-renderer the namespace, and hides its warnings, so the one that is named stands for all.
+ * post-renderer the namespace, and hides its warnings, so if only one namespace is named, all the objects get it.
  */
 async function readInput({ options, io }: Stamp): ReturnType<typeof readStream> {
   const input = await readStream("-", io, options.namespace ?? "");

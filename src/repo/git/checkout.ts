@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { UsageError } from "../../util/errors.ts";
 import { commitFiles, type Editor, fetchBranch, type Published, push, PushRejected, retryRejected } from "./commit.ts";
 import type { Credentials } from "./credentials.ts";
-import type { Process } from "./environment.ts";
+import type { Process } from "./process.ts";
 import { ask, branchRef, git, GitError, type Remote, type Repository } from "./run.ts";
 
 /** The user's own checkout, found from any folder in it. */
@@ -30,7 +30,7 @@ export async function commitInCheckout<T>(repository: Repository, edit: Editor<T
   return { result, commit };
 }
 
-/** Also pushes. After a lost race it takes back its own commit, fast-forwards and edits again; it rewrites no other. */
+/** Commits and pushes. If someone pushed first, it drops its own commit (never the user's), pulls and edits again. */
 export async function pushFromCheckout<T>(
   repository: Repository,
   { branch, credentials }: { branch?: string; credentials: Credentials },
@@ -46,7 +46,7 @@ export async function pushFromCheckout<T>(
     const published = await commitInCheckout(repository, () => Promise.resolve(change));
     try {
       await push(repository, remote, ref);
-      // The push went to a URL, so Git has not noted it, and `git status` would call the branch ahead.
+      // A push to a URL does not update the tracking branch, so `git status` would show the branch as ahead.
       await ask(repository, ["update-ref", tracking, "HEAD"]);
       return published;
     } catch (error) {

@@ -1,16 +1,15 @@
 import { commitFiles, type Editor, fetchBranch, identity, type Published, push, retryRejected } from "./commit.ts";
-import type { Process } from "./environment.ts";
+import { inScratch, type Process } from "./process.ts";
 import { branchRef, git, GitError, gitRemote, type Remote, type Repository } from "./run.ts";
-import { inScratch } from "./scratch.ts";
 
 export interface Origin extends Remote, Process {
   /** The remote's default branch if absent. */
   branch?: string;
-  /** A side branch for review. It starts from `branch`, and takes `branch` in by a merge whenever it gets a commit. */
+  /** A side branch for review. It starts from `branch`, which is merged into it before each new commit. */
   pushBranch?: string;
 }
 
-/** Lends the files that `publish` would edit, in a temporary clone. Nothing is pushed. */
+/** Calls `read` on a temporary clone of the files that `publish` would edit. Nothing is pushed. */
 export async function inClone<T>(origin: Origin, read: (folder: string) => Promise<T>): Promise<T> {
   return cloned(origin, ({ folder }) => read(folder));
 }
@@ -44,12 +43,12 @@ async function cloned<T>(origin: Origin, use: (repository: Repository, target: s
       "--detach",
       resuming ? await fetchBranch(repository, origin, target) : tip,
     ]);
-    if (resuming) await takeIn(repository, tip, base, target);
+    if (resuming) await mergeBaseBranch(repository, tip, base, target);
     return use(repository, target);
   });
 }
 
-async function takeIn(repository: Repository, tip: string, base: string, target: string): Promise<void> {
+async function mergeBaseBranch(repository: Repository, tip: string, base: string, target: string): Promise<void> {
   const [from, into] = [base, target].map((ref) => ref.replace("refs/heads/", ""));
   const args = ["merge", "--quiet", "--strategy-option=theirs", `--message=Merge ${from} into ${into}`, tip];
   await git(repository, args, { config: await identity(repository) }).catch(() => {

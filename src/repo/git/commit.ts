@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import pRetry from "p-retry";
+import { inScratch } from "./process.ts";
 import { ask, git, GitError, gitRemote, type Remote, type Repository } from "./run.ts";
-import { inScratch } from "./scratch.ts";
 
 /** What an edit did to a folder. With no files there is no commit. */
 export interface Change<T> {
@@ -12,7 +12,7 @@ export interface Change<T> {
   result: T;
 }
 
-/** Edits the files under a folder. After a lost race it runs again, on the winner's files. */
+/** Edits the files under a folder. If someone else pushes first, it runs again on their commit. */
 export type Editor<T> = (folder: string) => Promise<Change<T>>;
 
 export interface Published<T> {
@@ -52,7 +52,7 @@ export async function push(repository: Repository, remote: Remote, ref: string):
   try {
     await gitRemote(repository, remote, (url) => ["push", "--porcelain", "--", url, `HEAD:${ref}`]);
   } catch (error) {
-    // The last three are a race lost on the server, after the check on this side had passed.
+    // The last three messages mean that another push reached the server after the client's own check.
     const lostRace = /\[rejected\]|cannot lock ref|failed to update ref|incorrect old value/;
     throw error instanceof GitError && lostRace.test(error.message) ? new PushRejected(error.message) : error;
   }
@@ -69,7 +69,7 @@ export async function fetchBranch(
   return (await git(repository, ["rev-parse", "FETCH_HEAD"])).trim();
 }
 
-/** Only a lost race is tried again. A protected branch or a wrong token would fail the same way each time. */
+/** Retries only when someone else pushed first. A protected branch or a wrong token would fail the same way each time. */
 export async function retryRejected<T>(attempt: () => Promise<T>): Promise<T> {
   return pRetry(attempt, {
     retries: 5,

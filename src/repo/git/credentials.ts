@@ -2,7 +2,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { unescape } from "node:querystring";
 import { UsageError } from "../../util/errors.ts";
-import { withoutUser } from "./environment.ts";
+import { withoutUser } from "./process.ts";
 
 /** Files are read again for every call to the remote, since mounted Secrets rotate. */
 export interface Credentials {
@@ -13,7 +13,7 @@ export interface Credentials {
   username?: string;
 }
 
-/** How to reach one remote. Only `secrets` holds any: the rest names files, and may be seen in a process list. */
+/** How to reach one remote. Only `secrets` holds credentials; the other fields may show in a process list. */
 export interface Access {
   url: string;
   config: string[];
@@ -21,10 +21,10 @@ export interface Access {
   secrets: string[];
 }
 
-/** Hosts that take tokens ignore the name, but for GitHub's app tokens, which need this one. */
+/** GitHub's app tokens need this user name, and most other hosts accept any. */
 const defaultUsername = "x-access-token";
 
-/** Lays credentials out in `folder`, which must be private and short-lived. With none, Git uses the user's own. */
+/** Writes the credentials to `folder`, which must be private and short-lived. With none, Git uses the user's own. */
 export async function prepareAccess(remote: string, credentials: Credentials, folder: string): Promise<Access> {
   const access: Access = { url: remote, config: [], env: {}, secrets: [] };
   return isHttp(remote) ? overHttp(access, credentials, folder) : overSsh(access, credentials, folder);
@@ -48,7 +48,8 @@ async function overHttp(access: Access, credentials: Credentials, folder: string
   return {
     ...access,
     url: withoutUser(access.url),
-    // The empty entry drops the user's own helpers, which would save the token. A bare name may be only a hint for them.
+    // The empty entry disables the user's credential helpers, which would save the token. A URL with only a user
+    // name keeps them, since they may hold that user's password.
     config: token || password ? ["credential.helper=", stored] : [stored],
     secrets: [secret, unescape(secret)],
   };

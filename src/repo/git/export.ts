@@ -50,7 +50,7 @@ async function copyListed(repository: Repository, selection: string[], folder: s
   for (const file of (await git(repository, ["ls-files", "-z", ...selection])).split("\0")) {
     const [from, to] = [join(repository.folder, file), join(folder, file)];
     const stats = lstatSync(from, { throwIfNoEntry: false });
-    // What is neither has been deleted, or is a submodule.
+    // Any other listed path is a deleted file or a submodule.
     if (!stats?.isFile() && !stats?.isSymbolicLink()) continue;
     if (crossesLink(folder, to) || lstatSync(to, { throwIfNoEntry: false })) continue;
     mkdirSync(dirname(to), { recursive: true });

@@ -2,8 +2,7 @@ import type { Readable } from "node:stream";
 import { simpleGit } from "simple-git";
 import { messageOf, quote, UsageError } from "../../util/errors.ts";
 import { type Access, type Credentials, prepareAccess } from "./credentials.ts";
-import { childEnvironment, type Process, withoutUser } from "./environment.ts";
-import { inScratch } from "./scratch.ts";
+import { childEnvironment, inScratch, type Process, withoutUser } from "./process.ts";
 
 /** Git failed. The message is one line with no credential in it, and there is no `cause`, which might hold one. */
 export class GitError extends Error {}
@@ -41,7 +40,7 @@ export async function git({ folder, env, signal }: Repository, args: string[], e
           : Buffer.concat([...stdOut, ...stdErr, exited(exitCode)]),
     })
       .env(environment)
-      .outputHandler((_command, stdout, stderr) => letGoAfter(stdout, stderr as Readable))
+      .outputHandler((_command, stdout, stderr) => closeStderrAfter(stdout, stderr as Readable))
       .raw(args);
   } catch (error) {
     let output = withoutUser(messageOf(error));
@@ -50,12 +49,12 @@ export async function git({ folder, env, signal }: Repository, args: string[], e
   }
 }
 
-/** Only Git holds its stdout. A hook's daemon, or the ssh of a command that was ended, may hold stderr for ever. */
-function letGoAfter(stdout: NodeJS.ReadableStream, stderr: Readable): void {
+/** A hook's daemon or a leftover ssh may keep stderr open for ever, so stderr is closed soon after stdout ends. */
+function closeStderrAfter(stdout: NodeJS.ReadableStream, stderr: Readable): void {
   stdout.once("end", () => setTimeout(() => setImmediate(() => stderr.destroy()), 1000).unref());
 }
 
-/** The trimmed output of a question to Git, or undefined where the answer is no. */
+/** Runs a Git query and returns its trimmed output, or undefined if it fails. */
 export async function ask(repository: Repository, args: string[]): Promise<string | undefined> {
   return git(repository, args).then(
     (output) => output.trim(),
@@ -84,7 +83,7 @@ export async function gitRemote(
 /** The full name of a branch, in which form Git cannot take it for an option or a refspec. */
 export async function branchRef(repository: Repository, branch: string): Promise<string> {
   const ref = `refs/heads/${branch}`;
-  // `ask` would take a missing Git for a no.
+  // Without this, a missing Git would be reported as an invalid branch name.
   await git(repository, ["--version"]);
   if ((await ask(repository, ["check-ref-format", ref])) === undefined) {
     throw new UsageError(`${quote(branch)} is not a valid branch name`);
@@ -106,8 +105,8 @@ function causeIn(output: string): string {
   if (output.includes("spawn git ENOENT")) return "git is not installed, or not on PATH";
   if (output.includes("block timeout reached")) return `no answer for ${silenceMilliseconds / 1000} s`;
   const lines = output.split(/[\r\n]+/).flatMap((line) => line.replace(/\s+/g, " ").trim() || []);
-  const telling = lines.filter((line) => !noise.test(line)).map((line) => line.replace(/^(fatal|error): /, ""));
-  const cause = (telling.length > 0 ? telling : lines).slice(-4).join("; ").slice(0, 600);
+  const relevant = lines.filter((line) => !noise.test(line)).map((line) => line.replace(/^(fatal|error): /, ""));
+  const cause = (relevant.length > 0 ? relevant : lines).slice(-4).join("; ").slice(0, 600);
   return /could not read (Username|Password)/.test(cause)
     ? `${cause}; set --git-token-file or RESTAMP_GIT_TOKEN`
     : cause;

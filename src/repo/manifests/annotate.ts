@@ -5,8 +5,8 @@ import { type Edit, editText } from "./edit.ts";
 import { inScope, readText, type Write, writeAll } from "./files.ts";
 import type { Manifest, Overlay, Scope } from "./manifest.ts";
 import { isEncrypted } from "./objects.ts";
-import { annotateOverlay, overlaysOver } from "./overlay.ts";
-import { type Annotating, pathOf } from "./patch.ts";
+import { annotateOverlay, overlaysUsing } from "./overlay.ts";
+import { type AnnotationChange, pathOf } from "./patch.ts";
 import { RenderError, type Tools } from "./render.ts";
 import { ManifestError } from "./syntax.ts";
 
@@ -21,9 +21,9 @@ export interface Annotated {
  * Sets annotations where the workloads come from: in a plain manifest, or in an overlay's generated patch file.
  * Nothing outside `scope.paths` is written. One call takes one change for each object in a file or an overlay.
  */
-export async function annotate(scope: Scope, changes: readonly Annotating[], tools: Tools): Promise<Annotated> {
+export async function annotate(scope: Scope, changes: readonly AnnotationChange[], tools: Tools): Promise<Annotated> {
   const refused = new Map<Manifest, string>();
-  const refuse = (group: readonly Annotating[], error: unknown): [] => {
+  const refuse = (group: readonly AnnotationChange[], error: unknown): [] => {
     if (!(error instanceof ManifestError || error instanceof RenderError)) throw error;
     for (const { manifest } of group) refused.set(manifest, error.message);
     return [];
@@ -34,14 +34,14 @@ export async function annotate(scope: Scope, changes: readonly Annotating[], too
     return reason === undefined;
   });
 
-  let users: ReturnType<typeof overlaysOver> | undefined;
+  let users: ReturnType<typeof overlaysUsing> | undefined;
   const refuseSharedBase = (folder: string): void => {
-    const sharers = (users ??= overlaysOver(scope))(folder);
+    const sharers = (users ??= overlaysUsing(scope))(folder);
     if (sharers.length > 1) throw new RenderError(`${abridged(sharers)} share this base; name those instead`);
   };
 
   const plain: Write[] = [];
-  const overlays: [Overlay, Annotating[]][] = [];
+  const overlays: [Overlay, AnnotationChange[]][] = [];
   for (const group of groupBy(allowed, ({ manifest }) => manifest.where).values()) {
     const { origin, where } = group[0]!.manifest;
     if (origin.type === "overlay") overlays.push([origin, group]);
@@ -76,12 +76,12 @@ export function whyNotWritable({ origin, object, where }: Manifest): string | un
   return encrypted ? `${where} is encrypted with SOPS, and an edit would break it` : undefined;
 }
 
-/** Annotates workloads read from this text. One that has no safe place does not hold up the others. */
+/** Annotates workloads read from this text. If one cannot be edited safely, the others still are. */
 export function annotateText(
   text: string,
   where: string,
-  changes: readonly Annotating[],
-  onRefused: (change: Annotating, error: ManifestError) => void,
+  changes: readonly AnnotationChange[],
+  onRefused: (change: AnnotationChange, error: ManifestError) => void,
 ): string {
   try {
     return editText(text, where, changes.flatMap(editOf));
@@ -90,17 +90,17 @@ export function annotateText(
     if (changes.length === 1 && changes[0]) onRefused(changes[0], error);
     if (changes.length <= 1) return text;
     const [ordered, half] = [changes.toSorted((a, b) => offsetOf(a) - offsetOf(b)), changes.length >> 1];
-    // The later half goes first, so that the offsets of the earlier half still hold.
+    // The later half is edited first, so that the offsets of the earlier half stay valid.
     const edited = annotateText(text, where, ordered.slice(half), onRefused);
     return annotateText(edited, where, ordered.slice(0, half), onRefused);
   }
 }
 
-function offsetOf({ manifest: { origin } }: Annotating): number {
+function offsetOf({ manifest: { origin } }: AnnotationChange): number {
   return origin.type === "file" ? origin.offset : 0;
 }
 
-function editOf(change: Annotating): Edit[] {
+function editOf(change: AnnotationChange): Edit[] {
   const { origin } = change.manifest;
   if (origin.type !== "file") return [];
   return [{ offset: origin.offset, path: [...origin.path, ...pathOf(change)], value: change.value }];

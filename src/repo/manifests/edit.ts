@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, type YAMLMap } from "yaml";
 import { groupBy } from "../../util/lists.ts";
-import { lineEndOf } from "./encoding.ts";
+import { lineEndOf } from "./files.ts";
 import { type Layout, layoutOf, type Slot, type Splice } from "./layout.ts";
 import { documentIn, lineCounter, ManifestError } from "./syntax.ts";
 import { dig, type Path, withValue } from "./tree.ts";
@@ -21,7 +21,7 @@ export interface Edit {
  */
 export function editText(text: string, file: string, edits: readonly Edit[]): string {
   const lineEnd = lineEndOf(text);
-  // Parsing is most of the work, so only the documents that change are parsed. A marker line always ends one.
+  // Parsing is most of the work, so only the documents that change are parsed. A `---` or `...` line ends a document.
   const markers = [0, ...[...text.matchAll(/^(?:---|\.\.\.)(?!\S)/gm)].map(({ index }) => index)];
   const byDocument = groupBy(edits, ({ offset }) => markers.findLastIndex((marker) => marker <= offset));
   const splices = [...byDocument].map(([index, same]): Splice => {
@@ -55,7 +55,7 @@ function editDocument(text: string, lineEnd: string, edits: Edit[], refuse: Refu
   return edited;
 }
 
-interface Placing {
+interface EditContext {
   shared: Set<Node>;
   layout: Layout;
   value: unknown;
@@ -63,12 +63,12 @@ interface Placing {
 }
 
 /** Walks down as far as the file has the path, and writes the rest there. */
-function place(placing: Placing, slot: Slot, current: unknown, path: Path): Splice[] {
-  const { layout, value } = placing;
+function place(context: EditContext, slot: Slot, current: unknown, path: Path): Splice[] {
+  const { layout, value } = context;
   const { node } = slot;
   const [step, ...rest] = path;
-  const shared = placing.shared.has(node);
-  const refuse = (cause: string): never => placing.refuse(node.range?.[0] ?? 0, cause);
+  const shared = context.shared.has(node);
+  const refuse = (cause: string): never => context.refuse(node.range?.[0] ?? 0, cause);
   const unshare = (): never =>
     refuse(`${path.join(".") || "the value"} is shared through a YAML anchor; write it out for this object`);
 
@@ -82,14 +82,14 @@ function place(placing: Placing, slot: Slot, current: unknown, path: Path): Spli
     if (isAlias(node) || shared) return unshare();
     if (!isSeq(node)) return refuse("expected a list");
     const item = node.items[step];
-    if (isNode(item)) return place(placing, { node: item, parent: node }, inner, rest);
+    if (isNode(item)) return place(context, { node: item, parent: node }, inner, rest);
     return layout.add(slot, node, [added]);
   }
 
   if (typeof current !== "object" || Array.isArray(current)) return refuse(`expected a map to hold ${step}`);
   const own = isMap(node) && !shared ? pairOf(node, step) : undefined;
   if (own && isNode(own.value)) {
-    return place(placing, { node: own.value, parent: node as YAMLMap, key: own.key as Node }, inner, rest);
+    return place(context, { node: own.value, parent: node as YAMLMap, key: own.key as Node }, inner, rest);
   }
   // A merge is shallow. Overriding an inherited map would take a copy of it, which later edits to the anchor would miss.
   if (rest.length > 0 && inner != null) return unshare();

@@ -1,10 +1,31 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
+import encodings from "encoding-japanese";
+import iconv from "iconv-lite";
 import { codeOf, UsageError } from "../../util/errors.ts";
-import { decode, type Decoded } from "./encoding.ts";
 import { nameIn, type Scope } from "./manifest.ts";
 import { limits, ManifestError } from "./syntax.ts";
+
+/** A file's text. `encode` uses the file's own encoding, so `encode(text)` gives the bytes that were read. */
+export interface Decoded {
+  text: string;
+  encode: (text: string) => Buffer;
+}
+
+const byteOrderMark = "\uFEFF";
+
+/** Latin-1 is the default because it keeps any byte unchanged, such as a stray one from Windows-1252. */
+export function decode(bytes: Buffer): Decoded {
+  const encoding = encodings.detect(bytes, ["UTF16LE", "UTF16BE", "UTF8"]) || "latin1";
+  const whole = iconv.decode(bytes, encoding, { stripBOM: false });
+  const mark = whole.startsWith(byteOrderMark) ? byteOrderMark : "";
+  return { text: whole.slice(mark.length), encode: (text) => iconv.encode(mark + text, encoding) };
+}
+
+export function lineEndOf(text: string): string {
+  return /\r\n|\n|\r/.exec(text)?.[0] ?? "\n";
+}
 
 export const tooLarge = `larger than the limit of ${limits.fileBytes / 2 ** 20} MiB`;
 
@@ -46,26 +67,26 @@ export interface Write {
 }
 
 /**
- * Writes every file beside its place first and renames only then, so a full disk or a read-only folder changes
+ * Writes all the files under temporary names and then renames them, so a full disk or a read-only folder changes
  * nothing, and no reader sees half a file. Returns a function that puts the old files back.
  */
 export function writeAll(writes: readonly Write[]): () => void {
-  const staged: { file: string; draft: string; before?: Buffer }[] = [];
+  const staged: { file: string; temporary: string; before?: Buffer }[] = [];
   for (const { file, bytes } of writes) {
     try {
-      const draft = join(dirname(file), `.${basename(file).slice(0, 40)}.${randomUUID()}.tmp`);
+      const temporary = join(dirname(file), `.${basename(file).slice(0, 40)}.${randomUUID()}.tmp`);
       const stats = fs.statSync(file, { throwIfNoEntry: false });
-      staged.push({ file, draft, before: stats && fs.readFileSync(file) });
-      fs.writeFileSync(draft, bytes, { flag: "wx", mode: stats?.mode });
-      if (stats) fs.chmodSync(draft, stats.mode);
+      staged.push({ file, temporary, before: stats && fs.readFileSync(file) });
+      fs.writeFileSync(temporary, bytes, { flag: "wx", mode: stats?.mode });
+      if (stats) fs.chmodSync(temporary, stats.mode);
       // Root in a container would otherwise take over the files of a mounted checkout.
-      if (stats && process.getuid?.() === 0 && stats.uid !== 0) fs.chownSync(draft, stats.uid, stats.gid);
+      if (stats && process.getuid?.() === 0 && stats.uid !== 0) fs.chownSync(temporary, stats.uid, stats.gid);
     } catch (error) {
-      for (const { draft } of staged) if (fs.existsSync(draft)) fs.rmSync(draft);
+      for (const { temporary } of staged) if (fs.existsSync(temporary)) fs.rmSync(temporary);
       throw new UsageError(`${file}: cannot be written (${codeOf(error)}), so no file was changed`);
     }
   }
-  for (const { draft, file } of staged) fs.renameSync(draft, file);
+  for (const { temporary, file } of staged) fs.renameSync(temporary, file);
 
   return () => {
     writeAll(staged.flatMap(({ file, before }) => (before ? [{ file, bytes: before }] : [])));
@@ -73,7 +94,7 @@ export function writeAll(writes: readonly Write[]): () => void {
   };
 }
 
-/** The real file to write, which a link must not have taken out of the scope. */
+/** Resolves links in a path to write, and refuses one that leads out of the scope. */
 export function inScope(scope: Scope, file: string): string {
   const real = realPath(file) ?? file;
   if (scope.paths.some((path) => isInside(real, path))) return real;

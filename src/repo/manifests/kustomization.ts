@@ -6,7 +6,7 @@ import { ManifestError, parseDocuments } from "./syntax.ts";
 import { dig, stringsIn, textAt } from "./tree.ts";
 import { kustomizationNames } from "./walk.ts";
 
-/** What a kustomization refers to. What it renders to is for kustomize to say. */
+/** What a kustomization refers to. Only kustomize renders it. */
 export interface Kustomization {
   file: string;
   folder: string;
@@ -68,14 +68,14 @@ export class Kustomizations {
     }
   }
 
-  /** It and every base and component under it. */
+  /** A kustomization, and every base and component that it includes. */
   layers(top: Kustomization): Set<Kustomization> {
     const layers = new Set([top]);
     for (const layer of layers) for (const path of layer.uses) layers.add(this.at(path) ?? top);
     return layers;
   }
 
-  /** Those that no other one includes: what gets deployed. Members of a cycle count, so that kustomize reports it. */
+  /** The kustomizations that no other includes. Members of a cycle count, so that kustomize reports the cycle. */
   overlays(all: readonly Kustomization[]): Kustomization[] {
     const layers = new Map(all.filter(({ isComponent }) => !isComponent).map((top) => [top, this.layers(top)]));
     const bases = new Set(

@@ -112,7 +112,7 @@ export function layoutOf(text: string, lineEnd: string): Layout {
           .trimStart()
           .replaceAll(`\n${step}`, lineEnd + inner)
       : inline;
-    // A key goes in first, where it needs no comma on someone else's line. The order of a list matters.
+    // A key is added at the front, so that no existing line needs a comma. A list item is added at the end.
     return isMap(collection) && !collection.items.some(isMerge)
       ? [{ start: firstStart, text: written + separator }]
       : [{ start: endOf((isPair(last) ? (last.value ?? last.key) : last) as Node), text: separator + written }];

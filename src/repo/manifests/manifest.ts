@@ -7,7 +7,7 @@ export interface Manifest {
   kind: string;
   /** Empty if it has none, as with `generateName`. */
   name: string;
-  /** Where it lands: after a Flux Kustomization or an Argo CD Application has had its say, else the default. */
+  /** The namespace that it is deployed to, which a Flux Kustomization or an Argo CD Application may set. */
   namespace: string;
   object: Fields;
   origin: Origin;

@@ -4,7 +4,7 @@ import type { Manifest, Origin } from "./manifest.ts";
 import { isTemplate, lineCounter, ManifestError, parseDocuments } from "./syntax.ts";
 import { dig, type Fields, type Path, textAt } from "./tree.ts";
 
-export interface Placed {
+export interface ParseContext {
   /** The text's name in messages. */
   where: string;
   /** For objects that name none. */
@@ -15,7 +15,7 @@ export interface Placed {
 }
 
 /** The objects in a stream of YAML or JSON, lists opened. Documents that are not Kubernetes objects are passed over. */
-export function objectsIn(text: string, { where, namespace, origin, file = where }: Placed): Manifest[] {
+export function objectsIn(text: string, { where, namespace, origin, file = where }: ParseContext): Manifest[] {
   const documents = parseDocuments(text, where);
   const lineAt = lineCounter(text);
 
@@ -59,7 +59,7 @@ function* members(value: unknown, path: Path): Generator<[Fields, Path]> {
   }
 }
 
-/** SOPS marks every document of a file that it encrypts, so one with no mark was only joined to it, as in a stream. */
+/** SOPS marks every document that it encrypts, so an unmarked document in the same stream is not encrypted. */
 export function isEncrypted(object: unknown): boolean {
   return dig(object, "sops", "mac") !== undefined;
 }
@@ -69,17 +69,17 @@ export function isCiphertext(text: string): boolean {
 }
 
 /** The objects of a file, or else why it has none. A broken manifest throws, as does any broken file that the user named. */
-export function objectsOrReason(text: string, placed: Placed, isNamed: boolean): Manifest[] | string {
+export function objectsOrReason(text: string, context: ParseContext, isNamed: boolean): Manifest[] | string {
   const template = "an unrendered template";
   if (!isNamed && !/apiVersion|kind/.test(text)) return "not a manifest";
   if (isTemplate(text)) return template;
   try {
-    const objects = objectsIn(text, placed);
+    const objects = objectsIn(text, context);
     if (objects.some(({ name, namespace }) => (name + namespace).includes("{{"))) return template;
     if (objects.length > 0) return objects;
     return /kind"?: "?ENC\[/.test(text) ? "encrypted whole, name included" : "not a manifest";
   } catch (error) {
-    // A file that some other tool reads, such as JSON with comments, is not ours to judge.
+    // Another tool's file, such as JSON with comments, need not be valid YAML.
     const isManifest = /^["']?(apiVersion|kind)["']?\s*:|\bapiVersion["']?\s*:/m.test(text);
     if (error instanceof ManifestError && !isManifest && !isNamed) return "not a manifest";
     throw error;

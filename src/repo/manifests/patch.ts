@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Edit } from "./edit.ts";
 import type { Manifest } from "./manifest.ts";
 import { documentIn, toYaml } from "./syntax.ts";
-import { type Fields, fieldsAt, type Path, withValue } from "./tree.ts";
+import { dig, type Fields, fieldsAt, listAt, type Path, textAt, withValue } from "./tree.ts";
 
 export interface PatchTarget {
   apiVersion: string;
@@ -43,10 +45,36 @@ export interface Annotation {
 }
 
 /** One pod-template annotation for one workload. */
-export interface Annotating extends Annotation {
+export interface AnnotationChange extends Annotation {
   manifest: Manifest;
 }
 
 export function pathOf({ templatePath, key }: Annotation): Path {
   return [...templatePath, "metadata", "annotations", key];
+}
+
+/**
+ * The edit, from the top of a Flux HelmRelease, that annotates a workload of its chart. Each workload gets a
+ * post-renderer of its own after the user's, and later edits find it again by the annotations that it sets.
+ */
+export function postRendererEdit(
+  release: unknown,
+  workload: PatchTarget,
+  annotation: Annotation,
+): Omit<Edit, "offset"> {
+  const renderers = listAt(release, "spec", "postRenderers");
+  const first = ["kustomize", "patches", 0];
+  const index = renderers.findIndex((renderer) => {
+    const body = documentIn(textAt(renderer, ...first, "patch") ?? "")?.value;
+    return (
+      isDeepStrictEqual(dig(renderer, ...first, "target"), targetOf(workload)) &&
+      annotation.key in fieldsAt(body, ...annotation.templatePath, "metadata", "annotations")
+    );
+  });
+  if (index < 0) {
+    const value = { kustomize: { patches: [annotationPatch(workload, annotation)] } };
+    return { path: ["spec", "postRenderers", renderers.length], value };
+  }
+  const path = ["spec", "postRenderers", index, ...first, "patch"];
+  return { path, value: annotationPatch(workload, annotation, textAt(release, ...path)).patch };
 }

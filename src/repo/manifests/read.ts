@@ -1,17 +1,18 @@
-import { statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join, sep } from "node:path";
+import { basename, isAbsolute, join, sep } from "node:path";
 import pMap from "p-map";
 import { UsageError } from "../../util/errors.ts";
+import { groupBy } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
-import { renderCharts } from "./charts.ts";
-import { delivered, deliveriesOf, type Delivery } from "./delivery.ts";
 import { readText, tooLarge } from "./files.ts";
 import { type Kustomization, Kustomizations } from "./kustomization.ts";
 import { type Manifest, type Manifests, nameIn, type Scope } from "./manifest.ts";
 import { objectsIn, objectsOrReason } from "./objects.ts";
-import { kustomize, renderInto, type Tools } from "./render.ts";
+import { helm, kustomize, type Release, renderInto, type Tools } from "./render.ts";
+import { sourcesOf, type Sync, syncsOf, withSyncNamespaces } from "./syncs.ts";
 import { limits, ManifestError } from "./syntax.ts";
+import { dig } from "./tree.ts";
 import { type Listing, walk } from "./walk.ts";
 
 export interface ReadOptions extends Tools {
@@ -27,7 +28,7 @@ export interface ReadOptions extends Tools {
   valuesFile?: (name: string) => string | undefined;
 }
 
-export interface Reading {
+interface ReadContext {
   scope: Scope;
   options: ReadOptions;
   found: Manifests;
@@ -36,40 +37,40 @@ export interface Reading {
 /** Reads plain files, builds overlays and renders charts. What cannot be read is listed, and hides nothing else. */
 export async function readManifests(scope: Scope, options: ReadOptions): Promise<Manifests> {
   const found = noManifests();
-  const reading = { scope, options, found };
+  const context = { scope, options, found };
   const { root } = scope;
   const kustomizations = new Kustomizations(scope, (error) => noteBroken(found, error));
   const seen = new Set<string>();
   const batches: Manifest[][] = [];
-  const deliveries: Delivery[] = [];
+  const syncs: Sync[] = [];
   const charts: string[] = [];
 
   for (let paths = scope.paths; paths.length > 0;) {
     const listing = walk(paths, [root ?? [], scope.paths].flat(), seen);
-    noteGaps(reading, listing);
+    noteUnlisted(context, listing);
     const here = listing.kustomizations.flatMap((folder) => kustomizations.at(folder) ?? []);
     const { ownsFile, ownsChart } = kustomizations.ownership(here);
     const plain = listing.files.filter((file) => paths.includes(file) || !ownsFile(file));
-    const built = await pMap(kustomizations.overlays(here), (top) => build(reading, top, kustomizations), {
+    const built = await pMap(kustomizations.overlays(here), (top) => build(context, top, kustomizations), {
       concurrency: availableParallelism(),
     });
-    const objects = [...plain.flatMap((file) => readFile(reading, file)), ...built.flat()];
+    const objects = [...plain.flatMap((file) => readFile(context, file)), ...built.flat()];
 
     batches.push(objects);
     charts.push(...listing.charts.filter((chart) => !ownsChart(chart)));
-    if (root !== undefined) deliveries.push(...objects.flatMap((object) => deliveriesOf(object, root)));
-    paths = options.follow ? deliveries.map(({ folder }) => folder).filter((folder) => !seen.has(folder)) : [];
+    if (root !== undefined) syncs.push(...objects.flatMap((object) => syncsOf(object, root)));
+    paths = options.follow ? syncs.map(({ folder }) => folder).filter((folder) => !seen.has(folder)) : [];
   }
 
-  for (const folder of new Set(deliveries.map(({ folder }) => folder).filter((folder) => !seen.has(folder)))) {
+  for (const folder of new Set(syncs.map(({ folder }) => folder).filter((folder) => !seen.has(folder)))) {
     found.unread.push({
       where: nameIn(scope, folder),
       state: "left",
       reason: "deployed from here, but outside the given paths",
     });
   }
-  const placed = delivered(batches.flat(), deliveries, (folder) => kustomizations.at(folder) !== undefined);
-  found.objects = [...placed, ...(await renderCharts(reading, charts, placed))];
+  const synced = withSyncNamespaces(batches.flat(), syncs, (folder) => kustomizations.at(folder) !== undefined);
+  found.objects = [...synced, ...(await renderCharts(context, charts, synced))];
   found.unread.sort((a, b) => a.where.localeCompare(b.where));
   return found;
 }
@@ -85,7 +86,7 @@ export function refuseBroken({ unread }: Pick<Manifests, "unread">, folder = "."
   if (first) throw new UsageError((folder === "." ? "" : join(folder, sep)) + first.reason + more);
 }
 
-function readFile({ scope, options, found }: Reading, file: string): Manifest[] {
+function readFile({ scope, options, found }: ReadContext, file: string): Manifest[] {
   const where = nameIn(scope, file);
   const isNamed = scope.paths.includes(file);
   const skip = (reason: string, text = ""): [] => {
@@ -105,8 +106,8 @@ function readFile({ scope, options, found }: Reading, file: string): Manifest[] 
   }
 }
 
-async function build(reading: Reading, top: Kustomization, kustomizations: Kustomizations): Promise<Manifest[]> {
-  const { scope, options, found } = reading;
+async function build(context: ReadContext, top: Kustomization, kustomizations: Kustomizations): Promise<Manifest[]> {
+  const { scope, options, found } = context;
   const { folder, file } = top;
   const where = nameIn(scope, folder);
   if (options.offline && [...kustomizations.layers(top)].some(({ isRemote }) => isRemote)) {
@@ -123,11 +124,68 @@ function noteBroken(found: Manifests, { file, message }: ManifestError): void {
   found.unread.push({ where: file, state: "broken", reason: message });
 }
 
-function noteGaps({ scope, found }: Reading, { links, unreadable }: Listing): void {
+function noteUnlisted({ scope, found }: ReadContext, { links, unreadable }: Listing): void {
   for (const link of links) {
     found.unread.push({ where: nameIn(scope, link), state: "left", reason: "a link that leads out of the tree" });
   }
   for (const { folder, code } of unreadable) {
     found.unread.push({ where: nameIn(scope, folder), state: "failed", reason: `cannot be listed (${code})` });
   }
+}
+
+/** Renders each chart once for every HelmRelease or Application among `objects` that installs it, else once by itself. */
+async function renderCharts(
+  context: ReadContext,
+  charts: readonly string[],
+  objects: readonly Manifest[],
+): Promise<Manifest[]> {
+  const { scope, options, found } = context;
+  const { root } = scope;
+  const { helmValues } = options;
+  const installable = charts.filter(
+    (chart) => !/^type:\s*["']?library/m.test(readFileSync(join(chart, "Chart.yaml"), "utf8")),
+  );
+  if (helmValues === undefined) {
+    const reason = "a chart: pipe `helm template` into `restamp stamp -`, or use the post-renderer";
+    for (const chart of installable) found.unread.push({ where: nameIn(scope, chart), state: "left", reason });
+    return [];
+  }
+
+  const syncs = root === undefined ? [] : objects.flatMap((object) => syncsOf(object, root));
+  const byChart = groupBy(syncs, ({ folder }) => folder);
+  const installs = installable.flatMap((folder) => {
+    const given = helmValues.flatMap(
+      (file) =>
+        (!isAbsolute(file) && existsSync(join(folder, file)) ? join(folder, file) : options.valuesFile?.(file)) ?? [],
+    );
+    const alone: Release = { name: releaseName(folder), namespace: options.namespace, valueFiles: given };
+    const releases = (byChart.get(folder) ?? []).flatMap(({ by, release }) =>
+      release ? { by, release: { ...release, valueFiles: [...release.valueFiles, ...given] } } : [],
+    );
+    return (releases.length > 0 ? releases : [{ by: undefined, release: alone }]).map((install) => ({
+      ...install,
+      folder,
+    }));
+  });
+
+  const rendered = await pMap(
+    installs,
+    ({ folder, release, by }) => {
+      // Two clusters may install one chart under one name, so the name includes the file that installs it.
+      const where = nameIn(scope, folder) + (by ? ` for ${by.where}` : "");
+      return renderInto(found, scope, where, async () => {
+        const output = await helm(folder, release, options);
+        if (by && !sourcesOf(by).some((source) => dig(source, "chart"))) found.rendered.add(by.object);
+        return objectsIn(output, { where, namespace: release.namespace, origin: { type: "chart", folder } });
+      });
+    },
+    { concurrency: availableParallelism() },
+  );
+  return rendered.flat();
+}
+
+/** From Chart.yaml and not from the folder, which for a chart at the top of a repository is a temporary one. */
+function releaseName(folder: string): string {
+  const name = /^name:\s*["']?([\w.-]+)/m.exec(readFileSync(join(folder, "Chart.yaml"), "utf8"))?.[1];
+  return (name ?? basename(folder)).toLowerCase().replaceAll("_", "-").slice(0, 53);
 }

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { sep } from "node:path";
-import { childEnvironment, type Process, withoutUser } from "../git/environment.ts";
+import { childEnvironment, type Process, withoutUser } from "../git/process.ts";
 import { tooLarge } from "./files.ts";
 import type { Manifest, Manifests, Scope } from "./manifest.ts";
 import { limits, ManifestError } from "./syntax.ts";
@@ -14,7 +14,7 @@ export class RenderError extends Error {}
 
 class NotInstalled extends RenderError {}
 
-/** Long enough to fetch a remote base, and the end of a build that waits for a host that never answers. */
+/** Long enough to fetch a remote base. It stops a build that waits for a host that never answers. */
 const deadlineSeconds = 120;
 
 /** The objects of one build. If it fails there are none, and `found` says why. */
@@ -88,7 +88,10 @@ function run(program: string, args: string[], { env, signal }: Process, input = 
   });
 }
 
-/** Kustomize says each thing several times. Both programs quote their input in errors, Secrets included, so the message stops where a quotation may start. */
+/**
+ * Shortens an error of kustomize or helm. Kustomize repeats itself, and both programs quote their input, which may
+ * be a Secret, so the message is cut where a quotation may start.
+ */
 function causeIn(stderr: string): string {
   const output = stderr.replace(/ with config: `\n.*\n`: /s, ": ");
   if (output.includes("must specify --enable-helm"))

@@ -5,7 +5,7 @@ export type Path = readonly (string | number)[];
 
 export type Fields = Record<string, unknown>;
 
-/** Manifests hold anything, so every look into one allows for a missing or misshapen step. */
+/** The value at a path, or undefined. Manifests are not validated, so any step may be missing or of the wrong type. */
 export function dig(value: unknown, ...path: Path): unknown {
   return valueAt(value, path.map(String));
 }
@@ -32,7 +32,7 @@ export function* stringsIn(value: unknown, key = ""): Generator<[key: string, te
   else if (isFields(value)) for (const [name, item] of Object.entries(value)) yield* stringsIn(item, name);
 }
 
-/** A copy with one value set. It shares all that is off the path, and makes what is missing on it. */
+/** A copy with one value set. Missing maps and lists on the path are created, and the rest is shared. */
 export function withValue(within: unknown, [step, ...rest]: Path, value: unknown): unknown {
   if (step === undefined) return value;
   const inner = withValue(dig(within, step), rest, value);

@@ -8,7 +8,7 @@ export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "K
 /** Absolute paths, with links resolved, each once. */
 export interface Listing {
   files: string[];
-  /** Folders, as are charts. */
+  /** The folders that hold a kustomization. */
   kustomizations: string[];
   charts: string[];
   /** Links that lead out of the tree. */

@@ -4,10 +4,8 @@ import { editText } from "../../repo/manifests/edit.ts";
 import { inScope, readText, writeAll } from "../../repo/manifests/files.ts";
 import { isHelmRelease, type Manifest, type Origin, type Overlay, type Scope } from "../../repo/manifests/manifest.ts";
 import { objectsIn } from "../../repo/manifests/objects.ts";
-import { overlaysOver } from "../../repo/manifests/overlay.ts";
-import { patchFileName, patchFileWrites } from "../../repo/manifests/patch-file.ts";
-import { type Annotation, type PatchTarget, targetOf } from "../../repo/manifests/patch.ts";
-import { postRendererEdit } from "../../repo/manifests/post-renderer.ts";
+import { overlaysUsing, patchFileName, patchFileWrites } from "../../repo/manifests/overlay.ts";
+import { type Annotation, type PatchTarget, postRendererEdit, targetOf } from "../../repo/manifests/patch.ts";
 import { kustomize, RenderError, type Tools } from "../../repo/manifests/render.ts";
 import { documentIn, parseDocuments, toYaml } from "../../repo/manifests/syntax.ts";
 import { dig, listAt, textAt, withValue } from "../../repo/manifests/tree.ts";
@@ -72,7 +70,7 @@ async function inOverlay(
   tools: Tools,
 ): Promise<string[]> {
   const { where, object } = release;
-  const sharers = overlaysOver(scope)(overlay.folder);
+  const sharers = overlaysUsing(scope)(overlay.folder);
   if (sharers.length > 1) throw new RenderError(`${abridged(sharers)} share the base ${where}`);
 
   const undos: (() => void)[] = [];
@@ -92,13 +90,13 @@ async function inOverlay(
     const operations = operationsFor(object, earlier, changes);
     if (isDeepStrictEqual(operations, earlier)) return created;
 
-    // Of two entries for one target the later is kept when the file is generated again.
+    // Regenerating the file keeps the later of two entries for one target.
     undos.unshift(
       writeAll([{ file, bytes: Buffer.from(`${text}---\n${toYaml({ target, patch: toYaml(operations) })}`) }]),
     );
     regenerate();
 
-    // Kustomize alone knows what a patch does: a target also matches the name that a copy had in its base.
+    // Build again to check the patch, since a target also matches the name that a copy had in its base.
     const after = await releasesIn(overlay, where, tools);
     const touched = [...after.keys()].filter((id) => !isDeepStrictEqual(after.get(id), before.get(id)));
     if (String(touched) !== idOf(release)) {

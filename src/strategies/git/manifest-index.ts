@@ -3,24 +3,24 @@ import { deployment } from "../../core/kinds/apps.ts";
 import type { KubeObject } from "../../core/model/objects.ts";
 import { type Kind, pathOf, type Workload } from "../../core/model/workload.ts";
 import { whyNotWritable } from "../../repo/manifests/annotate.ts";
-import { deliveriesOf, type Delivery, releaseNamespace } from "../../repo/manifests/delivery.ts";
 import { ancestry, isInside, readText } from "../../repo/manifests/files.ts";
 import { groupOf, isHelmRelease, type Manifest, nameIn, type Scope } from "../../repo/manifests/manifest.ts";
 import { objectsIn } from "../../repo/manifests/objects.ts";
 import { readManifests, type ReadOptions } from "../../repo/manifests/read.ts";
+import { releaseNamespace, type Sync, syncsOf } from "../../repo/manifests/syncs.ts";
 import { ManifestError } from "../../repo/manifests/syntax.ts";
 import { walk } from "../../repo/manifests/walk.ts";
 import { groupBy } from "../../util/lists.ts";
 import { abridged, counted } from "../../util/text.ts";
 
-/** The workload's own manifest, or the HelmRelease that makes it. Text says why it has neither. */
+/** The workload's own manifest, or the HelmRelease that makes it. A string is the reason why neither was found. */
 export type ManifestLocation = Manifest | string;
 export type ManifestIndex = (workload: Workload) => ManifestLocation;
 
 /** Flux puts these on all that a HelmRelease makes. */
 const releaseLabels = { name: "helm.toolkit.fluxcd.io/name", namespace: "helm.toolkit.fluxcd.io/namespace" };
 
-/** Reads one cluster's folder and the folders that it deploys. The answer holds after the files are gone. */
+/** Reads one cluster's folder and the folders that it deploys. The index stays valid after the clone is removed. */
 export async function readManifestIndex(scope: Scope & { root: string }, options: ReadOptions): Promise<ManifestIndex> {
   const { objects, unread } = await readManifests(scope, { ...options, follow: true });
   const [byPath, byObject] = [groupBy(objects, pathOf), groupBy(objects, ({ object }) => object)];
@@ -38,15 +38,16 @@ export async function readManifestIndex(scope: Scope & { root: string }, options
   };
 
   const gaps =
-    unread[0] && `; ${counted(unread.length, "path")} went unread, such as ${unread[0].where}: ${unread[0].reason}`;
-  const find = ({ path, description = path, accepts }: Wanted): ManifestLocation => {
+    unread[0] &&
+    `; ${counted(unread.length, "path")} could not be read, such as ${unread[0].where}: ${unread[0].reason}`;
+  const find = ({ path, description = path, accepts }: ManifestQuery): ManifestLocation => {
     const [manifest, ...others] = (byPath.get(path) ?? []).filter(accepts);
     if (!manifest) return `nothing under --git-path renders to ${description}${gaps ?? ""}`;
     const places = abridged([manifest, ...others].map(({ where }) => where));
     return others.length === 0 ? manifest : `${path} is in each of ${places}, and one --git-path serves one cluster`;
   };
   return (workload) => {
-    const own = find(wantedFor(workload));
+    const own = find(queryFor(workload));
     const place = workload.way === "lender" && typeof own !== "string" ? lenderOf(workload, own, find) : own;
     return typeof place === "string" ? place : (whyNotWritable(place) ?? whyShared(place) ?? place);
   };
@@ -56,7 +57,7 @@ export async function readManifestIndex(scope: Scope & { root: string }, options
 function lenderOf(
   { kind, namespace }: Workload,
   own: Manifest,
-  find: (wanted: Wanted) => ManifestLocation,
+  find: (query: ManifestQuery) => ManifestLocation,
 ): ManifestLocation {
   const lender = kind.borrowing?.lenderOf({ spec: {}, ...own.object } as unknown as KubeObject);
   if (lender?.resource !== deployment.resource) return `${own.where} names no Deployment as its workloadRef`;
@@ -66,17 +67,17 @@ function lenderOf(
   });
 }
 
-function inGroupOf({ resource }: Kind): Wanted["accepts"] {
+function inGroupOf({ resource }: Kind): ManifestQuery["accepts"] {
   return ({ apiVersion }) => groupOf(apiVersion) === groupOf(resource.apiVersion);
 }
 
-interface Wanted {
+interface ManifestQuery {
   path: string;
   description?: string;
   accepts: (manifest: Manifest) => boolean;
 }
 
-function wantedFor({ kind, namespace, name, labels = {} }: Workload): Wanted {
+function queryFor({ kind, namespace, name, labels = {} }: Workload): ManifestQuery {
   const release = { kind: "HelmRelease", name: labels[releaseLabels.name], namespace: labels[releaseLabels.namespace] };
   if (release.name === undefined)
     return { path: pathOf({ kind: kind.name, namespace, name }), accepts: inGroupOf(kind) };
@@ -94,7 +95,7 @@ function folderOf({ origin }: Manifest): string {
 }
 
 /** The Flux Kustomizations and Argo CD Applications of every cluster in the repository, by the folder that they deploy. */
-export function deployersIn(scope: Scope & { root: string }): Map<string, Delivery[]> {
+export function deployersIn(scope: Scope & { root: string }): Map<string, Sync[]> {
   const declaredIn = (file: string): Manifest[] => {
     const where = nameIn(scope, file);
     try {
@@ -107,6 +108,6 @@ export function deployersIn(scope: Scope & { root: string }): Map<string, Delive
     }
   };
   const declared = walk([scope.root], [scope.root]).files.flatMap(declaredIn);
-  const deliveries = declared.flatMap((manifest) => deliveriesOf(manifest, scope.root));
-  return groupBy(deliveries, ({ folder }) => folder);
+  const syncs = declared.flatMap((manifest) => syncsOf(manifest, scope.root));
+  return groupBy(syncs, ({ folder }) => folder);
 }

@@ -2,8 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { editText } from "../../../../src/repo/manifests/edit.ts";
-import { decode } from "../../../../src/repo/manifests/encoding.ts";
-import { postRendererEdit } from "../../../../src/repo/manifests/post-renderer.ts";
+import { decode } from "../../../../src/repo/manifests/files.ts";
+import { postRendererEdit } from "../../../../src/repo/manifests/patch.ts";
 import { withValue } from "../../../../src/repo/manifests/tree.ts";
 
 const path = ["meta", "notes", "k"];

@@ -6,7 +6,7 @@ import type { Release } from "./render.ts";
 import { dig, listAt, textAt } from "./tree.ts";
 
 /** A Flux Kustomization, HelmRelease or Argo CD Application that deploys a folder of this repository. */
-export interface Delivery {
+export interface Sync {
   by: Manifest;
   folder: string;
   /** Whether subfolders go too, if the folder has no kustomization. */
@@ -19,8 +19,8 @@ export interface Delivery {
   release?: Release;
 }
 
-/** The folders under `root` that an object deploys. One that is not there is taken to be in another repository. */
-export function deliveriesOf(by: Manifest, root: string): Delivery[] {
+/** The folders under `root` that an object deploys. A folder that does not exist is assumed to be in another repository. */
+export function syncsOf(by: Manifest, root: string): Sync[] {
   const spec = dig(by.object, "spec");
   const local = (...path: string[]): string[] => {
     const found = realPath(join(root, ...path));
@@ -72,14 +72,14 @@ export function deliveriesOf(by: Manifest, root: string): Delivery[] {
   );
 }
 
-/** Each object once for every namespace that it is delivered to, or as it is if nothing delivers its folder. */
-export function delivered(
+/** Each object once for every namespace that it is synced to, or unchanged if nothing syncs its folder. */
+export function withSyncNamespaces(
   objects: readonly Manifest[],
-  deliveries: readonly Delivery[],
+  syncs: readonly Sync[],
   isOverlay: (folder: string) => boolean,
 ): Manifest[] {
-  const byFolder = groupBy(deliveries, ({ folder }) => folder);
-  const applying = (start: string): Delivery[] => {
+  const byFolder = groupBy(syncs, ({ folder }) => folder);
+  const applying = (start: string): Sync[] => {
     for (const folder of ancestry(start)) {
       const here = byFolder
         .get(folder)
@@ -108,7 +108,7 @@ export function releaseNamespace({ object, namespace }: Manifest): string {
   return textAt(object, "spec", "targetNamespace") ?? textAt(object, "spec", "destination", "namespace") ?? namespace;
 }
 
-/** Every repository has a root, so a path to it is no sign that this repository is meant. */
+/** Ignores a path to the root, which exists in every repository and so does not identify this one. */
 function pathAt(value: unknown, ...keys: string[]): string[] {
   const path = textAt(value, ...keys);
   return path === undefined || /^[./]*$/.test(path) ? [] : [path];

@@ -1,6 +1,10 @@
+import { mkdtemp, realpath, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
 type Environment = Record<string, string | undefined>;
 
-/** What a child process starts with, and what ends it early. */
+/** The environment of a child process, and the signal that stops it. */
 export interface Process {
   env: Environment;
   signal?: AbortSignal;
@@ -21,4 +25,14 @@ export function childEnvironment(env: Environment): Record<string, string> {
 /** Text with no user name or password in any of its HTTP URLs. */
 export function withoutUser(text: string): string {
   return text.replace(/(https?:\/\/)[^/\s]*@/gi, "$1");
+}
+
+/** Calls `use` with a temporary folder that only this user can read, and removes the folder afterwards. */
+export async function inScratch<T>(use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await realpath(await mkdtemp(join(tmpdir(), "restamp-")));
+  try {
+    return await use(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
 }

@@ -1,0 +1,37 @@
+import type { OptionsOf } from "../command.ts";
+import { gitAccess } from "./git.ts";
+import { findings, manifests, repeated } from "./manifests.ts";
+import { optional, toggle } from "./option.ts";
+import { reloader } from "./reloader.ts";
+import { selection, verdict } from "./rules.ts";
+
+const comparing = {
+  title: "Comparing",
+  options: {
+    path: repeated("DIR", "Only this folder, and the folders that it deploys"),
+    rendered: toggle("BASE and HEAD are files or folders, not commits. One may be - for stdin"),
+    helmValues: repeated("FILE", "A values file for local charts, looked for in each chart first"),
+    check: toggle("Exit 3 if anything restarts or is blocked, or if nothing could be analysed"),
+    reloadOnCreate: verdict.options.reloadOnCreate,
+    reloadOnDelete: verdict.options.reloadOnDelete,
+  },
+};
+
+export const diffGroups = [comparing, manifests, findings, selection, reloader] as const;
+export type DiffOptions = OptionsOf<typeof diffGroups>;
+
+const stamping = {
+  title: "Stamping",
+  options: {
+    check: toggle("Write nothing, and exit 3 if a hash is out of date, or if nothing could be analysed"),
+    keyFile: optional("FILE", String, "A key that makes plain Secrets safe to hash. Without it they are left out"),
+    commit: toggle("Commit the files that changed, and no others"),
+    push: toggle("Commit, and push"),
+    repo: optional("URL", String, "Work on a temporary clone, in which the paths are looked for"),
+    branch: optional("NAME", String, "The branch to clone or to push to"),
+    gitPushBranch: optional("NAME", String, "With --repo: push to this branch instead, for review"),
+  },
+};
+
+export const stampGroups = [stamping, manifests, findings, selection, reloader, gitAccess] as const;
+export type StampOptions = OptionsOf<typeof stampGroups>;

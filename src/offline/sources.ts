@@ -1,0 +1,148 @@
+import * as v from "valibot";
+import { isFields, type ObjectMeta, type SourceObject, type Strings } from "../core/model/objects.ts";
+import type { SourceKind } from "../core/model/source.ts";
+import { isKind, type Manifest } from "../repo/manifests/manifest.ts";
+import { isCiphertext, isEncrypted } from "../repo/manifests/objects.ts";
+import { ManifestError } from "../repo/manifests/syntax.ts";
+import { dig, type Path, textAt } from "../repo/manifests/tree.ts";
+
+/** A ConfigMap or Secret, as far as the manifests tell of it. */
+export interface SourceManifest {
+  kind: SourceKind;
+  /** `encrypted` has ciphertext for values. `external` has none: an operator fetches them. */
+  form: "plain" | "encrypted" | "external";
+  object: SourceObject;
+  /** For an external source, the fields that decide its content. */
+  inputs?: unknown;
+  manifest: Manifest;
+}
+
+/** The source that a manifest is, or makes. */
+export function sourceIn(manifest: Manifest): SourceManifest | undefined {
+  if (isKind(manifest, "", "ConfigMap")) return stored("ConfigMap", manifest);
+  if (isKind(manifest, "", "Secret")) return stored("Secret", manifest);
+  if (isKind(manifest, "bitnami.com", "SealedSecret")) return sealed(manifest);
+  if (isKind(manifest, "external-secrets.io", "ExternalSecret")) return external(manifest);
+  return undefined;
+}
+
+function stored(kind: SourceKind, manifest: Manifest): SourceManifest {
+  const [data, binaryData, stringData] = ["data", "binaryData", "stringData"].map((field) =>
+    stringsAt(manifest, field),
+  );
+  const head = { metadata: metadataAt(manifest, "metadata"), type: textAt(manifest.object, "type") };
+  if (!isEncrypted(manifest.object))
+    return { kind, form: "plain", object: { ...head, data, binaryData, stringData }, manifest };
+
+  // SOPS may have been told to leave some values readable, and those must not reach a hash that has no key.
+  const values = { ...data, ...binaryData, ...stringData };
+  const form = Object.values(values).every((value) => value === "" || isCiphertext(value)) ? "encrypted" : "plain";
+  return { kind, form, object: { ...head, [kind === "Secret" ? "stringData" : "data"]: values }, manifest };
+}
+
+function sealed(manifest: Manifest): SourceManifest {
+  const encrypted = stringsAt(manifest, "spec", "encryptedData");
+  // A templated key may be made from any of the others.
+  const templated = Object.entries(stringsAt(manifest, "spec", "template", "data") ?? {}).map(
+    ([key, template]) =>
+      [
+        key,
+        template +
+          Object.values(encrypted ?? {})
+            .sort()
+            .join(),
+      ] as const,
+  );
+  const stringData = { ...encrypted, ...Object.fromEntries(templated) };
+  const metadata = metadataAt(manifest, "spec", "template", "metadata");
+  return { kind: "Secret", form: "encrypted", object: { metadata, stringData }, manifest };
+}
+
+function external(manifest: Manifest): SourceManifest | undefined {
+  const spec = dig(manifest.object, "spec");
+  const target = dig(spec, "target");
+  if (dig(target, "creationPolicy") === "None" || dig(target, "manifest")) return undefined;
+  const from = dig(target, "template") ? ["spec", "target", "template", "metadata"] : ["metadata"];
+  const metadata = { ...metadataAt(manifest, ...from), name: textAt(target, "name") ?? manifest.name };
+  const inputs = [
+    dig(spec, "data"),
+    dig(spec, "dataFrom"),
+    dig(target, "template", "data"),
+    dig(target, "template", "templateFrom"),
+  ];
+  return { kind: "Secret", form: "external", object: { metadata }, inputs, manifest };
+}
+
+function stringsAt(manifest: Manifest, ...path: Path): Strings | undefined {
+  return validated<Strings>(manifest, "strings", ...path);
+}
+
+/** Drops the fields that an export from a cluster adds, such as the UID, which would change a Secret's digest. */
+export function metadataAt(manifest: Manifest, ...path: Path): ObjectMeta {
+  const { labels, annotations } = validated<ObjectMeta>(manifest, "metadata", ...path) ?? {};
+  return { name: manifest.name, namespace: manifest.namespace, labels, annotations };
+}
+
+// The API server validates what a cluster pass reads, but nothing has validated a file. These schemas cover the
+// fields that the rules read. No message quotes a value, which may be a Secret's.
+
+const text = v.pipe(v.union([v.string(), v.number(), v.boolean()], "a string"), v.transform(String));
+const isMap = v.custom<Record<string, unknown>>(isFields, "a map");
+const fields = <E extends v.ObjectEntries>(entries: E): v.GenericSchema =>
+  v.optional(v.pipe(isMap, v.looseObject(entries)));
+const list = (item: v.GenericSchema): v.GenericSchema => v.optional(v.array(item, "a list"));
+// Not `v.record`, which drops a key named `constructor`.
+const strings = v.optional(
+  v.pipe(
+    isMap,
+    v.check((map) => Object.values(map).every((value) => typeof value !== "object"), "a map of strings"),
+    v.transform((map) => Object.fromEntries(Object.entries(map).map(([key, value]) => [key, String(value)]))),
+  ),
+);
+
+const name = v.optional(text);
+const metadata = fields({ labels: strings, annotations: strings });
+const ref = fields({ name, secretName: name, key: name, items: list(fields({ key: name })) });
+const containers = list(
+  fields({
+    env: list(fields({ valueFrom: fields({ configMapKeyRef: ref, secretKeyRef: ref }) })),
+    envFrom: list(fields({ configMapRef: ref, secretRef: ref })),
+    volumeMounts: list(fields({})),
+  }),
+);
+const mountable = { configMap: ref, secret: ref };
+const volumes = list(fields({ ...mountable, projected: fields({ sources: list(fields(mountable)) }) }));
+
+const schemas = {
+  metadata,
+  strings,
+  template: fields({ metadata, spec: fields({ containers, initContainers: containers, volumes }) }),
+};
+
+/** The value at a path of a manifest, validated, with numbers and booleans as the strings that they stand for. */
+export function validated<T>(
+  { origin, where, kind, name, object }: Manifest,
+  schema: keyof typeof schemas,
+  ...path: Path
+): T | undefined {
+  const value = schema === "strings" ? emptied(dig(object, ...path)) : withoutNulls(dig(object, ...path));
+  const { issues: [issue] = [], output } = v.safeParse(schemas[schema], value, { abortEarly: true });
+  if (!issue) return output as T | undefined;
+  const field = [...path, ...(issue.path ?? []).map(({ key }) => String(key))].join(".");
+  const line = origin.type === "file" ? origin.line : undefined;
+  throw new ManifestError(where, line, `${kind}/${name}: ${field} must be ${issue.message}`);
+}
+
+/** To Kubernetes a field left empty is a field left out. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.filter((item) => item !== null).map(withoutNulls);
+  if (!isFields(value)) return value ?? undefined;
+  const present = Object.entries(value).filter(([, item]) => item !== null);
+  return Object.fromEntries(present.map(([key, item]) => [key, withoutNulls(item)]));
+}
+
+/** A key of a ConfigMap or Secret with no value still exists, as an empty string. */
+function emptied(value: unknown): unknown {
+  if (!isFields(value)) return value ?? undefined;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, item ?? ""]));
+}

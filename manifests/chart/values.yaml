@@ -40,6 +40,8 @@ flux: false
 customKinds: []
 # Ships the empty Secret restamp-key. Turn it off for a second release in one namespace.
 createKeySecret: true
+# Ships the empty ConfigMap restamp-state. Left empty, it follows createKeySecret.
+createStateConfigMap: null # type: boolean
 
 # Commits restarts instead of patching them, once repo is set. See docs/write-back.md.
 git:

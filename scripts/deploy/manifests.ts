@@ -1,7 +1,7 @@
 import type { Files } from "../files.ts";
 import { podMonitor, prometheusRule } from "./monitoring.ts";
 import { labels, podTemplate, serving, systemNamespace } from "./pod.ts";
-import { grant, keySecret, serviceAccount } from "./rbac.ts";
+import { grant, keySecret, serviceAccount, stateConfigMap } from "./rbac.ts";
 import { standardRights, stateRights } from "./rights.ts";
 import { sidecarApp, sidecarRbac } from "./sidecar.ts";
 import { kustomization, noted, yamlFile } from "./yaml.ts";
@@ -55,7 +55,8 @@ const networkPolicy = {
 
 /** These name no namespace, so that one set of files serves any. */
 export function manifestFiles(): Files {
-  const key = yamlFile("Restamp fills it. Leave `data` out, so that no sync empties it again.", keySecret);
+  const advice = "Restamp fills it. Leave `data` out, so that no sync empties it again.";
+  const filledByRestamp = { "key.yaml": yamlFile(advice, keySecret), "state.yaml": yamlFile(advice, stateConfigMap) };
   return {
     ...kustomization("manifests/namespace", { "namespace.yaml": yamlFile("", namespace) }),
     ...kustomization("manifests/rbac/account", {
@@ -64,7 +65,7 @@ export function manifestFiles(): Files {
         serviceAccount(name),
         ...grant("Role", `${name}-state`, stateRights, name),
       ),
-      "key.yaml": key,
+      ...filledByRestamp,
     }),
     ...kustomization("manifests/rbac/cluster", {
       "cluster-role.yaml": yamlFile(
@@ -79,7 +80,7 @@ export function manifestFiles(): Files {
     ...kustomization("manifests/sidecar", {
       "app.yaml": yamlFile("An application that restarts itself. See docs/sidecar.md.", ...sidecarApp),
       "rbac.yaml": yamlFile("", ...sidecarRbac),
-      "key.yaml": key,
+      ...filledByRestamp,
     }),
     ...kustomization("manifests/monitoring", {
       "pod-monitor.yaml": yamlFile("Needs the Prometheus Operator. See docs/monitoring.md.", podMonitor),

@@ -1,5 +1,5 @@
 import { labels } from "./pod.ts";
-import { keySecretName, type Right, toRule } from "./rights.ts";
+import { keySecretName, type Right, stateConfigMapName, toRule } from "./rights.ts";
 import { noted } from "./yaml.ts";
 
 const rbacGroup = "rbac.authorization.k8s.io";
@@ -8,13 +8,15 @@ export function serviceAccount(name: string): object {
   return { apiVersion: "v1", kind: "ServiceAccount", metadata: { name, labels: labels() } };
 }
 
-/** It has no `data` field at all, so no apply or sync takes back what Restamp puts there. */
-export const keySecret = {
-  apiVersion: "v1",
-  kind: "Secret",
-  metadata: { name: keySecretName, labels: labels() },
-  type: "Opaque",
-};
+/** An object that Restamp fills. It has no `data` field at all, so no apply or sync takes back what is put there. */
+function emptyObject(kind: "Secret" | "ConfigMap", name: string): object {
+  // Flux would otherwise remove what an operator has written to it with kubectl.
+  const annotations = { "kustomize.toolkit.fluxcd.io/ssa": "Merge" };
+  return { apiVersion: "v1", kind, metadata: { name, labels: labels(), annotations } };
+}
+
+export const keySecret = { ...emptyObject("Secret", keySecretName), type: "Opaque" };
+export const stateConfigMap = emptyObject("ConfigMap", stateConfigMapName);
 
 /**
  * A role and its binding. The account has no namespace: a RoleBinding then means its own, and kustomize fills one in

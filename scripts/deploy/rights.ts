@@ -15,6 +15,7 @@ export interface PolicyRule {
 }
 
 export const keySecretName = "restamp-key";
+export const stateConfigMapName = "restamp-state";
 
 const read = ["get", "list", "watch"];
 const restart = ["get", "list", "patch"];
@@ -81,6 +82,13 @@ export const stateRights: Right[] = [
     names: [keySecretName],
     verbs: ["get", "patch"],
     why: "Fill and read its own key, which is never a source",
+  },
+  {
+    group: "",
+    resources: ["configmaps"],
+    names: [stateConfigMapName],
+    verbs: ["get", "update"],
+    why: "Keep halts between passes; it is never a source",
   },
 ];
 

@@ -17,6 +17,7 @@ eviction: true
 flux: true
 customKinds: true
 createKeySecret: true
+createStateConfigMap: true
 git:
   repo: true
   branch: true

@@ -79,3 +79,7 @@ state:
     resources: [secrets]
     resourceNames: [restamp-key]
     verbs: [get, patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [restamp-state]
+    verbs: [get, update]

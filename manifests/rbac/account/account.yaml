@@ -28,6 +28,11 @@ rules:
     resources: [secrets]
     resourceNames: [restamp-key]
     verbs: [get, patch]
+  # Keep halts between passes; it is never a source
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [restamp-state]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -6,4 +6,6 @@ metadata:
   name: restamp-key
   labels:
     app.kubernetes.io/name: restamp
+  annotations:
+    kustomize.toolkit.fluxcd.io/ssa: Merge
 type: Opaque

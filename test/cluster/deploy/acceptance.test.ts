@@ -39,16 +39,19 @@ test("the same check refuses a pod that may gain privileges", async ({ ns }) => 
   await expect(submit(ns, objects)).rejects.toThrow(/forbidden: violates PodSecurity "restricted/);
 });
 
-test("neither a Helm upgrade nor an apply of either kind empties the key", async ({ ns }) => {
+test("neither a Helm upgrade or rollback nor an apply of either kind empties the key or the state", async ({ ns }) => {
   const data = { key: btoa("filled by Restamp") };
+  const filled = Object.entries({ Secret: "restamp-key", ConfigMap: "restamp-state" });
   const upgrade = ["upgrade", "--install", "restamp", chart, "--set=reloader.watchGlobally=false"];
   await ns.helm(upgrade);
-  await ns.patch("Secret", "restamp-key", { data }, { manager: "restamp" });
+  for (const [kind, name] of filled) await ns.patch(kind, name, { data }, { manager: "restamp" });
 
   await ns.helm([...upgrade, "--set=mode=cronjob,cronjob.suspend=true"]);
-  const key = find(await kustomize("manifests/rbac/account"), "Secret");
-  await ns.kubectl(["apply", "-f=-"], { input: asYaml([key]) });
-  await ns.applyAs("kustomize-controller", key);
+  await ns.helm(["rollback", "restamp"]);
+  const account = await kustomize("manifests/rbac/account");
+  const shipped = filled.map(([kind, name]) => find(account, kind, name));
+  await ns.kubectl(["apply", "-f=-"], { input: asYaml(shipped) });
+  await ns.applyAs("kustomize-controller", ...shipped);
 
-  expect((await ns.get("Secret", "restamp-key")).data).toEqual(data);
+  for (const [kind, name] of filled) expect((await ns.get(kind, name)).data, name).toEqual(data);
 });

@@ -80,10 +80,13 @@ describe.sequential("with the shipped account", () => {
     await (await startPod(ns, find(objects, "Deployment"))).during(() => driftUnderLoop(ns));
   });
 
-  test("no source can be written, not even in its own namespace and with every optional right", async () => {
+  test("its state can be written and no source, not even in its own namespace and with every optional right", async () => {
     const ns = await Sandbox.create(plane.cluster);
     await install(ns, await kustomize("kustomize/base", { components }));
     const api = new Api({ ...plane.cluster, token: await ns.tokenOf("restamp", "restamp-system") });
+
+    const state = "/api/v1/namespaces/restamp-system/configmaps/restamp-state";
+    await api.put(state, { ...(await api.get(state)), data: {} });
 
     for (const namespace of [ns.name, "restamp-system"]) {
       for (const source of [configMap("mine", {}), secret("mine", {})]) {
@@ -92,6 +95,7 @@ describe.sequential("with the shipped account", () => {
         await api.get(`${path}/mine`);
         const writes = [
           api.post(path, source),
+          api.put(`${path}/mine`, source),
           api.patch(`${path}/mine`, {}),
           api.delete(`${path}/mine`),
           api.delete(path),

@@ -55,6 +55,10 @@ export class Api {
     return this.send("POST", path, body);
   }
 
+  put(path: string, body: object): Promise<any> {
+    return this.send("PUT", path, body);
+  }
+
   patch(path: string, body: object, type: "merge" | "strategic-merge" = "merge"): Promise<any> {
     return this.send("PATCH", path, body, `application/${type}-patch+json`);
   }

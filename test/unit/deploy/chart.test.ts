@@ -43,6 +43,16 @@ describe.concurrent("the chart", () => {
     ]);
   });
 
+  test.for([
+    [{}, ["restamp-key", "restamp-state"]],
+    [{ createKeySecret: false }, []],
+    [{ createKeySecret: false, createStateConfigMap: true }, ["restamp-state"]],
+    [{ createStateConfigMap: false }, ["restamp-key"]],
+  ])("with %j ships %j for Restamp to fill", async ([values, names]) => {
+    const objects = (await helm(values)).filter(({ kind }) => kind === "Secret" || kind === "ConfigMap");
+    expect(objects.map(({ metadata }) => metadata.name)).toEqual(names);
+  });
+
   test("turns values into flags", async () => {
     expect(await argsFor(flagValues)).toEqual([
       "run",

@@ -15,6 +15,7 @@ describe.concurrent("the overlays", () => {
     }
     expect(JSON.stringify(objects)).not.toMatch(/runAsUser|runAsGroup|fsGroup/);
     expect(find(objects, "Secret", "restamp-key")).not.toHaveProperty("data");
+    expect(find(objects, "ConfigMap", "restamp-state")).not.toHaveProperty("data");
   });
 
   test.for(["argocd", "flux"])("%s has the CronJob behind its hook, and both wait", async (overlay) => {
@@ -29,7 +30,7 @@ describe.concurrent("the overlays", () => {
   test("namespaced has nothing cluster-wide and names no namespace", async () => {
     const objects = await kustomize("kustomize/overlays/namespaced");
     const kinds = new Set(objects.map(({ kind }) => kind));
-    expect(kinds).toEqual(new Set(["ServiceAccount", "Role", "RoleBinding", "Secret", "Deployment"]));
+    expect(kinds).toEqual(new Set(["ServiceAccount", "Role", "RoleBinding", "Secret", "ConfigMap", "Deployment"]));
     expect(JSON.stringify(objects)).not.toContain('"namespace":');
   });
 

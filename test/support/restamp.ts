@@ -9,13 +9,16 @@ export interface Result {
 }
 
 export interface RunOptions {
-  /** The whole environment. Nothing is inherited, so no test can find the user's own cluster. */
+  /** Added to `defaultEnv`. Nothing is inherited, so no test can find the user's own cluster. */
   env?: NodeJS.ProcessEnv;
   cwd?: string;
   stdin?: string | Uint8Array;
   signal?: AbortSignal;
   terminal?: boolean;
 }
+
+/** Canary and soak would make every test wait. To get the product's own default, set the variable to `undefined`. */
+export const defaultEnv: NodeJS.ProcessEnv = { RESTAMP_CANARY: "0", RESTAMP_SOAK: "0s" };
 
 /** Starts a command line in this process. `output` grows as it runs. */
 export function start(args: string[], options: RunOptions = {}) {
@@ -25,7 +28,7 @@ export function start(args: string[], options: RunOptions = {}) {
     isTTY: terminal,
     write: (text: string | Uint8Array) => (output[name] += Buffer.from(text).toString()),
   });
-  const io = { env, cwd, signal, stdout: stream("stdout"), stderr: stream("stderr") };
+  const io = { env: { ...defaultEnv, ...env }, cwd, signal, stdout: stream("stdout"), stderr: stream("stderr") };
   const done = main(args, { ...io, stdin: () => Readable.from([Buffer.from(stdin)]) });
   return { output, done: done.then((code): Result => ({ code, ...output })) };
 }
@@ -36,7 +39,11 @@ export function restamp(args: string[], options?: RunOptions): Promise<Result> {
 
 /** Starts the bundle as a process of its own, for tests of signals, pipes and packaging. */
 export function spawnRestamp(bin: string, args: string[], { env = {}, cwd }: RunOptions = {}) {
-  const child = spawn(process.execPath, [bin, ...args], { env, cwd, stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(process.execPath, [bin, ...args], {
+    env: { ...defaultEnv, ...env },
+    cwd,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   const output = { stdout: "", stderr: "" };
   child.stdout.on("data", (chunk) => (output.stdout += chunk));
   child.stderr.on("data", (chunk) => (output.stderr += chunk));

@@ -7,11 +7,11 @@ export interface Invocation<O> {
   args: string[];
   io: Io;
   log: Logger;
-  /** Says what is going on, in case it lasts. `undefined` ends that, as before a report. */
+  /** Sets the activity on the progress line. `undefined` clears the line, as is needed before printing a report. */
   progress: (activity: string | undefined) => void;
 }
 
-/** A row of the command table. It loads no more than its options until it runs. */
+/** A row of the command table. Only its options are loaded at start-up; `run` imports the rest. */
 export interface Command<O = never> {
   name: string;
   /** In commander's notation, such as `<base> [head]`. */

@@ -4,14 +4,14 @@ export interface Output {
   columns?: number;
 }
 
-/** All that a command knows of its process, so that tests can run one without spawning it. */
+/** A command's access to its process. Tests pass their own, and so need not spawn one. */
 export interface Io {
   env: NodeJS.ProcessEnv;
   cwd: string;
   stdin: () => AsyncIterable<Uint8Array>;
   stdout: Output;
   stderr: Output;
-  /** SIGTERM or SIGINT. */
+  /** Aborts on SIGTERM or SIGINT. */
   signal: AbortSignal;
 }
 

@@ -8,11 +8,11 @@ import { flagOf, type Option, resolve, type Values } from "./options/option.ts";
 import { fromReloader, isSwitchValue, notesOnVariables } from "./reloader-spellings.ts";
 import { version } from "./version.ts";
 
-export interface Request {
+export interface ParsedCommandLine {
   command: Command;
   args: string[];
   options: Values<typeof logging>;
-  /** About the flags and variables that have no effect. */
+  /** Messages about Reloader flags and variables that have no effect. */
   notes: string[];
 }
 
@@ -22,8 +22,8 @@ export interface Row {
   option: Option<unknown>;
 }
 
-const about = "Restarts Kubernetes workloads whose ConfigMaps or Secrets changed.";
-const aboutVariables = "Every option is also a variable: --log-level is RESTAMP_LOG_LEVEL.";
+const description = "Restarts Kubernetes workloads whose ConfigMaps or Secrets changed.";
+const variablesHelp = "Every option is also a variable: --log-level is RESTAMP_LOG_LEVEL.";
 
 export function rowsOf({ groups }: Command): Row[] {
   return [...groups, logging].flatMap(({ title, options }) =>
@@ -32,12 +32,12 @@ export function rowsOf({ groups }: Command): Row[] {
 }
 
 /** What the command line asks for. `undefined` when that was help or the version, which has been printed. */
-export function parseCommandLine(words: string[], io: Io): Request | undefined {
-  const { argv, notes } = fromReloader(withCommand(words, io));
+export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | undefined {
+  const { argv, notes } = fromReloader(withCommand(args, io));
   if (argv[0] === "run") notes.push(...notesOnVariables(io.env));
-  let request: Request | undefined;
+  let parsed: ParsedCommandLine | undefined;
   const program = new Parser("restamp")
-    .description(about)
+    .description(description)
     .version(version)
     .enablePositionalOptions()
     .exitOverride()
@@ -49,10 +49,15 @@ export function parseCommandLine(words: string[], io: Io): Request | undefined {
     const rows = rowsOf(command);
     const parser = program.command(`${command.name} ${command.arguments ?? ""}`.trim()).description(command.summary);
     for (const row of rows) parser.addOption(toFlag(row));
-    parser.addHelpText("after", `\n${aboutVariables}\n${examplesText(command.examples)}`).action(() => {
+    parser.addHelpText("after", `\n${variablesHelp}\n${examplesText(command.examples)}`).action(() => {
       const given = parser.opts<Record<string, string[] | undefined>>();
       const values = rows.map(({ key, option }) => [key, resolve(key, option, given[key], io.env)]);
-      request = { command, args: parser.args, notes, options: Object.fromEntries(values) as Request["options"] };
+      parsed = {
+        command,
+        args: parser.args,
+        notes,
+        options: Object.fromEntries(values) as ParsedCommandLine["options"],
+      };
     });
   }
 
@@ -63,9 +68,9 @@ export function parseCommandLine(words: string[], io: Io): Request | undefined {
     if (error.code === "commander.help" && error.exitCode !== 0) {
       throw new UsageError(`name a command: ${commands.map(({ name }) => name).join(", ")}; see restamp --help`);
     }
-    if (error.exitCode !== 0) throw new UsageError(complaintOf(error));
+    if (error.exitCode !== 0) throw new UsageError(usageMessageOf(error));
   }
-  return request;
+  return parsed;
 }
 
 /**
@@ -78,12 +83,15 @@ function withCommand(argv: string[], { stdout, env }: Io): string[] {
   return first.startsWith("-") && !["-h", "--help", "-V", "--version"].includes(first) ? ["run", ...argv] : argv;
 }
 
-/** The value of a mistyped flag may be a credential. */
-function complaintOf({ message }: CommanderError): string {
+/** Commander's message without the value of an unknown flag, which may be a credential. */
+function usageMessageOf({ message }: CommanderError): string {
   return message
     .replace(/^error: /, "")
     .replace(/^(unknown option '[^=\s]*)[=\s].*'/s, "$1'")
-    .replace(/^too many arguments for 'run'\..*/, "a word follows no flag that takes one; a command goes first")
+    .replace(
+      /^too many arguments for 'run'\..*/,
+      "unexpected argument: the command must come first, and a value must follow its flag",
+    )
     .replaceAll("\n", " ");
 }
 
@@ -96,17 +104,17 @@ function toFlag({ key, title, option }: Row): Flag {
     .argParser((text: string, earlier: string[] | undefined) => [...(earlier ?? []), text]);
 }
 
-/** A switch takes `--x`, `--x=false` and `--x false`, and never swallows any other word. */
+/** Rewrites each switch as `--x=value`, so that `--x false` works and no other argument is taken as its value. */
 function withSwitchValues(argv: string[]): string[] {
   const rows = commands.filter(({ name }) => name === argv[0]).flatMap(rowsOf);
   const switches = new Set(rows.filter(({ option }) => !option.placeholder).map(({ key }) => flagOf(key)));
-  const words = [...argv];
-  for (let index = 0; index < words.length && words[index] !== "--"; index++) {
-    if (!switches.has(words[index]!)) continue;
-    const hasValue = isSwitchValue(words[index + 1]);
-    words[index] += `=${hasValue ? words.splice(index + 1, 1)[0]!.toLowerCase() : "true"}`;
+  const args = [...argv];
+  for (let index = 0; index < args.length && args[index] !== "--"; index++) {
+    if (!switches.has(args[index]!)) continue;
+    const hasValue = isSwitchValue(args[index + 1]);
+    args[index] += `=${hasValue ? args.splice(index + 1, 1)[0]!.toLowerCase() : "true"}`;
   }
-  return words;
+  return args;
 }
 
 function examplesText(examples: Command["examples"]): string {

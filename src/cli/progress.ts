@@ -3,13 +3,13 @@ import { printable } from "../util/text.ts";
 import type { Output } from "./io.ts";
 
 const clearLine = "\r\x1b[K";
-/** A short pass says nothing. A terminal can take more news than a log. */
+/** The first delay keeps a short pass silent. A terminal is updated more often than a log. */
 const intervals = { terminal: { first: 700, next: 100 }, log: { first: 5000, next: 5000 } };
 
 export interface Progress {
-  /** Stderr for everything else: it clears the progress line first. */
+  /** Use this for all other writes to stderr. It clears the progress line first. */
   stderr: Output;
-  /** Says what is going on now, which is shown if it lasts. */
+  /** Sets the current activity, which is shown after a delay. */
   report: (activity: string, log: Logger) => void;
   stop: () => void;
 }

@@ -1,6 +1,6 @@
 import { own } from "../core/model/objects.ts";
 
-// What people and charts write for Reloader, turned into Restamp's own flags. The rest of the parser knows none of it.
+// Translates Reloader's flags and value syntax into Restamp's, so that the parser needs no special cases for them.
 
 export interface Translation {
   argv: string[];
@@ -22,7 +22,7 @@ function modernSelector(text: string): string {
 
 const levels = { warning: "warn", panic: "fatal" };
 
-const values: Record<string, (text: string) => string> = {
+const translators: Record<string, (text: string) => string> = {
   "--namespaces": unquoted,
   "--namespaces-to-ignore": unquoted,
   "--resources-to-ignore": unquoted,
@@ -34,7 +34,7 @@ const values: Record<string, (text: string) => string> = {
 
 const noProfiler = "pprof profiles Go programs, and Restamp is not one";
 
-const meaningless: Record<string, { isSwitch?: true; why: string }> = {
+const ignoredFlags: Record<string, { isSwitch?: true; why: string }> = {
   "--sync-after-restart": { isSwitch: true, why: "every pass finds what changed while Restamp was down" },
   "--enable-ha": { isSwitch: true, why: "passes always take turns through a Lease, so any number of replicas is safe" },
   "--enable-pprof": { isSwitch: true, why: noProfiler },
@@ -51,13 +51,13 @@ export function fromReloader(given: readonly string[]): Translation {
   while (words.length > 0 && words[0] !== "--") {
     const word = words.shift()!.replace(/^--is-argo-rollouts/i, (flag) => flag.toLowerCase());
     const [, flag = "", attached] = /^(--[^=]+)(?:=(.*))?$/s.exec(word) ?? [];
-    const [respell, dropped] = [own(values, flag), own(meaningless, flag)];
+    const [translate, ignored] = [own(translators, flag), own(ignoredFlags, flag)];
 
-    if (dropped) {
-      if (attached === undefined && (!dropped.isSwitch || isSwitchValue(words[0]))) words.shift();
-      notes.add(`${flag} has no effect: ${dropped.why}`);
-    } else if (respell && (attached ?? words[0]) !== undefined) {
-      const text = respell(attached ?? words.shift()!);
+    if (ignored) {
+      if (attached === undefined && (!ignored.isSwitch || isSwitchValue(words[0]))) words.shift();
+      notes.add(`${flag} has no effect: ${ignored.why}`);
+    } else if (translate && (attached ?? words[0]) !== undefined) {
+      const text = translate(attached ?? words.shift()!);
       // An empty list of namespaces leaves the scope to KUBERNETES_NAMESPACE, and must not widen it to the cluster.
       if (text !== "" || flag !== "--namespaces") argv.push(`${flag}=${text}`);
     } else argv.push(word);

@@ -1,33 +1,33 @@
 import type { PassResult } from "../reconcile/result.ts";
 import { minute } from "../util/duration.ts";
 
-/** Every request has a deadline far short of this, so a loop that is silent for longer will stay so. */
-const longestSilence = 10 * minute;
+/** Every request's deadline is far shorter, so a loop without a heartbeat for this long is stuck. */
+const heartbeatTimeout = 10 * minute;
 
-/** What the probes answer. An API server that is down fails neither: a restart would not bring it back. */
+/** The liveness and readiness probes. An API server outage fails neither, since a restart would not help. */
 export class Health {
-  #heardAt: number;
+  #lastBeatAt: number;
   #ready = false;
 
   constructor(
     private readonly lockTimeout: number,
     private readonly now: () => number = () => performance.now(),
   ) {
-    this.#heardAt = now();
+    this.#lastBeatAt = now();
   }
 
-  /** The loop has gone round, or a pass has taken a step. */
+  /** Called on each iteration of the loop and each step of a pass. */
   beat(): void {
-    this.#heardAt = this.now();
+    this.#lastBeatAt = this.now();
   }
 
-  /** A pass that could list nothing shows a broken install, which must not replace one that works. */
+  /** A pod whose passes can list nothing stays unready, so that a broken upgrade does not replace a working pod. */
   passed({ outcomes, errors }: Pick<PassResult, "outcomes" | "errors">): void {
     this.#ready ||= errors.length === 0 || outcomes.length > 0;
   }
 
   isLive(): boolean {
-    return this.now() - this.#heardAt < longestSilence + this.lockTimeout;
+    return this.now() - this.#lastBeatAt < heartbeatTimeout + this.lockTimeout;
   }
 
   isReady(): boolean {

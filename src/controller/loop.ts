@@ -20,70 +20,71 @@ export interface LoopSettings {
   onFailure: () => void;
 }
 
-const longestBackoff = 30 * second;
-/** The Lease is left free for a part of the time, or a busy loop would keep hooks and other replicas from it. */
-const rest = { share: 1 / 4, longest: 300 };
+const maxBackoff = 30 * second;
+/** The pause after each pass. Without it, a busy loop would starve hooks and other replicas of the Lease. */
+const leaseGap = { share: 1 / 4, maxMs: 300 };
 
 /** Makes passes, one at a time, until the context's signal aborts. No failure ends it. */
 export async function runLoop(given: Context, settings: LoopSettings): Promise<void> {
   const { signal, log, api, dryRun, policy } = given;
   const { health } = settings;
-  const [agenda, hints, bell] = [new WorkQueue(), new Hints(given), new Wakeup()];
+  const [queue, hints, wakeup] = [new WorkQueue(), new Hints(given), new Wakeup()];
   const context: Context = {
     ...given,
-    // A dry run cannot note when it first saw a change, so it might wait for quiet for ever.
+    // A dry run cannot record when it first saw a change, so --settle might never end.
     policy: dryRun ? { ...policy, settle: 0 } : policy,
     progress: () => health.beat(),
     onSnapshot: settings.watch ? hints.learn.bind(hints) : undefined,
   };
   const ask = (namespaces: Coverage): void => {
-    agenda.ask(namespaces);
-    bell.ring();
+    queue.ask(namespaces);
+    wakeup.wake();
   };
   let failures = 0;
 
   async function onePass(): Promise<void> {
     let taken: Coverage = [];
-    // Whoever had the Lease meanwhile may have started rollouts, for writes that the watches have seen by now.
+    // This runs once the Lease is held. The previous holder may have started rollouts for changes that the watches
+    // have seen since, and the budget must count those.
     const choose = async (): Promise<Coverage> => {
-      agenda.ask(await hints.sift(performance.now()));
-      return (taken = agenda.take(performance.now()));
+      queue.ask(await hints.sift(performance.now()));
+      return (taken = queue.take(performance.now()));
     };
     try {
       const result = await pass(context, choose);
       failures = 0;
-      // A dry run's queue never moves.
-      if (!dryRun) agenda.record(result, performance.now(), result.outcomes.length > 0 ? api.now() : 0);
+      // A dry run restarts nothing, so its deferred workloads would be requeued for ever.
+      if (!dryRun) queue.record(result, performance.now(), result.outcomes.length > 0 ? api.now() : 0);
       health.passed(result);
       settings.onPass(result);
-      await pause(Math.min(result.seconds * second * rest.share, rest.longest), signal);
+      await pause(Math.min(result.seconds * second * leaseGap.share, leaseGap.maxMs), signal);
     } catch (error) {
       if (signal.aborted) return;
       log.error(`a pass failed, and will be tried again: ${messageOf(error)}`);
-      agenda.ask(taken);
+      queue.ask(taken);
       settings.onFailure();
-      await pause(backoff(++failures, longestBackoff), signal);
+      await pause(backoff(++failures, maxBackoff), signal);
     }
   }
 
-  // Each watch listens to it.
+  // Each watch adds a listener to the signal.
   setMaxListeners(0, signal);
   const stopped = once(signal, "abort").then(() => {
     log.info("stopping");
-    bell.ring();
+    wakeup.wake();
   });
   const stopSchedule = startSchedule(settings.schedule, log, () => ask(undefined));
   try {
     if (settings.watch) {
-      const watching = startWatches(context, { onGap: ask, onHint: (hint) => (hints.add(hint), bell.ring()) });
+      const watching = startWatches(context, { onGap: ask, onHint: (hint) => (hints.add(hint), wakeup.wake()) });
       await Promise.race([watching, stopped]);
     }
     while (!signal.aborted) {
       health.beat();
       const now = performance.now();
-      if (agenda.dueAt() <= now) await onePass();
-      else if (hints.dueAt() <= now) agenda.ask(await hints.sift(now));
-      else await bell.wait(Math.min(agenda.dueAt() - now, hints.dueAt() - now, minute));
+      if (queue.dueAt() <= now) await onePass();
+      else if (hints.dueAt() <= now) queue.ask(await hints.sift(now));
+      else await wakeup.wait(Math.min(queue.dueAt() - now, hints.dueAt() - now, minute));
     }
   } finally {
     await stopSchedule();

@@ -8,12 +8,12 @@ export function checkSchedule(expression: string): void {
   }
 }
 
-/** Calls `onTick` on the schedule, and answers with the way to stop that. */
+/** Calls `onTick` on the schedule, and returns a function that stops it. */
 export function startSchedule(expression: string, log: Logger, onTick: () => void): () => Promise<void> {
-  // Left alone, node-cron writes to the console in a format of its own.
+  // By default node-cron writes to the console in a format of its own.
   const debug = (message: unknown): void => log.debug(`schedule: ${messageOf(message)}`);
   const task = schedule(expression, onTick, { logger: { debug, info: debug, warn: debug, error: debug } });
-  // It skips a tick that comes late, as on a throttled CPU. A late pass is better than none.
+  // node-cron skips a tick that is late, as on a throttled CPU. The pass should still run.
   task.on("execution:missed", onTick);
   return async () => task.destroy();
 }

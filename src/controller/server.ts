@@ -13,24 +13,24 @@ export interface ListenAddress {
   port: number;
 }
 
-type Answer = [status: number, body: string];
+type Reply = [status: number, body: string];
 
-/** Serves metrics and probes, and answers with the way to stop that. */
+/** Serves metrics and probes, and returns a function that stops the server. */
 export async function serve(
   address: ListenAddress,
   health: Health,
   metrics: Metrics,
   log: Logger,
 ): Promise<() => void> {
-  const answer = async (path: string): Promise<Answer> => {
+  const route = async (path: string): Promise<Reply> => {
     if (path === "/metrics") return [200, await metrics.text()];
-    if (path === "/healthz" || path === "/live") return health.isLive() ? [200, "alive"] : [500, "the loop is wedged"];
+    if (path === "/healthz" || path === "/live") return health.isLive() ? [200, "alive"] : [500, "the loop is stuck"];
     if (path === "/readyz") return health.isReady() ? [200, "ready"] : [503, "not ready"];
     return [404, "try /metrics, /healthz or /readyz"];
   };
   const server = createServer(({ url = "" }, response) => {
-    void answer(url.split("?")[0]!)
-      .catch((error: unknown): Answer => [500, messageOf(error)])
+    void route(url.split("?")[0]!)
+      .catch((error: unknown): Reply => [500, messageOf(error)])
       .then(([status, body]) => response.writeHead(status, { "content-type": contentType }).end(body));
   });
 

@@ -16,10 +16,10 @@ interface Listener {
   onGap(namespaces: Coverage): void;
 }
 
-/** A watch that ends sooner is a setback even if it ends well, or a proxy that cuts them would be asked nonstop. */
+/** A watch that ends sooner backs off even without an error, or a proxy that cuts watches would cause a hot loop. */
 const healthyAfter = 10 * second;
-const longestBackoff = { outage: 10 * second, refusal: minute };
-const refusals = [403, 404, 405];
+const maxBackoff = { outage: 10 * second, denied: minute };
+const deniedStatuses = [403, 404, 405];
 const expired = 410;
 
 /**
@@ -44,11 +44,11 @@ async function keepWatching(
   const resource = kind === providerClass ? mountReports : sourceKinds[kind];
   const query: Query = { resource, namespace, fieldSelector, metadataOnly: true };
   let version: string | undefined;
-  let setbacks = 0;
+  let failures = 0;
 
   while (!signal.aborted) {
     const began = performance.now();
-    let longest = longestBackoff.outage;
+    let maxDelay = maxBackoff.outage;
     try {
       if (!version) {
         version = await api.latestVersion(query);
@@ -58,21 +58,21 @@ async function keepWatching(
       for await (const { type, object } of api.watch<KubeObject>(query, version, signal)) {
         const { namespace = "", name, labels, resourceVersion } = object.metadata;
         version = resourceVersion;
-        // Reports come and go with every pod. Only an edit of one is a rotation.
+        // A SecretProviderClassPodStatus is added and deleted with each pod. Only a modification is a rotation.
         if (resource === mountReports && type === "MODIFIED") listener.onHint({ kind, namespace });
         if (resource !== mountReports && type !== "BOOKMARK") listener.onHint({ kind, namespace, name, labels });
       }
     } catch (error) {
       const status = error instanceof ApiError ? error.status : 0;
       if (status === expired) version = undefined;
-      if (refusals.includes(status)) {
+      if (deniedStatuses.includes(status)) {
         warnOnce(`changes will wait for --schedule (--watch=false silences this): ${messageOf(error)}`);
-        longest = longestBackoff.refusal;
+        maxDelay = maxBackoff.denied;
       } else log.debug(`a watch broke: ${messageOf(error)}`);
     }
     listener.onStarted();
-    if (performance.now() - began > healthyAfter) setbacks = 0;
-    else await pause(backoff(setbacks++, longest), signal);
+    if (performance.now() - began > healthyAfter) failures = 0;
+    else await pause(backoff(failures++, maxDelay), signal);
   }
   listener.onStarted();
 }

@@ -35,21 +35,21 @@ export interface WatchEvent<T> {
   object: T;
 }
 
-/** A Kubernetes API server, in raw JSON. Every call has a deadline, and retries what is worth retrying. */
+/** A Kubernetes API client that works on raw JSON. Every request has a deadline, and transient failures are retried. */
 export interface Api {
   readonly server: string;
   /** The context's namespace, else the pod's, else `default`. */
   readonly defaultNamespace: string;
   /**
-   * Epoch milliseconds by the API server's `Date` header, carried forward on the monotonic clock.
-   * Never ahead of the server, and up to a second behind it. Throws before the first response.
+   * The API server's time in epoch milliseconds, from its `Date` header and the monotonic clock.
+   * It is never ahead of the server, and up to a second behind it. Throws before the first response.
    */
   now(): number;
   /** `undefined` only when the API server itself says that this object does not exist. */
   get<T>(address: Address, options?: { metadataOnly?: boolean }): Promise<T | undefined>;
   /**
    * One consistent list. Each item is reduced as its page arrives, and `undefined` drops it.
-   * An expired list starts over, so `reduce` may see an item twice: keep it free of side effects.
+   * An expired list starts over, so `reduce` may see an item twice and must have no side effects.
    */
   list<T, R>(query: Query, reduce: (item: T) => R | undefined): Promise<R[]>;
   create<T>(resource: Resource, namespace: string, body: object, options?: { dryRun?: boolean }): Promise<T>;
@@ -58,7 +58,7 @@ export interface Api {
   replace<T>(address: Address, body: object): Promise<T>;
   /** For subresources such as `eviction`. A PodDisruptionBudget's 429 is thrown at once. */
   post<T>(address: Address, body: object): Promise<T>;
-  /** Throws when the object is already gone; `isNotFound` tells. */
+  /** Throws an error that matches `isNotFound` when the object is already gone. */
   delete(address: Address, options?: DeleteOptions): Promise<void>;
   /** What a group version serves, or `undefined` when the cluster does not have it. */
   resources(apiVersion: string): Promise<ServedResource[] | undefined>;

@@ -1,8 +1,8 @@
 import type { Resource } from "../core/model/objects.ts";
 import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent } from "./api.ts";
-import type { Call } from "./call.ts";
 import { ApiError, isNotFound } from "./errors.ts";
 import { latestVersion, list } from "./list.ts";
+import type { ApiRequest } from "./request.ts";
 import type { Transport } from "./transport.ts";
 import { watch } from "./watch.ts";
 
@@ -31,7 +31,7 @@ export class Client implements Api {
 
   async get<T>(address: Address, options?: { metadataOnly?: boolean }): Promise<T | undefined> {
     try {
-      return await this.#object<T>({ verb: "get", ...address, ...options });
+      return await this.#sendForObject<T>({ verb: "get", ...address, ...options });
     } catch (error) {
       const missing = isNotFound(error) ? error.subject : undefined;
       if (missing?.plural === address.resource.plural && missing.name === address.name) return undefined;
@@ -45,9 +45,9 @@ export class Client implements Api {
 
   create<T>(resource: Resource, namespace: string, body: object, options?: { dryRun?: boolean }): Promise<T> {
     const parameters = { dryRun: options?.dryRun ? "All" : undefined };
-    // With `generateName`, no name clash stops a second attempt from making a second object.
-    const unrepeatable = !(body as Named).metadata?.name && !options?.dryRun;
-    return this.#send({ verb: "create", resource, namespace, body, parameters, unrepeatable });
+    // With `generateName`, a retry would create a second object instead of a conflict.
+    const nonIdempotent = !(body as Named).metadata?.name && !options?.dryRun;
+    return this.#send({ verb: "create", resource, namespace, body, parameters, nonIdempotent });
   }
 
   patch<T>(
@@ -56,11 +56,11 @@ export class Client implements Api {
     type: PatchType = "merge",
     options?: { metadataOnly?: boolean },
   ): Promise<T> {
-    return this.#object({ verb: "patch", ...address, ...options, body, contentType: patchContentTypes[type] });
+    return this.#sendForObject({ verb: "patch", ...address, ...options, body, contentType: patchContentTypes[type] });
   }
 
   replace<T>(address: Address, body: object): Promise<T> {
-    return this.#object({ verb: "update", ...address, body });
+    return this.#sendForObject({ verb: "update", ...address, body });
   }
 
   post<T>(address: Address, body: object): Promise<T> {
@@ -78,13 +78,13 @@ export class Client implements Api {
   }
 
   async resources(apiVersion: string): Promise<ServedResource[] | undefined> {
-    const call: Call = { verb: "get", resource: { apiVersion } };
+    const request: ApiRequest = { verb: "get", resource: { apiVersion } };
     try {
-      const { kind, resources } = await this.#send<{ kind?: string; resources?: ServedResource[] | null }>(call);
-      if (kind !== "APIResourceList") throw this.transport.unexpected(call, "a list of resources");
+      const { kind, resources } = await this.#send<{ kind?: string; resources?: ServedResource[] | null }>(request);
+      if (kind !== "APIResourceList") throw this.transport.unexpected(request, "a list of resources");
       return (resources ?? []).map(({ name, kind, namespaced }) => ({ name, kind, namespaced }));
     } catch (error) {
-      // For a group that it has never heard of, even the API server answers with a bare 404.
+      // For an unknown group the API server answers 404 without a Status, so `isNotFound` does not match.
       if (error instanceof ApiError && error.status === 404) return undefined;
       throw error;
     }
@@ -102,14 +102,14 @@ export class Client implements Api {
     this.transport.close();
   }
 
-  async #send<T>(call: Call): Promise<T> {
-    return (await this.transport.send(call)).body as T;
+  async #send<T>(request: ApiRequest): Promise<T> {
+    return (await this.transport.send(request)).body as T;
   }
 
-  /** Any other JSON would pass for an object with no data. */
-  async #object<T>(call: Call): Promise<T> {
-    const object = await this.#send<T & Named>(call);
-    if (object.metadata?.name !== call.name) throw this.transport.unexpected(call, "that object");
+  /** Checks the name in the response. Unrelated JSON from a proxy would otherwise look like an object with no data. */
+  async #sendForObject<T>(request: ApiRequest): Promise<T> {
+    const object = await this.#send<T & Named>(request);
+    if (object.metadata?.name !== request.name) throw this.transport.unexpected(request, "that object");
     return object;
   }
 }

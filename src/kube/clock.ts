@@ -2,8 +2,8 @@
 const safeRate = 0.999;
 
 /**
- * The API server's time. A `Date` header is cut to the second and written before it arrives,
- * so each one is a lower bound, and the clock keeps the best that it has seen.
+ * The API server's time. A `Date` header is truncated to the second and is older than its arrival,
+ * so each header is a lower bound. The clock keeps the highest bound.
  */
 export class ServerClock {
   #anchor: { serverMs: number; monotonicMs: number } | undefined;

@@ -2,12 +2,12 @@ import type { Logger } from "../util/logger.ts";
 import type { Api } from "./api.ts";
 import { Client } from "./client.ts";
 import { openCredentials } from "./credentials.ts";
-import type { RequestRecord } from "./endpoint.ts";
-import { locate, type Whereabouts } from "./locate.ts";
+import type { RequestRecord } from "./http.ts";
+import { type KubeconfigOptions, locate } from "./locate.ts";
 import { defaultTimings, type Timings } from "./timings.ts";
 import { Transport } from "./transport.ts";
 
-export interface ConnectOptions extends Whereabouts {
+export interface ConnectOptions extends KubeconfigOptions {
   userAgent: string;
   log: Logger;
   /** Called once for each attempt. */

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
+import { runPlugin } from "./exec-plugin.ts";
 import { type Identity, loadIdentity } from "./identity.ts";
-import type { Plugin, User } from "./kubeconfig.ts";
+import type { ExecPlugin, User } from "./kubeconfig.ts";
 import type { Target } from "./locate.ts";
-import { runPlugin } from "./plugin.ts";
 import type { Timings } from "./timings.ts";
 
 export interface Credentials {
@@ -12,7 +12,7 @@ export interface Credentials {
   last(): Identity;
   /** The identity to use now, loaded again first if it is due. */
   current(): Promise<Identity>;
-  /** Call after a 401. Tells whether there is now a different identity to try. */
+  /** Reloads after a 401. Resolves to true when that gave a different identity to retry with. */
   replace(refused: Identity): Promise<boolean>;
 }
 
@@ -42,7 +42,7 @@ export async function openCredentials(target: Target, settings: Settings): Promi
       identity = reuse(identity, loaded.identity);
       dueAt = loaded.dueAt;
     } catch (error) {
-      // The old credentials may well be good: a file can be caught in the middle of its rotation.
+      // The old credentials may still be valid, since a file can be read in the middle of its rotation.
       settings.log.warn(`keeping the old credentials: ${messageOf(error)}`);
       dueAt = pausedUntil = performance.now() + settings.timings.pluginPauseMs;
     }
@@ -72,20 +72,21 @@ async function load(target: Target, { env, timings, log }: Settings): Promise<Lo
   const identity = await loadIdentity(target, issued);
   if (!issued) return { identity, dueAt: performance.now() + timings.rereadMs };
 
-  // Plugins judge their own caches by this machine's clock. Should it be wrong, a 401 or the pause covers for it.
+  // Plugins expire their own caches by the local clock, so it is used here too. If that clock is slow, a 401 causes
+  // the reload. If it is fast, the pause limits how often the plugin runs.
   const lifeMs = Date.parse(issued.expirationTimestamp ?? "") - Date.now() - expiryMarginMs;
   const dueInMs = Number.isNaN(lifeMs) ? Infinity : Math.max(lifeMs, timings.pluginPauseMs);
   return { identity, dueAt: performance.now() + dueInMs };
 }
 
 /** As in kubectl, credentials in the kubeconfig itself win over a plugin. */
-function pluginOf(user: User): Plugin | undefined {
+function pluginOf(user: User): ExecPlugin | undefined {
   const own =
     user.token || user.tokenFile || user.username || user["client-certificate"] || user["client-certificate-data"];
   return own ? undefined : (user.exec ?? undefined);
 }
 
-/** A new token can travel over the open connections. A new certificate cannot. */
+/** Keeps the open connections when only the token changed. A new certificate needs new connections. */
 function reuse(old: Identity, loaded: Identity): Identity {
   if (loaded.tlsFingerprint !== old.tlsFingerprint) return loaded;
   return isDeepStrictEqual(loaded.headers, old.headers) ? old : { ...loaded, agent: old.agent };

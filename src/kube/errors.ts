@@ -1,11 +1,11 @@
-/** The server answered, and the answer was a refusal or made no sense. */
+/** The server returned an error, or a response that is not what the request asks for. */
 export class ApiError extends Error {
   readonly status: number;
   /** The reason in the API server's own Status, such as `Conflict`. A proxy's error page has none. */
   readonly reason?: string;
-  /** What the Status is about. A 404 may be about the object's namespace, or about nothing that is served. */
+  /** The object that the Status names. A 404 may be about the namespace and not the object in it. */
   readonly subject?: { plural: string; name: string };
-  /** An earlier attempt of this same write got no clear answer, so it may have landed. */
+  /** An earlier attempt of this same write got no clear response, so the server may have applied it. */
   readonly afterLostReply: boolean;
 
   constructor(
@@ -20,10 +20,13 @@ export class ApiError extends Error {
   }
 }
 
-/** No whole answer came from the server. If the request was a write, it may have landed. */
+/** No complete response arrived. If the request was a write, the server may have applied it. */
 export class UnreachableError extends Error {}
 
-/** The credential plugin or auth provider gave nothing to sign a request with. */
+/** A response exceeded the size limit. A list reacts by asking for smaller pages. */
+export class ResponseTooLargeError extends Error {}
+
+/** The credential plugin or auth provider returned no credentials. */
 export class CredentialsError extends Error {}
 
 /** Another pass held the Lease for the whole of `--lock-timeout`. */
@@ -38,7 +41,7 @@ export function isForbidden(error: unknown): error is ApiError {
   return error instanceof ApiError && error.status === 403;
 }
 
-/** The API server itself found no such thing. A proxy's 404 proves nothing, and does not count. */
+/** Matches only the API server's own NotFound. A proxy's 404 does not show that the object is gone. */
 export function isNotFound(error: unknown): error is ApiError {
   return error instanceof ApiError && error.status === 404 && error.reason === "NotFound";
 }

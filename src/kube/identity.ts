@@ -3,17 +3,16 @@ import { readFile } from "node:fs/promises";
 import type { OutgoingHttpHeaders } from "node:http";
 import type { Agent, RequestOptions } from "node:https";
 import { checkServerIdentity, createSecureContext } from "node:tls";
+// The package's index would load its whole generated client, which takes half a second.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { codeOf, quote, UsageError } from "../util/errors.ts";
 import { CredentialsError } from "./errors.ts";
+import type { PluginCredential } from "./exec-plugin.ts";
 import type { User } from "./kubeconfig.ts";
 import type { Target } from "./locate.ts";
-import type { PluginCredential } from "./plugin.ts";
 import { hostOf } from "./proxy.ts";
 
-// The package's index loads its whole generated client, which costs half a second.
-
-/** What a request needs to reach the server and be recognised by it. */
+/** The connection pool and the headers that authenticate a request. */
 export interface Identity {
   agent: Agent;
   headers: OutgoingHttpHeaders;
@@ -97,7 +96,7 @@ function secureContext({ ca, cert, key }: RequestOptions): ReturnType<typeof cre
   }
 }
 
-/** KubeConfig knows only `as`, and acting without the rest would be acting as someone else. */
+/** KubeConfig supports only `as`. Dropping the groups, UID or extras would impersonate a different identity. */
 function impersonation(user: User): OutgoingHttpHeaders {
   const extras = Object.entries(user["as-user-extra"] ?? {});
   return {

@@ -3,7 +3,7 @@ import { dirname, resolve, sep } from "node:path";
 import * as v from "valibot";
 import { codeOf, UsageError } from "../util/errors.ts";
 
-// KubeConfig's own loader will not do: it drops `tokenFile` and `as-groups`, refuses files that share a name,
+// KubeConfig's own loader is not used. It drops `tokenFile` and `as-groups`, refuses files that share a name,
 // and quotes the lines around a syntax error, tokens included.
 
 const text = v.nullish(v.string());
@@ -58,7 +58,7 @@ const kubeconfigSchema = v.object({
 export type Kubeconfig = v.InferOutput<typeof kubeconfigSchema>;
 export type Cluster = v.InferOutput<typeof clusterSchema>;
 export type User = v.InferOutput<typeof userSchema>;
-export type Plugin = v.InferOutput<typeof pluginSchema>;
+export type ExecPlugin = v.InferOutput<typeof pluginSchema>;
 
 /** One kubeconfig with its paths made absolute, or `undefined` when there is no such file. */
 export async function readKubeconfig(file: string): Promise<Kubeconfig | undefined> {
@@ -79,7 +79,7 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
 }
 
 async function parseYaml(source: string, file: string): Promise<unknown> {
-  // A pod has no kubeconfig, and should not pay for loading a YAML parser.
+  // A pod has no kubeconfig, so the YAML parser is loaded only when needed.
   const { default: yaml } = await import("yaml");
   try {
     return yaml.parse(source, { logLevel: "error", uniqueKeys: false, merge: true });

@@ -1,14 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { quote } from "../util/errors.ts";
+import { messageOf, quote } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Address, Api } from "./api.ts";
 import { isConflict, isForbidden, isNotFound, LockTimeoutError } from "./errors.ts";
-import { claimed, createdAt, isFree, type Lease, leaseName, leases } from "./lease-record.ts";
 import { inSeconds } from "./timings.ts";
-import { defaultLeaseTimings, hold, type LeaseTimings, type Tenure, type Turn } from "./turn.ts";
-
-export { LockTimeoutError, type Turn };
 
 export interface LeaseOptions {
   namespace: string;
@@ -16,22 +12,78 @@ export interface LeaseOptions {
   identity: string;
   timeoutMs: number;
   log: Logger;
-  /** Ends the wait by throwing its reason. It does not release a turn. */
+  /** Ends the wait by throwing its reason. It does not release a lock that is held. */
   signal?: AbortSignal;
   timings?: Partial<LeaseTimings>;
 }
 
-/** A failed claim is looked into at once, even past the timeout: it may have landed with its reply lost. */
-const promptClaims = 3;
+export interface LeaseLock {
+  /** When the Lease was created, in epoch milliseconds: the time of Restamp's first pass. */
+  installedAt: number | undefined;
+  /** Set when the Lease could not be used, to the reason. */
+  unlocked?: string;
+  /** True when another pass may have taken the Lease. It never becomes false again. */
+  lost(): boolean;
+  /** Never throws. A Lease that cannot be released expires. */
+  release(): Promise<void>;
+}
 
-/** Waits for this pass's turn. Where the Lease is out of reach by design, the turn comes `unlocked`. */
-export async function acquireLease(api: Api, options: LeaseOptions): Promise<Turn> {
+export interface LeaseTimings {
+  durationSeconds: number;
+  renewEveryMs: number;
+  renewDeadlineMs: number;
+  pollMs: number;
+  releaseMs: number;
+}
+
+/**
+ * Each process may see the server's time up to a second late. So a holder that cannot renew gives up two seconds
+ * before its Lease expires. A killed holder's Lease is taken within 12 s, plus that second, plus one poll.
+ */
+const defaultLeaseTimings: LeaseTimings = {
+  durationSeconds: 12,
+  renewEveryMs: 2_000,
+  renewDeadlineMs: 10_000,
+  pollMs: 200,
+  releaseMs: 3_000,
+};
+
+interface LeaseConfig {
+  api: Api;
+  address: Address;
+  holder: string;
+  timings: LeaseTimings;
+  log: Logger;
+}
+
+interface Lease {
+  apiVersion?: string;
+  kind?: string;
+  metadata: { name: string; resourceVersion?: string; creationTimestamp?: string };
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+const leases = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
+const leaseName = "restamp";
+
+const maxConflicts = 3;
+/** After a failed claim the Lease is read again even past the timeout, since the claim may have been applied. */
+const immediateClaimRetries = 3;
+
+/** Waits for the Lease. If RBAC forbids it or its namespace is absent, the result is `unlocked`. */
+export async function acquireLease(api: Api, options: LeaseOptions): Promise<LeaseLock> {
   const { namespace, identity, timeoutMs, log, signal } = options;
   const timings = { ...defaultLeaseTimings, ...options.timings };
   const holder = `${identity}_${randomBytes(6).toString("hex")}`;
-  const tenure = { api, address: addressIn(namespace), holder, timings, log };
+  const config = { api, address: addressIn(namespace), holder, timings, log };
   const giveUpAt = performance.now() + timeoutMs;
-  const unchangedMs = changeTimer();
+  const unchangedMs = unchangedTimer();
   let lease: Lease | undefined;
   let failedClaims = 0;
   let announced = false;
@@ -39,11 +91,11 @@ export async function acquireLease(api: Api, options: LeaseOptions): Promise<Tur
   try {
     for (;;) {
       signal?.throwIfAborted();
-      lease = await api.get<Lease>(tenure.address);
+      lease = await api.get<Lease>(config.address);
       if (!lease || lease.spec?.holderIdentity === holder || isFree(lease, api.now(), unchangedMs(lease))) {
-        const turn = await claim(tenure, namespace, lease);
-        if (turn) return turn;
-        if (++failedClaims < promptClaims) continue;
+        const lock = await claim(config, namespace, lease);
+        if (lock) return lock;
+        if (++failedClaims < immediateClaimRetries) continue;
       }
       const held = `the Lease ${namespace}/${leaseName}, held by ${quote(lease?.spec?.holderIdentity || "another pass")}`;
       if (performance.now() >= giveUpAt) {
@@ -73,22 +125,22 @@ export async function readInstalledAt(api: Api, namespace: string): Promise<numb
 }
 
 /** `undefined` when someone else was quicker, or the claim took so long that it has to be made again. */
-async function claim(tenure: Tenure, namespace: string, lease: Lease | undefined): Promise<Turn | undefined> {
-  const { api, address, holder, timings } = tenure;
+async function claim(config: LeaseConfig, namespace: string, lease: Lease | undefined): Promise<LeaseLock | undefined> {
+  const { api, address, holder, timings } = config;
   const sentAt = performance.now();
   const body = claimed(lease, holder, timings.durationSeconds, api.now());
   try {
     const written = await (lease ? api.replace<Lease>(address, body) : api.create<Lease>(leases, namespace, body));
-    const turn = hold(tenure, written, sentAt);
-    return turn.lost() ? undefined : turn;
+    const lock = hold(config, written, sentAt);
+    return lock.lost() ? undefined : lock;
   } catch (error) {
     if (isConflict(error)) return undefined;
     throw error;
   }
 }
 
-/** Tells for how long the Lease has been seen at its present version. */
-function changeTimer(): (lease: Lease) => number {
+/** Returns a function that measures how long the Lease's resourceVersion has stayed the same. */
+function unchangedTimer(): (lease: Lease) => number {
   let version: string | undefined;
   let since = 0;
   return ({ metadata }) => {
@@ -97,10 +149,100 @@ function changeTimer(): (lease: Lease) => number {
   };
 }
 
-function unlocked(lease: Lease | undefined, reason: string): Turn {
+function unlocked(lease: Lease | undefined, reason: string): LeaseLock {
   return { installedAt: createdAt(lease), unlocked: reason, lost: () => false, release: () => Promise.resolve() };
 }
 
 function addressIn(namespace: string): Address {
   return { resource: leases, namespace, name: leaseName };
+}
+
+/** Holds a Lease whose claim was sent at `claimedAt`, on the monotonic clock. */
+function hold({ api, address, holder, timings, log }: LeaseConfig, claim: Lease, claimedAt: number): LeaseLock {
+  const ended = new AbortController();
+  let ours: Lease | undefined = claim;
+  let renewedAt = claimedAt;
+  let releasing: Promise<void> | undefined;
+
+  const lost = (): boolean => !ours || performance.now() - renewedAt >= timings.renewDeadlineMs;
+
+  /** A conflict may come from our own write whose response was lost, so the holder is checked before giving up. */
+  async function update(change: (lease: Lease, now: number) => Lease): Promise<void> {
+    for (let conflicts = 0; ours; conflicts++) {
+      let lease: Lease | undefined;
+      try {
+        lease = await api.replace<Lease>(address, change(ours, api.now()));
+        if (lease.spec?.holderIdentity !== holder) ours = undefined;
+        else ours &&= lease;
+        return;
+      } catch (error) {
+        if (!(isConflict(error) || isNotFound(error)) || conflicts === maxConflicts) throw error;
+        lease = await api.get<Lease>(address);
+        ours = lease?.spec?.holderIdentity === holder ? lease : undefined;
+      }
+    }
+  }
+
+  async function keepRenewing(): Promise<void> {
+    let startedAt = claimedAt;
+    while (!lost()) {
+      const waitMs = Math.max(0, startedAt + timings.renewEveryMs - performance.now());
+      await sleep(waitMs, undefined, { signal: ended.signal, ref: false }).catch(() => undefined);
+      if (ended.signal.aborted || lost()) return;
+      startedAt = performance.now();
+      try {
+        await update((lease, now) => (ended.signal.aborted ? released(lease, now) : renewed(lease, now)));
+        if (!lost()) renewedAt = startedAt;
+      } catch (error) {
+        log.debug(`the Lease was not renewed: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  async function release(): Promise<void> {
+    ended.abort();
+    const written = update(released).catch((error) => log.debug(`the Lease is left to expire: ${messageOf(error)}`));
+    await Promise.race([written, sleep(timings.releaseMs, undefined, { ref: false })]);
+  }
+
+  void keepRenewing();
+  return { installedAt: createdAt(claim), lost, release: () => (releasing ??= release()) };
+}
+
+/** `now` is the server's time. `unchangedMs` lets a Lease expire even if its `renewTime` is in the future. */
+function isFree({ spec = {} }: Lease, now: number, unchangedMs: number): boolean {
+  const durationMs = (spec.leaseDurationSeconds ?? 0) * 1000;
+  return !spec.holderIdentity || now >= Date.parse(spec.renewTime ?? "") + durationMs || unchangedMs >= durationMs;
+}
+
+function claimed(lease: Lease | undefined, holder: string, durationSeconds: number, now: number): Lease {
+  const handovers = lease?.spec?.holderIdentity === holder ? 0 : 1;
+  return {
+    ...(lease ?? { apiVersion: leases.apiVersion, kind: "Lease", metadata: { name: leaseName } }),
+    spec: {
+      holderIdentity: holder,
+      leaseDurationSeconds: durationSeconds,
+      acquireTime: microTime(now),
+      renewTime: microTime(now),
+      leaseTransitions: lease ? (lease.spec?.leaseTransitions ?? 0) + handovers : 0,
+    },
+  };
+}
+
+function renewed(lease: Lease, now: number): Lease {
+  return { ...lease, spec: { ...lease.spec, renewTime: microTime(now) } };
+}
+
+function released(lease: Lease, now: number): Lease {
+  return { ...lease, spec: { ...lease.spec, holderIdentity: "", leaseDurationSeconds: 1, renewTime: microTime(now) } };
+}
+
+function createdAt(lease: Lease | undefined): number | undefined {
+  const timestamp = lease?.metadata.creationTimestamp;
+  return timestamp ? Date.parse(timestamp) : undefined;
+}
+
+/** The API server accepts exactly six fractional digits. */
+function microTime(epochMs: number): string {
+  return new Date(epochMs).toISOString().replace("Z", "000Z");
 }

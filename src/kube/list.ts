@@ -1,9 +1,9 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTick } from "node:timers/promises";
 import type { Query } from "./api.ts";
-import { collectionCall } from "./call.ts";
-import { maxReplyBytes, OversizedError } from "./endpoint.ts";
-import { ApiError } from "./errors.ts";
-import type { Answer, Transport } from "./transport.ts";
+import { ApiError, ResponseTooLargeError } from "./errors.ts";
+import { maxResponseBytes } from "./http.ts";
+import { collectionRequest } from "./request.ts";
+import type { ApiResponse, Transport } from "./transport.ts";
 
 interface List<T> {
   kind?: unknown;
@@ -11,7 +11,7 @@ interface List<T> {
   items?: T[] | null;
 }
 
-interface Position {
+interface PageRequest {
   limit: number;
   continue?: string;
 }
@@ -42,44 +42,45 @@ export async function latestVersion(transport: Transport, query: Query): Promise
   // With a selector, the server would scan the collection for its one item. The version is the same without.
   const whole = { resource: query.resource, namespace: query.namespace, metadataOnly: true };
   const { resourceVersion } = await readPage(transport, whole, { limit: 1 });
-  if (!resourceVersion) throw transport.unexpected(collectionCall("list", query, {}), "a list with a version");
+  if (!resourceVersion) throw transport.unexpected(collectionRequest("list", query, {}), "a list with a version");
   return resourceVersion;
 }
 
 async function readPages<T, R>(transport: Transport, query: Query, reduce: (item: T) => R | undefined): Promise<R[]> {
   const fullSize = query.pageSize ?? defaultPageSize;
   const pages: R[][] = [];
-  let coming: Promise<Page<T>> | undefined = readPage(transport, query, { limit: fullSize });
-  while (coming) {
-    const { items, next, size, limit }: Page<T> = await coming;
-    const nextLimit: number = size < maxReplyBytes / 4 ? Math.min(limit * 2, fullSize) : limit;
-    coming = next ? readPage(transport, query, { limit: nextLimit, continue: next }) : undefined;
+  let nextPage: Promise<Page<T>> | undefined = readPage(transport, query, { limit: fullSize });
+  while (nextPage) {
+    const { items, next, size, limit }: Page<T> = await nextPage;
+    const nextLimit: number = size < maxResponseBytes / 4 ? Math.min(limit * 2, fullSize) : limit;
+    nextPage = next ? readPage(transport, query, { limit: nextLimit, continue: next }) : undefined;
     // The request leaves now, so that the server prepares the next page while this one is reduced.
-    if (coming) await Promise.race([nextTurn(), coming]);
-    // Taken out of the page, which would otherwise keep them alive until the next one is in.
+    if (nextPage) await Promise.race([nextTick(), nextPage]);
+    // `splice` empties the page, which would otherwise keep its items in memory until the next page arrives.
     const reduced = items.splice(0).map((item) => reduce(item));
     pages.push(reduced.filter((each) => each !== undefined));
   }
   return pages.flat();
 }
 
-async function readPage<T>(transport: Transport, query: Query, position: Position): Promise<Page<T>> {
+async function readPage<T>(transport: Transport, query: Query, position: PageRequest): Promise<Page<T>> {
   const { limit } = position;
-  const call = collectionCall("list", query, { ...position });
-  let answer: Answer;
+  const request = collectionRequest("list", query, { ...position });
+  let response: ApiResponse;
   try {
-    answer = await transport.send(call);
+    response = await transport.send(request);
   } catch (error) {
-    // 500 objects of a megabyte each would not even fit in a string.
-    if (!(error instanceof OversizedError) || limit === 1) throw error;
+    // A full page of 1 MiB objects would exceed the longest string that V8 allows.
+    if (!(error instanceof ResponseTooLargeError) || limit === 1) throw error;
     return readPage(transport, query, { ...position, limit: Math.ceil(limit / 4) });
   }
 
-  const { kind, metadata, items } = answer.body as List<T>;
+  const { kind, metadata, items } = response.body as List<T>;
   if (typeof kind !== "string" || !kind.endsWith("List") || !(items === null || Array.isArray(items))) {
-    throw transport.unexpected(call, "a list");
+    throw transport.unexpected(request, "a list");
   }
-  if (position.continue && metadata?.continue === position.continue) throw transport.unexpected(call, "the next page");
+  if (position.continue && metadata?.continue === position.continue)
+    throw transport.unexpected(request, "the next page");
   const { continue: next, resourceVersion } = metadata ?? {};
-  return { items: items ?? [], limit, next, resourceVersion, size: answer.size };
+  return { items: items ?? [], limit, next, resourceVersion, size: response.size };
 }

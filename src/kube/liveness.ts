@@ -3,26 +3,26 @@ import { inSeconds } from "./timings.ts";
 
 const ticksToProbe = 3;
 const ticksToGiveUp = 12;
-const ticksToRest = 3;
+const ticksToFailFast = 3;
 
 /**
- * Tells a dead server from a slow request, which no deadline on one request can.
- * While requests wait and nothing is heard, it probes the server. If that brings no answer either, it fails them all,
- * and for a short while every new one, so that a long queue drains at once.
+ * A circuit breaker for the API server. A deadline on one request cannot tell a dead server from a slow request.
+ * So while requests wait and no bytes arrive, this probes the server. If the probe gets no response either, it fails
+ * every waiting request, and for a short while every new one, so that a long queue drains at once.
  */
 export class Liveness {
   readonly #waiting = new Set<AbortController>();
   readonly #tickMs: number;
   #timer: NodeJS.Timeout | undefined;
-  // Counting ticks, not time, keeps a busy or suspended process from blaming the server.
+  // Silence is counted in timer ticks, so that time in which this process was busy or suspended does not count.
   #silentTicks = 0;
   #probing: AbortController | undefined;
-  #refusal: { error: Error; until: number } | undefined;
+  #tripped: { error: Error; until: number } | undefined;
 
   constructor(
     private readonly server: string,
     private readonly silenceMs: number,
-    /** Sends a cheap request, whose answer is reported through `heard` like any other. */
+    /** Sends a cheap request, whose answer is reported through `recordActivity` like any other. */
     private readonly probe: (signal: AbortSignal) => Promise<unknown>,
   ) {
     this.#tickMs = silenceMs / ticksToGiveUp;
@@ -30,7 +30,7 @@ export class Liveness {
 
   /** Runs a request, and aborts `controller` if the server turns out to be gone. */
   async guard<T>(controller: AbortController, request: () => Promise<T>): Promise<T> {
-    if (this.#refusal && performance.now() < this.#refusal.until) throw this.#refusal.error;
+    if (this.#tripped && performance.now() < this.#tripped.until) throw this.#tripped.error;
     this.#waiting.add(controller);
     this.#timer ??= setInterval(() => this.#tick(), this.#tickMs).unref();
     try {
@@ -40,12 +40,12 @@ export class Liveness {
     }
   }
 
-  heard(): void {
+  recordActivity(): void {
     this.#silentTicks = 0;
   }
 
   close(): void {
-    this.#refuse(new UnreachableError(`the connection to ${this.server} was closed`), Infinity);
+    this.#trip(new UnreachableError(`the connection to ${this.server} was closed`), Infinity);
   }
 
   #tick(): void {
@@ -53,7 +53,7 @@ export class Liveness {
     this.#silentTicks++;
     if (this.#silentTicks >= ticksToGiveUp) {
       const message = `cannot reach the API server at ${this.server}: no useful answer for ${inSeconds(this.silenceMs)}`;
-      this.#refuse(new UnreachableError(message), ticksToRest * this.#tickMs);
+      this.#trip(new UnreachableError(message), ticksToFailFast * this.#tickMs);
     } else if (this.#silentTicks >= ticksToProbe && !this.#probing) {
       void this.#sendProbe();
     }
@@ -65,8 +65,8 @@ export class Liveness {
     this.#probing = undefined;
   }
 
-  #refuse(error: Error, forMs: number): void {
-    this.#refusal = { error, until: performance.now() + forMs };
+  #trip(error: Error, forMs: number): void {
+    this.#tripped = { error, until: performance.now() + forMs };
     this.#stop();
     for (const controller of this.#waiting) controller.abort(error);
   }

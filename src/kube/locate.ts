@@ -5,7 +5,7 @@ import { quote, UsageError } from "../util/errors.ts";
 import { type Cluster, type Kubeconfig, readKubeconfig, type User } from "./kubeconfig.ts";
 import { chooseProxy } from "./proxy.ts";
 
-export interface Whereabouts {
+export interface KubeconfigOptions {
   kubeconfig?: string;
   context?: string;
   env: NodeJS.ProcessEnv;
@@ -22,17 +22,18 @@ export interface Target {
   namespace: string;
 }
 
-interface Choice {
+interface ResolvedContext {
   cluster: Cluster;
   user: User;
   namespace?: string | null;
 }
 
 /** Finds the cluster as kubectl does, but never falls back to localhost:8080. */
-export async function locate(where: Whereabouts): Promise<Target> {
-  const pod = await inCluster(where);
+export async function locate(options: KubeconfigOptions): Promise<Target> {
+  const pod = await inCluster(options);
   // Whoever passes --kubeconfig from a pod, such as a CI runner, does not mean the cluster that the pod runs in.
-  const choice = chooseContext(await readKubeconfigs(where), where.context) ?? (where.kubeconfig ? undefined : pod);
+  const choice =
+    chooseContext(await readKubeconfigs(options), options.context) ?? (options.kubeconfig ? undefined : pod);
   if (!choice) {
     throw new UsageError(
       "no cluster to talk to: no kubeconfig names a current context; use --kubeconfig, KUBECONFIG or --context",
@@ -45,14 +46,14 @@ export async function locate(where: Whereabouts): Promise<Target> {
   }
   return {
     url,
-    proxy: chooseProxy(url, cluster["proxy-url"], where.env),
+    proxy: chooseProxy(url, cluster["proxy-url"], options.env),
     cluster,
     user: url.protocol === "https:" ? user : withoutCredentials(user),
     namespace: choice.namespace || pod?.namespace || "default",
   };
 }
 
-async function readKubeconfigs({ kubeconfig, env }: Whereabouts): Promise<Kubeconfig[]> {
+async function readKubeconfigs({ kubeconfig, env }: KubeconfigOptions): Promise<Kubeconfig[]> {
   if (kubeconfig) {
     const config = await readKubeconfig(kubeconfig);
     if (!config) throw new UsageError(`--kubeconfig: there is no file ${kubeconfig}`);
@@ -65,7 +66,7 @@ async function readKubeconfigs({ kubeconfig, env }: Whereabouts): Promise<Kubeco
 }
 
 /** Across several files, the first to define a name wins. */
-function chooseContext(configs: Kubeconfig[], wanted: string | undefined): Choice | undefined {
+function chooseContext(configs: Kubeconfig[], wanted: string | undefined): ResolvedContext | undefined {
   const name = wanted || configs.map((config) => config["current-context"]).find(Boolean);
   if (!name) return undefined;
 
@@ -73,20 +74,20 @@ function chooseContext(configs: Kubeconfig[], wanted: string | undefined): Choic
   if (!context) {
     throw new UsageError(`${wanted ? "--context" : "current-context"}: the kubeconfig has no context ${quote(name)}`);
   }
-  const lacks = (kind: string, entry: string): UsageError =>
+  const missing = (kind: string, entry: string): UsageError =>
     new UsageError(`the context ${quote(name)} names the ${kind} ${quote(entry)}, which the kubeconfig lacks`);
 
   const cluster = configs.flatMap((config) => config.clusters).find((entry) => entry.name === context.cluster)?.cluster;
-  if (!cluster) throw lacks("cluster", context.cluster ?? "");
+  if (!cluster) throw missing("cluster", context.cluster ?? "");
   const user = configs.flatMap((config) => config.users).find((entry) => entry.name === context.user)?.user;
-  if (!user && context.user) throw lacks("user", context.user);
+  if (!user && context.user) throw missing("user", context.user);
   return { cluster, user: user ?? {}, namespace: context.namespace };
 }
 
 async function inCluster({
   env,
   serviceAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount",
-}: Whereabouts): Promise<Choice | undefined> {
+}: KubeconfigOptions): Promise<ResolvedContext | undefined> {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port) return undefined;
   const namespace = env.POD_NAMESPACE || (await readFile(join(serviceAccountDir, "namespace"), "utf8").catch(() => ""));

@@ -12,7 +12,7 @@ export function chooseProxy(server: URL, proxyUrl: string | null | undefined, en
   const host = hostOf(server);
   const port = server.port || (server.protocol === "https:" ? "443" : "80");
   const exempt = (env.NO_PROXY || env.no_proxy || "").split(",").map((entry) => entry.trim().toLowerCase());
-  if (host === "localhost" || ["127.0.0.0/8", "::1", ...exempt].some((entry) => covers(entry, host, port))) {
+  if (host === "localhost" || ["127.0.0.0/8", "::1", ...exempt].some((entry) => matchesNoProxy(entry, host, port))) {
     return undefined;
   }
   return parseProxy(value.includes("://") ? value : `http://${value}`, variable);
@@ -31,7 +31,7 @@ function parseProxy(value: string, source: string): URL {
   throw new UsageError(`${source} must be an http://, https:// or socks5:// URL`);
 }
 
-function covers(entry: string, host: string, port: string): boolean {
+function matchesNoProxy(entry: string, host: string, port: string): boolean {
   if (entry === "*") return true;
   const [, network, bits] = /^(.+)\/(\d+)$/.exec(entry) ?? [];
   if (network) return inNetwork(host, network, Number(bits));

@@ -3,7 +3,7 @@ export interface Timings {
   stallMs: number;
   /** One attempt, body included. The API server gives up on a request after 60 s. */
   attemptMs: number;
-  /** With no sign of life for this long, the server is unreachable and every waiting request fails. */
+  /** After this long without a byte, the server is unreachable and every waiting request fails. */
   silenceMs: number;
   retries: number;
   /** No retry starts later than this after the first attempt. */

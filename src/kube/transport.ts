@@ -2,28 +2,36 @@ import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
 import type { Logger } from "../util/logger.ts";
-import { acceptOf, type Call, describe, isWrite, methodOf, pathOf } from "./call.ts";
 import type { Credentials } from "./credentials.ts";
-import { Endpoint, isJson, type Outgoing, OversizedError, type Reply, type RequestRecord } from "./endpoint.ts";
-import { ApiError, UnreachableError } from "./errors.ts";
-import { parseObject } from "./json.ts";
+import { ApiError, ResponseTooLargeError, UnreachableError } from "./errors.ts";
+import {
+  describeFailure,
+  Endpoint,
+  type HttpRequest,
+  type HttpResponse,
+  isJson,
+  isTlsRejection,
+  neverSent,
+  type RequestRecord,
+  type Timeouts,
+} from "./http.ts";
 import { Liveness } from "./liveness.ts";
-import { asStatus, isDisruptionBudget, refusal } from "./status.ts";
+import { acceptOf, type ApiRequest, describe, isWrite, methodOf, pathOf } from "./request.ts";
+import { asStatus, isDisruptionBudget, parseObject, statusError } from "./response.ts";
 import type { Timings } from "./timings.ts";
-import { describeFailure, isTlsRejection, type Limits, neverSent } from "./wire.ts";
 
-export interface Answer {
+export interface ApiResponse {
   body: object;
   /** The length of the JSON text. */
   size: number;
   stream?: IncomingMessage;
 }
 
-/** One failed attempt, and what it means for the next. */
-class Setback extends Error {
+/** One failed attempt, and whether and when to retry it. */
+class AttemptError extends Error {
   constructor(
     readonly error: Error,
-    readonly outlook: { retry: boolean; mayHaveLanded?: boolean; retryAfterMs?: number },
+    readonly details: { retry: boolean; mayHaveApplied?: boolean; retryAfterMs?: number },
   ) {
     super(error.message);
   }
@@ -36,7 +44,7 @@ interface Settings {
   onRequest?: (record: RequestRecord) => void;
 }
 
-/** Turns a call into an answer or one clear error, through as many attempts as are worth making. */
+/** Sends a request with retries and credential refresh, and ends in a response or one clear error. */
 export class Transport {
   readonly endpoint: Endpoint;
   readonly timings: Timings;
@@ -51,27 +59,29 @@ export class Transport {
   ) {
     this.timings = timings;
     this.#log = log;
-    this.endpoint = new Endpoint(url, { userAgent, onRequest, onSignOfLife: () => this.#liveness.heard() });
+    this.endpoint = new Endpoint(url, { userAgent, onRequest, onActivity: () => this.#liveness.recordActivity() });
     // Anyone may ask for /livez, and it fails when etcd does.
     const probe = { method: "GET", path: "/livez", headers: {} };
-    const limits = { stallMs: timings.silenceMs / 2, totalMs: timings.silenceMs };
+    const timeouts = { stallMs: timings.silenceMs / 2, totalMs: timings.silenceMs };
     this.#liveness = new Liveness(this.endpoint.server, timings.silenceMs, (signal) =>
-      this.endpoint.exchange(probe, credentials.last(), limits, signal),
+      this.endpoint.send(probe, credentials.last(), timeouts, signal),
     );
   }
 
-  async send(call: Call, controller = new AbortController()): Promise<Answer> {
-    const outgoing = toOutgoing(call);
+  async send(request: ApiRequest, controller = new AbortController()): Promise<ApiResponse> {
+    const httpRequest = toHttpRequest(request);
     try {
-      return await this.#liveness.guard(controller, () => this.#persist(call, outgoing, controller.signal));
+      return await this.#liveness.guard(controller, () =>
+        this.#sendWithRetries(request, httpRequest, controller.signal),
+      );
     } catch (error) {
       controller.signal.throwIfAborted();
-      throw error instanceof Setback ? error.error : error;
+      throw error instanceof AttemptError ? error.error : error;
     }
   }
 
-  unreachable(call: Call, problem: string, cause?: unknown): UnreachableError {
-    const message = `cannot reach the API server at ${this.endpoint.server} to ${describe(call)}: ${problem}`;
+  unreachable(request: ApiRequest, problem: string, cause?: unknown): UnreachableError {
+    const message = `cannot reach the API server at ${this.endpoint.server} to ${describe(request)}: ${problem}`;
     return new UnreachableError(message, { cause });
   }
 
@@ -81,19 +91,23 @@ export class Transport {
     this.credentials.last().agent.destroy();
   }
 
-  #persist(call: Call, outgoing: Outgoing, signal: AbortSignal): Promise<Answer> {
+  #sendWithRetries(request: ApiRequest, httpRequest: HttpRequest, signal: AbortSignal): Promise<ApiResponse> {
     const { stallMs, attemptMs, retries, retryWindowMs, minBackoffMs, maxBackoffMs, maxRetryAfterMs } = this.timings;
     let afterLostReply = false;
 
-    const attempt = async (number: number): Promise<Answer> => {
-      const limits = { stallMs: stallMs * 2 ** (number - 1), totalMs: attemptMs };
-      return this.#interpret(call, await this.#exchange(call, outgoing, limits, signal), afterLostReply);
+    const attempt = async (number: number): Promise<ApiResponse> => {
+      const timeouts = { stallMs: stallMs * 2 ** (number - 1), totalMs: attemptMs };
+      return this.#parse(
+        request,
+        await this.#sendAuthenticated(request, httpRequest, timeouts, signal),
+        afterLostReply,
+      );
     };
     const shouldRetry = async ({ error }: { error: Error }): Promise<boolean> => {
-      if (!(error instanceof Setback) || !error.outlook.retry || signal.aborted) return false;
-      const { mayHaveLanded = false, retryAfterMs = 0 } = error.outlook;
-      afterLostReply ||= mayHaveLanded && isWrite(call);
-      if (afterLostReply && call.unrepeatable) return false;
+      if (!(error instanceof AttemptError) || !error.details.retry || signal.aborted) return false;
+      const { mayHaveApplied = false, retryAfterMs = 0 } = error.details;
+      afterLostReply ||= mayHaveApplied && isWrite(request);
+      if (afterLostReply && request.nonIdempotent) return false;
       this.#log.debug(`retrying: ${error.message}`);
       if (retryAfterMs > 0) await sleep(Math.min(retryAfterMs, maxRetryAfterMs), undefined, { signal });
       return true;
@@ -109,21 +123,26 @@ export class Transport {
     });
   }
 
-  /** One attempt, made a second time if a 401 turns up newer credentials. */
-  async #exchange(call: Call, outgoing: Outgoing, limits: Limits, signal: AbortSignal): Promise<Reply> {
+  /** Makes one attempt, and repeats it once if reloading after a 401 gives new credentials. */
+  async #sendAuthenticated(
+    request: ApiRequest,
+    httpRequest: HttpRequest,
+    timeouts: Timeouts,
+    signal: AbortSignal,
+  ): Promise<HttpResponse> {
     const identity = await this.credentials.current();
     try {
-      const reply = await this.endpoint.exchange(outgoing, identity, limits, signal);
-      if (reply.code !== 401 || !(await this.credentials.replace(identity))) return reply;
-      return await this.endpoint.exchange(outgoing, this.credentials.last(), limits, signal);
+      const response = await this.endpoint.send(httpRequest, identity, timeouts, signal);
+      if (response.code !== 401 || !(await this.credentials.replace(identity))) return response;
+      return await this.endpoint.send(httpRequest, this.credentials.last(), timeouts, signal);
     } catch (error) {
-      if (error instanceof OversizedError) throw error;
-      const outlook = { retry: !isTlsRejection(error), mayHaveLanded: !neverSent(error) };
-      throw new Setback(this.unreachable(call, describeFailure(error), error), outlook);
+      if (error instanceof ResponseTooLargeError) throw error;
+      const details = { retry: !isTlsRejection(error), mayHaveApplied: !neverSent(error) };
+      throw new AttemptError(this.unreachable(request, describeFailure(error), error), details);
     }
   }
 
-  #interpret(call: Call, { code, headers, text, stream }: Reply, afterLostReply: boolean): Answer {
+  #parse(request: ApiRequest, { code, headers, text, stream }: HttpResponse, afterLostReply: boolean): ApiResponse {
     if (stream) {
       this.#streams.add(stream.once("close", () => this.#streams.delete(stream)));
       return { body: {}, size: 0, stream };
@@ -131,37 +150,40 @@ export class Transport {
     const body = parseObject(text);
     if (code >= 300) {
       const status = asStatus(body);
-      throw new Setback(refusal(call, code, status, afterLostReply), {
+      throw new AttemptError(statusError(request, code, status, afterLostReply), {
         retry: code === 429 ? !isDisruptionBudget(status) : code >= 500 && code !== 501,
-        mayHaveLanded: code >= 500,
+        mayHaveApplied: code >= 500,
         retryAfterMs: Number(headers["retry-after"]) * 1000 || 0,
       });
     }
     if (body) return { body, size: text.length };
-    if (!isJson(headers)) throw this.unexpected(call, "JSON");
-    throw new Setback(this.unreachable(call, "the answer was cut short"), { retry: true, mayHaveLanded: true });
+    if (!isJson(headers)) throw this.unexpected(request, "JSON");
+    throw new AttemptError(this.unreachable(request, "the answer was cut short"), {
+      retry: true,
+      mayHaveApplied: true,
+    });
   }
 
   /** For a success that cannot be the API server's, such as a gateway's sign-in page. */
-  unexpected(call: Call, expected: string): ApiError {
-    const message = `cannot ${describe(call)}: the answer from ${this.endpoint.server} is not ${expected}`;
+  unexpected(request: ApiRequest, expected: string): ApiError {
+    const message = `cannot ${describe(request)}: the answer from ${this.endpoint.server} is not ${expected}`;
     return new ApiError(message, { status: 200 });
   }
 }
 
-function toOutgoing(call: Call): Outgoing {
-  const body = call.body && JSON.stringify(call.body);
+function toHttpRequest(request: ApiRequest): HttpRequest {
+  const body = request.body && JSON.stringify(request.body);
   return {
-    method: methodOf(call),
-    path: pathOf(call),
+    method: methodOf(request),
+    path: pathOf(request),
     headers: {
-      Accept: acceptOf(call),
+      Accept: acceptOf(request),
       ...(body && {
-        "Content-Type": call.contentType ?? "application/json",
+        "Content-Type": request.contentType ?? "application/json",
         "Content-Length": Buffer.byteLength(body),
       }),
     },
     body,
-    streams: call.verb === "watch",
+    streams: request.verb === "watch",
   };
 }

@@ -1,12 +1,10 @@
 import type { IncomingMessage } from "node:http";
 import type { Query, WatchEvent } from "./api.ts";
-import { type Call, collectionCall } from "./call.ts";
-import { maxReplyBytes } from "./endpoint.ts";
-import { parseObject } from "./json.ts";
+import { describeFailure, maxResponseBytes } from "./http.ts";
 import { latestVersion } from "./list.ts";
-import { asStatus, refusal } from "./status.ts";
+import { type ApiRequest, collectionRequest } from "./request.ts";
+import { asStatus, parseObject, statusError } from "./response.ts";
 import type { Transport } from "./transport.ts";
-import { describeFailure } from "./wire.ts";
 
 const eventTypes: unknown[] = ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"];
 
@@ -23,7 +21,7 @@ export async function* watch<T>(
   resourceVersion ??= await latestVersion(transport, query);
   if (signal.aborted) return;
   const parameters = { watch: "true", allowWatchBookmarks: "true", resourceVersion, timeoutSeconds };
-  const call = collectionCall("watch", query, parameters);
+  const request = collectionRequest("watch", query, parameters);
 
   const opening = new AbortController();
   let stream: IncomingMessage | undefined;
@@ -34,16 +32,16 @@ export async function* watch<T>(
   };
   signal.addEventListener("abort", stop);
   try {
-    ({ stream } = await transport.send(call, opening));
-    if (!stream) throw transport.unexpected(call, "a watch");
-    // A connection that died without a word would otherwise look like a quiet cluster for ever.
+    ({ stream } = await transport.send(request, opening));
+    if (!stream) throw transport.unexpected(request, "a watch");
+    // Without this deadline, a half-open connection would look like a cluster in which nothing changes.
     deadline = setTimeout(
       () => stream?.destroy(new Error("the watch outlived its timeout")),
       timeoutSeconds * 1000 + stallMs,
     );
-    for await (const line of linesOf(transport, call, stream)) {
+    for await (const line of linesOf(transport, request, stream)) {
       if (signal.aborted) return;
-      yield toEvent<T>(transport, call, line);
+      yield toEvent<T>(transport, request, line);
     }
   } catch (error) {
     if (!signal.aborted) throw error;
@@ -54,28 +52,28 @@ export async function* watch<T>(
   }
 }
 
-async function* linesOf(transport: Transport, call: Call, stream: IncomingMessage): AsyncGenerator<string> {
+async function* linesOf(transport: Transport, request: ApiRequest, stream: IncomingMessage): AsyncGenerator<string> {
   let unfinished = "";
   try {
     for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
       const lines = chunk.split("\n");
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? "";
-      if (unfinished.length > maxReplyBytes) throw new Error("an event is over 32 MiB");
+      if (unfinished.length > maxResponseBytes) throw new Error("an event is over 32 MiB");
       yield* lines.filter(Boolean);
     }
   } catch (error) {
-    throw transport.unreachable(call, describeFailure(error), error);
+    throw transport.unreachable(request, describeFailure(error), error);
   }
   if (unfinished) yield unfinished;
 }
 
-function toEvent<T>(transport: Transport, call: Call, line: string): WatchEvent<T> {
+function toEvent<T>(transport: Transport, request: ApiRequest, line: string): WatchEvent<T> {
   const event: { type?: unknown; object?: unknown } = parseObject(line) ?? {};
   if (event.type === "ERROR") {
     const status = asStatus(event.object);
-    throw refusal(call, status?.code ?? 500, status);
+    throw statusError(request, status?.code ?? 500, status);
   }
-  if (!eventTypes.includes(event.type) || !event.object) throw transport.unexpected(call, "a watch");
+  if (!eventTypes.includes(event.type) || !event.object) throw transport.unexpected(request, "a watch");
   return event as WatchEvent<T>;
 }

@@ -2,49 +2,48 @@ import { second } from "../util/duration.ts";
 import type { Logger } from "../util/logger.ts";
 import { post } from "../util/post.ts";
 import { pause } from "../util/sleep.ts";
-import { digestOf } from "./digest.ts";
+import { alertLines, payloadFor } from "./alert-message.ts";
 import type { Notice } from "./notices.ts";
-import { payloadFor } from "./sinks.ts";
 
-export interface Receiver {
+export interface AlertWebhook {
   url: URL;
   sink: string;
   proxy?: URL;
   additionalInfo?: string;
 }
 
-/** A queue behind the budget makes a pass every second, and each restarts a few. */
-const quietPeriod = 30 * second;
+/** While restarts wait for the budget there is a pass every second, and one alert for each would flood the channel. */
+const batchInterval = 30 * second;
 
-/** Posts in the background. The first news goes at once, and what follows it is gathered into a digest. */
+/** Posts in the background. The first alert is sent at once, and later notices are batched. */
 export class Alerts {
   readonly #closing = new AbortController();
-  #gathered: Notice[] = [];
+  #queued: Notice[] = [];
   #sending: Promise<void> | undefined;
 
   constructor(
-    private readonly receiver: Receiver,
+    private readonly webhook: AlertWebhook,
     private readonly log: Logger,
   ) {}
 
   add(notices: Notice[]): void {
     if (notices.length === 0) return;
-    this.#gathered = this.#gathered.concat(notices);
+    this.#queued = this.#queued.concat(notices);
     this.#sending ??= this.#send();
   }
 
-  /** Sends what was gathered without waiting any longer. */
+  /** Sends the queued notices now. */
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#sending;
   }
 
   async #send(): Promise<void> {
-    const { url, sink, proxy, additionalInfo } = this.receiver;
-    while (this.#gathered.length > 0) {
-      const failure = await post(url, payloadFor(sink, digestOf(this.#gathered.splice(0), additionalInfo)), proxy);
+    const { url, sink, proxy, additionalInfo } = this.webhook;
+    while (this.#queued.length > 0) {
+      const failure = await post(url, payloadFor(sink, alertLines(this.#queued.splice(0), additionalInfo)), proxy);
       if (failure) this.log.warn(`an alert did not reach the webhook: ${failure}`);
-      await pause(quietPeriod, this.#closing.signal);
+      await pause(batchInterval, this.#closing.signal);
     }
     this.#sending = undefined;
   }

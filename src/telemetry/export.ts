@@ -2,13 +2,13 @@ import { lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { codeOf, quote } from "../util/errors.ts";
 import { post } from "../util/post.ts";
 
-// How a one-shot run's metrics outlive it. Each function answers with why it failed, if it did.
+// Exports the metrics of a one-shot run. Each function resolves to an error message, or to `undefined` on success.
 
 export const contentType = "text/plain; version=0.0.4; charset=utf-8";
 export const lastSuccessName = "restamp_last_success_timestamp_seconds";
 
 /** A POST replaces only the metrics that it holds, so the time of the last success outlasts a run that failed. */
-export async function push(gateway: URL, hook: string | undefined, text: string): Promise<string | undefined> {
+export async function pushMetrics(gateway: URL, hook: string | undefined, text: string): Promise<string | undefined> {
   const url = new URL(gateway);
   const base = url.pathname.replace(/\/+$/, "");
   const group = /\/metrics\/job[/@]/.test(base) ? base : `${base.replace(/\/metrics$/, "")}/metrics/job/restamp`;
@@ -17,22 +17,22 @@ export async function push(gateway: URL, hook: string | undefined, text: string)
   return failure && `metrics did not reach the Pushgateway: ${failure}`;
 }
 
-/** Replaces the file in one step, since a collector may read it at any moment. A link, pipe or device is written to. */
-export async function save(path: string, text: string): Promise<string | undefined> {
-  const draft = `${path}.${process.pid}.tmp`;
+/** Replaces the file atomically, since a collector may read it at any time. Links and pipes are written in place. */
+export async function saveMetrics(path: string, text: string): Promise<string | undefined> {
+  const temporary = `${path}.${process.pid}.tmp`;
   try {
     const existing = await lstat(path).catch(() => undefined);
     if (existing && !existing.isFile()) await writeFile(path, text);
-    else await writeFile(draft, text + (await carriedOver(path, text))).then(() => rename(draft, path));
+    else await writeFile(temporary, text + (await previousLastSuccess(path, text))).then(() => rename(temporary, path));
     return undefined;
   } catch (error) {
-    await rm(draft, { force: true }).catch(() => undefined);
+    await rm(temporary, { force: true }).catch(() => undefined);
     return `--metrics-file: cannot write ${quote(path)} (${codeOf(error)})`;
   }
 }
 
 /** The file's lines about the last success, when this run has none. */
-async function carriedOver(path: string, text: string): Promise<string> {
+async function previousLastSuccess(path: string, text: string): Promise<string> {
   if (text.includes(lastSuccessName)) return "";
   const lines = (await readFile(path, "utf8").catch(() => "")).split(/(?<=\n)/);
   return lines.filter((line) => line.includes(lastSuccessName)).join("");

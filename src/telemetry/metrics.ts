@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { type Outcome, unchanged } from "../core/model/outcome.ts";
-import type { RequestRecord } from "../kube/endpoint.ts";
+import type { Outcome } from "../core/model/outcome.ts";
+import type { RequestRecord } from "../kube/http.ts";
 import { byNamespace, renew } from "../reconcile/coverage.ts";
 import type { PassResult } from "../reconcile/result.ts";
 import { second } from "../util/duration.ts";
@@ -11,7 +11,7 @@ import { isFailedReload, isReload } from "./notices.ts";
 export interface MetricsSettings {
   countByNamespace: boolean;
   dryRun: boolean;
-  /** A hook sees a part of the scope, now and then, so it speaks for neither the workloads nor the last success. */
+  /** A hook sees only part of the scope, so it sets neither the workload gauge nor the last success. */
   hook?: boolean;
 }
 
@@ -20,9 +20,9 @@ type Tally = [labels: Labels, count: number][];
 
 const outcomeLabels = ["kind", "outcome", "cause"] as const;
 /** A Pushgateway keeps the old series of a metric that is pushed with none, so each always has this one. */
-const placeholder: Labels = { kind: "Deployment", outcome: "current", cause: unchanged };
+const placeholder: Labels = { kind: "Deployment", outcome: "current", cause: "unchanged" };
 
-/** One tenant's failed workload does not spoil a pass. A scope that could not be listed, or in which all failed, does. */
+/** A pass fails when a list failed or every workload did. One tenant's failed workload does not fail it. */
 export function isSuccess({ outcomes, errors }: Pick<PassResult, "outcomes" | "errors">): boolean {
   return errors.length === 0 && (outcomes.length === 0 || outcomes.some(({ outcome }) => outcome !== "failed"));
 }
@@ -44,7 +44,7 @@ export class Metrics {
     buckets: [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300],
     registers: [this.#registry],
   });
-  // These two are registered with their first value, so that a run which fails leaves the last pushed in place.
+  // These two are registered with their first value, so that a failed run does not overwrite the pushed values.
   readonly #lastSuccess = new Gauge({
     name: lastSuccessName,
     help: "When a pass over the whole scope last succeeded",

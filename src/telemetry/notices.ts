@@ -1,9 +1,6 @@
-import { suspected } from "../core/model/outcome.ts";
-import { halted } from "../core/pacing/halt.ts";
-import { flapping } from "../core/pacing/not-before.ts";
 import type { PassOutcome } from "../reconcile/result.ts";
 
-/** An outcome that people should hear of. Events and alerts are both made from these. */
+/** An outcome that is worth a notification. Events and alerts are both made from these. */
 export interface Notice {
   type: "Normal" | "Warning";
   /** The Event's reason. */
@@ -15,21 +12,21 @@ export function isReload({ outcome }: PassOutcome): boolean {
   return outcome === "restarted" || outcome === "committed";
 }
 
-/** A read that failed is no failed restart. In an outage it would be an Event on every workload. */
+/** A failed read does not count, or an outage would put an Event on every workload. */
 export function isFailedReload({ outcome, changed }: PassOutcome): boolean {
   return outcome === "failed" && changed.length > 0;
 }
 
-/** The first that applies. */
+/** The first row that applies gives the title. */
 const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = [
   ["ReloadFail", isFailedReload],
-  ["Halted", ({ cause }) => cause === halted],
-  ["Flapping", ({ cause }) => cause === flapping],
+  ["Halted", ({ cause }) => cause === "halted"],
+  ["Flapping", ({ cause }) => cause === "flapping"],
   ["RolloutFailed", ({ cause }) => cause === "rollout-failed"],
   ["Blocked", ({ outcome }) => outcome === "blocked"],
   ["Invalid", ({ outcome }) => outcome === "invalid"],
-  // A new install may suspect thousands, so only the pass that notes one in its stamp speaks of it.
-  ["Stale", ({ outcome, cause, stamped }) => outcome === "stale" && (cause !== suspected || stamped === true)],
+  // A new install may suspect thousands of workloads, so each is reported only by the pass that stamps it.
+  ["Stale", ({ outcome, cause, stamped }) => outcome === "stale" && (cause !== "suspected" || stamped === true)],
 ];
 
 export function toNotice(outcome: PassOutcome): Notice | undefined {

@@ -7,7 +7,7 @@ const day = 24 * hour;
 
 const units: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: second, m: minute, h: hour };
 /** Go's limit, 2^63 nanoseconds. It also keeps every sum with a time inside the range of `Date`. */
-const longest = 2 ** 63 / 1e6;
+const maxDuration = 2 ** 63 / 1e6;
 
 /** A Go duration such as `90s`, `1h30m` or `1.5h`, in milliseconds. */
 export function parseDuration(text: string): number {
@@ -16,13 +16,13 @@ export function parseDuration(text: string): number {
 
   const terms = [...unsigned.matchAll(/(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h)/gy)];
   const total = terms.reduce((sum, [, amount, unit]) => sum + Number(amount) * units[unit!]!, 0);
-  if (unsigned === "" || terms.map(([term]) => term).join("") !== unsigned || total > longest) {
+  if (unsigned === "" || terms.map(([term]) => term).join("") !== unsigned || total > maxDuration) {
     throw new ParseError(`${quote(text)} is not a duration such as 90s, 15m or 1h30m`);
   }
   return total;
 }
 
-/** For people: the two largest units. */
+/** Formats a duration with its two largest units, such as `1h30m`. */
 export function formatDuration(ms: number): string {
   if (ms > 0 && ms < second) return `${Math.ceil(ms)}ms`;
   const parts = [

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 
-/** Stands in for a text that is only ever compared for equality, such as a rule or a key name. */
+/** A short digest for text that is only compared for equality, such as a rule or a key name. */
 export function shortHash(text: string, length = 8): string {
   return hash("sha256", text, "base64url").slice(0, length);
 }

@@ -11,16 +11,19 @@ export interface Payload {
   body: string;
 }
 
-/** For all attempts together. */
+/** The deadline covers all attempts together. */
 const defaultDeadline = 5 * second;
 
-class Refusal extends Error {
+class StatusError extends Error {
   constructor(readonly status: number) {
     super(`it answered ${status}`);
   }
 }
 
-/** Why it failed, if it did. The URL is a credential, so no message quotes it and no redirect is followed. */
+/**
+ * Posts with retries, and resolves to the reason for a failure, or to `undefined` on success.
+ * The URL is a credential, so no message quotes it and no redirect is followed.
+ */
 export async function post(
   url: URL,
   payload: Payload,
@@ -29,12 +32,12 @@ export async function post(
 ): Promise<string | undefined> {
   const signal = AbortSignal.timeout(deadline);
   const shouldRetry = ({ error }: { error: Error }): boolean =>
-    error instanceof Refusal ? error.status === 429 || error.status >= 500 : codeOf(error) !== "ECONNREFUSED";
+    error instanceof StatusError ? error.status === 429 || error.status >= 500 : codeOf(error) !== "ECONNREFUSED";
   try {
     await pRetry(() => attempt(url, payload, proxy, signal), { retries: 2, minTimeout: second, shouldRetry, signal });
     return undefined;
   } catch (error) {
-    if (error instanceof Refusal) return error.message;
+    if (error instanceof StatusError) return error.message;
     return signal.aborted ? `no success in ${formatDuration(deadline)}` : `it cannot be reached (${codeOf(error)})`;
   }
 }
@@ -49,9 +52,9 @@ async function attempt(
   const [send, Agent] = url.protocol === "https:" ? [httpsRequest, HttpsProxyAgent] : [httpRequest, HttpProxyAgent];
   const agent = proxy ? new Agent({ proxy, timeout: defaultDeadline }) : false;
   const request = send(url, { method: "POST", headers: { "content-type": contentType }, agent, signal });
-  // One may still come after the wait below has ended.
+  // An error may be emitted after the wait below has ended, and would be unhandled without this listener.
   request.on("error", () => undefined).end(body);
   const [response] = (await once(request, "response", { signal })) as [IncomingMessage];
   response.destroy();
-  if (response.statusCode! >= 300) throw new Refusal(response.statusCode!);
+  if (response.statusCode! >= 300) throw new StatusError(response.statusCode!);
 }

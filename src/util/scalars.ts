@@ -1,15 +1,15 @@
 import { ParseError, quote } from "./errors.ts";
 
-const truths = ["1", "t", "T", "true", "True", "TRUE"];
-const falsehoods = ["0", "f", "F", "false", "False", "FALSE"];
+const trueSpellings = ["1", "t", "T", "true", "True", "TRUE"];
+const falseSpellings = ["0", "f", "F", "false", "False", "FALSE"];
 
 export function isTrue(text: string | undefined): boolean {
-  return text !== undefined && truths.includes(text);
+  return text !== undefined && trueSpellings.includes(text);
 }
 
 /** Go's spellings, as Reloader takes them. */
 export function parseBoolean(text: string): boolean {
-  if (!isTrue(text) && !falsehoods.includes(text)) throw new ParseError(`${quote(text)} is not "true" or "false"`);
+  if (!isTrue(text) && !falseSpellings.includes(text)) throw new ParseError(`${quote(text)} is not "true" or "false"`);
   return isTrue(text);
 }
 

@@ -1,27 +1,27 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Sleeps, and ends early without complaint when `signal` aborts. */
+/** Sleeps, and resolves early when `signal` aborts. */
 export function pause(ms: number, signal: AbortSignal): Promise<void> {
   return sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
-/** Doubles with each setback in a row. The jitter keeps replicas from coming back together. */
-export function backoff(setbacks: number, longest: number): number {
-  return Math.min(250 * 2 ** setbacks, longest) * (1 - Math.random() / 4);
+/** Exponential backoff in milliseconds. The jitter keeps replicas from retrying together. */
+export function backoff(failures: number, maxMs: number): number {
+  return Math.min(250 * 2 ** failures, maxMs) * (1 - Math.random() / 4);
 }
 
-/** A wait that others can end. A ring while nobody waits is lost, so look for work first. */
+/** A sleep that `wake` ends early. A `wake` while nobody waits is lost, so check for work before waiting. */
 export class Wakeup {
-  #wake: (() => void) | undefined;
+  #resolve: (() => void) | undefined;
 
-  ring(): void {
-    this.#wake?.();
+  wake(): void {
+    this.#resolve?.();
   }
 
   async wait(ms: number): Promise<void> {
     let timer: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
-      this.#wake = resolve;
+      this.#resolve = resolve;
       timer = setTimeout(resolve, Math.max(ms, 0));
     });
     clearTimeout(timer);

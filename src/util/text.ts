@@ -2,7 +2,7 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** The first few, and how many more. */
+/** Lists the first few items and counts the rest: `a, b, c and 2 more`. */
 export function abridged(items: readonly string[], most = 3): string {
   const shown = items.slice(0, most).join(", ");
   return items.length > most ? `${shown} and ${items.length - most} more` : shown;
@@ -12,12 +12,12 @@ export function isoTime(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+/, "");
 }
 
-/** Keeps text from a cluster on one line, and out of control of the terminal. */
+/** Replaces line breaks and control characters, so that text from a cluster cannot send terminal escapes. */
 export function printable(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]+/gu, " ");
 }
 
-/** Someone else's words, cut down to fit in a one-line message. */
+/** Shortens text from another program to fit in a one-line message. */
 export function oneLine(text: string): string {
   return printable(text.length > 600 ? `${text.slice(0, 599)}…` : text).trim();
 }

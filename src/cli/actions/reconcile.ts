@@ -8,9 +8,8 @@ import type { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";
 import type { ReconcileOptions } from "../commands/reconcile.ts";
 import { isColoured } from "../io.ts";
+import { withMetrics, withNotifier } from "../telemetry.ts";
 import { withCluster } from "../with-cluster.ts";
-import { withHerald } from "../with-herald.ts";
-import { withMetrics } from "../with-metrics.ts";
 
 export async function reconcile(invocation: Invocation<ReconcileOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
@@ -40,11 +39,11 @@ function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metri
   const { options } = invocation;
   const manner = { dryRun, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
   return withCluster(invocation, manner, (context) =>
-    withHerald(invocation, context, { lasting: false }, async (herald) => {
+    withNotifier(invocation, context, { longRunning: false }, async (notifier) => {
       const focus = hookName(options) ? await hookFocus(options, context) : undefined;
       const onPass = (result: PassResult): void => {
         metrics?.passed(result);
-        herald.announce(result);
+        notifier.notify(result);
       };
       return passUntilDone({ ...context, focus }, { timeout: options.wait ? options.timeout : undefined, onPass });
     }),

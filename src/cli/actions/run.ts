@@ -1,6 +1,6 @@
 import { Health } from "../../controller/health.ts";
-import { journal } from "../../controller/journal.ts";
 import { runLoop } from "../../controller/loop.ts";
+import { createPassLogger } from "../../controller/pass-log.ts";
 import { checkSchedule } from "../../controller/schedule.ts";
 import { serve } from "../../controller/server.ts";
 import type { PassResult } from "../../reconcile/result.ts";
@@ -8,8 +8,8 @@ import { exitCodes } from "../../report/exit-code.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";
 import type { RunOptions } from "../commands/run.ts";
+import { withNotifier } from "../telemetry.ts";
 import { withCluster } from "../with-cluster.ts";
-import { withHerald } from "../with-herald.ts";
 
 export async function run(invocation: Invocation<RunOptions>): Promise<number> {
   const { options, log } = invocation;
@@ -17,14 +17,14 @@ export async function run(invocation: Invocation<RunOptions>): Promise<number> {
   checkSchedule(schedule);
   const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, dryRun });
   const health = new Health(lockTimeout);
-  const report = journal(log, dryRun);
+  const report = createPassLogger(log, dryRun);
 
   await withCluster(invocation, { dryRun, lockTimeout, onRequest: metrics.requested }, (context) =>
-    withHerald(invocation, context, { lasting: true }, async (herald) => {
+    withNotifier(invocation, context, { longRunning: true }, async (notifier) => {
       const onPass = (result: PassResult): void => {
         report(result);
         metrics.passed(result);
-        herald.announce(result);
+        notifier.notify(result);
       };
       const stopServing = metricsAddr && (await serve(metricsAddr, health, metrics, log));
       const onFailure = (): void => metrics.failed();

@@ -144,7 +144,7 @@ describe("refusals", () => {
     await ns.apply(secret("key", {}));
 
     const { message } = await failureOf(api.patch(at(ns, "key", secrets), { data: { key: ["hunter2"] } }));
-    expect(message).toContain("the server's words are withheld");
+    expect(message).toContain("the server's message is withheld");
     expect(message).not.toContain("hunter2");
   });
 

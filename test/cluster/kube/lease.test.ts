@@ -1,5 +1,6 @@
 import { expect } from "vitest";
-import { acquireLease, LockTimeoutError, readInstalledAt } from "../../../src/kube/lease.ts";
+import { LockTimeoutError } from "../../../src/kube/errors.ts";
+import { acquireLease, readInstalledAt } from "../../../src/kube/lease.ts";
 import { failureOf, test as base } from "../../support/client.ts";
 import { answer, before, loseReply, stall, to } from "../../support/proxy.ts";
 import { eventually } from "../../support/sandbox.ts";
@@ -31,14 +32,14 @@ const test = base.extend<{ acquire: any }>({
     ),
 });
 
-test("passes that start together take turns", async ({ ns, acquire }) => {
+test("passes that start together hold the Lease one at a time", async ({ ns, acquire }) => {
   const story = [];
   const pass = async (identity) => {
-    const turn = await acquire(identity);
+    const lock = await acquire(identity);
     story.push("begin");
     expect((await specOf(ns)).holderIdentity).toMatch(`${identity}_`);
     story.push("end");
-    await turn.release();
+    await lock.release();
   };
   await Promise.all(["a", "b", "c", "c"].map(pass));
 
@@ -90,33 +91,33 @@ test("a holder keeps renewing, through lost replies and other people's edits", a
     updating,
     before(() => ns.patch("Lease", "restamp", { metadata: { labels: { team: "platform" } } })),
   );
-  const turn = await acquire("holder", { timings: { renewEveryMs: 50 } });
+  const lock = await acquire("holder", { timings: { renewEveryMs: 50 } });
   await eventually(() => expect(proxy.requests.filter(updating).length).toBeGreaterThan(4));
-  expect(turn.lost()).toBe(false);
+  expect(lock.lost()).toBe(false);
 
   const { metadata, spec } = await ns.get("Lease", "restamp");
   expect(metadata.labels).toEqual({ team: "platform" });
   expect(Date.parse(spec.renewTime)).toBeGreaterThan(Date.parse(spec.acquireTime));
-  await turn.release();
+  await lock.release();
 });
 
-test("a holder that cannot renew knows that its turn is lost", async ({ proxy, acquire }) => {
-  const turn = await acquire("holder", { timings: { renewEveryMs: 1900, renewDeadlineMs: 2000 } });
+test("a holder that cannot renew knows that it lost the Lease", async ({ proxy, acquire }) => {
+  const lock = await acquire("holder", { timings: { renewEveryMs: 1900, renewDeadlineMs: 2000 } });
   proxy.intercept(updating, stall, Infinity);
 
-  await eventually(() => expect(turn.lost()).toBe(true));
+  await eventually(() => expect(lock.lost()).toBe(true));
 });
 
 test("a holder whose Lease was taken knows it, and does not release the new holder's", async ({ ns, acquire }) => {
-  const turn = await acquire("first", { timings: { renewEveryMs: 50 } });
+  const lock = await acquire("first", { timings: { renewEveryMs: 50 } });
   await ns.patch("Lease", "restamp", { spec: { holderIdentity: "second" } });
 
-  await eventually(() => expect(turn.lost()).toBe(true));
-  await turn.release();
+  await eventually(() => expect(lock.lost()).toBe(true));
+  await lock.release();
   expect((await specOf(ns)).holderIdentity).toBe("second");
 });
 
-test("a claim whose reply is lost still gives the turn, with no wait", async ({ proxy, acquire }) => {
+test("a claim whose reply is lost still gives the lock, with no wait", async ({ proxy, acquire }) => {
   proxy.intercept(creating, loseReply);
 
   expect((await acquire("holder", { timeoutMs: 0 })).lost()).toBe(false);
@@ -124,9 +125,9 @@ test("a claim whose reply is lost still gives the turn, with no wait", async ({ 
 
 test("a renewal that lands after the release does not take the Lease back", async ({ ns, proxy, acquire }) => {
   const renewal = proxy.hold(updating);
-  const turn = await acquire("holder", { timings: { renewEveryMs: 1 } });
+  const lock = await acquire("holder", { timings: { renewEveryMs: 1 } });
   const request = await renewal.arrived;
-  await turn.release();
+  await lock.release();
   renewal.release();
 
   await eventually(() => expect(request.status).toBe(409));
@@ -137,13 +138,13 @@ test.for([
   ["is refused", answer(403)],
   ["gets no answer", stall],
 ])("a release that %s neither throws nor hangs", async ([, fault], { proxy, acquire }) => {
-  const turn = await acquire("holder", { timings: { releaseMs: 50 } });
+  const lock = await acquire("holder", { timings: { releaseMs: 50 } });
   proxy.intercept(updating, fault, Infinity);
 
-  await expect(turn.release()).resolves.toBeUndefined();
+  await expect(lock.release()).resolves.toBeUndefined();
 });
 
-test("installedAt is the Lease's creation, in every turn and without taking one", async ({ ns, api, acquire }) => {
+test("installedAt is the Lease's creation, with the lock and without it", async ({ ns, api, acquire }) => {
   expect(await readInstalledAt(api, ns.name)).toBeUndefined();
   const first = await acquire("first");
   await first.release();
@@ -154,25 +155,25 @@ test("installedAt is the Lease's creation, in every turn and without taking one"
   expect([first.installedAt, second.installedAt, await readInstalledAt(api, ns.name)]).toEqual(Array(3).fill(created));
 });
 
-test("where Leases are forbidden, the turn comes unlocked and says why", async ({ ns, open, acquire }) => {
+test("where Leases are forbidden, the result is unlocked and says why", async ({ ns, open, acquire }) => {
   const client = await open({ kubeconfig: await ns.kubeconfigFor([]) });
-  const turn = await acquire("holder", { client });
+  const lock = await acquire("holder", { client });
 
-  expect(turn.unlocked).toContain('RBAC does not grant "get" on "leases"');
-  expect([turn.lost(), turn.installedAt]).toEqual([false, undefined]);
+  expect(lock.unlocked).toContain('RBAC does not grant "get" on "leases"');
+  expect([lock.lost(), lock.installedAt]).toEqual([false, undefined]);
   expect(await readInstalledAt(client, ns.name)).toBeUndefined();
 });
 
-test("where the Lease may only be read, an unlocked turn still knows installedAt", async ({ ns, open, acquire }) => {
+test("where the Lease may only be read, an unlocked result still knows installedAt", async ({ ns, open, acquire }) => {
   const first = await acquire("first");
   await first.release();
   const rules = [{ apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["get"] }];
-  const turn = await acquire("reader", { client: await open({ kubeconfig: await ns.kubeconfigFor(rules) }) });
+  const lock = await acquire("reader", { client: await open({ kubeconfig: await ns.kubeconfigFor(rules) }) });
 
-  expect(turn).toMatchObject({ installedAt: first.installedAt, unlocked: expect.stringContaining('"update"') });
+  expect(lock).toMatchObject({ installedAt: first.installedAt, unlocked: expect.stringContaining('"update"') });
 });
 
-test("a state namespace that does not exist gives an unlocked turn", async ({ acquire }) => {
+test("a state namespace that does not exist gives an unlocked result", async ({ acquire }) => {
   expect((await acquire("holder", { namespace: "absent" })).unlocked).toBe(
     'the state namespace "absent" does not exist',
   );

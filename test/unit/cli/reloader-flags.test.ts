@@ -34,7 +34,7 @@ describe("with no command", () => {
   });
 
   test("a command after the flags is refused, and not taken for a loop", () => {
-    expect(() => parse(["-n", "shop", "status"])).toThrow("a command goes first");
+    expect(() => parse(["-n", "shop", "status"])).toThrow("the command must come first");
   });
 });
 

@@ -7,7 +7,11 @@ afterEach(() => void vi.useRealTimers());
 
 /** One request that never ends, to a server that does or does not answer probes. */
 function waitOn({ alive }) {
-  const liveness = new Liveness("https://api.invalid", defaultTimings.silenceMs, async () => alive && liveness.heard());
+  const liveness = new Liveness(
+    "https://api.invalid",
+    defaultTimings.silenceMs,
+    async () => alive && liveness.recordActivity(),
+  );
   const controller = new AbortController();
   void liveness.guard(controller, () => new Promise(() => {}));
   return { liveness, signal: controller.signal };

@@ -1,10 +1,9 @@
 import { connect } from "node:net";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { alertLines, payloadFor } from "../../../src/telemetry/alert-message.ts";
 import { Alerts } from "../../../src/telemetry/alerts.ts";
-import { digestOf } from "../../../src/telemetry/digest.ts";
-import { situationOf } from "../../../src/telemetry/news.ts";
+import { dedupeKey } from "../../../src/telemetry/dedupe.ts";
 import { toNotice } from "../../../src/telemetry/notices.ts";
-import { payloadFor } from "../../../src/telemetry/sinks.ts";
 import { post } from "../../../src/util/post.ts";
 import { outcome, restarted } from "./outcomes.ts";
 import { startReceiver } from "./receiver.ts";
@@ -16,7 +15,7 @@ const restarts = (count: number) =>
 const invalid = (path: string, reason: string) => outcome(path, { outcome: "invalid", cause: "annotation", reason });
 
 test("500 restarts are one line, after any warning", () => {
-  expect(digestOf([...restarts(500), toNotice(invalid("shop/odd", "bad cooldown"))!], "prod")).toEqual([
+  expect(alertLines([...restarts(500), toNotice(invalid("shop/odd", "bad cooldown"))!], "prod")).toEqual([
     "prod : Restamp: 1 Invalid, 500 Reloaded",
     "Invalid shop/Deployment/odd: bad cooldown",
     "Reloaded ns-0/Deployment/web, ns-1/Deployment/web, ns-2/Deployment/web and 497 more: Secret/db changed",
@@ -25,7 +24,7 @@ test("500 restarts are one line, after any warning", () => {
 
 test.for(["slack", "teams", "gchat", "raw"])("500 long and different reasons fit in a message to %s", (sink) => {
   const notices = Array.from({ length: 500 }, (_, index) => toNotice(invalid("a/b", `${index}${"x".repeat(5000)}`))!);
-  const { body } = payloadFor(sink, digestOf(notices));
+  const { body } = payloadFor(sink, alertLines(notices));
   expect(body).toContain("and 488 more workloads");
   expect(Buffer.byteLength(body)).toBeLessThan(28_000);
 });
@@ -41,7 +40,7 @@ test("what a tenant wrote stays text in every sink", () => {
     type: "AdaptiveCard",
     body: [{ type: "RichTextBlock", inlines: [{ type: "TextRun", text }] }],
   });
-  expect(digestOf([toNotice(invalid("a/b", "one\nReloaded two"))!])[1]).toBe(
+  expect(alertLines([toNotice(invalid("a/b", "one\nReloaded two"))!])[1]).toBe(
     "Invalid a/Deployment/b: one Reloaded two",
   );
 });
@@ -90,7 +89,7 @@ test("a post goes through a proxy, with the URL's password", async () => {
 
 test("trouble is the same while its wording moves, and new after a restart unless it is flapping", () => {
   const situation = (cause: string, reason: string, count: number) =>
-    situationOf(restarted("a/b", { outcome: "blocked", cause, reason, count }));
+    dedupeKey(restarted("a/b", { outcome: "blocked", cause, reason, count }));
   expect(situation("halted", "1 rollout failed", 1)).toBe(situation("halted", "2 rollouts failed", 1));
   expect(situation("halted", "1 rollout failed", 1)).not.toBe(situation("halted", "1 rollout failed", 2));
   expect(situation("flapping", "until 10:00", 5)).toBe(situation("flapping", "until 10:02", 6));

@@ -1,8 +1,19 @@
 import { STATUS_CODES } from "node:http";
 import * as v from "valibot";
+import { isFields } from "../core/model/objects.ts";
 import { oneLine } from "../util/text.ts";
-import { type Call, describe, isWrite } from "./call.ts";
 import { ApiError } from "./errors.ts";
+import { type ApiRequest, describe, isWrite } from "./request.ts";
+
+/** Parses a JSON object, or gives `undefined`. The parser's own errors quote their input, which may be a Secret. */
+export function parseObject(text: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return isFields(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
 
 const text = v.nullish(v.string());
 const statusSchema = v.object({
@@ -13,7 +24,7 @@ const statusSchema = v.object({
   details: v.nullish(v.object({ name: text, kind: text, causes: v.nullish(v.array(v.object({ reason: text }))) })),
 });
 
-/** How the API server itself explains a refusal. Whatever stands in front of it answers in other ways. */
+/** The API server's own error body. Proxies and load balancers do not send one. */
 export type Status = v.InferOutput<typeof statusSchema>;
 
 export function asStatus(body: unknown): Status | undefined {
@@ -25,9 +36,14 @@ export function isDisruptionBudget(status: Status | undefined): boolean {
   return status?.details?.causes?.some(({ reason }) => reason === "DisruptionBudget") ?? false;
 }
 
-export function refusal(call: Call, code: number, status: Status | undefined, afterLostReply = false): ApiError {
+export function statusError(
+  request: ApiRequest,
+  code: number,
+  status: Status | undefined,
+  afterLostReply = false,
+): ApiError {
   const { kind, name } = status?.details ?? {};
-  return new ApiError(oneLine(`cannot ${describe(call)}: ${explain(call, code, status)}`), {
+  return new ApiError(oneLine(`cannot ${describe(request)}: ${explain(request, code, status)}`), {
     status: code,
     reason: status?.reason ?? undefined,
     subject: kind && name ? { plural: kind, name } : undefined,
@@ -35,7 +51,7 @@ export function refusal(call: Call, code: number, status: Status | undefined, af
   });
 }
 
-function explain(call: Call, code: number, status: Status | undefined): string {
+function explain(request: ApiRequest, code: number, status: Status | undefined): string {
   const bare = `HTTP ${code} ${STATUS_CODES[code] ?? ""}`.trim();
   if (code === 401) return `the server refused the credentials (${bare})`;
   if (!status?.message) return bare;
@@ -44,6 +60,6 @@ function explain(call: Call, code: number, status: Status | undefined): string {
   if (code === 403 && user) return `RBAC does not grant "${verb}" on "${resource}" to ${user}`;
 
   // Validation, admission and storage errors can all quote the object.
-  const mayQuoteSecret = call.resource.plural === "secrets" && (isWrite(call) || code >= 500);
-  return mayQuoteSecret ? `${bare} (the server's words are withheld, as they may quote the Secret)` : status.message;
+  const mayQuoteSecret = request.resource.plural === "secrets" && (isWrite(request) || code >= 500);
+  return mayQuoteSecret ? `${bare} (the server's message is withheld, as it may quote the Secret)` : status.message;
 }

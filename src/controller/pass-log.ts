@@ -1,20 +1,19 @@
-import { unchanged } from "../core/model/outcome.ts";
 import type { PassOutcome, PassResult } from "../reconcile/result.ts";
 import { describeOutcome, summaryLine } from "../report/outcomes.ts";
-import { newsFilter } from "../telemetry/news.ts";
+import { createDeduper } from "../telemetry/dedupe.ts";
 import { toNotice } from "../telemetry/notices.ts";
 import type { Logger } from "../util/logger.ts";
 import { counted } from "../util/text.ts";
 
-/** A loop's report. It logs what is new, so that a quiet cluster has a quiet log. */
-export function journal(log: Logger, dryRun: boolean): (result: PassResult) => void {
-  const newsAmong = newsFilter();
+/** Logs the loop's passes. Only new outcomes are logged, so an idle cluster adds no lines. */
+export function createPassLogger(log: Logger, dryRun: boolean): (result: PassResult) => void {
+  const dedupe = createDeduper();
   const prefix = dryRun ? "dry run: " : "";
   let lastSummary: string | undefined;
 
   return ({ only, outcomes, errors, seconds }) => {
-    const notable = outcomes.filter(({ cause }) => cause !== unchanged);
-    for (const outcome of newsAmong(notable, only)) log[levelOf(outcome)](prefix + describeOutcome(outcome));
+    const notable = outcomes.filter(({ cause }) => cause !== "unchanged");
+    for (const outcome of dedupe(notable, only)) log[levelOf(outcome)](prefix + describeOutcome(outcome));
     for (const error of errors) log.error(error);
     log.debug(
       `a pass over ${only ? counted(only.length, "namespace") : "the whole scope"} took ${seconds.toFixed(3)}s`,

@@ -14,8 +14,8 @@ const methods = {
   delete: "DELETE",
 } as const;
 
-/** One request, in the terms that RBAC uses. Without `plural` it asks what the group version serves. */
-export interface Call {
+/** One request, in the terms that RBAC uses. Without `plural` it is a discovery request for the group version. */
+export interface ApiRequest {
   verb: keyof typeof methods;
   resource: Pick<Resource, "apiVersion"> & Partial<Resource>;
   namespace?: string;
@@ -25,33 +25,37 @@ export interface Call {
   metadataOnly?: boolean;
   body?: object;
   contentType?: string;
-  /** Sending it twice would do it twice, so it is not retried once it may have landed. */
-  unrepeatable?: boolean;
+  /** Such a request is not retried once the server may have applied it. */
+  nonIdempotent?: boolean;
 }
 
-export function collectionCall(verb: "list" | "watch", query: Query, parameters: Call["parameters"]): Call {
+export function collectionRequest(
+  verb: "list" | "watch",
+  query: Query,
+  parameters: ApiRequest["parameters"],
+): ApiRequest {
   const { resource, namespace, metadataOnly, labelSelector, fieldSelector } = query;
   return { verb, resource, namespace, metadataOnly, parameters: { labelSelector, fieldSelector, ...parameters } };
 }
 
-export function methodOf(call: Call): string {
-  return methods[call.verb];
+export function methodOf(request: ApiRequest): string {
+  return methods[request.verb];
 }
 
-export function isWrite(call: Call): boolean {
-  return methodOf(call) !== "GET";
+export function isWrite(request: ApiRequest): boolean {
+  return methodOf(request) !== "GET";
 }
 
 /**
- * Whether an object could have this name. The API server decodes a path before it splits it,
- * so no encoding keeps the others from addressing something else.
+ * The API server decodes a path before it splits it. So a name such as ".." or "a/b" would address another object,
+ * however it is encoded.
  */
-export function isPossibleName(name: string): boolean {
+function isValidPathSegment(name: string): boolean {
   return !/^\.{0,2}$|[/%\p{Cs}]/u.test(name);
 }
 
-export function pathOf(call: Call): string {
-  const { resource, namespace, name, subresource } = call;
+export function pathOf(request: ApiRequest): string {
+  const { resource, namespace, name, subresource } = request;
   const slash = resource.apiVersion.indexOf("/");
   const segments = [
     ...(slash < 0 ? ["api"] : ["apis", resource.apiVersion.slice(0, slash)]),
@@ -59,25 +63,25 @@ export function pathOf(call: Call): string {
     ...(namespace === undefined ? [] : ["namespaces", namespace]),
     ...[resource.plural, name, subresource].filter((segment) => segment !== undefined),
   ];
-  const impossible = segments.find((segment) => !isPossibleName(segment));
-  if (impossible !== undefined) {
-    throw new ApiError(`cannot ${describe(call)}: ${quote(impossible)} is not a valid name`, { status: 400 });
+  const invalid = segments.find((segment) => !isValidPathSegment(segment));
+  if (invalid !== undefined) {
+    throw new ApiError(`cannot ${describe(request)}: ${quote(invalid)} is not a valid name`, { status: 400 });
   }
 
   const query = new URLSearchParams();
-  for (const [key, value] of Object.entries(call.parameters ?? {})) if (value) query.set(key, String(value));
-  if (call.body && call.verb !== "delete") query.set("fieldManager", fieldManager);
+  for (const [key, value] of Object.entries(request.parameters ?? {})) if (value) query.set(key, String(value));
+  if (request.body && request.verb !== "delete") query.set("fieldManager", fieldManager);
   return `/${segments.map(encodeURIComponent).join("/")}${query.size > 0 ? `?${query.toString()}` : ""}`;
 }
 
-export function acceptOf({ verb, metadataOnly }: Call): string {
+export function acceptOf({ verb, metadataOnly }: ApiRequest): string {
   if (!metadataOnly) return "application/json";
   const kind = verb === "list" ? "PartialObjectMetadataList" : "PartialObjectMetadata";
   return `application/json;as=${kind};g=meta.k8s.io;v=v1, application/json`;
 }
 
 /** For example `patch deployments.apps "web" in namespace "shop"`. */
-export function describe({ verb, resource, namespace, name, subresource }: Call): string {
+export function describe({ verb, resource, namespace, name, subresource }: ApiRequest): string {
   if (resource.plural === undefined) return `discover the API ${quote(resource.apiVersion)}`;
   const group = resource.apiVersion.includes("/") ? `.${resource.apiVersion.split("/")[0]}` : "";
   return [

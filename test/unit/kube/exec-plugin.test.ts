@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { CredentialsError } from "../../../src/kube/errors.ts";
-import { runPlugin } from "../../../src/kube/plugin.ts";
+import { runPlugin } from "../../../src/kube/exec-plugin.ts";
 
 const shell = (script) => ({ apiVersion: "client.authentication.k8s.io/v1", command: "sh", args: ["-c", script] });
 const printToken = (token) => `printf '{"status":{"token":"%s"}}' "${token}"`;

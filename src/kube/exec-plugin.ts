@@ -8,8 +8,8 @@ import { codeOf, quote } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import { oneLine } from "../util/text.ts";
 import { CredentialsError } from "./errors.ts";
-import { parseObject } from "./json.ts";
-import type { Cluster, Plugin } from "./kubeconfig.ts";
+import type { Cluster, ExecPlugin } from "./kubeconfig.ts";
+import { parseObject } from "./response.ts";
 import { inSeconds } from "./timings.ts";
 
 // KubeConfig can run plugins too, but with no deadline, no KUBERNETES_EXEC_INFO and no way to drop a refused token.
@@ -33,7 +33,11 @@ export interface PluginSettings {
 const maxOutputLength = 1024 * 1024;
 
 /** Runs a kubeconfig's `exec` plugin, with no terminal. */
-export async function runPlugin(plugin: Plugin, cluster: Cluster, settings: PluginSettings): Promise<PluginCredential> {
+export async function runPlugin(
+  plugin: ExecPlugin,
+  cluster: Cluster,
+  settings: PluginSettings,
+): Promise<PluginCredential> {
   const request = {
     apiVersion: plugin.apiVersion,
     kind: "ExecCredential",
@@ -59,12 +63,12 @@ async function clusterInfo({ extensions, "certificate-authority": caFile, ...clu
   };
 }
 
-function outputOf(plugin: Plugin, { env, timeoutMs, log }: PluginSettings): Promise<string> {
+function outputOf(plugin: ExecPlugin, { env, timeoutMs, log }: PluginSettings): Promise<string> {
   return new Promise((resolve, reject) => {
     const child = spawn(plugin.command, plugin.args ?? [], { env, stdio: ["ignore", "pipe", "pipe"] });
     const timer = setTimeout(() => fail(`did not finish within ${inSeconds(timeoutMs)}`), timeoutMs);
     let output = "";
-    let lastWords = "";
+    let lastStderrLine = "";
 
     function fail(problem: string): void {
       clearTimeout(timer);
@@ -79,10 +83,10 @@ function outputOf(plugin: Plugin, { env, timeoutMs, log }: PluginSettings): Prom
       output += chunk;
       if (output.length > maxOutputLength) fail("printed more than 1 MiB");
     });
-    // Sign-in instructions arrive here while the plugin waits for them to be followed.
+    // A plugin may print sign-in instructions and then wait, so each line is logged as it arrives.
     createInterface(child.stderr).on("line", (line) => {
       if (!line.trim()) return;
-      lastWords = `: ${line}`;
+      lastStderrLine = `: ${line}`;
       log.info(`credential plugin: ${oneLine(line)}`);
     });
     child.on("error", (error) => {
@@ -91,7 +95,7 @@ function outputOf(plugin: Plugin, { env, timeoutMs, log }: PluginSettings): Prom
       );
     });
     child.on("close", (code, signal) => {
-      if (code !== 0) fail(`ended with ${signal ?? `exit code ${code}`}${lastWords}`);
+      if (code !== 0) fail(`ended with ${signal ?? `exit code ${code}`}${lastStderrLine}`);
     });
     // Success cannot wait for "close": a browser or an agent that the plugin started may keep stderr open.
     child.on("exit", (code) => {
@@ -105,6 +109,6 @@ function outputOf(plugin: Plugin, { env, timeoutMs, log }: PluginSettings): Prom
   });
 }
 
-function failure(plugin: Plugin, problem: string): CredentialsError {
+function failure(plugin: ExecPlugin, problem: string): CredentialsError {
   return new CredentialsError(`the kubeconfig's credential plugin ${quote(plugin.command)} ${oneLine(problem)}`);
 }

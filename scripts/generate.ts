@@ -8,8 +8,17 @@ import { jobFiles } from "./deploy/jobs.ts";
 import { manifestFiles } from "./deploy/manifests.ts";
 import { type Files, inProject } from "./files.ts";
 import { optionsPage } from "./options-page.ts";
+import { versionedFiles } from "./release/version.ts";
 
-const generators: (() => Files)[] = [jobFiles, manifestFiles, componentFiles, chartFiles, installPage, optionsPage];
+const generators: (() => Files)[] = [
+  jobFiles,
+  manifestFiles,
+  componentFiles,
+  chartFiles,
+  installPage,
+  optionsPage,
+  versionedFiles,
+];
 
 /** Every committed file that is made from another source. A test fails when one is out of date. */
 export function generatedFiles(): Files {

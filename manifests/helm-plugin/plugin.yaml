@@ -1,4 +1,5 @@
-# A post-renderer for Helm 4, which takes only plugins. It runs the `restamp` on PATH: see docs/stamp.md.
+# Generated from scripts/deploy by `npm run generate`.
+# A post-renderer for Helm 4, which takes only plugins. It runs the `restamp` on PATH.
 apiVersion: v1
 type: postrenderer/v1
 name: restamp
@@ -7,4 +8,6 @@ runtime: subprocess
 runtimeConfig:
   platformCommand:
     - command: restamp
-      args: [stamp, "-"]
+      args:
+        - stamp
+        - "-"

@@ -28,7 +28,7 @@ export function realWorld(ns: Sandbox, api: Api): World {
     async undo(kind, name) {
       if ((await ns.revisions(kind, name)).length > 1) await ns.kubectl(["rollout", "undo", `${kind}/${name}`]);
     },
-    holdStarts: (held) => (held ? ns.kubelet.holdStarts() : ns.kubelet.release()),
+    holdStarts: (held) => (held ? ns.kubelet.holdStarts() : ns.kubelet.release("starts")),
     settle: () => cameToRest(ns),
     async startedWith(pod) {
       return configAtStart(ns.cluster.directory, pod);

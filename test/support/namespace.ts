@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Api, type KubeObject, tolerate } from "./control-plane/api.ts";
 import { writeKubeconfig } from "./control-plane/kubeconfig.ts";
 import { configAtStart } from "./control-plane/kubelet/config.ts";
-import { type Hold, holdAnnotation, holds } from "./control-plane/kubelet/holds.ts";
+import { backOffAnnotation, type Hold, holdAnnotation, holds } from "./control-plane/kubelet/holds.ts";
+import { restartInPlace } from "./control-plane/kubelet/lifecycle.ts";
 import { run } from "./control-plane/processes.ts";
 import type { Cluster } from "./control-plane/start.ts";
 import { collectionPath, Discovery } from "./discovery.ts";
@@ -20,12 +21,18 @@ export class Sandbox {
   readonly api: Api;
   private readonly discovery: Discovery;
 
-  /** Each hold applies to this namespace alone, until `release`. */
+  /** Controls of the simulated kubelet, for this namespace alone. A hold lasts until `release`. */
   readonly kubelet = {
     /** New pods stay Pending, and read their config only once they are released. */
     holdStarts: (): Promise<void> => this.setHolds(["starts"], "true"),
     holdTerminations: (): Promise<void> => this.setHolds(["terminations"], "true"),
     holdJobs: (): Promise<void> => this.setHolds(["jobs"], "true"),
+    /** A container that has crashed twice stays in CrashLoopBackOff. */
+    holdBackOffs: (): Promise<void> => this.setHolds(["back-offs"], "true"),
+    /** Replaces the ten seconds of the first back-off, from which the later ones double. */
+    setFirstBackOff: (ms: number): Promise<void> => this.annotate({ [backOffAnnotation]: `${ms}` }),
+    /** Kills the pod's containers, or ends their back-off, and returns the pod once they have started again. */
+    restartInPlace: (pod: KubeObject): Promise<KubeObject> => restartInPlace(this.api, this.cluster.directory, pod),
     /** Lifts the named holds, or all of them. */
     release: (...only: Hold[]): Promise<void> => this.setHolds(only.length > 0 ? only : holds, null),
   };
@@ -110,7 +117,7 @@ export class Sandbox {
     return (await this.list("Pod", `app=${name}`)).filter(isLive);
   }
 
-  /** For each live pod, the data of a source such as `ConfigMap/x` when it started; `undefined` if it had none. */
+  /** For each live pod, the data of a source such as `ConfigMap/x` at its latest start; `undefined` if it had none. */
   async startedWith(name: string, source: string): Promise<(Record<string, string> | undefined)[]> {
     return Promise.all((await this.pods(name)).map((pod) => this.podStartedWith(pod, source)));
   }
@@ -174,8 +181,11 @@ export class Sandbox {
     return `${collectionPath(await this.discovery.find(kind), this.name)}/${name}`;
   }
 
-  private async setHolds(which: readonly Hold[], value: "true" | null): Promise<void> {
-    const annotations = Object.fromEntries(which.map((hold) => [holdAnnotation(hold), value]));
+  private setHolds(which: readonly Hold[], value: "true" | null): Promise<void> {
+    return this.annotate(Object.fromEntries(which.map((hold) => [holdAnnotation(hold), value])));
+  }
+
+  private async annotate(annotations: Record<string, string | null>): Promise<void> {
     await this.api.patch(`/api/v1/namespaces/${this.name}`, { metadata: { annotations } });
   }
 

@@ -14,6 +14,8 @@ const impatient = eventful.map((history) => ({ ...history, flags: [...history.fl
 const samples = fc.sample(fc.noBias(impatient), runs(4));
 
 test.for(samples)("random history %$ keeps the promises on a real control plane", async (history, { ns, open }) => {
+  // The oracle judges a pod by one start, so a crashed container must not come back with other config.
+  await ns.kubelet.holdBackOffs();
   const chronicle = await play(history, realWorld(ns, await open({ kubeconfig: ns.kubeconfig })));
   expect(() => checkPromises(chronicle), JSON.stringify(history)).not.toThrow();
 });

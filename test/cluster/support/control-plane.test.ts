@@ -109,11 +109,12 @@ describe("the simulated kubelet", () => {
 
   test('crashes the pods that take the value "crash"', async ({ ns }) => {
     const envFrom = ["ConfigMap/settings"];
+    await ns.kubelet.holdBackOffs();
     await ns.apply(configMap("settings", { mode: "crash" }));
     await ns.apply(deployment("web", { envFrom }), job("task", envFrom), deployment("bystander"));
     await eventually(async () => expect(await waitingReasons(ns, "web")).toEqual(["CrashLoopBackOff"]));
     const [pod] = await ns.pods("web");
-    expect(pod!.status).toMatchObject({ phase: "Running", containerStatuses: [{ ready: false, restartCount: 3 }] });
+    expect(pod!.status).toMatchObject({ phase: "Running", containerStatuses: [{ ready: false, restartCount: 1 }] });
     expect(isReady(pod!)).toBe(false);
     await eventually(async () => expect((await ns.get("Job", "task")).status.failed).toBe(1));
     await ns.rolledOut("Deployment", "bystander");

@@ -82,10 +82,15 @@ export class Api {
   /** Yields every existing object as `ADDED`, then each change, until the server ends the watch. */
   async *watch(path: string, fieldSelector = ""): AsyncGenerator<WatchEvent> {
     const query = new URLSearchParams({ watch: "true", resourceVersion: "0", fieldSelector });
-    for await (const line of createInterface({ input: await this.open("GET", `${path}?${query}`) })) {
-      const event = JSON.parse(line);
-      if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
-      yield event;
+    const input = await this.open("GET", `${path}?${query}`);
+    try {
+      for await (const line of createInterface({ input })) {
+        const event = JSON.parse(line);
+        if (event.type === "ERROR") throw new ApiError(event.object.code, event.object.message);
+        yield event;
+      }
+    } finally {
+      input.destroy();
     }
   }
 

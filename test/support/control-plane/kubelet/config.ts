@@ -28,21 +28,21 @@ function decode(data: Record<string, string> = {}): Record<string, string> {
 }
 
 /**
- * Saves the config to a file, and returns a container ID that leads back to it. On the pod itself it would hit the
+ * Saves the config to a file, and returns its name, for the container's ID. On the pod itself it would hit the
  * size limit of annotations, and put Secret values where the tests for leaks look.
  */
 export async function recordConfig(directory: string, config: Config): Promise<string> {
-  const containerId = `simulated://${randomUUID()}`;
-  await writeFile(recordFile(directory, containerId), JSON.stringify(config));
-  return containerId;
+  const record = randomUUID();
+  await writeFile(recordFile(directory, record), JSON.stringify(config));
+  return record;
 }
 
-/** The namespace's config at the moment the pod started, or `undefined` if it has not. */
+/** The namespace's config when the pod's containers last started, or `undefined` if they never have. */
 export async function configAtStart(directory: string, pod: KubeObject): Promise<Config | undefined> {
   const containerId = pod.status.containerStatuses?.[0]?.containerID;
-  return containerId && JSON.parse(await readFile(recordFile(directory, containerId), "utf8"));
+  return containerId && JSON.parse(await readFile(recordFile(directory, new URL(containerId).host), "utf8"));
 }
 
-function recordFile(directory: string, containerId: string): string {
-  return join(directory, `started-${new URL(containerId).host}.json`);
+function recordFile(directory: string, record: string): string {
+  return join(directory, `started-${record}.json`);
 }

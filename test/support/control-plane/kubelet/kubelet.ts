@@ -24,6 +24,8 @@ class Kubelet {
   private readonly dirty = new Set<string>();
   /** One worker a namespace at most, so that a burst of events costs one read of its config. */
   private readonly workers = new Map<string, Promise<void>>();
+  /** For each namespace, the timer of its next crash, restart or probe. */
+  private readonly timers = new Map<string, NodeJS.Timeout>();
   private stopped = false;
 
   constructor(
@@ -42,6 +44,7 @@ class Kubelet {
     this.stopped = true;
     this.api.close();
     await Promise.all(this.workers.values());
+    for (const timer of this.timers.values()) clearTimeout(timer);
   }
 
   /** A new watch starts with every existing object, which makes up for whatever happened without one. */
@@ -70,13 +73,20 @@ class Kubelet {
     if (!this.workers.has(namespace)) this.workers.set(namespace, this.work(namespace));
   }
 
+  private wakeAt(namespace: string, time: number): void {
+    clearTimeout(this.timers.get(namespace));
+    if (time === Infinity) return;
+    const timer = setTimeout(() => this.wake(namespace), time - Date.now());
+    this.timers.set(namespace, timer);
+  }
+
   private async work(namespace: string): Promise<void> {
     // Lets the events that arrived together be counted first.
     await sleep(0);
     while (!this.stopped && this.dirty.delete(namespace)) {
       const pods = [...this.unsettled.values()].filter((pod) => pod.metadata.namespace === namespace);
       try {
-        await advancePods(this.api, this.directory, namespace, pods);
+        this.wakeAt(namespace, await advancePods(this.api, this.directory, namespace, pods));
       } catch (error) {
         if (!this.stopped && !isOutage(error)) console.error("The simulated kubelet will retry:", error);
         this.dirty.add(namespace);

@@ -28,12 +28,16 @@ export function missingConfig(podSpec: any, config: Config): Waiting | undefined
   return undefined;
 }
 
-/** The simulated app crashes when a value that it takes from a source is `crash`. */
-export function crashes(podSpec: any, config: Config): boolean {
-  return references(podSpec).some(({ source, keys }) => {
+/** The values that a pod takes from its sources. */
+export function valuesTaken(podSpec: any, config: Config): string[] {
+  return references(podSpec).flatMap(({ source, keys }) => {
     const data = config[source] ?? {};
-    return (keys ?? Object.keys(data)).some((key) => data[key] === "crash");
+    return (keys ?? Object.keys(data)).flatMap((key) => (Object.hasOwn(data, key) ? data[key]! : []));
   });
+}
+
+export function crashes(podSpec: any, config: Config): boolean {
+  return valuesTaken(podSpec, config).includes("crash");
 }
 
 function references({ volumes = [], initContainers = [], containers }: any): Reference[] {

@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# Runs after each full sync of the Application that holds it. See docs/argocd.md.
+# Runs after each full sync of the Application that holds it. See docs/gitops.md#argo-cd.
 apiVersion: batch/v1
 kind: Job
 metadata:

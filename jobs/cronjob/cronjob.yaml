@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# A pass every minute. See docs/cronjob.md.
+# A pass every minute. See docs/install.md#the-cronjob.
 apiVersion: batch/v1
 kind: CronJob
 metadata:

@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# Has Flux apply the Job after my-app. Copy it beside that application's Kustomization. See docs/flux.md.
+# Has Flux apply the Job after my-app. Copy it beside that application's Kustomization. See docs/gitops.md#flux.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:

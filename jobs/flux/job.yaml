@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# Flux creates a Job again once it is gone, hence the short TTL. See docs/flux.md.
+# Flux creates a Job again once it is gone, hence the short TTL. See docs/gitops.md#flux.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# One run, now. See docs/cronjob.md.
+# One run, now. See docs/install.md#the-cronjob.
 apiVersion: batch/v1
 kind: Job
 metadata:

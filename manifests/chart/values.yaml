@@ -1,4 +1,4 @@
-# See docs/helm.md. values.schema.json is derived from this file: run `npm run generate` after a change.
+# See docs/install.md#install-with-helm. values.schema.json is derived from this file: run `npm run generate` after a change.
 
 # loop: a Deployment that also watches for changes. cronjob: a pass every minute, and no pod in between.
 mode: loop # one of: loop, cronjob
@@ -43,7 +43,7 @@ createKeySecret: true
 # Ships the empty ConfigMap restamp-state. Left empty, it follows createKeySecret.
 createStateConfigMap: null # type: boolean
 
-# Commits restarts instead of patching them, once repo is set. See docs/write-back.md.
+# Commits restarts instead of patching them, once repo is set. See docs/git.md#write-back.
 git:
   repo: ""
   branch: main

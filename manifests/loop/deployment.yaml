@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# See docs/loop.md.
+# See docs/install.md#the-loop.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# Needs the Prometheus Operator. See docs/monitoring.md.
+# Needs the Prometheus Operator. See docs/operating.md#monitoring.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

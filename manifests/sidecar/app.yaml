@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# An application that restarts itself. See docs/sidecar.md.
+# An application that restarts itself. See docs/install.md#the-sidecar.
 apiVersion: v1
 kind: ConfigMap
 metadata:

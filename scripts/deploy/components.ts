@@ -33,7 +33,7 @@ const components: Record<string, Omit<Component, "rights">> = {
     env: [{ name: "RESTAMP_NAMESPACES", value: "$(POD_NAMESPACE)" }],
   },
   git: {
-    about: "Commits restarts instead of patching them. See docs/write-back.md.",
+    about: "Commits restarts instead of patching them. See docs/git.md#write-back.",
     env: [
       { name: "RESTAMP_GIT_REPO", value: "ssh://git@git.example.com/platform/fleet.git" },
       { name: "RESTAMP_GIT_BRANCH", value: "main" },

@@ -85,19 +85,25 @@ const fluxKustomization = {
 export function jobFiles(): Files {
   return {
     ...kustomization("jobs/cronjob", {
-      "cronjob.yaml": yamlFile("A pass every minute. See docs/cronjob.md.", cronJob),
+      "cronjob.yaml": yamlFile("A pass every minute. See docs/install.md#the-cronjob.", cronJob),
     }),
     ...kustomization("jobs/on-demand", {
-      "job.yaml": yamlFile("One run, now. See docs/cronjob.md.", job("on-demand", { ttl: 600 })),
+      "job.yaml": yamlFile("One run, now. See docs/install.md#the-cronjob.", job("on-demand", { ttl: 600 })),
     }),
     ...kustomization("jobs/argocd", {
-      "job.yaml": yamlFile("Runs after each full sync of the Application that holds it. See docs/argocd.md.", argoHook),
+      "job.yaml": yamlFile(
+        "Runs after each full sync of the Application that holds it. See docs/gitops.md#argo-cd.",
+        argoHook,
+      ),
     }),
     ...kustomization("jobs/flux", {
-      "job.yaml": yamlFile("Flux creates a Job again once it is gone, hence the short TTL. See docs/flux.md.", fluxJob),
+      "job.yaml": yamlFile(
+        "Flux creates a Job again once it is gone, hence the short TTL. See docs/gitops.md#flux.",
+        fluxJob,
+      ),
     }),
     "jobs/flux/flux-kustomization.yaml": yamlFile(
-      "Has Flux apply the Job after my-app. Copy it beside that application's Kustomization. See docs/flux.md.",
+      "Has Flux apply the Job after my-app. Copy it beside that application's Kustomization. See docs/gitops.md#flux.",
       fluxKustomization,
     ),
   };

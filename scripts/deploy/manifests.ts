@@ -76,15 +76,15 @@ export function manifestFiles(): Files {
     ...kustomization("manifests/rbac/namespaced", {
       "role.yaml": yamlFile("Rights in one namespace.", ...grant("Role", name, rights, name)),
     }),
-    ...kustomization("manifests/loop", { "deployment.yaml": yamlFile("See docs/loop.md.", deployment) }),
+    ...kustomization("manifests/loop", { "deployment.yaml": yamlFile("See docs/install.md#the-loop.", deployment) }),
     ...kustomization("manifests/sidecar", {
-      "app.yaml": yamlFile("An application that restarts itself. See docs/sidecar.md.", ...sidecarApp),
+      "app.yaml": yamlFile("An application that restarts itself. See docs/install.md#the-sidecar.", ...sidecarApp),
       "rbac.yaml": yamlFile("", ...sidecarRbac),
       ...filledByRestamp,
     }),
     ...kustomization("manifests/monitoring", {
-      "pod-monitor.yaml": yamlFile("Needs the Prometheus Operator. See docs/monitoring.md.", podMonitor),
-      "alerts.yaml": yamlFile("Needs the Prometheus Operator. See docs/monitoring.md.", prometheusRule),
+      "pod-monitor.yaml": yamlFile("Needs the Prometheus Operator. See docs/operating.md#monitoring.", podMonitor),
+      "alerts.yaml": yamlFile("Needs the Prometheus Operator. See docs/operating.md#monitoring.", prometheusRule),
     }),
     ...kustomization("manifests/network-policy", {
       "network-policy.yaml": yamlFile("Add the port of a Pushgateway, a proxy or Git over SSH.", networkPolicy),

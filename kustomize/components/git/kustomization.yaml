@@ -1,5 +1,5 @@
 # Generated from scripts/deploy by `npm run generate`.
-# Commits restarts instead of patching them. See docs/write-back.md.
+# Commits restarts instead of patching them. See docs/git.md#write-back.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:

@@ -1,31 +1,35 @@
-import { dirname, sep } from "node:path";
 import type { SelectionPolicy } from "../core/model/policy.ts";
 import { keySetId, noSources, type Source, type SourceId, sourceId, type Sources } from "../core/model/source.ts";
+import { missingFor } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { picks, type Rule } from "../core/selection/rules.ts";
 import { sourceQueryOf } from "../core/selection/source-query.ts";
 import { toSource, valuesOf } from "../core/stamp/source.ts";
-import type { Manifest, Origin } from "../repo/manifests/manifest.ts";
-import { groupBy, highest, unique } from "../util/lists.ts";
-import type { SourceManifest } from "./sources.ts";
+import type { Manifest } from "../repo/manifests/manifest.ts";
+import { groupBy, unique } from "../util/lists.ts";
+import { type Copies, type Location, LocationIndex } from "./nearest.ts";
+import { sealedPatchKey, type SourceManifest, templateSourcesOf } from "./sources.ts";
 
 /** The sources that one workload can see, and the manifests that they come from. */
 export interface SourceView extends Sources {
   declared: Map<SourceId, SourceManifest>;
+  /** For a Secret that is patched: the manifests that create it, and those that add keys to it. */
+  parts: Map<SourceId, SourceManifest[]>;
+  /** The operators' resources that write to a source, each with all that decides what it writes. */
+  producers: Map<SourceId, { manifest: Manifest; inputs: unknown; templates: unknown }[]>;
 }
 
 /** Where a workload is defined, and where else one of the same kind, namespace and name is. */
 export interface WorkloadLocation {
   manifest: Location;
-  duplicates: readonly Location[];
+  copies: Copies;
 }
-
-type Location = Pick<Manifest, "where" | "namespace"> & { origin: Pick<Origin, "type"> };
 
 interface NamespaceIndex {
   all: SourceManifest[];
   byId: Map<SourceId, SourceManifest[]>;
   byRule: Map<Rule, SourceManifest[]>;
+  locations: Map<SourceId, Record<"all" | "whole" | "patches", LocationIndex<SourceManifest>>>;
 }
 
 /** The sources of a tree. They take the place of the snapshot that a pass reads from a cluster. */
@@ -33,17 +37,23 @@ export class Catalog {
   private readonly indexes = new Map<string, NamespaceIndex>();
   private readonly hashed = new Map<SourceManifest, Map<string, Source>>();
   private readonly policy: SelectionPolicy;
+  private readonly appliesPatches: boolean;
 
-  constructor(declared: readonly SourceManifest[], policy: SelectionPolicy) {
+  /** `stamp` does not set `appliesPatches`, because the hashes that are already in Git were computed without it. */
+  constructor(declared: readonly SourceManifest[], policy: SelectionPolicy, appliesPatches: boolean) {
     this.policy = policy;
-    const inScope = declared.filter(({ kind }) => policy.sourceKinds.includes(kind));
-    for (const [namespace, all] of groupBy(inScope, ({ manifest }) => manifest.namespace)) {
-      this.indexes.set(namespace, { all, byId: groupBy(all, idOf), byRule: new Map() });
+    this.appliesPatches = appliesPatches;
+    for (const [namespace, all] of groupBy(declared, ({ manifest }) => manifest.namespace)) {
+      this.indexes.set(namespace, { all, byId: groupBy(all, idOf), byRule: new Map(), locations: new Map() });
     }
   }
 
   named(namespace: string, id: SourceId): SourceManifest[] {
     return this.indexes.get(namespace)?.byId.get(id) ?? [];
+  }
+
+  idsIn(namespace: string): SourceId[] {
+    return [...(this.indexes.get(namespace)?.byId.keys() ?? [])];
   }
 
   namespaces(): string[] {
@@ -52,14 +62,26 @@ export class Catalog {
 
   /** The sources that any of `versions`, the old and new versions of one workload, may use. */
   view(location: WorkloadLocation, versions: ManagedWorkload[]): SourceView {
-    const view: SourceView = { ...noSources(), declared: new Map() };
+    const view: SourceView = { ...noSources(), declared: new Map(), parts: new Map(), producers: new Map() };
     const index = this.indexes.get(location.manifest.namespace);
     if (!index) return view;
 
     const { named, openEnded } = sourceQueryOf(versions, this.policy.sourceKinds);
     for (const id of unique([...named.keys(), ...[...openEnded].flatMap((rule) => pickedBy(rule, index).map(idOf))])) {
-      const declared = nearest(index.byId.get(id) ?? [], location);
-      if (!declared) continue;
+      const { tied, parts } = nearest(index, id, location);
+      const counted = this.appliesPatches && parts.length > 0 ? parts : tied;
+      const declared = oneOf(counted);
+      if (!declared || !this.policy.sourceKinds.includes(declared.kind)) continue;
+      const producers = counted.filter(({ form }) => form === "external");
+      view.producers.set(
+        id,
+        producers.map(({ manifest, inputs }) => ({
+          manifest,
+          inputs,
+          templates: templatesOf(manifest, index, location),
+        })),
+      );
+      view.parts.set(id, parts);
       view.declared.set(id, declared);
       view.found.set(id, this.hash(declared, named.get(id) ?? []));
     }
@@ -81,6 +103,49 @@ function idOf({ kind, object }: SourceManifest): SourceId {
   return sourceId(kind, object.metadata.name);
 }
 
+/** The manifests of a source that are closest to a workload. If a patch is among its cluster's, also all its parts. */
+function nearest(
+  index: NamespaceIndex,
+  id: SourceId,
+  { manifest, copies }: WorkloadLocation,
+): Record<"tied" | "parts", SourceManifest[]> {
+  const candidates = index.byId.get(id) ?? [];
+  const isOurs = (source: SourceManifest): boolean => copies.mayUse(manifest, source.manifest);
+  if (candidates.length <= 1) {
+    const tied = candidates.filter(isOurs);
+    return { tied, parts: tied.filter(({ patch }) => patch) };
+  }
+  if (!index.locations.has(id)) {
+    // The annotation that allows patching may be on the Secret alone.
+    const allowsPatches = candidates.some(
+      ({ form, object }) => form === "plain" && object.metadata.annotations?.[sealedPatchKey] === "true",
+    );
+    const isPatch = (source: SourceManifest): boolean =>
+      source.patch !== undefined || (allowsPatches && source.manifest.kind === "SealedSecret");
+    const [whole, patches] = [candidates.filter((each) => !isPatch(each)), candidates.filter(isPatch)];
+    index.locations.set(id, {
+      all: new LocationIndex(candidates),
+      whole: new LocationIndex(whole),
+      patches: new LocationIndex(patches),
+    });
+  }
+  const { all, whole, patches } = index.locations.get(id)!;
+  const ours = patches.items.filter(isOurs);
+  return {
+    tied: all.closest(manifest, isOurs),
+    parts: ours.length > 0 ? [...whole.closest(manifest, isOurs), ...ours] : [],
+  };
+}
+
+/** The text of the templates that an ExternalSecret reads from other objects. */
+function templatesOf(producer: Manifest, index: NamespaceIndex, location: WorkloadLocation): unknown[] {
+  return templateSourcesOf(producer).flatMap(({ id, keys }) => {
+    const source = oneOf(nearest(index, id, location).tied);
+    const values = source && valuesOf(source.kind, source.object);
+    return keys.map((key) => Buffer.from(values?.get(key) ?? "").toString());
+  });
+}
+
 function pickedBy(rule: Rule, { all, byRule }: NamespaceIndex): SourceManifest[] {
   const picked =
     byRule.get(rule) ??
@@ -89,36 +154,29 @@ function pickedBy(rule: Rule, { all, byRule }: NamespaceIndex): SourceManifest[]
   return picked;
 }
 
-/**
- * A repository may hold several clusters, each with a `shop/web` and a `shop/config`. A source that lies closer to a
- * duplicate of the workload belongs to the duplicate's cluster. Of the rest the closest wins, and in a tie all count.
- */
-function nearest(candidates: SourceManifest[], { manifest, duplicates }: WorkloadLocation): SourceManifest | undefined {
-  if (candidates.length <= 1 && duplicates.length === 0) return candidates[0];
-  const ours = candidates.filter((source) =>
-    duplicates.every(
-      (other) => Math.ceil(closeness(source.manifest, other)) <= Math.ceil(closeness(source.manifest, manifest)),
-    ),
-  );
-  const best = highest(
-    ours.map((source) => closeness(source.manifest, manifest)),
-    0,
-  );
-  const tied = ours.filter((source) => closeness(source.manifest, manifest) === best);
+/** The sources and keys that a pod requires and that nothing supplies. */
+export function missingIn(
+  managed: ManagedWorkload,
+  view: SourceView,
+  policy: SelectionPolicy,
+): ReturnType<typeof missingFor> {
+  return missingFor(managed, view, policy).filter(({ id, key }) => {
+    const parts = view.parts.get(id) ?? [];
+    if (key === undefined || parts.length === 0) return true;
+    // If there are only patches, the Secret that they patch is outside the repository, and may have any key.
+    const supplies = ({ kind, object, patch }: SourceManifest): boolean =>
+      patch ? (patch.keys?.includes(key) ?? true) : valuesOf(kind, object).has(key);
+    return (
+      parts.some(({ patch }) => !patch) &&
+      !parts.some((part) => supplies(part) || (part.form === "external" && !part.patch))
+    );
+  });
+}
+
+/** Where several are equally near, all count. One that can be read is preferred to an operator's resource. */
+function oneOf(tied: SourceManifest[]): SourceManifest | undefined {
   const readable = tied.filter(({ form }) => form !== "external");
   return readable.length > 1 ? combined(readable) : (readable[0] ?? tied[0]);
-}
-
-/** The number of folder names that two paths share, minus a thousandth for each name that only one has. */
-function closeness(a: Location, b: Location): number {
-  if (a.where === b.where) return Infinity;
-  const [ours, theirs] = [foldersOf(a), foldersOf(b)];
-  const shared = ours.filter((name) => theirs.includes(name)).length;
-  return shared - (ours.length + theirs.length - 2 * shared) / 1000;
-}
-
-function foldersOf({ where, origin }: Location): string[] {
-  return unique((origin.type === "file" ? dirname(where) : where).split(sep));
 }
 
 /** One source that changes when any of them does. Equal copies give the digest of one. */

@@ -8,11 +8,14 @@ import { compare } from "../core/stamp/diff.ts";
 import { entryFor, isListed } from "../core/stamp/entries.ts";
 import type { RecordedSources } from "../core/stamp/schema.ts";
 import { valuesOf } from "../core/stamp/source.ts";
+import type { Producer } from "../repo/gitops/producers.ts";
 import { compareText, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
 import type { SourceView } from "./catalog.ts";
+import type { KeyChanges } from "./findings.ts";
 
-export type DiffPolicy = SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
+export type DiffPolicy = SelectionPolicy &
+  Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete"> & { producers: readonly Producer[] };
 
 /** One workload on one side of a comparison. */
 export interface Side {
@@ -24,6 +27,7 @@ export interface SourceChange {
   id: SourceId;
   /** The keys in use that were edited, added or removed. */
   keys: string[];
+  keyChanges?: KeyChanges;
   text: string;
   /** An operator makes the source, and its inputs changed, so the content has probably changed too. */
   isProbable: boolean;
@@ -46,32 +50,64 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
 
   const inUse = new Map([...before, ...after].map(({ id, keys }) => [id, keys]));
   const certain = [...drift.changes, ...written].map((change) => {
-    const keys = changedKeys(change.id, then.view, now.view).filter(
-      (key) => inUse.get(change.id)?.includes(key) ?? true,
-    );
-    const detail = change.how === "edited" && keys.length > 0 ? ` (${abridged(keys, 5)})` : "";
-    return { id: change.id, keys, text: describeChanges([change]) + detail, isProbable: false };
+    const keyChanges = changedKeys(change.id, inUse.get(change.id), then.view, now.view);
+    const { changed, added, removed } = keyChanges;
+    const marked = [...changed, ...added.map((key) => `${key} added`), ...removed.map((key) => `${key} removed`)];
+    const detail = change.how === "edited" && marked.length > 0 ? ` (${abridged(marked, 5)})` : "";
+    const keys = [...changed, ...added, ...removed].sort(compareText);
+    return { id: change.id, keys, keyChanges, text: describeChanges([change]) + detail, isProbable: false };
   });
-  const probable = externalOf(now.managed, after, now.view).flatMap(({ id }) => {
-    const [old, { inputs }] = [then.view.declared.get(id), now.view.declared.get(id)!];
-    // A Secret that only moves into an ExternalSecret is meant to keep its values.
-    const differs = old ? old.form === "external" && !isDeepStrictEqual(old.inputs, inputs) : policy.reloadOnCreate;
-    return differs
-      ? { id, keys: [], text: `the ExternalSecret of ${id} ${old ? "changed" : "appeared"}`, isProbable: true }
-      : [];
+  const probable = counting(now.managed, after).flatMap(({ id }) => {
+    const text = certain.some((change) => change.id === id)
+      ? undefined
+      : producerChange(id, then.view, now.view, policy);
+    return text ? { id, keys: [], text, isProbable: true } : [];
   });
   return [...certain, ...probable];
 }
 
+/** What makes an operator write other values to a source, if anything does. */
+function producerChange(id: SourceId, then: SourceView, now: SourceView, policy: DiffPolicy): string | undefined {
+  const [before = [], after = []] = [then.producers.get(id), now.producers.get(id)];
+  const texts = after.flatMap(({ manifest: { kind }, inputs, templates }) => {
+    const old = before.filter(({ manifest }) => manifest.kind === kind);
+    if (!then.declared.has(id)) return policy.reloadOnCreate ? `the ${kind} of ${id} appeared` : [];
+    // A Secret that only moves to another operator is meant to keep its values.
+    if (old.length === 0) return [];
+    const same = old.filter((each) => isDeepStrictEqual(each.inputs, inputs));
+    if (same.length === 0) return `the ${kind} of ${id} changed`;
+    if (same.some((each) => isDeepStrictEqual(each.templates, templates))) return [];
+    return `the template of ${id} changed, which takes effect at its ${kind}'s next refresh`;
+  });
+  return texts[0];
+}
+
+/** Why some of a workload's sources may change though the manifests do not show it. */
+export function doubtsAbout(then: Side, now: Required<Side>, policy: DiffPolicy): string[] {
+  return counting(now.managed, dependenciesOf(now.managed, now.view, policy)).flatMap(({ id, keys }) => {
+    const kindsIn = ({ view }: Side): string[] => (view.producers.get(id) ?? []).map(({ manifest }) => manifest.kind);
+    const producer = kindsIn(now).find((kind) => !kindsIn(then).includes(kind));
+    if (producer && then.view.declared.has(id))
+      return `${id} is now written by its ${producer}, whose values cannot be known`;
+    const volatile =
+      now.view.declared.get(id)?.manifest.volatileKeys?.filter((key) => keys?.includes(key) ?? true) ?? [];
+    if (volatile.length === 0) return [];
+    return `the value of ${id} (${abridged(volatile)}) cannot be known, since its chart makes it at random or keeps it with lookup`;
+  });
+}
+
+/** The dependencies that the workload does not ignore or exclude. */
+function counting({ rules }: ManagedWorkload, dependencies: Dependency[]): Dependency[] {
+  return dependencies.filter(({ id, source }) => !source?.ignored && !rules.excluded.has(id));
+}
+
 /** The dependencies that an operator creates. */
 export function externalOf(
-  { rules }: ManagedWorkload,
+  managed: ManagedWorkload,
   dependencies: Dependency[],
   { declared }: SourceView,
 ): Dependency[] {
-  return dependencies.filter(
-    ({ id, source }) => declared.get(id)?.form === "external" && !source?.ignored && !rules.excluded.has(id),
-  );
+  return counting(managed, dependencies).filter(({ id }) => declared.get(id)?.form === "external");
 }
 
 /** The digests that a pass would record. A real stamp has a size limit and may group sources; this lists them all. */
@@ -83,14 +119,19 @@ function recordSources({ rules }: ManagedWorkload, dependencies: Dependency[]): 
   return { rules: rules.all.filter(isListed).map(({ id }) => id), sources: Object.fromEntries(entries) };
 }
 
-function changedKeys(id: SourceId, ...views: [SourceView, SourceView]): string[] {
+function changedKeys(id: SourceId, inUse: string[] | undefined, ...views: [SourceView, SourceView]): KeyChanges {
   const [then, now] = views.map(({ declared }) => {
     const source = declared.get(id);
     return new Map(
       [...(source ? valuesOf(source.kind, source.object) : [])].map(([key, value]) => [key, Buffer.from(value)]),
     );
   });
-  return unique([...then!.keys(), ...now!.keys()])
-    .filter((key) => !isDeepStrictEqual(then!.get(key), now!.get(key)))
+  const keys = unique([...then!.keys(), ...now!.keys()])
+    .filter((key) => (inUse?.includes(key) ?? true) && !isDeepStrictEqual(then!.get(key), now!.get(key)))
     .sort(compareText);
+  return {
+    added: keys.filter((key) => !then!.has(key)),
+    changed: keys.filter((key) => then!.has(key) && now!.has(key)),
+    removed: keys.filter((key) => !now!.has(key)),
+  };
 }

@@ -1,103 +1,139 @@
-import { existsSync, statSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
-import { openCheckout } from "../repo/git/checkout.ts";
-import { exportChartArchives, exportCommit, exportWorkingTree, mergeBase, resolveCommit } from "../repo/git/export.ts";
-import { inScratch } from "../repo/git/process.ts";
-import type { Repository } from "../repo/git/run.ts";
-import { ancestry, isInside, realPath } from "../repo/manifests/files.ts";
-import type { Manifests } from "../repo/manifests/manifest.ts";
-import { readManifests, type ReadOptions, refuseBroken } from "../repo/manifests/read.ts";
-import { walk } from "../repo/manifests/walk.ts";
-import { quote, UsageError } from "../util/errors.ts";
-import type { DiffPolicy } from "./changes.ts";
-import { type Findings, notesOn } from "./findings.ts";
-import { inventoryOf } from "./inventory.ts";
+import { deployment } from "../core/kinds/apps.ts";
+import { pathOf } from "../core/model/workload.ts";
+import { workloadParser } from "../core/selection/managed-workload.ts";
+import type { Comparison, NotRendered } from "../repo/gitops/compare.ts";
+import type { Manifests, Unread } from "../repo/manifests/manifest.ts";
+import { groupBy } from "../util/lists.ts";
+import { abridged } from "../util/text.ts";
+import { changesBetween, type DiffPolicy } from "./changes.ts";
+import {
+  deployedBy,
+  type Findings,
+  fromUnread,
+  fromUnrendered,
+  noObjects,
+  type NotAnalysed,
+  notesOn,
+} from "./findings.ts";
+import { type Inventory, inventoryOf } from "./inventory.ts";
+import { Copies } from "./nearest.ts";
 import { preview } from "./preview.ts";
+import type { Unrendered } from "./unrendered.ts";
 
-export interface Revisions {
-  /** A revision, or a range as Git writes them. */
-  base: string;
-  /** If absent, the working tree. */
-  head?: string;
-  /** Absolute. If empty, the whole repository. */
-  paths: string[];
-  cwd: string;
-}
-
-export function compareManifests(old: Manifests, now: Manifests, policy: DiffPolicy): Findings {
-  const [before, after] = [inventoryOf(old, policy), inventoryOf(now, policy)];
-  // A file that was already broken must not hide what the change does, nor stop the change that fixes it.
-  const wasBroken = new Set(before.unread.filter(({ state }) => state === "broken").map(({ where }) => where));
-  refuseBroken({ unread: after.unread.filter(({ where }) => !wasBroken.has(where)) });
-  const unread = new Set([...before.unread, ...after.unread].map(({ where }) => where));
-  // What one side could not read is left out of both, so that a failed build is not taken for a deletion.
-  const comparable = (manifests: Manifests, inventory: typeof before): typeof before => {
+/** What a change does to each opted-in workload, and what could not be analysed. */
+export function judgeChange(comparison: Comparison, policy: DiffPolicy): Findings {
+  const read = (manifests: Manifests): Inventory => inventoryOf(manifests, policy, policy.producers);
+  const [old, now] = [read(comparison.before), read(comparison.after)];
+  const unread = new Set([...old.unread, ...now.unread].map(({ where }) => where));
+  // What one side could not read is left out of both, so that a broken file is not taken for a deletion.
+  const comparable = (manifests: Manifests, inventory: Inventory): Inventory => {
     const objects = manifests.objects.filter(({ where }) => !unread.has(where));
-    if (objects.length === manifests.objects.length) return inventory;
-    return { ...inventoryOf({ ...manifests, objects }, policy), unread: inventory.unread };
+    return objects.length === manifests.objects.length ? inventory : read({ ...manifests, objects });
   };
-  return { ...preview(comparable(old, before), comparable(now, after), policy), ...notesOn(after) };
+  const [before, after] = [comparable(comparison.before, old), comparable(comparison.after, now)];
+  const { mayProvide, unreached } = comparison;
+
+  const { warnings, notes } = notesOn(now);
+  const isEmpty = comparison.after.objects.length + now.unread.length + comparison.notRendered.length + unreached === 0;
+  return {
+    workloads: preview({ before, after, policy, mayProvide }),
+    notAnalysed: [
+      ...unrenderedEntries(comparison.notRendered, before, after, policy),
+      ...unreadEntries(old.unread, now.unread),
+    ],
+    unreached,
+    warnings: isEmpty ? [...warnings, noObjects] : warnings,
+    notes,
+  };
 }
 
-/** Reads both sides from copies, so that neither Git nor a build touches the working tree or the index. */
-export async function readRevisions(revisions: Revisions, options: ReadOptions): Promise<[Manifests, Manifests]> {
-  const { paths, cwd } = revisions;
-  const start = [...ancestry(paths[0] ?? cwd)].find((path) => existsSync(path) && statSync(path).isDirectory()) ?? cwd;
-  const repository = await openCheckout(start, options);
-  const [base, head] = await commitsOf(repository, revisions);
+function unreadEntries(before: Unread[], after: Unread[]): NotAnalysed[] {
+  const failedIn = (all: Unread[]): Set<string> =>
+    new Set(all.filter(({ state }) => state !== "left").map(({ where }) => where));
+  const [wasBroken, stillUnread] = [failedIn(before), new Set(after.map(({ where }) => where))];
+  const repaired = before.filter(({ where }) => wasBroken.has(where) && !stillUnread.has(where));
+  return [
+    ...after.map((each) => ({ ...fromUnread(each), alreadyBroken: wasBroken.has(each.where) || undefined })),
+    ...repaired.map(({ where, reason }) => ({
+      path: where,
+      reason: `cannot be compared, because it was unreadable before the change: ${reason}`,
+    })),
+  ];
+}
 
-  return inScratch(async (scratch) => {
-    const roots = [join(scratch, "base"), join(scratch, "head")] as const;
-    await exportCommit(repository, base, roots[0]);
-    await (head === undefined ? exportWorkingTree(repository, roots[1]) : exportCommit(repository, head, roots[1]));
-    for (const root of roots) await exportChartArchives(repository, root);
+/** One entry for each build that gave no answer and may matter, and for each other thing that opts workloads in. */
+function unrenderedEntries(
+  notRendered: NotRendered[],
+  before: Inventory,
+  after: Inventory,
+  policy: DiffPolicy,
+): NotAnalysed[] {
+  const identity = ({ manifest, where }: Unrendered): string => (manifest ? pathOf(manifest) : where);
+  const existed = new Set(before.unrendered.map(identity));
+  const predictions = new Map<unknown, NotAnalysed>();
+  for (const [id, same] of groupBy(after.unrendered, identity)) {
+    const copies = new Copies(same.flatMap(({ manifest }) => manifest ?? []));
+    for (const each of same) {
+      const prediction = existed.has(id) ? predict(each, copies, before, after, policy) : {};
+      predictions.set(each.manifest ?? each.where, { ...fromUnrendered(each), ...prediction });
+    }
+  }
 
-    const copyOf = (path: string, root: string): string[] => {
-      const copy = realPath(join(root, relative(repository.folder, realPath(path) ?? path)));
-      return copy !== undefined && isInside(copy, root) ? [copy] : [];
-    };
-    const isCopied = (path: string): boolean => roots.some((root) => copyOf(path, root).length > 0);
-    const missing = paths.find((path) => !isCopied(path));
-    if (missing) throw new UsageError(`--path: ${quote(relative(cwd, missing))} is in neither revision`);
-    refuseUnknownValues(
-      options.helmValues ?? [],
-      roots,
-      (file) => isCopied(resolve(cwd, file)) || existsSync(resolve(cwd, file)),
-    );
-
-    const read = (root: string): Promise<Manifests> => {
-      // A values file that Git knows is read as each revision has it.
-      const valuesFile = (file: string): string | undefined =>
-        isCopied(resolve(cwd, file)) ? copyOf(resolve(cwd, file), root)[0] : realPath(resolve(cwd, file));
-      const scope = {
-        root,
-        base: root,
-        paths: paths.length > 0 ? paths.flatMap((path) => copyOf(path, root)) : [root],
-      };
-      return readManifests(scope, { ...options, valuesFile, follow: true });
-    };
-    return [await read(roots[0]), await read(roots[1])];
+  const used = new Set<NotAnalysed | undefined>();
+  const builds = notRendered.flatMap((build): NotAnalysed[] => {
+    const { by, deployer, reach, reason, state, alreadyBroken } = build;
+    const predicted = predictions.get(by ?? build.where);
+    used.add(predicted);
+    if (reach === "none" && state === "left" && !predicted) return [];
+    return [
+      {
+        ...predicted,
+        ...fromUnread(build),
+        ...(by && { kind: by.kind, namespace: predicted?.namespace ?? by.namespace, name: by.name }),
+        ...deployedBy(deployer),
+        reason: predicted?.changed ? `${predicted.reason}; ${reason}` : reason,
+        touched: reach === "none" ? undefined : reach === "changed" ? "directly" : "possibly",
+        alreadyBroken: alreadyBroken || undefined,
+      },
+    ];
   });
+  return [...builds, ...[...predictions.values()].filter((entry) => !used.has(entry))];
 }
 
-async function commitsOf(repository: Repository, { base, head }: Revisions): Promise<[string, string | undefined]> {
-  const [, from, dots, to] = /^(.*?)(\.\.\.?)(.*)$/.exec(base) ?? [];
-  if (dots === undefined)
-    return [await resolveCommit(repository, base), head && (await resolveCommit(repository, head))];
-  if (head !== undefined) throw new UsageError("give a range or two revisions, not both");
-  const [start, end] = [from || "HEAD", to || "HEAD"];
-  const first = dots === "..." ? await mergeBase(repository, start, end) : await resolveCommit(repository, start);
-  return [first, await resolveCommit(repository, end)];
-}
+/**
+ * Whether something that cannot be rendered will probably restart. The usual rules judge a placeholder workload
+ * with the annotations found in it, whose pod refers to every name found in it.
+ */
+function predict(
+  unrendered: Unrendered,
+  copies: Copies,
+  before: Inventory,
+  after: Inventory,
+  policy: DiffPolicy,
+): Partial<NotAnalysed> {
+  const { annotations, names, where } = unrendered;
+  const envFrom = names.flatMap((name) => [
+    { configMapRef: { name, optional: true } },
+    { secretRef: { name, optional: true } },
+  ]);
+  const placeholder = {
+    metadata: { name: "", annotations },
+    spec: { template: { spec: { containers: [{ envFrom }] } } },
+  };
+  const { managed } = workloadParser(policy)(deployment, placeholder);
+  if (!managed) return {};
 
-/** A misspelt name would render every chart with its defaults, and the report would look right. */
-function refuseUnknownValues(
-  files: readonly string[],
-  roots: readonly string[],
-  exists: (file: string) => boolean,
-): void {
-  const elsewhere = files.filter((file) => !exists(file));
-  const charts = elsewhere.length > 0 ? walk(roots, roots).charts : [];
-  const unknown = elsewhere.find((file) => !charts.some((chart) => existsSync(resolve(chart, file))));
-  if (unknown !== undefined) throw new UsageError(`--helm-values: ${quote(unknown)} is neither here nor in any chart`);
+  const changes = (unrendered.namespace ? [unrendered.namespace] : after.catalog.namespaces()).flatMap((namespace) => {
+    const manifest = { origin: { type: "file" } as const, ...unrendered.manifest, where, namespace };
+    const [then, now] = [before, after].map(({ catalog }) => ({
+      managed,
+      view: catalog.view({ manifest, copies }, [managed]),
+    }));
+    return changesBetween(then!, now!, policy);
+  });
+  if (changes.length === 0) return {};
+  return {
+    reason: `will probably restart: ${abridged(changes.map(({ text }) => text))}`,
+    changed: changes.map(({ id }) => id),
+  };
 }

@@ -3,7 +3,9 @@ import type { KubeObject, PodTemplate } from "../core/model/objects.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
 import { sourceId } from "../core/model/source.ts";
 import { type Kind, pathOf } from "../core/model/workload.ts";
-import { type ManagedWorkload, type WorkloadParser, workloadParser } from "../core/selection/managed-workload.ts";
+import { type ManagedWorkload, workloadParser, type WorkloadParser } from "../core/selection/managed-workload.ts";
+import { type Reference, referencesOf } from "../core/selection/references.ts";
+import type { Producer } from "../repo/gitops/producers.ts";
 import {
   groupOf,
   isKind,
@@ -12,12 +14,14 @@ import {
   type Skipped,
   type Unread,
 } from "../repo/manifests/manifest.ts";
-import { ManifestError } from "../repo/manifests/syntax.ts";
+import { unrenderedTemplate } from "../repo/manifests/objects.ts";
+import { ManifestError, toYaml } from "../repo/manifests/syntax.ts";
 import { dig, fieldsAt, withValue } from "../repo/manifests/tree.ts";
 import { quote } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
 import { Catalog, type WorkloadLocation } from "./catalog.ts";
-import { metadataAt, sourceIn, type SourceManifest, validated } from "./sources.ts";
+import { Copies } from "./nearest.ts";
+import { metadataAt, type SourceManifest, sourcesIn, Unfilled, validated } from "./sources.ts";
 import { type Unrendered, unrenderedIn } from "./unrendered.ts";
 
 /** A workload in the manifests, whether or not it opted in. */
@@ -27,6 +31,7 @@ export interface WorkloadManifest extends WorkloadLocation {
   template: PodTemplate;
   /** Where the template is written: in its own manifest, or in the one that a Rollout's `workloadRef` names. */
   templateOwner: TemplateOwner;
+  references: Reference[];
   managed?: ManagedWorkload;
 }
 
@@ -38,6 +43,7 @@ export interface TemplateOwner {
 /** Manifests, sorted into workloads, sources and what could not be analysed. */
 export interface Inventory {
   workloads: WorkloadManifest[];
+  byPath: Map<string, WorkloadManifest[]>;
   catalog: Catalog;
   unrendered: Unrendered[];
   unread: Unread[];
@@ -45,47 +51,67 @@ export interface Inventory {
   warnings: string[];
 }
 
-export function inventoryOf(manifests: Manifests, policy: SelectionPolicy): Inventory {
+/** Only `diff` gives `producers`. For `stamp` they would change hashes that are already in Git. */
+export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, producers?: readonly Producer[]): Inventory {
   const read = workloadParser(policy);
   const [workloads, declared, others]: [WorkloadManifest[], SourceManifest[], Manifest[]] = [[], [], []];
   const [unread, warnings]: [Unread[], string[]] = [[...manifests.unread], []];
 
   const byPath = groupBy(manifests.objects, pathOf);
+  const known = [
+    ...["ConfigMap", "Secret"].map((name) => ({ name, group: "" })),
+    ...policy.kinds.map(({ name, resource }) => ({ name, group: groupOf(resource.apiVersion) })),
+  ];
+  const spellings = new Map(known.map((kind) => [kind.name.toLowerCase(), kind]));
+  const skipped = [...manifests.skipped];
 
   for (const manifest of manifests.objects) {
     try {
       const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
-      const source = kind ? undefined : sourceIn(manifest);
-      if ((kind || source) && !isName(manifest))
+      const sources = kind ? [] : sourcesIn(manifest, producers ?? []);
+      const spelling = kind ? undefined : spellings.get(manifest.kind.toLowerCase());
+      if (spelling && spelling.name !== manifest.kind && spelling.group === groupOf(manifest.apiVersion))
+        warnings.push(
+          `${manifest.where}: Kubernetes refuses the kind ${manifest.kind} of ${manifest.name}; write ${spelling.name}`,
+        );
+      if ((kind || sources.length > 0) && !isName(manifest))
         warnings.push(
           `${manifest.where}: a ${manifest.kind} has ${manifest.name ? `the invalid name ${quote(manifest.name)}` : "no name"}`,
         );
       const templateOwner = kind && manifest.name ? templateOwnerOf(manifest, kind, byPath) : undefined;
       if (kind && templateOwner) workloads.push(parseWorkload(manifest, templateOwner, kind, read, warnings));
-      else if (source) declared.push(source);
+      else if (sources.length > 0) declared.push(...sources);
       else if (!manifests.rendered.has(manifest.object)) others.push(manifest);
     } catch (error) {
       if (!(error instanceof ManifestError)) throw error;
-      const state = manifest.origin.type === "file" ? "broken" : "failed";
-      unread.push({ where: manifest.where, state, reason: error.message });
+      const { where, origin, object } = manifest;
+      if (error instanceof Unfilled) skipped.push({ where, reason: unrenderedTemplate, text: toYaml(object) });
+      else unread.push({ where, state: origin.type === "file" ? "broken" : "failed", reason: error.message });
     }
   }
 
-  for (const same of groupBy(workloads, ({ manifest }) => pathOf(manifest)).values()) {
-    for (const workload of same)
-      workload.duplicates = same.filter((other) => other !== workload).map(({ manifest }) => manifest);
+  const workloadsByPath = groupBy(workloads, ({ manifest }) => pathOf(manifest));
+  for (const same of [...workloadsByPath.values()].filter(({ length }) => length > 1)) {
+    const copies = new Copies(same.map(({ manifest }) => manifest));
+    for (const workload of same) workload.copies = copies;
   }
-  const catalog = new Catalog(declared, policy);
-  const { skipped } = manifests;
-  if (manifests.objects.length === 0 && unread.length === 0) warnings.push("found no Kubernetes objects");
+  const catalog = new Catalog(declared, policy, producers !== undefined);
   warnings.push(...namespaceMismatches(workloads, declared, catalog));
-  return { workloads, catalog, unrendered: unrenderedIn(others, skipped, catalog, policy), unread, skipped, warnings };
+  return {
+    workloads,
+    byPath: workloadsByPath,
+    catalog,
+    unrendered: unrenderedIn(others, skipped, catalog, policy),
+    unread,
+    skipped,
+    warnings,
+  };
 }
 
 /** Charts often give only some objects a namespace, and the others then seem to be somewhere else. */
 function namespaceMismatches(workloads: WorkloadManifest[], declared: SourceManifest[], catalog: Catalog): string[] {
   const byId = groupBy(declared, ({ kind, object }) => sourceId(kind, object.metadata.name));
-  const isAssumed = ({ object }: Manifest): boolean => !dig(object, "metadata", "namespace");
+  const isAssumed = ({ object, deployer }: Manifest): boolean => !deployer && !dig(object, "metadata", "namespace");
   return workloads.flatMap(({ manifest, managed }) =>
     (managed?.references ?? []).flatMap(({ id }) => {
       if (catalog.named(manifest.namespace, id).length > 0) return [];
@@ -114,6 +140,8 @@ function templateOwnerOf(manifest: Manifest, kind: Kind, byPath: Map<string, Man
   return found && !rival ? { manifest: found, templatePath } : undefined;
 }
 
+const onlyCopy = new Copies([]);
+
 function parseWorkload(
   manifest: Manifest,
   templateOwner: TemplateOwner,
@@ -130,7 +158,9 @@ function parseWorkload(
   warnings.push(
     ...reading.warnings.map((warning) => `${manifest.where}: ${manifest.kind}/${manifest.name}: ${warning}`),
   );
-  return { manifest, duplicates: [], kind, template, templateOwner, managed: reading.managed };
+  const { managed } = reading;
+  const references = managed?.references ?? referencesOf(template.spec);
+  return { manifest, copies: onlyCopy, kind, template, templateOwner, references, managed };
 }
 
 function bareObject(manifest: Manifest): KubeObject & { spec: object } {

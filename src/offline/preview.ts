@@ -1,67 +1,79 @@
 import { isDeepStrictEqual } from "node:util";
-import { deployment } from "../core/kinds/apps.ts";
 import { gitHashKey } from "../core/model/names.ts";
 import { isFields } from "../core/model/objects.ts";
 import { unchanged, type Verdict } from "../core/model/outcome.ts";
+import type { SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
-import { describeMissing, missingFor } from "../core/selection/dependencies.ts";
-import { workloadParser } from "../core/selection/managed-workload.ts";
-import type { Manifest } from "../repo/manifests/manifest.ts";
+import { describeMissing } from "../core/selection/dependencies.ts";
 import { dig } from "../repo/manifests/tree.ts";
 import { groupBy, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
-import { changesBetween, type DiffPolicy, type Side, type SourceChange } from "./changes.ts";
-import {
-  type Findings,
-  fromUnread,
-  fromUnrendered,
-  type ManifestOutcome,
-  type NotAnalysed,
-  type Notes,
-  outcomeAt,
-} from "./findings.ts";
-import type { Inventory, WorkloadManifest } from "./inventory.ts";
-import type { Unrendered } from "./unrendered.ts";
+import { missingIn } from "./catalog.ts";
+import { changesBetween, type DiffPolicy, doubtsAbout, type Side, type SourceChange } from "./changes.ts";
+import { danglingAfter, type ManifestOutcome, outcomeAt } from "./findings.ts";
+import type { WorkloadManifest } from "./inventory.ts";
+import { areApart, LocationIndex, placeOf } from "./nearest.ts";
+import { danglingNames, type ReviewContext } from "./review.ts";
 
-/** What going from one tree to the other will do to each opted-in workload of the new one. */
-export function preview(before: Inventory, after: Inventory, policy: DiffPolicy): Omit<Findings, keyof Notes> {
-  const earlierOf = matchWorkloads(before.workloads, after.workloads);
-  const workloads = after.workloads.flatMap((workload): ManifestOutcome[] => {
-    const { manifest, managed } = workload;
-    if (!managed) return [];
-    const earlier = earlierOf(workload);
-    const answer = (outcome: Verdict["outcome"], cause: string, reason: string): ManifestOutcome[] => [
-      outcomeAt(manifest, { outcome, cause, reason, changed: [] }),
-    ];
-    if (managed.invalid) return answer("invalid", "annotation", managed.invalid);
-    if (!earlier) return answer("adopted", "new", "it is new");
+/** What going from one tree to the other will do to each workload that is opted in, or was. */
+export function preview(context: ReviewContext & { policy: DiffPolicy }): ManifestOutcome[] {
+  const earlierOf = matchWorkloads(context.before.workloads, context.after.workloads);
+  return context.after.workloads.flatMap((workload) => outcomeOf(workload, earlierOf(workload), context) ?? []);
+}
 
-    const versions = earlier.managed ? [earlier.managed, managed] : [managed];
-    const then = { managed: earlier.managed, view: before.catalog.view(earlier, versions) };
-    const now = { managed, view: after.catalog.view(workload, versions) };
-    const changes = changesBetween(then, now, policy);
-    const verdict = missingSourceVerdict(then, now, policy) ?? verdictOn(changes, earlier, workload);
-    const keys = changes.filter(({ keys }) => keys.length > 0).map(({ id, keys }) => [id, keys] as const);
-    return [{ ...outcomeAt(manifest, verdict), keys: keys.length > 0 ? Object.fromEntries(keys) : undefined }];
-  });
+function outcomeOf(
+  workload: WorkloadManifest,
+  earlier: WorkloadManifest | undefined,
+  context: ReviewContext & { policy: DiffPolicy },
+): ManifestOutcome | undefined {
+  const { before, after, policy } = context;
+  const { manifest, managed } = workload;
+  const answer = (
+    outcome: Verdict["outcome"],
+    cause: string,
+    reason: string,
+    changed: SourceId[] = [],
+  ): ManifestOutcome => outcomeAt(manifest, { outcome, cause, reason, changed });
+  if (!managed) {
+    const warning = "the change opts it out, so it will no longer restart when its config changes";
+    return earlier?.managed && { ...answer("current", "opted-out", "no longer opted in"), warnings: [warning] };
+  }
+  if (managed.invalid) return answer("invalid", "annotation", managed.invalid);
 
-  const stillUnread = new Set(after.unread.map(({ where }) => where));
-  const repaired = before.unread.filter(({ where, state }) => state !== "left" && !stillUnread.has(where));
-  const notAnalysed = [
-    ...after.unrendered.map((unrendered) => predictUnrendered(unrendered, before, after, policy)),
-    ...after.unread.map(fromUnread),
-    ...repaired.map(({ where, reason }) => ({
-      path: where,
-      reason: `cannot be compared, because it was unreadable before the change: ${reason}`,
-    })),
-  ];
-  return { workloads, notAnalysed };
+  const versions = earlier?.managed ? [earlier.managed, managed] : [managed];
+  const now = { managed, view: after.catalog.view(workload, versions) };
+  const dangling = danglingNames(workload, managed, earlier, now.view, context);
+  const withWarnings = (outcome: ManifestOutcome): ManifestOutcome => {
+    const warnings = dangling.map(({ text }) => text).filter((text) => text !== outcome.reason);
+    return warnings.length > 0 ? { ...outcome, warnings } : outcome;
+  };
+  if (!earlier) return withWarnings(answer("adopted", "new", "it is new"));
+
+  const then = { managed: earlier.managed, view: before.catalog.view(earlier, versions) };
+  const changes = changesBetween(then, now, policy);
+  const verdict = missingSourceVerdict(then, now, policy) ?? verdictOn(changes, earlier, workload);
+  const keyed = changes.filter(({ keys }) => keys.length > 0);
+  const keys = keyed.length > 0 && {
+    keys: Object.fromEntries(keyed.map(({ id, keys }) => [id, keys])),
+    keyChanges: Object.fromEntries(keyed.map(({ id, keyChanges }) => [id, keyChanges!])),
+  };
+  const [required, predecessor] = ["required", "after"].map((type) =>
+    dangling.find((each) => each.isCertain && each.type === type),
+  );
+  if (required && verdict.outcome !== "blocked")
+    return withWarnings({ ...answer("blocked", "missing-source", required.text, [required.id]), ...keys });
+  if (verdict.cause !== unchanged) return withWarnings({ ...outcomeAt(manifest, verdict), ...keys });
+  if (predecessor) return withWarnings(answer("invalid", danglingAfter, predecessor.text));
+  const doubts = doubtsAbout(then, now, policy);
+  if (doubts.length > 0)
+    return withWarnings(answer("current", "unknown", `nothing is known to change: ${abridged(doubts)}`));
+  return withWarnings(outcomeAt(manifest, verdict));
 }
 
 /** A source that is in neither revision is assumed to be created outside the repository. */
 function missingSourceVerdict(then: Side, now: Required<Side>, policy: DiffPolicy): Verdict | undefined {
-  const already = new Set(missingFor(then.managed ?? now.managed, then.view, policy).map(describeMissing));
-  const missing = missingFor(now.managed, now.view, policy).filter(
+  const already = new Set(missingIn(then.managed ?? now.managed, then.view, policy).map(describeMissing));
+  const missing = missingIn(now.managed, now.view, policy).filter(
     (each) => !already.has(describeMissing(each)) && (each.key !== undefined || then.view.found.has(each.id)),
   );
   if (missing.length === 0) return undefined;
@@ -107,61 +119,26 @@ function withoutEmpty(value: unknown): unknown {
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** Finds a workload's old version: the one in the same file, or else one with its name whose file no longer has it. */
+/** Finds a workload's old version: the one in the same place, or else the closest one whose place no longer has it. */
 function matchWorkloads(
   before: WorkloadManifest[],
   after: WorkloadManifest[],
 ): (workload: WorkloadManifest) => WorkloadManifest | undefined {
-  const placeOf = (manifest: Manifest): string => `${pathOf(manifest)} ${manifest.where}`;
-  const inPlace = new Map(before.map((workload) => [placeOf(workload.manifest), workload]));
-  const places = new Set(after.map(({ manifest }) => placeOf(manifest)));
-  const moved = groupBy(
-    before.filter(({ manifest }) => !places.has(placeOf(manifest))),
+  const keyOf = ({ manifest }: WorkloadManifest): string => `${pathOf(manifest)} ${placeOf(manifest)}`;
+  const inPlace = new Map(before.map((workload) => [keyOf(workload), workload]));
+  const places = new Set(after.map(keyOf));
+  const gone = groupBy(
+    before.filter((workload) => !places.has(keyOf(workload))),
     ({ manifest }) => pathOf(manifest),
   );
-  return ({ manifest }) => inPlace.get(placeOf(manifest)) ?? moved.get(pathOf(manifest))?.shift();
-}
-
-/**
- * Whether something that cannot be rendered will probably restart. The usual rules judge a placeholder workload
- * with the annotations found in it, whose pod refers to every name found in it.
- */
-function predictUnrendered(
-  unrendered: Unrendered,
-  before: Inventory,
-  after: Inventory,
-  policy: DiffPolicy,
-): NotAnalysed {
-  const entry = fromUnrendered(unrendered);
-  const { annotations, names, where } = unrendered;
-  const envFrom = names.flatMap((name) => [
-    { configMapRef: { name, optional: true } },
-    { secretRef: { name, optional: true } },
-  ]);
-  const placeholder = {
-    metadata: { name: "", annotations },
-    spec: { template: { spec: { containers: [{ envFrom }] } } },
+  const moved = new Map([...gone].map(([path, same]) => [path, new LocationIndex(same)]));
+  const taken = new Set<WorkloadManifest | undefined>();
+  return (workload) => {
+    const { manifest } = workload;
+    const isFree = (old: WorkloadManifest): boolean =>
+      !taken.has(old) && !areApart(old.manifest.deployer, manifest.deployer);
+    const earlier = inPlace.get(keyOf(workload)) ?? moved.get(pathOf(manifest))?.closest(manifest, isFree)[0];
+    taken.add(earlier);
+    return earlier;
   };
-  const { managed } = workloadParser(policy)(deployment, placeholder);
-  const isNew = !before.unrendered.some((earlier) => identity(earlier) === identity(unrendered));
-  if (!managed || isNew) return entry;
-
-  const duplicates = after.unrendered.flatMap((other) =>
-    other.where !== where && other.manifest && identity(other) === identity(unrendered) ? other.manifest : [],
-  );
-  const changes = (unrendered.namespace ? [unrendered.namespace] : after.catalog.namespaces()).flatMap((namespace) => {
-    const manifest = { origin: unrendered.manifest?.origin ?? ({ type: "file" } as const), where, namespace };
-    const [then, now] = [before, after].map(({ catalog }) => ({
-      managed,
-      view: catalog.view({ manifest, duplicates }, [managed]),
-    }));
-    return changesBetween(then!, now!, policy);
-  });
-  if (changes.length === 0) return entry;
-  const reason = `will probably restart: ${abridged(changes.map(({ text }) => text))}`;
-  return { ...entry, reason, changed: changes.map(({ id }) => id) };
-}
-
-function identity({ manifest, where }: Unrendered): string {
-  return manifest ? pathOf(manifest) : where;
 }

@@ -1,10 +1,11 @@
 import * as v from "valibot";
 import { isFields, type ObjectMeta, type SourceObject, type Strings } from "../core/model/objects.ts";
-import type { SourceKind } from "../core/model/source.ts";
+import { type SourceId, sourceId, type SourceKind } from "../core/model/source.ts";
+import { type Producer, productsOf } from "../repo/gitops/producers.ts";
 import { isKind, type Manifest } from "../repo/manifests/manifest.ts";
 import { isCiphertext, isEncrypted } from "../repo/manifests/objects.ts";
-import { ManifestError } from "../repo/manifests/syntax.ts";
-import { dig, type Path, textAt } from "../repo/manifests/tree.ts";
+import { ManifestError, placeholders } from "../repo/manifests/syntax.ts";
+import { dig, fieldsAt, listAt, type Path, textAt } from "../repo/manifests/tree.ts";
 
 /** A ConfigMap or Secret, as far as the manifests tell of it. */
 export interface SourceManifest {
@@ -14,15 +15,64 @@ export interface SourceManifest {
   object: SourceObject;
   /** For an external source, the fields that decide its content. */
   inputs?: unknown;
+  /** Set if it only adds keys to a Secret that something else creates. Those are its keys, if they can be told. */
+  patch?: { keys?: string[] };
   manifest: Manifest;
 }
 
-/** The source that a manifest is, or makes. */
-export function sourceIn(manifest: Manifest): SourceManifest | undefined {
+/** The sources that a manifest is, or has an operator create. */
+export function sourcesIn(manifest: Manifest, producers: readonly Producer[]): SourceManifest[] {
+  const own = sourceIn(manifest);
+  if (own || isExternalSecret(manifest)) return own ? [own] : [];
+  // Fields that say how often the operator looks, or which pods it restarts itself, do not decide the content.
+  const inputs = Object.entries(fieldsAt(manifest.object, "spec")).filter(
+    ([field]) => !/interval|refresh|renew|resync|revisionHistory|rolloutRestart|secretTemplate$/i.test(field),
+  );
+  return productsOf(manifest, producers).map(({ kind, name }) => ({
+    kind,
+    form: "external",
+    object: { metadata: { name, namespace: manifest.namespace } },
+    inputs: decidingFields.has(manifest.kind)
+      ? dig(manifest.object, "spec", decidingFields.get(manifest.kind)!)
+      : inputs,
+    manifest,
+  }));
+}
+
+/** For kinds whose `spec` is mostly about something other than their Secret: the one field that is about it. */
+const decidingFields = new Map([
+  ["Ingress", "tls"],
+  ["Cluster", "bootstrap"],
+  ["KafkaUser", "authentication"],
+]);
+
+function isExternalSecret(manifest: Manifest): boolean {
+  return isKind(manifest, "external-secrets.io", "ExternalSecret");
+}
+
+/** The ConfigMaps and Secrets that hold an ExternalSecret's templates, and the keys that it reads in them. */
+export function templateSourcesOf(manifest: Manifest): { id: SourceId; keys: string[] }[] {
+  const from = isExternalSecret(manifest) ? listAt(manifest.object, "spec", "target", "template", "templateFrom") : [];
+  return from.flatMap((each) =>
+    (
+      [
+        ["ConfigMap", dig(each, "configMap")],
+        ["Secret", dig(each, "secret")],
+      ] as const
+    ).flatMap(([kind, reference]) => {
+      const name = textAt(reference, "name");
+      return name
+        ? { id: sourceId(kind, name), keys: listAt(reference, "items").flatMap((item) => textAt(item, "key") ?? []) }
+        : [];
+    }),
+  );
+}
+
+function sourceIn(manifest: Manifest): SourceManifest | undefined {
   if (isKind(manifest, "", "ConfigMap")) return stored("ConfigMap", manifest);
   if (isKind(manifest, "", "Secret")) return stored("Secret", manifest);
   if (isKind(manifest, "bitnami.com", "SealedSecret")) return sealed(manifest);
-  if (isKind(manifest, "external-secrets.io", "ExternalSecret")) return external(manifest);
+  if (isExternalSecret(manifest)) return external(manifest);
   return undefined;
 }
 
@@ -40,6 +90,8 @@ function stored(kind: SourceKind, manifest: Manifest): SourceManifest {
   return { kind, form, object: { ...head, [kind === "Secret" ? "stringData" : "data"]: values }, manifest };
 }
 
+export const sealedPatchKey = "sealedsecrets.bitnami.com/patch";
+
 function sealed(manifest: Manifest): SourceManifest {
   const encrypted = stringsAt(manifest, "spec", "encryptedData");
   // A templated key may be made from any of the others.
@@ -55,7 +107,11 @@ function sealed(manifest: Manifest): SourceManifest {
   );
   const stringData = { ...encrypted, ...Object.fromEntries(templated) };
   const metadata = metadataAt(manifest, "spec", "template", "metadata");
-  return { kind: "Secret", form: "encrypted", object: { metadata, stringData }, manifest };
+  const isPatch = [metadata, metadataAt(manifest, "metadata")].some(
+    ({ annotations }) => annotations?.[sealedPatchKey] === "true",
+  );
+  const patch = isPatch ? { keys: Object.keys(stringData) } : undefined;
+  return { kind: "Secret", form: "encrypted", object: { metadata, stringData }, patch, manifest };
 }
 
 function external(manifest: Manifest): SourceManifest | undefined {
@@ -70,7 +126,13 @@ function external(manifest: Manifest): SourceManifest | undefined {
     dig(target, "template", "data"),
     dig(target, "template", "templateFrom"),
   ];
-  return { kind: "Secret", form: "external", object: { metadata }, inputs, manifest };
+  const keys = [
+    ...listAt(spec, "data").flatMap((each) => textAt(each, "secretKey") ?? []),
+    ...Object.keys(fieldsAt(target, "template", "data")),
+  ];
+  const hasUnknownKeys = listAt(spec, "dataFrom").length + listAt(target, "template", "templateFrom").length > 0;
+  const patch = dig(target, "creationPolicy") === "Merge" ? { keys: hasUnknownKeys ? undefined : keys } : undefined;
+  return { kind: "Secret", form: "external", object: { metadata }, inputs, patch, manifest };
 }
 
 function stringsAt(manifest: Manifest, ...path: Path): Strings | undefined {
@@ -102,7 +164,14 @@ const strings = v.optional(
 
 const name = v.optional(text);
 const metadata = fields({ labels: strings, annotations: strings });
-const ref = fields({ name, secretName: name, key: name, items: list(fields({ key: name })) });
+// Kubernetes reads YAML 1.1, in which `no` and `off` are false.
+const optional = v.optional(
+  v.pipe(
+    v.unknown(),
+    v.transform((value) => /^(y|yes|on|true)$/i.test(String(value))),
+  ),
+);
+const ref = fields({ name, optional, secretName: name, key: name, items: list(fields({ key: name })) });
 const containers = list(
   fields({
     env: list(fields({ valueFrom: fields({ configMapKeyRef: ref, secretKeyRef: ref }) })),
@@ -119,6 +188,9 @@ const schemas = {
   template: fields({ metadata, spec: fields({ containers, initContainers: containers, volumes }) }),
 };
 
+/** A placeholder stands where a map or a list belongs, so the file is a template. */
+export class Unfilled extends ManifestError {}
+
 /** The value at a path of a manifest, validated, with numbers and booleans as the strings that they stand for. */
 export function validated<T>(
   { origin, where, kind, name, object }: Manifest,
@@ -129,6 +201,8 @@ export function validated<T>(
   const { issues: [issue] = [], output } = v.safeParse(schemas[schema], value, { abortEarly: true });
   if (!issue) return output as T | undefined;
   const field = [...path, ...(issue.path ?? []).map(({ key }) => String(key))].join(".");
+  if (typeof issue.input === "string" && issue.input.search(placeholders) >= 0)
+    throw new Unfilled(where, undefined, field);
   const line = origin.type === "file" ? origin.line : undefined;
   throw new ManifestError(where, line, `${kind}/${name}: ${field} must be ${issue.message}`);
 }

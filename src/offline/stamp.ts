@@ -1,10 +1,11 @@
+import { setImmediate } from "node:timers/promises";
 import { cronJob, job } from "../core/kinds/batch.ts";
 import { gitHashKey } from "../core/model/names.ts";
 import { unchanged, type Verdict } from "../core/model/outcome.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
 import type { SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
-import { dependenciesOf, describeMissing, isUsed, missingFor } from "../core/selection/dependencies.ts";
+import { dependenciesOf, describeMissing, isUsed } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { isOpenEnded } from "../core/selection/rules.ts";
 import { compositeHash, digestOf } from "../core/stamp/digest.ts";
@@ -14,8 +15,17 @@ import type { AnnotationChange } from "../repo/manifests/patch.ts";
 import { readManifests, type ReadOptions, refuseBroken } from "../repo/manifests/read.ts";
 import { groupBy, unique } from "../util/lists.ts";
 import { abridged, counted, printable } from "../util/text.ts";
+import { missingIn } from "./catalog.ts";
 import { externalOf } from "./changes.ts";
-import { type Findings, fromUnread, fromUnrendered, type ManifestOutcome, notesOn, outcomeAt } from "./findings.ts";
+import {
+  type Findings,
+  fromUnread,
+  fromUnrendered,
+  type ManifestOutcome,
+  noObjects,
+  notesOn,
+  outcomeAt,
+} from "./findings.ts";
 import { type Inventory, inventoryOf, type WorkloadManifest } from "./inventory.ts";
 
 export interface StampSettings extends ReadOptions {
@@ -28,6 +38,9 @@ export interface StampSettings extends ReadOptions {
 export async function stampFiles(scope: Scope, settings: StampSettings): Promise<Findings & { files: string[] }> {
   const { changes, findings } = plan(await readManifests(scope, settings), settings);
   if (settings.check) return { ...findings(new Map()), files: [] };
+  // A signal that came while the plan was made is handled here, before anything is written.
+  await setImmediate();
+  settings.signal?.throwIfAborted();
   const { files, refused } = await annotate(scope, changes, settings);
   return { ...findings(refused), files };
 }
@@ -56,6 +69,7 @@ function plan(
       return reason ? { ...outcome, outcome: "failed", cause: "write", reason, changed: [] } : outcome;
     });
     const { warnings, notes } = notesOn(inventory);
+    if (manifests.objects.length === 0 && inventory.unread.length === 0) warnings.push(noObjects);
     const leftOut = unique(plans.flatMap(({ leftOut, outcome }) => leftOut.map((id) => `${outcome.namespace}/${id}`)));
     if (leftOut.length > 0) {
       warnings.push(
@@ -158,7 +172,7 @@ function hashSources(
     digests: Object.fromEntries(digests),
     leftOut: used.filter((dependency) => !counted.includes(dependency)).map(({ id }) => id),
     leftToCluster: [...absent, ...externalOf(managed, dependencies, view).map(({ id }) => id)].sort(),
-    missingKeys: missingFor(managed, view, policy).flatMap(({ id, key }) =>
+    missingKeys: missingIn(managed, view, policy).flatMap(({ id, key }) =>
       key && counted.some((each) => each.id === id) ? describeMissing({ id, key }) : [],
     ),
     mayBeIncomplete: absent.length > 0 || managed.rules.all.some(isOpenEnded),

@@ -1,10 +1,14 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { compareManifests, readRevisions } from "../../offline/diff.ts";
+import { byLabelKey } from "../../core/selection/keys.ts";
+import { judgeChange } from "../../offline/diff.ts";
 import { exitCodeFor, formatFindings } from "../../offline/report.ts";
-import { realPath } from "../../repo/manifests/files.ts";
-import type { Manifests } from "../../repo/manifests/manifest.ts";
-import { readManifests, type ReadOptions, refuseBroken } from "../../repo/manifests/read.ts";
+import { renderCommits, type RenderOptions, renderSides, type Side } from "../../offline/revisions.ts";
+import { searchesFor } from "../../offline/searches.ts";
+import type { Comparison } from "../../repo/gitops/compare.ts";
+import { withBuiltInProducers } from "../../repo/gitops/producers.ts";
+import { readText } from "../../repo/manifests/files.ts";
+import { refuseBroken } from "../../repo/manifests/read.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
 import { type Io, isColoured } from "../io.ts";
@@ -14,9 +18,19 @@ import { isPipe, logFindings, readOptionsOf, readStream, scopeOf } from "./manif
 
 export async function diff(invocation: Invocation<DiffOptions>): Promise<number> {
   const { options, io, progress } = invocation;
-  const policy = { ...options, ...selectionPolicyOf(options) };
-  progress("reading the manifests");
-  const findings = compareManifests(...(await readSides(invocation)), policy);
+  const producers = withBuiltInProducers(options.producer);
+  const policy = { ...options, ...selectionPolicyOf(options), producers };
+  progress("rendering the manifests");
+  const comparison = await render(invocation, {
+    ...readOptionsOf(invocation),
+    cwd: io.cwd,
+    helmValues: options.helmValues,
+    all: options.all,
+    producers,
+    searches: searchesFor(policy),
+    selectingKeys: [byLabelKey, ...Object.values(policy.keys.perKind).map(({ named }) => named)],
+  });
+  const findings = judgeChange(comparison, policy);
   progress(undefined);
 
   io.stdout.write(formatFindings(findings, options.output, isColoured(io)));
@@ -24,30 +38,31 @@ export async function diff(invocation: Invocation<DiffOptions>): Promise<number>
   return exitCodeFor(findings, options);
 }
 
-async function readSides(invocation: Invocation<DiffOptions>): Promise<[Manifests, Manifests]> {
-  const { options, args, io } = invocation;
+async function render({ options, args, io }: Invocation<DiffOptions>, rendering: RenderOptions): Promise<Comparison> {
   const [base = "", head] = args;
-  const reading = { ...readOptionsOf(invocation), helmValues: options.helmValues };
-  if (!options.rendered) {
-    return readRevisions(
-      { base, head, cwd: io.cwd, paths: options.path.map((path) => resolve(io.cwd, path)) },
-      reading,
-    );
-  }
+  if (!options.rendered)
+    return renderCommits({ base, head, paths: options.path.map((path) => resolve(io.cwd, path)) }, rendering);
   if (head === undefined) throw new UsageError("--rendered takes two files or folders: the old, then the new");
   if (base === "-" && head === "-") throw new UsageError("--rendered: only one side can be stdin");
   if (options.path.length > 0) throw new UsageError("--path does not go with --rendered");
-  return [await readRendered(base, reading, io), await readRendered(head, reading, io)];
+
+  const names = [base, head];
+  const comparison = await renderSides([await readSide(base, io), await readSide(head, io)], rendering);
+  // A tool's output that does not parse is no side to compare with.
+  for (const [index, manifests] of [comparison.before, comparison.after].entries()) {
+    const path = resolve(io.cwd, names[index]!);
+    if (!isFolder(path)) refuseBroken(manifests, names[index] === "-" ? "." : dirname(names[index]!));
+  }
+  return comparison;
 }
 
-async function readRendered(name: string, reading: ReadOptions, io: Io): Promise<Manifests> {
-  if (name === "-" || isPipe(resolve(io.cwd, name))) return (await readStream(name, io, reading.namespace)).manifests;
-  const { paths } = scopeOf([name], io.cwd);
-  // Names start inside the folder, so that the same file has the same name on both sides.
-  const isFolder = statSync(paths[0]!).isDirectory();
-  const base = isFolder ? paths[0]! : dirname(paths[0]!);
-  const valuesFile = (file: string): string | undefined => realPath(resolve(io.cwd, file));
-  const manifests = await readManifests({ paths, base, root: isFolder ? base : undefined }, { ...reading, valuesFile });
-  refuseBroken(manifests, isFolder ? name : dirname(name));
-  return manifests;
+async function readSide(name: string, io: Io): Promise<Side> {
+  if (name === "-" || isPipe(resolve(io.cwd, name)))
+    return { name: name === "-" ? "stdin" : name, text: (await readStream(name, io)).text };
+  const path = scopeOf([name], io.cwd).paths[0]!;
+  return isFolder(path) ? { folder: path } : { name, text: readText(path, name).text };
+}
+
+function isFolder(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isDirectory() === true;
 }

@@ -3,9 +3,9 @@ import { basename, dirname, resolve } from "node:path";
 import { addAbortSignal, Readable } from "node:stream";
 import { type Findings, nothingAnalysed } from "../../offline/findings.ts";
 import { decode, type Decoded, realPath, repositoryRoot, tooLarge } from "../../repo/manifests/files.ts";
-import type { Manifests, Scope } from "../../repo/manifests/manifest.ts";
-import { objectsIn } from "../../repo/manifests/objects.ts";
-import { noManifests, type ReadOptions } from "../../repo/manifests/read.ts";
+import type { Scope } from "../../repo/manifests/manifest.ts";
+import { withoutCrds } from "../../repo/manifests/objects.ts";
+import type { ReadOptions } from "../../repo/manifests/read.ts";
 import { isTemplate, limits, ManifestError } from "../../repo/manifests/syntax.ts";
 import { kustomizationNames } from "../../repo/manifests/walk.ts";
 import { describeOutcome } from "../../report/outcomes.ts";
@@ -39,7 +39,7 @@ export function isPipe(path: string): boolean {
 }
 
 /** Reads a pipe, or stdin for `-`. */
-export async function readStream(name: string, io: Io, namespace: string): Promise<Decoded & { manifests: Manifests }> {
+export async function readStream(name: string, io: Io): Promise<Decoded & { where: string }> {
   const where = name === "-" ? "stdin" : name;
   const stream = name === "-" ? Readable.from(io.stdin()) : createReadStream(resolve(io.cwd, name));
   const chunks: Uint8Array[] = [];
@@ -49,8 +49,9 @@ export async function readStream(name: string, io: Io, namespace: string): Promi
     chunks.push(chunk);
   }
   const decoded = decode(Buffer.concat(chunks));
-  if (isTemplate(decoded.text)) throw new ManifestError(where, undefined, "an unrendered template; render it first");
-  return { ...decoded, manifests: { ...noManifests(), objects: objectsIn(decoded.text, { where, namespace }) } };
+  if (isTemplate(withoutCrds(decoded.text)))
+    throw new ManifestError(where, undefined, "an unrendered template; render it first");
+  return { ...decoded, where };
 }
 
 export function logFindings({ log }: Invocation<unknown>, findings: Findings): void {
@@ -58,9 +59,12 @@ export function logFindings({ log }: Invocation<unknown>, findings: Findings): v
   for (const warning of findings.warnings) log.warn(warning);
   if (nothingAnalysed(findings))
     log.warn("no opted-in workload could be analysed, so this says nothing about restarts");
+  for (const { path, reason, alreadyBroken } of findings.notAnalysed) {
+    if (alreadyBroken) log.warn(`${path} was broken before this change: ${reason}`);
+  }
   const failures = [
     ...findings.notAnalysed
-      .filter(({ error }) => error)
+      .filter(({ error, alreadyBroken }) => error && !alreadyBroken)
       .map(({ path, reason, error }) => (error === "broken" ? reason : `${path} did not build: ${reason}`)),
     ...findings.workloads.filter(({ outcome }) => outcome === "failed").map(describeOutcome),
   ];

@@ -4,8 +4,10 @@ import { commitMessage, firstStampNote, stampFiles, type StampSettings, stampTex
 import { commitInCheckout, openCheckout, pushFromCheckout, uncommitted } from "../../repo/git/checkout.ts";
 import { inClone, publish } from "../../repo/git/clone.ts";
 import type { Change, Published } from "../../repo/git/commit.ts";
-import { isInside, repositoryRoot } from "../../repo/manifests/files.ts";
-import { nameIn, type Scope } from "../../repo/manifests/manifest.ts";
+import { type Decoded, isInside, repositoryRoot } from "../../repo/manifests/files.ts";
+import { type Manifests, nameIn, type Scope } from "../../repo/manifests/manifest.ts";
+import { objectsIn } from "../../repo/manifests/objects.ts";
+import { noManifests } from "../../repo/manifests/read.ts";
 import { describeOutcome } from "../../report/outcomes.ts";
 import { UsageError } from "../../util/errors.ts";
 import { unique } from "../../util/lists.ts";
@@ -65,12 +67,12 @@ function refuseMisuse({ options, args }: Stamp): void {
  * A stream is usually one release, in which some objects name its namespace and some do not. Helm does not tell a
  * post-renderer the namespace, and hides its warnings, so if only one namespace is named, all the objects get it.
  */
-async function readInput({ options, io }: Stamp): ReturnType<typeof readStream> {
-  const input = await readStream("-", io, options.namespace ?? "");
-  const { objects } = input.manifests;
+async function readInput({ options, io }: Stamp): Promise<Decoded & { manifests: Manifests }> {
+  const input = await readStream("-", io);
+  const objects = objectsIn(input.text, { where: input.where, namespace: options.namespace ?? "" });
   const named = unique(objects.flatMap(({ namespace }) => namespace || []));
   for (const manifest of objects) manifest.namespace ||= named.length === 1 ? named[0]! : "default";
-  return input;
+  return { ...input, manifests: { ...noManifests(), objects } };
 }
 
 /** Stdout is for the manifests, so the report is cut down to log lines. */

@@ -11,7 +11,7 @@ export const gitAccess = {
     gitSshKeyFile: optional("FILE", String, "A private SSH key with no passphrase"),
     gitKnownHostsFile: optional("FILE", String, "The only SSH host keys to trust"),
     gitTokenFile: optional("FILE", String, "A token for HTTPS. Or set RESTAMP_GIT_TOKEN"),
-    gitUsername: optional("NAME", String, "The user name that goes with the token"),
+    gitUsername: optional("NAME", String, "The user name that goes with the token. Bitbucket Cloud needs x-token-auth"),
   },
 };
 

@@ -11,7 +11,7 @@ export const manifests = {
   options: {
     namespace: optional("NAME", parseNamespace, "For objects that have none, instead of default", { short: "n" }),
     kustomizeArg: repeated("ARG", "Passed to kustomize, such as --kustomize-arg=--enable-helm"),
-    offline: toggle("Do not build kustomizations that have a remote base or chart"),
+    offline: toggle("Fetch nothing. Remote bases are not built, and diff takes charts from its cache alone"),
   },
 };
 

@@ -1,7 +1,8 @@
+import { parseProducer } from "../../repo/gitops/producers.ts";
 import type { OptionsOf } from "../command.ts";
 import { gitAccess } from "./git.ts";
 import { findings, manifests, repeated } from "./manifests.ts";
-import { optional, toggle } from "./option.ts";
+import { list, optional, toggle } from "./option.ts";
 import { reloader } from "./reloader.ts";
 import { selection, verdict } from "./rules.ts";
 
@@ -11,7 +12,9 @@ const comparing = {
     path: repeated("DIR", "Only this folder, and the folders that it deploys"),
     rendered: toggle("BASE and HEAD are files or folders, not commits. One may be - for stdin"),
     helmValues: repeated("FILE", "A values file for local charts, looked for in each chart first"),
-    check: toggle("Exit 3 if anything restarts or is blocked, or if nothing could be analysed"),
+    all: toggle("Render every application, and not only those that the change can reach"),
+    producer: list("KIND.GROUP=FIELD", parseProducer, "An operator's resource that creates the Secret named in FIELD"),
+    check: toggle("Exit 3 if anything restarts or is blocked, or if what changed could not be analysed"),
     reloadOnCreate: verdict.options.reloadOnCreate,
     reloadOnDelete: verdict.options.reloadOnDelete,
   },

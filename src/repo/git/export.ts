@@ -41,9 +41,10 @@ export async function exportWorkingTree(repository: Repository, folder: string):
   await copyListed(repository, ["--cached", "--deduplicate", "--others", "--exclude-standard"], folder);
 }
 
-/** Copies the archives of `helm dependency build`, which Git ignores and without which a chart does not render. */
-export async function exportChartArchives(repository: Repository, folder: string): Promise<void> {
-  await copyListed(repository, ["--others", "--ignored", "--exclude-standard", "--", ":(glob)**/charts/*.tgz"], folder);
+/** Copies the archives of `helm dependency build`, which Git ignores, so that they need not be fetched. */
+export async function exportChartArchives(repository: Repository, folders: readonly string[]): Promise<void> {
+  const selection = ["--others", "--ignored", "--exclude-standard", "--", ":(glob)**/charts/*.tgz"];
+  for (const folder of folders) await copyListed(repository, selection, folder);
 }
 
 async function copyListed(repository: Repository, selection: string[], folder: string): Promise<void> {

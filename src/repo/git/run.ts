@@ -76,8 +76,17 @@ export async function gitRemote(
 ): Promise<string> {
   return inScratch(async (folder) => {
     const { url, ...access } = await prepareAccess(remote.url, remote.credentials, folder);
-    return git(repository, args(url), access);
+    return git(repository, args(url), access).catch((error: GitError) => {
+      throw new GitError(error.message + usernameHint(remote, error.message));
+    });
   });
+}
+
+/** Bitbucket Cloud refuses a valid token that comes with any other user name, and does not say why. */
+export function usernameHint({ url }: Pick<Remote, "url">, message: string): string {
+  const isBitbucket = /^https:\/\/([^/]*@)?bitbucket\.org[:/]/i.test(url);
+  if (!isBitbucket || !/authentication|credentials|\b40[13]\b/i.test(message)) return "";
+  return "; Bitbucket Cloud needs --git-username x-token-auth with an access token, or x-bitbucket-api-token-auth with an API token";
 }
 
 /** The full name of a branch, in which form Git cannot take it for an option or a refspec. */

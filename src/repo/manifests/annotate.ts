@@ -71,7 +71,7 @@ export async function annotate(scope: Scope, changes: readonly AnnotationChange[
 }
 
 export function whyNotWritable({ origin, object, where }: Manifest): string | undefined {
-  if (origin.type === "chart") return `${where} is a chart, whose templates are not edited`;
+  if (origin.type === "rendered") return `${where} is the output of a tool, which is not edited`;
   const encrypted = origin.type === "file" ? origin.encrypted : isEncrypted(object);
   return encrypted ? `${where} is encrypted with SOPS, and an edit would break it` : undefined;
 }

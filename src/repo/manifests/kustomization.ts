@@ -22,7 +22,16 @@ const pathKeys = new Set(
   `resources bases components crds configurations generators transformers validators patches patchesStrategicMerge
    path files envs env repo chartHome valuesFile additionalValuesFiles`.split(/\s+/),
 );
-const url = /^(\w+:\/\/|git::|[\w.-]+@[\w.-]+:|(github|gitlab)\.com[/:]|bitbucket\.org[/:])/i;
+
+export function isRemoteUrl(path: string): boolean {
+  return /^(\w+:\/\/|git::|[\w.-]+@[\w.-]+:|(github|gitlab)\.com[/:]|bitbucket\.org[/:])/i.test(path);
+}
+
+/** Gives the first document of a file. */
+type Parse = (file: string, where: string) => unknown;
+
+const parseFile: Parse = (file, where) =>
+  parseDocuments(readText(file, where).text, where).find(({ value }) => value)?.value;
 
 function describe(file: string, value: unknown): Kustomization {
   const folder = dirname(file);
@@ -34,7 +43,7 @@ function describe(file: string, value: unknown): Kustomization {
     folder,
     isComponent: textAt(value, "kind") === "Component",
     uses: named.flatMap((path) => realPath(resolve(folder, path)) ?? []),
-    isRemote: named.some((path) => url.test(path)),
+    isRemote: named.some(isRemoteUrl),
     hasCharts: dig(value, "helmCharts") !== undefined,
   };
 }
@@ -44,8 +53,17 @@ export class Kustomizations {
   private readonly known = new Map<string, Kustomization | undefined>();
   private readonly scope: Scope;
   private readonly onBroken: (error: ManifestError) => void;
+  private readonly parse: Parse;
+  private readonly confinedTo?: string;
 
-  constructor(scope: Scope, onBroken: (error: ManifestError) => void) {
+  /** No kustomization outside the folder `confinedTo` is read. */
+  constructor(
+    scope: Scope,
+    onBroken: (error: ManifestError) => void,
+    { parse = parseFile, confinedTo }: { parse?: Parse; confinedTo?: string } = {},
+  ) {
+    this.parse = parse;
+    this.confinedTo = confinedTo;
     this.scope = scope;
     this.onBroken = onBroken;
   }
@@ -56,11 +74,11 @@ export class Kustomizations {
   }
 
   private read(folder: string): Kustomization | undefined {
+    if (this.confinedTo !== undefined && !isInside(folder, this.confinedTo)) return undefined;
     const file = kustomizationNames.map((name) => join(folder, name)).find((path) => existsSync(path));
     if (file === undefined) return undefined;
     try {
-      const where = nameIn(this.scope, file);
-      return describe(file, parseDocuments(readText(file, where).text, where).find(({ value }) => value)?.value);
+      return describe(file, this.parse(file, nameIn(this.scope, file)));
     } catch (error) {
       if (!(error instanceof ManifestError)) throw error;
       this.onBroken(error);

@@ -13,13 +13,27 @@ export interface Manifest {
   origin: Origin;
   /** The file, kustomization folder or chart folder, as the user would name it. */
   where: string;
+  deployer?: Deployer;
+  /** The keys of a ConfigMap or Secret that its chart fills at random, so that their values cannot be known. */
+  volatileKeys?: string[];
+}
+
+/** The Flux or Argo CD object that deploys a manifest. */
+export interface Deployer {
+  /** The destination that it names, or else the folder from which its cluster is bootstrapped. */
+  cluster: string;
+  hasDestination: boolean;
+  /** Such as `Kustomization/apps`. */
+  application: string;
+  /** The entry point's folder names, then an id for each controller object from there down to this one. */
+  lineage: string[];
 }
 
 /** Paths here are absolute, with links resolved. */
 export type Origin =
   | { type: "file"; file: string; offset: number; path: Path; line: number; encrypted: boolean }
   | Overlay
-  | { type: "chart"; folder: string };
+  | { type: "rendered"; folder: string };
 
 export interface Overlay {
   type: "overlay";
@@ -43,11 +57,18 @@ export interface Skipped {
   text: string;
 }
 
+/** What one file or one build holds. */
+export interface Output {
+  objects: Manifest[];
+  unread?: Unread[];
+  skipped?: Skipped[];
+}
+
 export interface Manifests {
   objects: Manifest[];
   unread: Unread[];
   skipped: Skipped[];
-  /** The HelmReleases and Applications whose charts were all rendered into `objects`. */
+  /** The controller objects, such as HelmReleases, whose output is in `objects` as far as it matters. */
   rendered: Set<Fields>;
 }
 

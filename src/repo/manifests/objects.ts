@@ -1,7 +1,9 @@
+import { statSync } from "node:fs";
 import { isCollection, isNode } from "yaml";
 import { isFields } from "../../core/model/objects.ts";
-import type { Manifest, Origin } from "./manifest.ts";
-import { isTemplate, lineCounter, ManifestError, parseDocuments } from "./syntax.ts";
+import { readText, tooLarge } from "./files.ts";
+import type { Manifest, Origin, Output } from "./manifest.ts";
+import { isTemplate, limits, lineCounter, ManifestError, parseDocuments, parsesWithoutPlaceholders } from "./syntax.ts";
 import { dig, type Fields, type Path, textAt } from "./tree.ts";
 
 export interface ParseContext {
@@ -16,7 +18,7 @@ export interface ParseContext {
 
 /** The objects in a stream of YAML or JSON, lists opened. Documents that are not Kubernetes objects are passed over. */
 export function objectsIn(text: string, { where, namespace, origin, file = where }: ParseContext): Manifest[] {
-  const documents = parseDocuments(text, where);
+  const documents = parseDocuments(text, where, withoutCrds(text));
   const lineAt = lineCounter(text);
 
   return documents.flatMap(({ root, value }) =>
@@ -48,6 +50,22 @@ export function objectsIn(text: string, { where, namespace, origin, file = where
   );
 }
 
+/**
+ * The text with each CustomResourceDefinition replaced by a comment of the same length. CRDs are often most of a
+ * repository's bytes, parsing takes fifty times their size in memory, and nothing in them can restart a workload.
+ */
+export function withoutCrds(text: string): string {
+  const kind = /^kind: *["']?CustomResourceDefinition["']? *\r?$/m;
+  if (!kind.test(text)) return text;
+  const blank = (document: string): string => "\n#".padEnd(document.length - 1) + "\n";
+  // The last of two `kind` keys wins, so a document that has two is left to the parser.
+  const isCrd = (document: string): boolean => kind.test(document) && document.match(/^kind:/gm)!.length === 1;
+  return text
+    .split(/^(---|\.\.\.)(?!\S)/m)
+    .map((part) => (isCrd(part) ? blank(part) : part))
+    .join("");
+}
+
 function* members(value: unknown, path: Path): Generator<[Fields, Path]> {
   const items = dig(value, "items");
   if (Array.isArray(value)) {
@@ -68,20 +86,47 @@ export function isCiphertext(text: string): boolean {
   return text.startsWith("ENC[");
 }
 
-/** The objects of a file, or else why it has none. A broken manifest throws, as does any broken file that the user named. */
-export function objectsOrReason(text: string, context: ParseContext, isNamed: boolean): Manifest[] | string {
-  const template = "an unrendered template";
-  if (!isNamed && !/apiVersion|kind/.test(text)) return "not a manifest";
-  if (isTemplate(text)) return template;
+/** The objects of a file, or else why it has none. `isNamed` means that the user named it, so it must be a manifest. */
+export function readFile(file: string, { where, namespace }: ParseContext, isNamed: boolean): Output {
+  const skip = (reason: string, text = ""): Output => ({ objects: [], skipped: [{ where, reason, text }] });
+  try {
+    // Data dumps are JSON. A manifest of that size would be YAML, or named on the command line.
+    if (!isNamed && file.endsWith(".json") && statSync(file).size > limits.fileBytes) return skip(tooLarge);
+    const { text } = readText(file, where);
+    const objects = objectsOrReason(text, { where, file, namespace }, isNamed);
+    return typeof objects === "string" ? skip(objects, text) : { objects };
+  } catch (error) {
+    if (!(error instanceof ManifestError)) throw error;
+    return { objects: [], unread: [{ where, state: "broken", reason: error.message }] };
+  }
+}
+
+export const unrenderedTemplate = "an unrendered template";
+export const notManifest = "not a manifest";
+
+/** Other tools' files have an `apiVersion` or a `kind` too, such as Azure's templates, but not Kubernetes' versions. */
+export function looksLikeManifest(text: string): boolean {
+  return /^(apiVersion|kind)\s*:|\bapiVersion["']?\s*:\s*["']?([\w.-]+\/)?v\d/m.test(text);
+}
+
+function objectsOrReason(text: string, context: ParseContext, isNamed: boolean): Manifest[] | string {
+  if (!isNamed && !/apiVersion|kind/.test(text)) return notManifest;
+  const relevant = withoutCrds(text);
+  if (isTemplate(relevant)) return unrenderedTemplate;
   try {
     const objects = objectsIn(text, context);
-    if (objects.some(({ name, namespace }) => (name + namespace).includes("{{"))) return template;
-    if (objects.length > 0) return objects;
-    return /kind"?: "?ENC\[/.test(text) ? "encrypted whole, name included" : "not a manifest";
+    if (objects.some(({ name, namespace }) => /\{\{|<%/.test(name + namespace))) return unrenderedTemplate;
+    if (objects.length > 0 || relevant !== text) return objects;
+    return /kind"?: "?ENC\[/.test(text) ? "encrypted whole, name included" : notManifest;
   } catch (error) {
+    if (!(error instanceof ManifestError)) throw error;
     // Another tool's file, such as JSON with comments, need not be valid YAML.
-    const isManifest = /^["']?(apiVersion|kind)["']?\s*:|\bapiVersion["']?\s*:/m.test(text);
-    if (error instanceof ManifestError && !isManifest && !isNamed) return "not a manifest";
+    if (!isNamed && (!looksLikeManifest(text) || hasJsonComments(context.where, text))) return notManifest;
+    if (parsesWithoutPlaceholders(relevant)) return unrenderedTemplate;
     throw error;
   }
+}
+
+function hasJsonComments(name: string, text: string): boolean {
+  return name.endsWith(".json") && /^[ \t]*\/[/*]/m.test(text);
 }

@@ -1,19 +1,17 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { basename, isAbsolute, join, sep } from "node:path";
+import { join, sep } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import pMap from "p-map";
 import { UsageError } from "../../util/errors.ts";
-import { groupBy } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
-import { readText, tooLarge } from "./files.ts";
 import { type Kustomization, Kustomizations } from "./kustomization.ts";
 import { type Manifest, type Manifests, nameIn, type Scope } from "./manifest.ts";
-import { objectsIn, objectsOrReason } from "./objects.ts";
-import { helm, kustomize, type Release, renderInto, type Tools } from "./render.ts";
-import { sourcesOf, type Sync, syncsOf, withSyncNamespaces } from "./syncs.ts";
-import { limits, ManifestError } from "./syntax.ts";
-import { dig } from "./tree.ts";
-import { type Listing, walk } from "./walk.ts";
+import { objectsIn, readFile } from "./objects.ts";
+import { kustomize, renderInto, type Tools } from "./render.ts";
+import { type Sync, syncsOf, withSyncNamespaces } from "./syncs.ts";
+import type { ManifestError } from "./syntax.ts";
+import { isLibraryChart, type Listing, walk } from "./walk.ts";
 
 export interface ReadOptions extends Tools {
   /** For objects that nothing gives one. */
@@ -22,10 +20,6 @@ export interface ReadOptions extends Tools {
   offline?: boolean;
   /** Also reads the folders outside the scope that Flux Kustomizations, HelmReleases and Applications deploy. */
   follow?: boolean;
-  /** Local charts are rendered only if this is given. Each file is looked for in the chart first. */
-  helmValues?: readonly string[];
-  /** Finds a values file that a chart does not have. */
-  valuesFile?: (name: string) => string | undefined;
 }
 
 interface ReadContext {
@@ -34,7 +28,7 @@ interface ReadContext {
   found: Manifests;
 }
 
-/** Reads plain files, builds overlays and renders charts. What cannot be read is listed, and hides nothing else. */
+/** Reads plain files and builds overlays, for editing. What cannot be read is listed, and hides nothing else. */
 export async function readManifests(scope: Scope, options: ReadOptions): Promise<Manifests> {
   const found = noManifests();
   const context = { scope, options, found };
@@ -54,7 +48,7 @@ export async function readManifests(scope: Scope, options: ReadOptions): Promise
     const built = await pMap(kustomizations.overlays(here), (top) => build(context, top, kustomizations), {
       concurrency: availableParallelism(),
     });
-    const objects = [...plain.flatMap((file) => readFile(context, file)), ...built.flat()];
+    const objects = [...(await readFiles(context, plain)), ...built.flat()];
 
     batches.push(objects);
     charts.push(...listing.charts.filter((chart) => !ownsChart(chart)));
@@ -69,8 +63,11 @@ export async function readManifests(scope: Scope, options: ReadOptions): Promise
       reason: "deployed from here, but outside the given paths",
     });
   }
-  const synced = withSyncNamespaces(batches.flat(), syncs, (folder) => kustomizations.at(folder) !== undefined);
-  found.objects = [...synced, ...(await renderCharts(context, charts, synced))];
+  for (const chart of charts.filter((chart) => !isLibraryChart(readFileSync(join(chart, "Chart.yaml"), "utf8")))) {
+    const reason = "a chart: pipe `helm template` into `restamp stamp -`, or use the post-renderer";
+    found.unread.push({ where: nameIn(scope, chart), state: "left", reason });
+  }
+  found.objects = withSyncNamespaces(batches.flat(), syncs, (folder) => kustomizations.at(folder) !== undefined);
   found.unread.sort((a, b) => a.where.localeCompare(b.where));
   return found;
 }
@@ -86,24 +83,19 @@ export function refuseBroken({ unread }: Pick<Manifests, "unread">, folder = "."
   if (first) throw new UsageError((folder === "." ? "" : join(folder, sep)) + first.reason + more);
 }
 
-function readFile({ scope, options, found }: ReadContext, file: string): Manifest[] {
-  const where = nameIn(scope, file);
-  const isNamed = scope.paths.includes(file);
-  const skip = (reason: string, text = ""): [] => {
-    found.skipped.push({ where, reason, text });
-    return [];
-  };
-  try {
-    // Data dumps are JSON. A manifest of that size would be YAML, or named on the command line.
-    if (!isNamed && file.endsWith(".json") && statSync(file).size > limits.fileBytes) return skip(tooLarge);
-    const { text } = readText(file, where);
-    const objects = objectsOrReason(text, { where, file, namespace: options.namespace }, isNamed);
-    return typeof objects === "string" ? skip(objects, text) : objects;
-  } catch (error) {
-    if (!(error instanceof ManifestError)) throw error;
-    noteBroken(found, error);
-    return [];
+/** Parsing blocks the event loop, so it gets a turn before each file, in which a signal can be handled. */
+async function readFiles({ scope, options, found }: ReadContext, files: string[]): Promise<Manifest[]> {
+  const batches: Manifest[][] = [];
+  for (const file of files) {
+    await setImmediate();
+    options.signal?.throwIfAborted();
+    const context = { where: nameIn(scope, file), namespace: options.namespace };
+    const { objects, unread = [], skipped = [] } = readFile(file, context, scope.paths.includes(file));
+    batches.push(objects);
+    found.unread.push(...unread);
+    found.skipped.push(...skipped);
   }
+  return batches.flat();
 }
 
 async function build(context: ReadContext, top: Kustomization, kustomizations: Kustomizations): Promise<Manifest[]> {
@@ -131,61 +123,4 @@ function noteUnlisted({ scope, found }: ReadContext, { links, unreadable }: List
   for (const { folder, code } of unreadable) {
     found.unread.push({ where: nameIn(scope, folder), state: "failed", reason: `cannot be listed (${code})` });
   }
-}
-
-/** Renders each chart once for every HelmRelease or Application among `objects` that installs it, else once by itself. */
-async function renderCharts(
-  context: ReadContext,
-  charts: readonly string[],
-  objects: readonly Manifest[],
-): Promise<Manifest[]> {
-  const { scope, options, found } = context;
-  const { root } = scope;
-  const { helmValues } = options;
-  const installable = charts.filter(
-    (chart) => !/^type:\s*["']?library/m.test(readFileSync(join(chart, "Chart.yaml"), "utf8")),
-  );
-  if (helmValues === undefined) {
-    const reason = "a chart: pipe `helm template` into `restamp stamp -`, or use the post-renderer";
-    for (const chart of installable) found.unread.push({ where: nameIn(scope, chart), state: "left", reason });
-    return [];
-  }
-
-  const syncs = root === undefined ? [] : objects.flatMap((object) => syncsOf(object, root));
-  const byChart = groupBy(syncs, ({ folder }) => folder);
-  const installs = installable.flatMap((folder) => {
-    const given = helmValues.flatMap(
-      (file) =>
-        (!isAbsolute(file) && existsSync(join(folder, file)) ? join(folder, file) : options.valuesFile?.(file)) ?? [],
-    );
-    const alone: Release = { name: releaseName(folder), namespace: options.namespace, valueFiles: given };
-    const releases = (byChart.get(folder) ?? []).flatMap(({ by, release }) =>
-      release ? { by, release: { ...release, valueFiles: [...release.valueFiles, ...given] } } : [],
-    );
-    return (releases.length > 0 ? releases : [{ by: undefined, release: alone }]).map((install) => ({
-      ...install,
-      folder,
-    }));
-  });
-
-  const rendered = await pMap(
-    installs,
-    ({ folder, release, by }) => {
-      // Two clusters may install one chart under one name, so the name includes the file that installs it.
-      const where = nameIn(scope, folder) + (by ? ` for ${by.where}` : "");
-      return renderInto(found, scope, where, async () => {
-        const output = await helm(folder, release, options);
-        if (by && !sourcesOf(by).some((source) => dig(source, "chart"))) found.rendered.add(by.object);
-        return objectsIn(output, { where, namespace: release.namespace, origin: { type: "chart", folder } });
-      });
-    },
-    { concurrency: availableParallelism() },
-  );
-  return rendered.flat();
-}
-
-/** From Chart.yaml and not from the folder, which for a chart at the top of a repository is a temporary one. */
-function releaseName(folder: string): string {
-  const name = /^name:\s*["']?([\w.-]+)/m.exec(readFileSync(join(folder, "Chart.yaml"), "utf8"))?.[1];
-  return (name ?? basename(folder)).toLowerCase().replaceAll("_", "-").slice(0, 53);
 }

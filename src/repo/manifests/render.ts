@@ -12,7 +12,10 @@ export interface Tools extends Process {
 /** A folder did not build. */
 export class RenderError extends Error {}
 
-class NotInstalled extends RenderError {}
+/** A program is missing or did not finish, which says nothing about the folder. */
+export class ToolError extends RenderError {}
+
+class NotInstalled extends ToolError {}
 
 /** Long enough to fetch a remote base. It stops a build that waits for a host that never answers. */
 const deadlineSeconds = 120;
@@ -28,11 +31,14 @@ export async function renderInto(
     return await render();
   } catch (error) {
     if (!(error instanceof RenderError || error instanceof ManifestError)) throw error;
-    const cause = error.message.replaceAll(base + sep, "");
-    const reason = cause.length > 400 ? `${cause.slice(0, 150)} … ${cause.slice(-250)}` : cause;
-    found.unread.push({ where, state: "failed", reason });
+    found.unread.push({ where, state: "failed", reason: clipped(error.message.replaceAll(base + sep, "")) });
     return [];
   }
+}
+
+/** A tool's error has its subject at the start and its cause at the end. */
+export function clipped(message: string): string {
+  return message.length > 400 ? `${message.slice(0, 150)} … ${message.slice(-250)}` : message;
 }
 
 export async function kustomize(folder: string, tools: Tools): Promise<string> {
@@ -47,44 +53,21 @@ export async function kustomize(folder: string, tools: Tools): Promise<string> {
       if (!(error instanceof NotInstalled)) throw error;
     }
   }
-  throw new RenderError("neither kustomize nor kubectl is on PATH");
+  throw new ToolError("neither kustomize nor kubectl is on PATH");
 }
 
-export interface Release {
-  name: string;
-  namespace: string;
-  /** Absolute paths. */
-  valueFiles: readonly string[];
-  /** YAML that overrides the files. */
-  values?: string;
-  /** `name=value` pairs that override both. */
-  parameters?: readonly string[];
-}
-
-export async function helm(folder: string, release: Release, tools: Tools): Promise<string> {
-  const flags = [
-    `--namespace=${release.namespace}`,
-    // Helm reads this flag as a line of CSV.
-    ...release.valueFiles.map((file) => `--values="${file.replaceAll('"', '""')}"`),
-    ...(release.values === undefined ? [] : ["--values=-"]),
-    ...(release.parameters ?? []).map((pair) => `--set=${pair}`),
-  ];
-  return run("helm", ["template", ...flags, "--", release.name, folder], tools, release.values);
-}
-
-function run(program: string, args: string[], { env, signal }: Process, input = ""): Promise<string> {
+export function run(program: string, args: string[], { env, signal }: Process): Promise<string> {
   const options = { env: childEnvironment(env), maxBuffer: limits.fileBytes, timeout: deadlineSeconds * 1000 };
   return new Promise((resolve, reject) => {
     const child = execFile(program, args, { ...options, signal, killSignal: "SIGKILL" }, (error, stdout, stderr) => {
       if (!error) resolve(stdout);
       else if (signal?.aborted) reject(signal.reason as Error);
       else if (error.code === "ENOENT") reject(new NotInstalled(`${program} is not on PATH`));
-      else if (error.code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") reject(new RenderError(`the output is ${tooLarge}`));
-      else if (error.killed) reject(new RenderError(`${program} did not finish in ${deadlineSeconds} s`));
+      else if (error.code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") reject(new ToolError(`the output is ${tooLarge}`));
+      else if (error.killed) reject(new ToolError(`${program} did not finish in ${deadlineSeconds} s`));
       else reject(new RenderError(`${program}: ${causeIn(stderr) || `exit code ${error.code ?? error.signal}`}`));
     });
-    // A program that fails before it reads its input says why on stderr.
-    child.stdin?.on("error", () => undefined).end(input);
+    child.stdin?.on("error", () => undefined).end();
   });
 }
 

@@ -2,7 +2,6 @@ import { dirname, join } from "node:path";
 import { groupBy, unique } from "../../util/lists.ts";
 import { ancestry, isInside, realPath } from "./files.ts";
 import { isApplication, isHelmRelease, isKind, type Manifest } from "./manifest.ts";
-import type { Release } from "./render.ts";
 import { dig, listAt, textAt } from "./tree.ts";
 
 /** A Flux Kustomization, HelmRelease or Argo CD Application that deploys a folder of this repository. */
@@ -15,8 +14,6 @@ export interface Sync {
   forcedNamespace?: string;
   /** For the objects that name none. */
   defaultNamespace?: string;
-  /** How to render the folder, if it is a chart. */
-  release?: Release;
 }
 
 /** The folders under `root` that an object deploys. A folder that does not exist is assumed to be in another repository. */
@@ -35,15 +32,8 @@ export function syncsOf(by: Manifest, root: string): Sync[] {
   }
 
   if (isHelmRelease(by) && textAt(spec, "chart", "spec", "sourceRef", "kind") === "GitRepository") {
-    const target = textAt(spec, "targetNamespace");
-    const release = {
-      name: textAt(spec, "releaseName") ?? (target ? `${target}-${by.name}` : by.name),
-      namespace: releaseNamespace(by),
-      valueFiles: listAt(spec, "chart", "spec", "valuesFiles").flatMap((file) => local(String(file))),
-      values: JSON.stringify(dig(spec, "values") ?? undefined),
-    };
     return pathAt(spec, "chart", "spec", "chart").flatMap((path) =>
-      local(path).map((folder) => ({ by, folder, recursive: false, release })),
+      local(path).map((folder) => ({ by, folder, recursive: false })),
     );
   }
 
@@ -55,18 +45,6 @@ export function syncsOf(by: Manifest, root: string): Sync[] {
         recursive: dig(source, "directory", "recurse") === true,
         forcedNamespace: textAt(source, "kustomize", "namespace"),
         defaultNamespace: textAt(spec, "destination", "namespace"),
-        release: {
-          name: textAt(source, "helm", "releaseName") ?? by.name,
-          namespace: releaseNamespace(by),
-          // `/file` and `$ref/file` start from the repository's root, and the rest from the chart.
-          valueFiles: listAt(source, "helm", "valueFiles")
-            .map(String)
-            .flatMap((file) => (/^[$/]/.test(file) ? local(file.replace(/^[^/]*/, "")) : local(path, file))),
-          values: JSON.stringify(dig(source, "helm", "valuesObject") ?? undefined) ?? textAt(source, "helm", "values"),
-          parameters: listAt(source, "helm", "parameters").map(
-            (parameter) => `${textAt(parameter, "name")}=${(textAt(parameter, "value") ?? "").replaceAll(",", "\\,")}`,
-          ),
-        },
       })),
     ),
   );

@@ -20,6 +20,7 @@ import { UsageError } from "../../util/errors.ts";
 
 export const limits = {
   fileBytes: 32 * 2 ** 20,
+  depth: 200,
   aliasesPerDocument: 10_000,
   /** How much longer a file would be with every alias written out. */
   aliasCharacters: 16 * 2 ** 20,
@@ -42,13 +43,27 @@ export interface Parsed {
   shared: Set<Node>;
 }
 
-/** Parses YAML or JSON as leniently as kubectl does: merge keys work, and the last of two equal keys wins. */
-export function parseDocuments(text: string, file: string): Parsed[] {
+const tooDeep = `nested deeper than the limit of ${limits.depth} levels`;
+
+/**
+ * Parses YAML or JSON as leniently as kubectl does: merge keys work, and the last of two equal keys wins. `parsed` is
+ * the text with parts blanked out, if some need not be parsed.
+ */
+export function parseDocuments(text: string, file: string, parsed = text): Parsed[] {
+  try {
+    return parseChecked(text, file, parsed);
+  } catch (error) {
+    // The parser recurses, so extreme nesting overflows the stack before the depth can be measured.
+    throw error instanceof RangeError ? new ManifestError(file, 1, tooDeep) : error;
+  }
+}
+
+function parseChecked(text: string, file: string, parsed: string): Parsed[] {
   const fail = (offset: number, cause: string): never => {
     throw new ManifestError(file, lineCounter(text)(offset), cause);
   };
   // A lone carriage return ends a line for Kubernetes, and not for the parser. The swap moves no offset.
-  const source = text.replace(/\r(?!\n)/g, "\n");
+  const source = parsed.replace(/\r(?!\n)/g, "\n");
   const options = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
   const isSound = ({ errors }: Document): boolean => errors.length === 0;
   const strict: Document.Parsed[] = parseAllDocuments(source, options);
@@ -59,16 +74,23 @@ export function parseDocuments(text: string, file: string): Parsed[] {
   return documents.map((document) => {
     const [error] = document.errors;
     if (error) fail(error.pos[0], causeOf(error, source));
-    const shared = text.includes("*") ? followAliases(document, budget, fail) : new Set<Node>();
+    if (isTooDeep(document.contents, limits.depth)) fail(document.range[0], tooDeep);
+    const shared = source.includes("*") ? followAliases(document, budget, fail) : new Set<Node>();
     try {
       return { root: document.contents, value: document.toJS({ maxAliasCount: -1 }) as unknown, shared };
     } catch (cause) {
-      return fail(document.range[0], cause instanceof RangeError ? "nested too deeply" : "<< must refer to a map");
+      return fail(document.range[0], cause instanceof RangeError ? tooDeep : "<< must refer to a map");
     }
   });
 }
 
+function isTooDeep(node: unknown, room: number): boolean {
+  if (isPair(node)) return isTooDeep(node.key, room) || isTooDeep(node.value, room);
+  return isCollection(node) && (room === 0 || node.items.some((item) => isTooDeep(item, room - 1)));
+}
+
 function causeOf({ code, message, pos: [start, end] }: YAMLError, source: string): string {
+  if (code === "RESOURCE_EXHAUSTION") return tooDeep;
   if (/:\u00a0|^ *\u00a0/m.test(source.slice(start, end + 1))) return "a no-break space stands where a space should";
   if (code === "MULTILINE_IMPLICIT_KEY") return 'expected "key: value"; check the indentation';
   // What follows a colon in the parser's message is a piece of the file, which may be a Secret's value.
@@ -127,6 +149,19 @@ export function isTemplate(text: string): boolean {
     previous = token;
   }
   return false;
+}
+
+/** A placeholder of Go templates, Jinja, ERB, Terraform or envsubst. */
+export const placeholders = /\{\{.*?\}\}|\{%.*?%\}|<%.*?%>|[%$]\{.*?\}/g;
+
+/** Whether text that does not parse would parse without its placeholders, and is therefore a template. */
+export function parsesWithoutPlaceholders(text: string): boolean {
+  const lines = text.split("\n").map((line) => {
+    // No template has a line this long, and the search is quadratic on one that is full of unclosed placeholders.
+    if (line.length > 2000) return line;
+    return /^\s*(\$\w+)?\s*$/.test(line.replace(placeholders, "")) ? "" : line.replace(placeholders, "x");
+  });
+  return documentIn(lines.join("\n")) !== undefined;
 }
 
 /** Gives the line of each offset, for offsets that never decrease, in one pass over the text. */

@@ -65,3 +65,8 @@ export function walk(paths: readonly string[], tree: readonly string[], seen = n
 function isCandidate(file: string): boolean {
   return /\.(ya?ml|json)$/i.test(file) && !kustomizationNames.includes(basename(file));
 }
+
+/** A library chart renders nothing by itself. */
+export function isLibraryChart(chartYaml: string): boolean {
+  return /^type:\s*["']?library/m.test(chartYaml);
+}

@@ -32,7 +32,7 @@ export async function annotateRelease(
   tools: Tools,
 ): Promise<string[]> {
   const { origin } = release;
-  if (origin.type === "chart") throw new RenderError(`${release.where} is a chart`);
+  if (origin.type === "rendered") throw new RenderError(`${release.where} is the output of a tool`);
   return origin.type === "overlay"
     ? inOverlay(scope, origin, release, changes, tools)
     : inFile(scope, origin, release, changes);

@@ -65,7 +65,12 @@ test("overlays are built: common annotations opt in, generators roll by name, an
     "hashed/p-web restamped",
   ]);
   expect(notAnalysed).toEqual([
-    { path: "shared", error: "failed", reason: expect.stringContaining("shared/typo.yaml: no such file") },
+    {
+      path: "shared",
+      error: "failed",
+      touched: "directly",
+      reason: expect.stringContaining("shared/typo.yaml: no such file"),
+    },
   ]);
   expect(code).toBe(1);
 });
@@ -91,7 +96,7 @@ test("a broken manifest stops the change that brings it, and not the one that me
   commit(top, { "k8s/config.yaml": "apiVersion: v1\nkind: ConfigMap\n  data: {}\n" });
   expect(await run(top, "diff", "HEAD~")).toMatchObject({
     code: 2,
-    stdout: "",
+    stdout: expect.stringContaining("k8s/config.yaml:2: "),
     stderr: expect.stringMatching(/^error: k8s\/config\.yaml:2: .*\n$/),
   });
   expect(await report(top, "diff", "HEAD", "HEAD~")).toMatchObject({
@@ -101,11 +106,12 @@ test("a broken manifest stops the change that brings it, and not the one that me
   });
 });
 
-test("a manifest that was broken already still gives exit 2, and hides nothing", async () => {
+test("a manifest that was broken already is mentioned, fails nothing and hides nothing", async () => {
   const top = repository({ ...plain, "old.yaml": "kind: Job\n  a: b\n" });
   write(top, { "k8s/config.yaml": config("2") });
   expect(await report(top, "diff", "HEAD")).toMatchObject({
-    code: 2,
+    code: 0,
+    notAnalysed: [{ path: "old.yaml", alreadyBroken: true }],
     outcomes: { web: "restarted" },
     stderr: expect.stringContaining("old.yaml:1: "),
   });

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { formatFindings } from "../../../src/offline/report.ts";
 import { configMap, deployment, secret } from "../../support/objects.ts";
-import { type Files, folder } from "../repo/manifests/folder.ts";
+import { type Files, folder, yaml } from "../repo/manifests/folder.ts";
 import { app, auto, external, release, report, run, sealed, sops } from "./support.ts";
 
 function trees(before: Files | object[], after: Files | object[]) {
@@ -154,7 +155,7 @@ test("in Markdown a key name cannot leave its cell", async () => {
     "-o",
     "markdown",
   );
-  expect(stdout).toContain("| `ConfigMap/config changed ('\\|@team <b>)` |\n");
+  expect(stdout).toContain("| `ConfigMap/config changed ('\\|@team <b> added)` |\n");
 });
 
 describe("across folders", () => {
@@ -259,5 +260,203 @@ describe("what cannot be rendered", () => {
       "values.yaml": "# reloader.stakater.com/auto: 'true'\n",
     };
     expect((await diff(files, files)).notAnalysed).toEqual([]);
+  });
+});
+
+describe("Secrets that an operator writes", () => {
+  const keysOf = (...keys) =>
+    app("web", [], {
+      container: { env: keys.map((key) => ({ name: key, valueFrom: { secretKeyRef: { name: "s", key } } })) },
+    });
+  const operator = (apiVersion, kind, spec) => ({ apiVersion, kind, metadata: { name: "maker" }, spec });
+  const certificate = (dnsNames, renewBefore = "1h") =>
+    operator("cert-manager.io/v1", "Certificate", { secretName: "s", dnsNames, renewBefore });
+  const vault = operator("secrets.hashicorp.com/v1beta1", "VaultStaticSecret", { destination: { name: "s" } });
+  const merged = {
+    ...external("s"),
+    spec: { target: { name: "s", creationPolicy: "Merge" }, data: [{ secretKey: "password" }] },
+  };
+  const patch = (ciphertext) => ({
+    ...sealed("s", ciphertext),
+    metadata: { name: "s", annotations: { "sealedsecrets.bitnami.com/patch": "true" } },
+  });
+  const templated = {
+    ...external("s"),
+    spec: {
+      target: { name: "s", template: { templateFrom: [{ configMap: { name: "config", items: [{ key: "a" }] } }] } },
+    },
+  };
+  const base = secret("s", { user: "u" });
+  const both = keysOf("user", "password");
+
+  test.each([
+    [
+      "a SealedSecret gives way to a Certificate",
+      [withSecret, sealed("s", "a")],
+      [withSecret, certificate(["a"])],
+      "current",
+      "its Certificate",
+    ],
+    [
+      "a SealedSecret gives way to Vault",
+      [withSecret, sealed("s", "a")],
+      [withSecret, vault],
+      "current",
+      "its VaultStaticSecret",
+    ],
+    [
+      "a Certificate gets another name",
+      [withSecret, certificate(["a"])],
+      [withSecret, certificate(["b"])],
+      "restarted",
+      "probably",
+    ],
+    [
+      "a Certificate renews earlier",
+      [withSecret, certificate(["a"])],
+      [withSecret, certificate(["a"], "2h")],
+      "current",
+      "nothing changed",
+    ],
+    ["a Merge supplies a new key", [keysOf("user"), base], [both, base, merged], "current", "nothing"],
+    [
+      "a Merge does not supply the removed key",
+      [both, base, merged],
+      [both, secret("s", {}), merged],
+      "blocked",
+      "key user",
+    ],
+    [
+      "a patch supplies one key of a Secret outside Git",
+      [keysOf("password"), patch("a")],
+      [both, patch("a")],
+      "current",
+      "nothing",
+    ],
+    ["a patch changes its key", [both, base, patch("a")], [both, base, patch("b")], "restarted", "(password)"],
+    [
+      "a template's ConfigMap changes",
+      [withSecret, templated, config("1")],
+      [withSecret, templated, config("2")],
+      "restarted",
+      "next refresh",
+    ],
+    [
+      "a template's ConfigMap gains a key",
+      [withSecret, templated, config("1")],
+      [withSecret, templated, config("1", { b: "1" })],
+      "current",
+      "nothing",
+    ],
+  ])("when %s", async (_, before, after, outcome, reason) => {
+    expect((await diff(before, after)).workloads).toMatchObject([{ outcome, reason: expect.stringContaining(reason) }]);
+  });
+
+  test("--producer adds an operator to the table", async () => {
+    const sides = [
+      [withSecret, sealed("s", "a")],
+      [withSecret, operator("example.com/v1", "Password", { into: "s" })],
+    ];
+    expect((await diff(sides[0], sides[1])).outcomes).toEqual({ web: "blocked" });
+    expect((await diff(sides[0], sides[1], "--producer", "Password.example.com=spec.into")).outcomes).toEqual({
+      web: "current",
+    });
+  });
+});
+
+describe("for a reviewer", () => {
+  const following = (after) => app("web", [], { annotations: { ...auto, "restamp.io/after": after } });
+  const db = deployment("db");
+
+  test.each([
+    [
+      "a reference gets a typo",
+      [web, config("1")],
+      [app("web", ["ConfigMap/configg"]), config("1")],
+      "blocked",
+      "did you mean ConfigMap/config?",
+    ],
+    [
+      "after gets a typo",
+      [following("deploy/db"), db],
+      [following("deploy/dbb"), db],
+      "invalid",
+      "did you mean Deployment/db?",
+    ],
+    [
+      "what after names is removed",
+      [following("deploy/db"), db],
+      [following("deploy/db")],
+      "invalid",
+      "Deployment/db, which nothing",
+    ],
+  ])("--check fails when %s", async (_, before, after, outcome, reason) => {
+    expect(await diff(before, after, "--check")).toMatchObject({
+      code: 3,
+      workloads: [{ outcome, reason: expect.stringContaining(reason) }],
+    });
+  });
+
+  test.each([
+    ["a workload that opts out", [web], [deployment("web")], "opts it out"],
+    ["a new workload whose source is nowhere", [db], [db, web], "require ConfigMap/config, which nothing"],
+    ["a new optional reference to nothing", [app("web", [])], [optional], "names ConfigMap/config, which nothing"],
+  ])("%s gets a warning", async (_, before, after, warning) => {
+    expect(await diff(before, after, "--check")).toMatchObject({
+      code: 0,
+      workloads: [{ warnings: [expect.stringContaining(warning)] }],
+    });
+  });
+
+  test("keys are marked as added, changed or removed", async () => {
+    const { row } = await diff([web, config("1", { old: "" })], [web, config("2", { fresh: "" })]);
+    expect(row("web")).toMatchObject({
+      reason: "ConfigMap/config changed (a, fresh added, old removed)",
+      keys: { "ConfigMap/config": ["a", "fresh", "old"] },
+      keyChanges: { "ConfigMap/config": { added: ["fresh"], changed: ["a"], removed: ["old"] } },
+    });
+  });
+
+  test("optional: no makes a source required, as it does in Kubernetes", async () => {
+    const text = yaml(optional).replace("optional: true", "optional: no");
+    expect((await diff({ "web.yaml": text, "c.yaml": config("1") }, { "web.yaml": text })).outcomes).toEqual({
+      web: "blocked",
+    });
+  });
+
+  test("a kind in the wrong case gets a warning with the right spelling", async () => {
+    const { stderr } = await diff([web, config("1")], [web, { ...config("2"), kind: "Configmap" }]);
+    expect(stderr).toContain("all.yaml: Kubernetes refuses the kind Configmap of config; write ConfigMap");
+  });
+
+  test("a template beside the manifests is named, and the rest is judged", async () => {
+    const template = app("other", [], { container: { env: "${ENV}" } });
+    const result = await diff([web, config("1")], { "all.yaml": [web, config("2")], "t.yaml": template });
+    expect(result).toMatchObject({ code: 0, outcomes: { web: "restarted" }, notAnalysed: [{ path: "t.yaml" }] });
+  });
+
+  test.each([1, 12, 400])("the Markdown for %i clusters fits a comment, and keeps the blocked workload", (clusters) => {
+    const long = "é".repeat(900);
+    const workloads = Array.from({ length: 800 }, (_, index) => ({
+      ...{
+        kind: "Deployment",
+        namespace: "shop",
+        name: `web-${index}`,
+        path: long,
+        cluster: `${index % clusters}${long}`,
+      },
+      ...{
+        outcome: index === 799 ? "blocked" : "restarted",
+        cause: "changed",
+        reason: "x",
+        changed: [],
+        warnings: [long],
+      },
+    })) as any;
+    const notAnalysed = workloads.map(({ path }) => ({ path, reason: long, touched: "directly" }));
+    const text = formatFindings({ workloads, notAnalysed, warnings: [long], notes: [] }, "markdown", false);
+    expect(Buffer.byteLength(text)).toBeLessThan(65_000);
+    expect(text).toMatch(/`Deployment\/web-799`.*`blocked`/);
+    expect(text).toMatch(/And \d+ more/);
   });
 });

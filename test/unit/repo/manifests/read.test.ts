@@ -54,6 +54,28 @@ describe("plain files", () => {
     ]);
   });
 
+  test.each([
+    [
+      "Go with quotes inside quotes",
+      "a.yaml",
+      'apiVersion: v1\nkind: Secret\nmetadata:\n  name: "{{ include "x" . }}"\n',
+    ],
+    ["ERB", "a.yaml", "apiVersion: v1\nkind: Secret\n<% if on %>\ntype: x\n<% end %>\n"],
+    ["Terraform", "a.yaml", "apiVersion: v1\nkind: Secret\n%{ if on }\ntype: x\n%{ endif }\n"],
+    ["envsubst", "a.yaml", "apiVersion: v1\nkind: Secret\n${MORE}\ntype: x\n"],
+    ["JSON with comments", "a.json", '{\n  // a snippet\n  "apiVersion": "v1", "a": [ }'],
+    ["Azure's JSON", "a.json", '{ "apiVersion": "2021-04-01", "kind": "x", "a": [ }'],
+  ])("that are %s are skipped by name, not broken", async (_, where, text) => {
+    expect(await readAt(folder({ [where]: text }))).toMatchObject({ unread: [], skipped: [{ where }] });
+  });
+
+  test("have their CRDs left unparsed, and the objects after them keep their lines", async () => {
+    const crd = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nspec: [not, closed\n";
+    const text = `${crd}---\n${crd}---\n${yaml(map("a"))}`;
+    const { objects } = await readAt(folder({ "a.yaml": text }));
+    expect(objects).toMatchObject([{ name: "a", origin: { line: 9, offset: text.lastIndexOf("apiVersion") } }]);
+  });
+
   const head = "apiVersion: v1\nkind: Secret\nstringData:\n";
   const laughs = Array.from({ length: 12 }, (_, n) => `  l${n + 1}: &l${n + 1} [${`*l${n}, `.repeat(9)}]\n`).join("");
   test.each([
@@ -63,7 +85,14 @@ describe("plain files", () => {
     ["a value that looks like a block header", `${head}  a: |hunter2\n`, /^a\.yaml:4: /],
     ["an alias in its own anchor", `${head}  a: &a [*a]\n`, /^a\.yaml:4: an alias is inside its own anchor/],
     ["a billion laughs", `${head}  l0: &l0 ha\n${laughs}`, /^a\.yaml:\d+: aliases expand to more than 16 MiB/],
-    ["endless nesting", `${head}  a: ${"[".repeat(20_000)}${"]".repeat(20_000)}\n`, /^a\.yaml:\d+: /],
+    ...[201, 1000, 3000].map(
+      (depth) =>
+        [
+          `nesting ${depth} deep`,
+          `${head}  a: ${"[".repeat(depth)}${"]".repeat(depth)}\n`,
+          /^a\.yaml:\d+: nested deeper than the limit of 200 levels/,
+        ] as const,
+    ),
     ["braces that are only text", `${head}  a: "{{ x }}"\n b: c\n`, /^a\.yaml:5: /],
   ])("with %s are broken: file, line and cause, and no value", async (_, text, message) => {
     const found = await readAt(folder({ "a.yaml": text, "b.yaml": map("fine") }));
@@ -179,44 +208,5 @@ describe("Flux and Argo CD", () => {
 
   test("have a folder outside the scope listed, when it is not followed", async () => {
     expect((await readAt(folder(files), {}, ["cluster"])).unread).toMatchObject([{ where: "apps", state: "left" }]);
-  });
-
-  test("install a local chart under their own names and values; a chart by itself takes the given values", async () => {
-    const chart = (at) => ({
-      [`${at}/Chart.yaml`]: { apiVersion: "v2", name: at, version: "1.0.0" },
-      [`${at}/templates/map.yaml`]: map("{{ .Release.Name }}-{{ .Values.word }}"),
-      [`${at}/values-prod.yaml`]: { word: "file" },
-    });
-    const top = folder({
-      ...chart("used"),
-      ...chart("alone"),
-      "apps.yaml": [
-        {
-          apiVersion: "argoproj.io/v1alpha1",
-          kind: "Application",
-          metadata: { name: "argo" },
-          spec: {
-            destination: { namespace: "a" },
-            source: { path: "used", helm: { valueFiles: ["values-prod.yaml"] } },
-          },
-        },
-        {
-          apiVersion: "helm.toolkit.fluxcd.io/v2",
-          kind: "HelmRelease",
-          metadata: { name: "flux", namespace: "f" },
-          spec: {
-            chart: { spec: { chart: "./used", sourceRef: { kind: "GitRepository" } } },
-            values: { word: "inline" },
-          },
-        },
-      ],
-    });
-    const found = await readAt(top, { helmValues: ["values-prod.yaml"] });
-    expect(ids(found).filter((id) => id.includes("ConfigMap"))).toEqual([
-      "alone ConfigMap home/alone-file",
-      "used for apps.yaml ConfigMap a/argo-file",
-      "used for apps.yaml ConfigMap f/flux-inline",
-    ]);
-    expect(found.rendered.size).toBe(2);
   });
 });

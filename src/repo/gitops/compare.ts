@@ -1,0 +1,313 @@
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import pMap from "p-map";
+import { groupBy, lowest, unique } from "../../util/lists.ts";
+import { ancestry, isInside } from "../manifests/files.ts";
+import type { Deployer, Manifest, Manifests, Unread } from "../manifests/manifest.ts";
+import { clipped, ToolError } from "../manifests/render.ts";
+import { ManifestError } from "../manifests/syntax.ts";
+import { Unavailable } from "./build.ts";
+import {
+  asRenderError,
+  BuildGraph,
+  type GraphOptions,
+  keyOf,
+  type Node,
+  type ObjectRef,
+  type Result,
+} from "./graph.ts";
+import { isInChart } from "./helm.ts";
+import { matchesSearch, mayDeployMore, type ReachOptions, type Search, traitsOf } from "./reach.ts";
+import { ChangedFiles } from "./revision.ts";
+import { sourcesDiffer, withoutVolatileChanges } from "./volatile.ts";
+
+/** Both revisions, rendered as far as the change can reach. */
+export interface Comparison {
+  before: Manifests;
+  after: Manifests;
+  notRendered: NotRendered[];
+  /** The number of builds that were not rendered because the change cannot affect them. */
+  unreached: number;
+  /** Whether something that could not be rendered might create the object. */
+  mayProvide: (object: ObjectRef) => boolean;
+}
+
+export interface NotRendered extends Unread {
+  by?: Manifest;
+  deployer?: Deployer;
+  /** The change alters its inputs, or only something that it may use, or neither. */
+  reach: "changed" | "reached" | "none";
+  /** It fails in the old revision too. */
+  alreadyBroken?: boolean;
+}
+
+export interface CompareOptions extends Pick<ReachOptions, "selectingKeys"> {
+  /** Renders every build, whether or not the change can reach it. */
+  all: boolean;
+  /** Says which other objects are needed to judge the change, given those that differ and all that are rendered. */
+  searches: (changed: Record<"before" | "after", Manifest[]>, all: Manifest[]) => Search[];
+}
+
+/** Each level of applications takes a round or two, so only a chain that generates itself comes near this. */
+const mostRounds = 100;
+
+/** One build in both revisions. */
+interface Pair {
+  id: string;
+  base?: Node;
+  head?: Node;
+  nodes: Node[];
+  isChanged: boolean;
+}
+
+/** Renders what a change can reach, in rounds, since each round's output shows which builds the next one needs. */
+export async function compareRevisions(
+  base: GraphOptions,
+  head: GraphOptions,
+  options: CompareOptions,
+): Promise<Comparison> {
+  return new Comparer(base, head, options).run();
+}
+
+class Comparer {
+  private readonly base: BuildGraph;
+  private readonly head: BuildGraph;
+  private readonly options: CompareOptions & ReachOptions;
+  private readonly changed: ChangedFiles;
+  private readonly searches = new Map<string, Search>();
+  /** The builds that failed in either revision. They are left out of both, or the failure would look like a deletion. */
+  private readonly failed = new Set<string>();
+
+  constructor(base: GraphOptions, head: GraphOptions, options: CompareOptions) {
+    [this.base, this.head] = [new BuildGraph(base), new BuildGraph(head)];
+    this.changed = new ChangedFiles(base.revision, head.revision);
+    const chartChanged = this.changed.names.some((name) =>
+      [base, head].some(({ revision }) => isInChart(revision, name)),
+    );
+    this.options = { ...options, chartChanged };
+  }
+
+  async run(): Promise<Comparison> {
+    for (let round = 0; round < mostRounds; round++) {
+      const moved = [this.base.expand(this.failed), this.head.expand(this.failed)].includes(true);
+      const pairs = this.pairs();
+      const due = pairs.filter((pair) => !this.isRendered(pair) && this.isNeeded(pair));
+      const first = lowest(
+        due.map((pair) => this.priorityOf(pair)),
+        0,
+      );
+      // While the graph still moves, a build's variables or values may be about to change.
+      const batch = moved && first > 0 ? [] : due.filter((pair) => this.priorityOf(pair) === first);
+      await pMap(batch, (pair) => this.render(pair), { concurrency: availableParallelism() });
+      if (!moved && due.length === 0 && !this.addSearches(pairs)) return this.result(pairs);
+    }
+    throw new Error(`the applications were still generating new ones after ${mostRounds} rounds of rendering`);
+  }
+
+  private pairs(): Pair[] {
+    return unique([...this.head.nodes.keys(), ...this.base.nodes.keys()]).map((id) => {
+      const [base, head] = [this.base.nodes.get(id), this.head.nodes.get(id)];
+      const isTouched = (node: Node, { options }: BuildGraph): boolean =>
+        node.plan.paths.some((path) => this.changed.touches(options.revision.nameOf(path)));
+      const isChanged =
+        !base || !head || base.signature !== head.signature || isTouched(base, this.base) || isTouched(head, this.head);
+      return { id, base, head, nodes: [head ?? [], base ?? []].flat(), isChanged };
+    });
+  }
+
+  private isRendered({ id, base, head }: Pair): boolean {
+    const isCurrent = (node: Node | undefined, { results }: BuildGraph): boolean =>
+      !node || results.get(id)?.signature === node.signature;
+    return isCurrent(base, this.base) && isCurrent(head, this.head);
+  }
+
+  private isNeeded(pair: Pair): boolean {
+    if (this.options.all || pair.isChanged || this.head.results.has(pair.id)) return true;
+    const { plan } = pair.head!;
+    return plan.tool === "none" || plan.always || mayDeployMore(pair.head!, this.options) || this.isReached(pair);
+  }
+
+  private isReached({ nodes }: Pair, only?: Search["for"]): boolean {
+    for (const search of this.searches.values()) {
+      if ((only ?? search.for) === search.for && matchesSearch(nodes[0]!, search, this.options)) return true;
+    }
+    return false;
+  }
+
+  /** Builds that shape the graph go first, so that no folder is rendered alone when a controller deploys it. */
+  private priorityOf({ nodes: [node] }: Pair): number {
+    if (node!.plan.tool === "none") return 0;
+    if (mayDeployMore(node!, this.options)) return node!.by ? 1 : 2;
+    return node!.plan.tool === "kustomize" ? 3 : 4;
+  }
+
+  private async render({ id, base, head, isChanged }: Pair): Promise<void> {
+    const isShared = !isChanged && !head!.plan.listsFiles;
+    const [before, after] = await Promise.all([
+      base && !isShared ? this.attempt(base) : undefined,
+      head && this.attempt(head),
+    ]);
+    const [old, now] = [before?.output?.objects, after?.output?.objects];
+    if (old && now && base!.plan.tool === "helm" && sourcesDiffer(old, now)) {
+      const again = (await this.attempt(base!)).output?.objects ?? old;
+      after!.output = { objects: withoutVolatileChanges(old, again, now) };
+    }
+    if (base) this.base.results.set(id, before ?? after!);
+    if (head) this.head.results.set(id, after!);
+    if (before?.error || after?.error) this.failed.add(id);
+    else this.failed.delete(id);
+  }
+
+  private async attempt({ plan, signature }: Node): Promise<Result> {
+    // Parsing blocks the event loop, so it gets a turn before each build, in which a signal can be handled.
+    await setImmediate();
+    this.head.options.revision.workspace.tools.signal?.throwIfAborted();
+    try {
+      return { signature, output: await plan.render() };
+    } catch (error) {
+      return { signature, error: asRenderError(error) };
+    }
+  }
+
+  /** Returns whether there is anything new to search for. */
+  private addSearches(pairs: Pair[]): boolean {
+    const known = this.searches.size;
+    // Variables can make up names, so they are needed even to tell whether the change reaches a Kustomization.
+    const asking = pairs.filter((pair) => this.isRendered(pair) || pair.nodes[0]!.by?.kind === "Kustomization");
+    const changed = changedObjects(this.base.objects, this.head.objects);
+    const isFluxInput = ({ kind }: Manifest): boolean =>
+      /^(ConfigMap|Secret|HelmChart|(Git|Helm|OCI)Repository)$/.test(kind);
+    const found: Search[] = [
+      ...asking
+        .flatMap(({ nodes }) => nodes.flatMap(({ missing }) => missing))
+        .map((each) => ({ ...each, for: "provider" as const })),
+      ...[...changed.before, ...changed.after]
+        .filter(isFluxInput)
+        .map(({ kind, namespace, name }) => ({ kind, namespace, name, for: "users" as const })),
+      ...this.options.searches(changed, this.head.objects),
+    ];
+    for (const search of found) this.searches.set(`${search.for} ${keyOf(search)}`, search);
+    return this.searches.size > known;
+  }
+
+  private result(pairs: Pair[]): Comparison {
+    const rendered = pairs.filter((pair) => this.isRendered(pair));
+    const manifestsOf = (graph: BuildGraph): Manifests => {
+      const nodes = [...graph.nodes.values()];
+      const outputs = nodes.flatMap(({ id }) => graph.results.get(id)?.output ?? []);
+      const failed = new Set(nodes.flatMap(({ id, by }) => (by && this.failed.has(id) ? by.object : [])));
+      // An entry point that some build reads, such as a values file, is not a skipped manifest.
+      const skipped = nodes.flatMap(({ id, by }) =>
+        (graph.results.get(id)?.output?.skipped ?? []).filter(
+          ({ where }) => by || !graph.used.has(join(graph.options.revision.root, where)),
+        ),
+      );
+      return {
+        objects: graph.objects,
+        unread: unique(outputs.flatMap(({ unread }) => unread ?? [])),
+        skipped: unique(skipped),
+        rendered: new Set(
+          graph.objects.filter((each) => isController(each) && !failed.has(each.object)).map(({ object }) => object),
+        ),
+      };
+    };
+    const [before, after] = [manifestsOf(this.base), manifestsOf(this.head)];
+    const notRendered = [...rendered.flatMap((pair) => this.shortfallsOf(pair)), ...this.unusedFiles(after)];
+    const unknown = rendered.filter(({ id, head }) => head && this.failed.has(id)).map(({ head }) => head!);
+    // Texts are read now, because the files are gone by the time that the comparison is used.
+    unknown.forEach(traitsOf);
+    const mayProvide = (object: ObjectRef): boolean =>
+      unknown.some((node) => node.plan.listsFiles || matchesSearch(node, { ...object, for: "provider" }, this.options));
+    return { before, after, notRendered, unreached: pairs.length - rendered.length, mayProvide };
+  }
+
+  /** Why a build that was attempted gave no answer, or an incomplete one. */
+  private shortfallsOf(pair: Pair): NotRendered[] {
+    const { id, base, head, isChanged } = pair;
+    const { build, by, deployer, plan } = pair.nodes[0]!;
+    const [before, after] = [base && this.base.results.get(id)?.error, head && this.head.results.get(id)?.error];
+    // What an ApplicationSet deploys is unknown until it is rendered, so any change may reach it.
+    const mayBeReached = (plan.listsFiles && this.changed.names.length > 0) || this.isReached(pair, "users");
+    const reach = isChanged ? "changed" : mayBeReached ? "reached" : "none";
+    const entry = (state: Unread["state"], reason: string, more = {}): NotRendered[] => [
+      {
+        where: build.where,
+        by,
+        deployer,
+        reach,
+        state,
+        reason: clipped(this.head.options.revision.workspace.withoutScratch(reason)),
+        ...more,
+      },
+    ];
+
+    // A chart may fail only because values that cannot be read here are missing.
+    const hasGaps = build.gaps?.some(({ version }) => version === undefined);
+    if (after instanceof Unavailable || (after && hasGaps)) return entry("left", after.message);
+    const isBrokenFile = after instanceof ManifestError && after.file !== build.where;
+    if (after)
+      return entry(isBrokenFile ? "broken" : "failed", after.message, {
+        alreadyBroken: before !== undefined && !(after instanceof ToolError),
+      });
+    if (before instanceof Unavailable) return entry("left", `before the change, ${before.message}`);
+    if (before)
+      return entry("left", `cannot be compared, because it was unreadable before the change: ${before.message}`, {
+        reach: "reached",
+      });
+
+    const earlier = base?.build.gaps ?? [];
+    const gaps = (head && base ? (build.gaps ?? []) : []).filter(({ reason, version }) =>
+      version === undefined
+        ? isChanged
+        : !earlier.some((gap) => gap.reason === reason && isDeepStrictEqual(gap.version, version)),
+    );
+    return gaps.length > 0 ? entry("left", gaps.map(({ reason }) => reason).join("; ")) : [];
+  }
+
+  /** The changed files that look like configuration, and that no build turns into objects. */
+  private unusedFiles({ skipped }: Manifests): NotRendered[] {
+    const { revision, paths } = this.head.options;
+    const reasons = new Map(skipped.map(({ where, reason }) => [where, `skipped as ${reason}`]));
+    const isUsed = (name: string): boolean =>
+      [this.base, this.head].some(
+        ({ nodes, used, options }) => nodes.has(name) || used.has(join(options.revision.root, name)),
+      );
+    const isRead = (name: string): boolean =>
+      isUsed(name) || [...ancestry(name)].some((up) => isUsed(up) && isInChart(revision, up));
+    const unused = this.changed.names
+      .filter(
+        (name) => /\.(ya?ml|json|jsonnet|libsonnet|cue|j2|te?mpl|tpl|gotmpl)$/.test(name) && !/(^|\/)\./.test(name),
+      )
+      .filter((name) => revision.typeOf(join(revision.root, name)))
+      .filter(
+        (name) =>
+          reasons.has(name) || (!isRead(name) && paths.some((path) => isInside(join(revision.root, name), path))),
+      );
+    return [
+      ...unused.map((where) => ({
+        where,
+        reason: reasons.get(where) ?? "no kustomization, chart or application reads it",
+      })),
+      ...revision.removedLinks.map((where) => ({ where, reason: "a link that leads out of the tree" })),
+    ].map((entry) => ({ ...entry, state: "left", reach: "reached" }));
+  }
+}
+
+function isController({ apiVersion }: Manifest): boolean {
+  return /^((kustomize|helm)\.toolkit\.fluxcd\.io|argoproj\.io)\//.test(apiVersion);
+}
+
+/** The objects that differ between the revisions, or that only one has. */
+function changedObjects(before: Manifest[], after: Manifest[]): Record<"before" | "after", Manifest[]> {
+  const placeOf = (manifest: Manifest): string =>
+    `${keyOf(manifest)} ${manifest.where} ${manifest.deployer?.lineage.at(-1)}`;
+  const without = (these: Manifest[], those: Manifest[]): Manifest[] => {
+    const others = groupBy(those, placeOf);
+    return these.filter(
+      (each) => !others.get(placeOf(each))?.some(({ object }) => isDeepStrictEqual(object, each.object)),
+    );
+  };
+  return { before: without(before, after), after: without(after, before) };
+}

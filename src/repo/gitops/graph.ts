@@ -1,0 +1,284 @@
+import { basename, dirname, join } from "node:path";
+import { groupBy } from "../../util/lists.ts";
+import { isInside } from "../manifests/files.ts";
+import {
+  type Deployer,
+  isApplication,
+  isHelmRelease,
+  isKind,
+  type Manifest,
+  type Output,
+} from "../manifests/manifest.ts";
+import { RenderError } from "../manifests/render.ts";
+import { ManifestError } from "../manifests/syntax.ts";
+import { textAt } from "../manifests/tree.ts";
+import { isLibraryChart, walk } from "../manifests/walk.ts";
+import { applicationSetBuild } from "./application-set.ts";
+import { applicationBuilds } from "./argocd.ts";
+import { type Build, type BuildContext, failing, type Plan, planFiles } from "./build.ts";
+import { helmReleaseBuild, kustomizationBuild } from "./flux.ts";
+import { planChart } from "./helm.ts";
+import { layerAt, planKustomize } from "./kustomize.ts";
+import { type Producer, productsOf } from "./producers.ts";
+
+/** The objects that a GitOps controller turns into more objects. */
+const controllers: [(manifest: Manifest) => boolean, (by: Manifest, context: BuildContext) => Build | Build[]][] = [
+  [(manifest) => isKind(manifest, "kustomize.toolkit.fluxcd.io", "Kustomization"), kustomizationBuild],
+  [isHelmRelease, helmReleaseBuild],
+  [isApplication, applicationBuilds],
+  [(manifest) => isKind(manifest, "argoproj.io", "ApplicationSet"), applicationSetBuild],
+];
+
+/** A build at its place in one revision's graph. */
+export interface Node {
+  /** The same in both revisions: the entry point, and each controller object on the way from it. */
+  id: string;
+  build: Build;
+  plan: Plan;
+  signature: string;
+  /** The object that the build comes from. An entry point has none. */
+  by?: Manifest;
+  deployer?: Deployer;
+  /** The objects that the build looked for and did not find. They may be in a build that is not rendered yet. */
+  missing: ObjectRef[];
+}
+
+export interface ObjectRef {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+export interface Result {
+  /** Of the node that was rendered. If the node's signature has changed since, it must be rendered again. */
+  signature: string;
+  output?: Output;
+  error?: RenderError | ManifestError;
+}
+
+/** A file, overlay or chart that is rendered by itself, unless it turns out that a controller deploys it. */
+interface EntryPoint {
+  path: string;
+  build: Build;
+  /** How many entry points it deployed when it was last followed, itself included. */
+  weight: number;
+}
+
+export interface GraphOptions extends Omit<BuildContext, "lookup"> {
+  /** The files and folders in which entry points are looked for. */
+  paths: string[];
+  producers: readonly Producer[];
+}
+
+/**
+ * The builds of one revision. Which builds exist depends on the output of others, so `expand` is called again after
+ * each round of rendering, and follows the entry points as far as the results so far allow.
+ */
+export class BuildGraph {
+  nodes = new Map<string, Node>();
+  /** Everything that is deployed, from the builds that have been rendered. */
+  objects: Manifest[] = [];
+  /** The files and folders that some build reads or deploys. */
+  used = new Set<string>();
+  readonly results = new Map<string, Result>();
+  readonly options: GraphOptions;
+  private readonly entryPoints: EntryPoint[];
+  private readonly planned = new Map<string, Pick<Node, "build" | "plan" | "signature">>();
+  /** Each object under its kind, namespace and name, and then under its cluster. */
+  private index = new Map<string, Map<string, Manifest>>();
+
+  constructor(options: GraphOptions) {
+    this.options = options;
+    this.entryPoints = findEntryPoints(options);
+  }
+
+  /** Returns whether anything changed since the last call. The output of the `excluded` builds is not followed. */
+  expand(excluded: ReadonlySet<string>): boolean {
+    const before = this.fingerprint();
+    const previous = this.index;
+    [this.nodes, this.objects, this.used, this.index] = [
+      new Map<string, Node>(),
+      [],
+      new Set(),
+      new Map<string, Map<string, Manifest>>(),
+    ];
+    const entryPaths = new Set(this.entryPoints.map(({ path }) => path));
+    const followed = new Set<string>();
+
+    // An entry point that deploys another deploys all that the other does, so it is heavier and is followed first.
+    this.entryPoints.sort((a, b) => b.weight - a.weight);
+    for (const entry of this.entryPoints) {
+      if (this.used.has(entry.path)) continue;
+      const deployed = new Set<string>();
+      const root = this.nodeOf(entry.build.where, entry.build);
+      const folder = root.plan.tool === "none" ? dirname(root.build.where) : root.build.where;
+      const home = basename(folder) === "flux-system" ? dirname(folder) : folder;
+
+      const visit = (siblings: Node[], cluster: string, ancestors: string[]): Manifest[] => {
+        for (const node of siblings) {
+          this.nodes.set(node.id, node);
+          for (const path of [...node.plan.paths, ...node.plan.folders]) {
+            if (node === root && path === entry.path) continue;
+            this.used.add(path);
+            if (entryPaths.has(path)) deployed.add(path);
+          }
+        }
+        const objects = this.outputOf(siblings, excluded);
+        for (const manifest of objects) this.addToIndex(manifest, cluster);
+
+        let children = objects.flatMap((by) => {
+          const key = keyOf(by);
+          if (ancestors.includes(key)) return [];
+          const parent = siblings[0]!;
+          const above = parent.deployer ?? { cluster, hasDestination: false, lineage: folder.split("/") };
+          const nodes = this.childrenOf(by, parent.id.replace(/#\d+$/, ""), above, previous);
+          return nodes.length > 0 ? [{ key, nodes }] : [];
+        });
+        // A cluster that was bootstrapped manages its own entry point, so only the object that does so is followed.
+        const bootstrap = children.filter(({ nodes }) =>
+          nodes.some(({ plan }) => [...plan.paths, ...plan.folders].includes(entry.path)),
+        );
+        if (siblings[0] === root && bootstrap.length > 0) children = bootstrap;
+
+        const below = children.flatMap(({ key, nodes }) => {
+          const target = nodes[0]!.deployer!.cluster;
+          const identity = `${home} ${target} ${key} ${nodes[0]!.signature}`;
+          if (followed.has(identity)) return [];
+          followed.add(identity);
+          return visit(nodes, target, [...ancestors, key]);
+        });
+        return siblings[0] === root && this.used.has(entry.path) ? below : [...objects, ...below];
+      };
+      for (const manifest of visit([root], home, [])) this.objects.push(manifest);
+      entry.weight = deployed.add(entry.path).size;
+    }
+    return this.fingerprint() !== before;
+  }
+
+  /** Changes when another call of `expand` could give another graph. */
+  private fingerprint(): string {
+    const nodes = [...this.nodes.values()].map(({ id, signature }) => id + signature);
+    return JSON.stringify([nodes, this.entryPoints.map(({ weight }) => weight), this.objects.length]);
+  }
+
+  /** The objects of one controller object's builds. Where two sources of an Application clash, the later one wins. */
+  private outputOf(siblings: Node[], excluded: ReadonlySet<string>): Manifest[] {
+    const outputs = siblings.map(({ id, deployer }) => {
+      const objects = (!excluded.has(id) && this.results.get(id)?.output?.objects) || [];
+      return deployer ? objects.map((manifest) => ({ ...manifest, deployer })) : objects;
+    });
+    if (outputs.length === 1) return outputs[0]!;
+    return [...groupBy(outputs.flat(), keyOf).values()].map((same) => same.at(-1)!);
+  }
+
+  private addToIndex(manifest: Manifest, cluster: string): void {
+    const add = (key: string): unknown =>
+      this.index.set(key, (this.index.get(key) ?? new Map<string, Manifest>()).set(cluster, manifest));
+    add(keyOf(manifest));
+    for (const product of productsOf(manifest, this.options.producers)) {
+      const key = keyOf({ ...product, namespace: manifest.namespace });
+      if (!this.index.get(key)?.has(cluster)) add(key);
+    }
+  }
+
+  private childrenOf(
+    by: Manifest,
+    parent: string,
+    above: Omit<Deployer, "application">,
+    index: BuildGraph["index"],
+  ): Node[] {
+    const { cluster, hasDestination, lineage } = above;
+    const buildsOf = controllers.find(([matches]) => matches(by))?.[1];
+    if (!buildsOf) return [];
+    const missing: ObjectRef[] = [];
+    const lookup: BuildContext["lookup"] = (kind, namespace, name) => {
+      const byCluster = index.get(keyOf({ kind, namespace, name })) ?? new Map<string, Manifest>();
+      // Two entry points may serve one cluster. They do not if each has its own copy of the object that is asking.
+      const isSeparate = (other: string): boolean => index.get(keyOf(by))?.has(other) === true;
+      const found = byCluster.get(cluster) ?? [...byCluster].find(([other]) => !isSeparate(other))?.[1];
+      if (!found) missing.push({ kind, namespace, name });
+      return found;
+    };
+    let builds: Build[];
+    try {
+      builds = [buildsOf(by, { ...this.options, lookup })].flat();
+    } catch (error) {
+      const plan = failing(asRenderError(error));
+      builds = [{ where: by.where, namespace: by.namespace, settings: by.object.spec, plan: () => plan }];
+    }
+    const id = `${parent} > ${keyOf(by)}`;
+    return builds.map((build, at) => ({
+      ...this.nodeOf(`${id}#${at}`, build),
+      by,
+      missing,
+      deployer: {
+        cluster: build.cluster ?? cluster,
+        hasDestination: hasDestination || build.cluster !== undefined,
+        application: `${by.kind}/${by.name}`,
+        lineage: [...lineage, id],
+      },
+    }));
+  }
+
+  private nodeOf(id: string, build: Build): Node {
+    const signature = JSON.stringify([build.settings, build.where, build.namespace]);
+    if (this.planned.get(id)?.signature !== signature) {
+      let plan: Plan;
+      try {
+        plan = build.plan();
+      } catch (error) {
+        const inputs = error instanceof ManifestError ? [error.file, build.where] : [build.where];
+        plan = {
+          ...failing(asRenderError(error)),
+          paths: inputs.map((name) => join(this.options.revision.root, name)),
+        };
+      }
+      this.planned.set(id, { build, plan, signature });
+    }
+    return { id, missing: [], ...this.planned.get(id)! };
+  }
+}
+
+export function keyOf({ kind, namespace, name }: ObjectRef): string {
+  return `${kind} ${namespace}/${name}`;
+}
+
+/** A fault in the repository fails one build. Any other error ends the run. */
+export function asRenderError(error: unknown): RenderError | ManifestError {
+  if (error instanceof RenderError || error instanceof ManifestError) return error;
+  throw error;
+}
+
+function findEntryPoints({ revision, remotes, paths, namespace, helmValues }: GraphOptions): EntryPoint[] {
+  const { root, kustomizations } = revision;
+  const listing = walk(paths, [root]);
+  const all = listing.kustomizations.flatMap((folder) => kustomizations.at(folder) ?? []);
+  const { ownsFile, ownsChart } = kustomizations.ownership(all);
+  const entryPoint = (path: string, plan: (target: Pick<Build, "where" | "namespace">) => Plan): EntryPoint => {
+    const target = { where: revision.nameOf(path), namespace };
+    return { path, weight: 1, build: { ...target, settings: null, plan: () => plan(target) } };
+  };
+
+  const files = listing.files
+    .filter((file) => paths.includes(file) || !ownsFile(file))
+    .map((file) => entryPoint(file, () => planFiles(revision, [file], namespace, paths.includes(file))));
+  const overlays = kustomizations
+    .overlays(all)
+    .map(({ folder }) =>
+      entryPoint(folder, (target) => planKustomize(revision, layerAt(revision, folder)!, target, remotes)),
+    );
+  const charts = listing.charts
+    .filter((chart) => !ownsChart(chart) && !isLibraryChart(revision.textOrEmpty(join(chart, "Chart.yaml"))))
+    .map((folder) =>
+      entryPoint(folder, (target) => {
+        // The folder of a chart at the top of a repository is a temporary one, so the name comes from Chart.yaml.
+        const name = textAt(revision.document(join(folder, "Chart.yaml")), "name") ?? basename(folder);
+        const values = helmValues(folder).map((file) =>
+          isInside(file, root) ? { file } : { text: revision.text(file) },
+        );
+        const release = { name: name.toLowerCase().replaceAll("_", "-").slice(0, 53), namespace, values };
+        return planChart({ revision, folder }, release, target, remotes);
+      }),
+    );
+  return [...files, ...overlays, ...charts];
+}

@@ -1,0 +1,197 @@
+import { hash } from "node:crypto";
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+import { codeOf, messageOf, quote } from "../../util/errors.ts";
+import { fetchBranch } from "../git/commit.ts";
+import { exportCommit } from "../git/export.ts";
+import { withoutUser } from "../git/process.ts";
+import { git } from "../git/run.ts";
+import { realPath } from "../manifests/files.ts";
+import { run } from "../manifests/render.ts";
+import { Unavailable } from "./build.ts";
+import { Revision, type Workspace } from "./revision.ts";
+
+export interface ChartRef {
+  /** An HTTP repository, or an `oci://` URL. */
+  repository: string;
+  /** Absent if `repository` is the chart's own OCI URL. */
+  name?: string;
+  /** A version, a range or a digest. If absent, the newest. */
+  version?: string;
+  plainHttp?: boolean;
+}
+
+export interface GitRef {
+  /** Absent if the source's manifest is not in the repository, as after `flux install`. */
+  url?: string;
+  ref?: string;
+  /** A tag or a commit, which a change to a branch does not move. */
+  isPinned?: boolean;
+}
+
+export interface RemoteOptions {
+  /** Uses the cache alone. */
+  offline?: boolean;
+  /** Why not even the cache is used, if so. */
+  disabled?: string;
+  /** The user's checkout, and the URLs of its remotes. */
+  checkout?: { folder: string; urls: string[] };
+}
+
+/** A version range or a branch is fetched again after this long. An exact version never is. */
+const floatingMilliseconds = 24 * 60 * 60 * 1000;
+
+export function isExactVersion(version: string | undefined): version is string {
+  return /^(v?\d+\.\d+\.\d+([-+][\w.+-]*)?|sha256:[0-9a-f]+)$/.test(version ?? "");
+}
+
+/** Fetches charts and other Git repositories into a cache that outlasts the run. */
+export class RemoteSources {
+  private readonly workspace: Workspace;
+  private readonly options: RemoteOptions;
+
+  readonly offline: boolean;
+
+  constructor(workspace: Workspace, options: RemoteOptions) {
+    this.offline = options.offline ?? false;
+    this.workspace = workspace;
+    this.options = options;
+  }
+
+  /**
+   * Whether a Git source means the repository that is being compared. Names are compared without host and owner, so
+   * that a fork or a mirror counts. If no manifest names any remote of the checkout, a path that exists here decides.
+   */
+  isLocal({ url, isPinned }: GitRef, path: string, revision: Revision): boolean {
+    return !isPinned && this.isThisRepository(url, path, revision);
+  }
+
+  private isThisRepository(url: string | undefined, path: string, revision: Revision): boolean {
+    const names = (this.options.checkout?.urls ?? []).map(repositoryName);
+    if (url !== undefined && names.includes(repositoryName(url))) return true;
+    const isNamed = (): boolean =>
+      revision.names.some(
+        (name) =>
+          /\.ya?ml$/.test(name) &&
+          [...revision.textOrEmpty(join(revision.root, name)).matchAll(/\b(?:url|repoURL): *["']?([^\s"']+)/g)].some(
+            ([, each]) => names.includes(repositoryName(each!)),
+          ),
+      );
+    if (url !== undefined && names.length > 0 && this.workspace.once("is named", isNamed)) return false;
+    // Every repository has a root, so a path to it does not identify this one.
+    if (/^[./]*$/.test(path)) return url === undefined;
+    const [fixedPart = ""] = path.split(/[*?[{]/);
+    return revision.typeOf(revision.fromRoot(fixedPart)) !== undefined;
+  }
+
+  /** The files of another repository, or of this one at a tag or a commit. */
+  async git({ url, ref = "HEAD", isPinned = false }: GitRef, path: string, local: Revision): Promise<Revision> {
+    const { checkout } = this.options;
+    const { signal, env } = this.workspace.tools;
+    const isOwn = checkout !== undefined && this.isThisRepository(url, path, local);
+    const what = `${withoutUser(url ?? "this repository")} at ${ref}`;
+    if (!/^\w[\w./+-]*$/.test(ref)) throw new Unavailable(`${quote(ref)} is not a Git branch, tag or commit`);
+
+    const folder = await this.workspace.once(`git ${isOwn} ${what}`, async () => {
+      if (isOwn) {
+        const copy = join(this.workspace.folder(), "files");
+        const exported = exportCommit({ folder: checkout.folder, env, signal }, ref, copy);
+        if (
+          await exported.then(
+            () => true,
+            () => false,
+          )
+        )
+          return copy;
+      }
+      if (url === undefined) throw new Unavailable(`its source is not in the repository, and neither is ${path}`);
+      return this.cached(["git", withoutUser(url), ref], what, isPinned, async (into) => {
+        const repository = { folder: this.workspace.folder(), env, signal };
+        await git(repository, ["init", "--quiet"]);
+        const commit = await fetchBranch(repository, { url, credentials: {} }, ref, ["--depth=1"]);
+        await exportCommit(repository, commit, join(into, "files"));
+        return join(into, "files");
+      });
+    });
+    return this.open(folder);
+  }
+
+  /** A packaged chart, unpacked. Its folder is the revision's root. */
+  async chart({ repository, name, version, plainHttp }: ChartRef): Promise<Revision> {
+    const url = repository.replace(/\/+$/, "");
+    const address = name === undefined ? url : `${url}/${name}`;
+    const what = `the chart ${withoutUser(address)}${version ? ` ${version}` : ""}`;
+    // Helm would take any other scheme to a plugin, and a name with a path in it to the local disk.
+    if (!/^(https?|oci):\/\//.test(url) || (name !== undefined && !/^\w[\w./-]*$/.test(name)))
+      throw new Unavailable(`${what} is not in an HTTP or OCI repository`);
+
+    const isOci = url.startsWith("oci:");
+    const isDigest = version?.startsWith("sha256:");
+    const flags = [
+      ...(isOci ? [] : [`--repo=${url}`]),
+      ...(version && !isDigest ? [`--version=${version}`] : []),
+      ...(isOci && (plainHttp || /^oci:\/\/(localhost|127\.0\.0\.1)[:/]/.test(url)) ? ["--plain-http"] : []),
+    ];
+    const reference = isOci ? address + (isDigest ? `@${version}` : "") : name!;
+    const folder = await this.workspace.once(`chart ${what}`, () =>
+      this.cached(["chart", withoutUser(address), version], what, isExactVersion(version), async (into) => {
+        const args = ["pull", "--untar", `--untardir=${join(into, "chart")}`, ...flags, "--", reference];
+        await run("helm", args, this.workspace.tools);
+        const charts = readdirSync(join(into, "chart")).map((entry) => join(into, "chart", entry));
+        return charts.find((chart) => realPath(join(chart, "Chart.yaml")))!;
+      }),
+    );
+    return this.open(folder);
+  }
+
+  private open(folder: string): Revision {
+    return this.workspace.once(`open ${folder}`, () => new Revision(realPath(folder)!, this.workspace));
+  }
+
+  /** An entry is renamed into place when it is complete, so runs that overlap or die never leave half of one. */
+  private async cached(
+    key: unknown[],
+    what: string,
+    isImmutable: boolean,
+    fetch: (into: string) => Promise<string>,
+  ): Promise<string> {
+    const { offline, disabled } = this.options;
+    const { env, signal } = this.workspace.tools;
+    if (disabled) throw new Unavailable(`${what} is not fetched: ${disabled}`);
+    const home = isAbsolute(env.XDG_CACHE_HOME ?? "") ? env.XDG_CACHE_HOME! : join(env.HOME ?? homedir(), ".cache");
+    const cache = join(home, "restamp", "sources");
+    const entry = join(cache, hash("sha256", JSON.stringify(key)).slice(0, 32));
+    const fetchedAt = realPath(entry) === undefined ? undefined : statSync(entry).mtimeMs;
+    if (fetchedAt && (offline || isImmutable || Date.now() - fetchedAt < floatingMilliseconds)) return entry;
+    if (offline) throw new Unavailable(`${what} is not in the cache, and --offline is set`);
+
+    let temporary: string;
+    try {
+      mkdirSync(cache, { recursive: true });
+      temporary = mkdtempSync(`${entry}.`);
+    } catch (error) {
+      throw new Unavailable(`${cache} cannot be written (${codeOf(error)}); set XDG_CACHE_HOME`);
+    }
+    try {
+      const fetched = await fetch(temporary);
+      if (fetchedAt) renameSync(entry, join(temporary, "expired"));
+      renameSync(fetched, entry);
+    } catch (error) {
+      signal?.throwIfAborted();
+      // Another run may have stored the same entry in the meantime.
+      const isStored = ["ENOTEMPTY", "EEXIST"].includes(codeOf(error));
+      if (!isStored) throw new Unavailable(`${what} could not be fetched: ${messageOf(error)}`);
+    } finally {
+      rmSync(temporary, { recursive: true, force: true });
+    }
+    return entry;
+  }
+}
+
+function repositoryName(url: string): string {
+  return url
+    .toLowerCase()
+    .replace(/(\.git)?\/*$/, "")
+    .replace(/.*[/:]/, "");
+}

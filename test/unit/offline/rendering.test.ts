@@ -1,0 +1,196 @@
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { chmodSync, existsSync, readFileSync, symlinkSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { reportOf, restamp } from "../../support/restamp.ts";
+import { repository } from "../repo/git/repository.ts";
+import { env, folder, write, yaml } from "../repo/manifests/folder.ts";
+import { application, byNamespace, chart, config, fluxSource, helmRelease, web } from "./gitops.ts";
+import { app, report, run } from "./support.ts";
+
+function packaged(): Buffer {
+  const top = folder(chart("shop"));
+  execFileSync("helm", ["package", "shop"], { cwd: top, env });
+  return readFileSync(join(top, "shop-1.0.0.tgz"));
+}
+
+/** Serves one chart as an HTTP repository and as an OCI registry. */
+async function chartServer() {
+  const [archive, settings] = [packaged(), Buffer.from('{"name":"shop","version":"1.0.0"}')];
+  const digest = (bytes) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+  const blob = (mediaType, bytes) => ({
+    mediaType: `application/vnd.cncf.helm.${mediaType}`,
+    digest: digest(bytes),
+    size: bytes.length,
+  });
+  const mediaType = "application/vnd.oci.image.manifest.v1+json";
+  const manifest = JSON.stringify({
+    schemaVersion: 2,
+    mediaType,
+    config: blob("config.v1+json", settings),
+    layers: [blob("chart.content.v1.tar+gzip", archive)],
+  });
+  const files = {
+    "index.yaml": yaml({
+      apiVersion: "v1",
+      entries: { shop: [{ apiVersion: "v2", name: "shop", version: "1.0.0", urls: ["shop.tgz"] }] },
+    }),
+    "shop.tgz": archive,
+    "1.0.0": manifest,
+    ...Object.fromEntries([manifest, settings, archive].map((bytes) => [digest(bytes), bytes])),
+  };
+  const requests: string[] = [];
+  const server = createServer((request, response) => {
+    requests.push(request.url!);
+    const body = files[request.url!.split("/").at(-1)!] ?? "";
+    const headers = { "content-type": mediaType, "content-length": body.length, "docker-content-digest": digest(body) };
+    response.writeHead(body ? 200 : 404, headers).end(body);
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  onTestFinished(() => void server.close());
+  return { host: `127.0.0.1:${(server.address() as AddressInfo).port}`, requests };
+}
+
+test("charts are fetched over HTTP and OCI once, and --offline uses the cache alone", async () => {
+  const { host, requests } = await chartServer();
+  const releases = (a) => ({
+    "releases.yaml": [
+      fluxSource("HelmRepository", "http", { url: `http://${host}` }),
+      helmRelease("http", {
+        chart: { spec: { chart: "shop", version: "1.0.0", sourceRef: { kind: "HelmRepository", name: "charts" } } },
+        values: { a },
+      }),
+      fluxSource("OCIRepository", "oci", { url: `oci://${host}/shop`, ref: { tag: "1.0.0" }, insecure: true }),
+      helmRelease("oci", { chartRef: { kind: "OCIRepository", name: "charts" }, values: { a } }),
+    ],
+  });
+  const [top, home] = [repository(releases(1)), folder()];
+  write(top, releases(2));
+  const diff = (...args) =>
+    restamp(["diff", "HEAD", "--check", ...args], {
+      cwd: top,
+      env: { ...env, HOME: home, XDG_CACHE_HOME: join(home, "cache") },
+    });
+
+  for (const format of ["table", "json", "markdown"]) {
+    const { code, stdout } = await diff("--offline", "-o", format);
+    expect([code, requests]).toEqual([3, []]);
+    expect(stdout).toContain(`the chart oci://${host}/shop 1.0.0 is not in the cache, and --offline is set`);
+  }
+  expect(byNamespace(reportOf(await diff("-o", "json")))).toEqual({ http: "restarted", oci: "restarted" });
+  expect(requests.filter((path) => path === "/shop.tgz")).toHaveLength(1);
+  expect(existsSync(join(home, "cache/restamp"))).toBe(true);
+  requests.length = 0;
+  expect(byNamespace(reportOf(await diff("--offline", "-o", "json")))).toEqual({ http: "restarted", oci: "restarted" });
+  expect(requests).toEqual([]);
+});
+
+test("a file:// dependency comes from each revision, and not from a stale archive", async () => {
+  const top = repository({
+    ...chart("shop"),
+    "parent/Chart.yaml": {
+      apiVersion: "v2",
+      name: "parent",
+      version: "1.0.0",
+      dependencies: [{ name: "shop", version: "1.0.0", repository: "file://../shop" }],
+    },
+    "parent/charts/shop-1.0.0.tgz": packaged(),
+  });
+  write(top, { "shop/templates/all.yaml": [web, config("new")] });
+  expect((await report(top, "diff", "HEAD")).workloads).toMatchObject([{ path: "parent", outcome: "restarted" }]);
+});
+
+test("a chart by itself takes --helm-values from its own folder first", async () => {
+  const top = repository({ ...chart("shop"), "shop/prod.yaml": { a: 1 }, "prod.yaml": { a: 1 } });
+  write(top, { "shop/prod.yaml": { a: 2 } });
+  expect((await report(top, "diff", "HEAD", "--helm-values", "prod.yaml")).outcomes).toEqual({ web: "restarted" });
+});
+
+test("a random password is no restart and is said to be unknown, but a real change beside it is one", async () => {
+  const secret = (host) => ({
+    "shop/templates/all.yaml": [
+      app("web", ["Secret/s"]),
+      {
+        apiVersion: "v1",
+        kind: "Secret",
+        metadata: { name: "s" },
+        stringData: { ini: `host=${host}\npassword={{ randAlphaNum 20 }}\n` },
+      },
+    ],
+  });
+  const top = repository({ ...chart("shop"), ...secret("a") });
+  write(top, { "shop/README.md": "Hello" });
+  expect(await report(top, "diff", "HEAD", "--check")).toMatchObject({
+    code: 0,
+    workloads: [{ outcome: "current", reason: expect.stringContaining("Secret/s (ini) cannot be known") }],
+  });
+  write(top, secret("b"));
+  expect((await report(top, "diff", "HEAD")).outcomes).toEqual({ web: "restarted" });
+});
+
+test("a folder that was broken already is mentioned and passes --check, but a missing kustomize does not", async () => {
+  const top = repository({
+    "old/kustomization.yaml": { resources: ["gone.yaml"] },
+    "a/kustomization.yaml": { resources: ["c.yaml"] },
+    "a/c.yaml": config("1"),
+  });
+  write(top, { "a/c.yaml": config("2") });
+  expect(await report(top, "diff", "HEAD", "--check")).toMatchObject({
+    code: 0,
+    notAnalysed: [{ path: "old", alreadyBroken: true }],
+  });
+
+  const onlyGit = folder();
+  symlinkSync(execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim(), join(onlyGit, "git"));
+  expect(await restamp(["diff", "HEAD"], { cwd: top, env: { ...env, PATH: onlyGit } })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("neither kustomize nor kubectl is on PATH"),
+  });
+});
+
+test("a change runs no plugin or script, and reads no file outside the checkout", async () => {
+  const outside = folder({
+    "values.yaml": { a: "private" },
+    "kustomization.yaml": { resources: ["all.yaml"] },
+    "all.yaml": [web, config("1")],
+  });
+  const top = repository(chart("shop"));
+  const up = "../".repeat(20) + outside;
+  const annotations = { "config.kubernetes.io/function": "exec:\n  path: ./run.sh\n" };
+  write(top, {
+    "apps.yaml": [
+      application("values", { path: "shop", helm: { valueFiles: [`${up}/values.yaml`] } }),
+      application("plugin", { path: "shop", plugin: { name: "any" } }),
+    ],
+    "base/kustomization.yaml": { resources: [up] },
+    "file/kustomization.yaml": { configMapGenerator: [{ name: "c", files: [`${outside}/values.yaml`] }] },
+    "link/kustomization.yaml": { resources: ["all.yaml"] },
+    "dependency/Chart.yaml": {
+      apiVersion: "v2",
+      name: "d",
+      version: "1.0.0",
+      dependencies: [{ name: "x", repository: `file://${outside}` }],
+    },
+    "exec/kustomization.yaml": { generators: ["plugin.yaml"] },
+    "exec/plugin.yaml": { apiVersion: "example.com/v1", kind: "Run", metadata: { name: "run", annotations } },
+    "exec/run.sh": `#!/bin/sh\ntouch ${outside}/ran\n`,
+  });
+  chmodSync(join(top, "exec/run.sh"), 0o755);
+  symlinkSync(join(outside, "all.yaml"), join(top, "link/all.yaml"));
+
+  const { workloads, notAnalysed } = JSON.parse((await run(top, "diff", "HEAD", "-o", "json")).stdout);
+  expect([workloads, existsSync(join(outside, "ran"))]).toEqual([[], false]);
+  const outsideTheRepository = expect.stringContaining("is outside the repository");
+  expect(Object.fromEntries(notAnalysed.map(({ name, path, reason }) => [name ?? path, reason]))).toMatchObject({
+    values: outsideTheRepository,
+    base: outsideTheRepository,
+    file: outsideTheRepository,
+    dependency: outsideTheRepository,
+    plugin: expect.stringContaining("never runs"),
+    exec: expect.stringContaining("plugins disabled"),
+    "link/all.yaml": "a link that leads out of the tree",
+  });
+});

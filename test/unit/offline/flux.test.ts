@@ -110,7 +110,10 @@ test("only the builds that the change can reach are rendered, a user in another 
 
   // The provider of a new reference is rendered too, so that the reference is not taken for a typo.
   write(top, { ...folder("settings", config("1")), ...folder("bystander", app("other", ["ConfigMap/config"])) });
-  expect((await report(top, "diff", "HEAD")).outcomes).toEqual({ other: "current" });
+  expect((await report(top, "diff", "HEAD")).row("other")).toMatchObject({
+    outcome: "current",
+    reason: "nothing changed",
+  });
 });
 
 test.each([

@@ -69,7 +69,7 @@ export async function openCredentials(target: Target, settings: Settings): Promi
 async function load(target: Target, { env, timings, log }: Settings): Promise<Loaded> {
   const plugin = pluginOf(target.user);
   const issued = plugin && (await runPlugin(plugin, target.cluster, { env, log, timeoutMs: timings.pluginMs }));
-  const identity = await loadIdentity(target, issued);
+  const identity = await loadIdentity(target, issued, env);
   if (!issued) return { identity, dueAt: performance.now() + timings.rereadMs };
 
   // Plugins expire their own caches by the local clock, so it is used here too. If that clock is slow, a 401 causes

@@ -6,7 +6,6 @@ import { oneLine } from "../util/text.ts";
 import { ServerClock } from "./clock.ts";
 import { ResponseTooLargeError } from "./errors.ts";
 import type { Identity } from "./identity.ts";
-import { hostOf } from "./proxy.ts";
 import { inSeconds } from "./timings.ts";
 
 export interface RequestRecord {
@@ -104,7 +103,7 @@ export class Endpoint {
   ): Promise<IncomingMessage> {
     const options = {
       protocol: this.url.protocol,
-      host: hostOf(this.url),
+      host: identity.host,
       port: this.url.port,
       method,
       path: `${this.#prefix}${path}`,
@@ -170,18 +169,14 @@ function open(options: RequestOptions, body: string | undefined, signal: AbortSi
       // A request that still waits for a proxy's tunnel has no socket, so destroying it emits no error.
       reject(reason);
     });
-    request.end(body);
+    // With a string body, Node would write the headers as UTF-8 too, and encode a name in them twice.
+    request.end(body && Buffer.from(body));
   });
 }
 
 /** Whether a failed request certainly never left this machine. */
 export function neverSent(error: unknown): boolean {
   return ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"].includes(codeOf(error));
-}
-
-/** Whether one side rejected a certificate or the protocol. A retry would fail in the same way. */
-export function isTlsRejection(error: unknown): boolean {
-  return /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$|^ERR_SSL_|^EPROTO$/.test(codeOf(error));
 }
 
 export function describeFailure(error: unknown): string {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { OutgoingHttpHeaders } from "node:http";
 import type { Agent, RequestOptions } from "node:https";
-import { checkServerIdentity, createSecureContext } from "node:tls";
+import { unescape } from "node:querystring";
 // The package's index would load its whole generated client, which takes half a second.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { codeOf, quote, UsageError } from "../util/errors.ts";
@@ -11,10 +11,13 @@ import type { PluginCredential } from "./exec-plugin.ts";
 import type { User } from "./kubeconfig.ts";
 import type { Target } from "./locate.ts";
 import { hostOf } from "./proxy.ts";
+import { proxyTls, serverTls } from "./tls.ts";
 
 /** The connection pool and the headers that authenticate a request. */
 export interface Identity {
   agent: Agent;
+  /** The server's host, spelt as this agent needs it. */
+  host: string;
   headers: OutgoingHttpHeaders;
   /** Equal for identities whose connections are interchangeable. */
   tlsFingerprint: string;
@@ -24,8 +27,13 @@ export interface Identity {
 const idleMs = 5_000;
 
 /** Reads the target's token and certificates as they are now. */
-export async function loadIdentity(target: Target, issued: PluginCredential | undefined): Promise<Identity> {
-  const viaSocks = target.proxy?.protocol === "socks5h:";
+export async function loadIdentity(
+  target: Target,
+  issued: PluginCredential | undefined,
+  env: NodeJS.ProcessEnv,
+): Promise<Identity> {
+  const { url, proxy } = target;
+  const viaSocks = proxy?.protocol === "socks5h:";
   // The SOCKS agent would apply the timeout to a quiet watch as well.
   const options: RequestOptions = { timeout: viaSocks ? undefined : idleMs };
   try {
@@ -34,26 +42,28 @@ export async function loadIdentity(target: Target, issued: PluginCredential | un
     throw explain(error, target.user);
   }
 
-  const agent = options.agent as Agent & { keepAlive: boolean };
+  const agent = options.agent as Agent & { keepAlive: boolean; proxyRequestOptions?: RequestOptions };
   agent.keepAlive = true;
-  agent.options.secureContext = secureContext(options);
-  if (viaSocks) {
-    // That agent forgets the host when it is an IP address, and would check the certificate against "localhost".
-    const name = options.servername ?? hostOf(target.url);
-    agent.options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
-  }
+  Object.assign(agent.options, await serverTls(target, options, env));
+  if (proxy?.protocol === "https:") agent.proxyRequestOptions = await proxyTls(target, options, env);
 
   const headers = { ...(options.headers as OutgoingHttpHeaders), ...impersonation(target.user) };
-  if (options.auth) headers.Authorization ??= `Basic ${Buffer.from(options.auth).toString("base64")}`;
+  const login = options.auth ?? (url.username && unescape(`${url.username}:${url.password}`));
+  if (login) headers.Authorization ??= `Basic ${base64(login)}`;
   if (/[^\x20-\x7e]/.test(String(headers.Authorization))) {
     throw new UsageError("the token holds a line break or another character that HTTP does not allow");
   }
   const material = JSON.stringify([options.ca, options.cert, options.key]);
-  return { agent, headers, tlsFingerprint: createHash("sha256").update(material).digest("hex") };
+  // The HTTP proxy agent copies the host into CONNECT, where an IPv6 address needs its brackets.
+  const host = proxy && !viaSocks ? url.hostname : hostOf(url);
+  return { agent, host, headers, tlsFingerprint: createHash("sha256").update(material).digest("hex") };
 }
 
 async function toKubeConfig({ url, proxy, cluster, user }: Target, issued?: PluginCredential): Promise<KubeConfig> {
-  const token = issued?.token || (user.tokenFile ? await readFile(user.tokenFile, "utf8") : user.token);
+  const token = issued?.token || (await tokenOf(user));
+  const certData = base64(issued?.clientCertificateData) ?? user["client-certificate-data"] ?? undefined;
+  // kubectl ignores a key that has no certificate.
+  const keys = certData || user["client-certificate"] ? user : {};
   const config = new KubeConfig();
   config.loadFromClusterAndUser(
     {
@@ -72,38 +82,40 @@ async function toKubeConfig({ url, proxy, cluster, user }: Target, issued?: Plug
       username: user.username ?? undefined,
       password: user.password ?? "",
       certFile: user["client-certificate"] ?? undefined,
-      keyFile: user["client-key"] ?? undefined,
-      certData: base64(issued?.clientCertificateData) ?? user["client-certificate-data"] ?? undefined,
-      keyData: base64(issued?.clientKeyData) ?? user["client-key-data"] ?? undefined,
+      keyFile: keys["client-key"] ?? undefined,
+      certData,
+      keyData: base64(issued?.clientKeyData) ?? keys["client-key-data"] ?? undefined,
       authProvider: user["auth-provider"],
     },
   );
-  if (user.tokenFile && !token?.trim()) throw new UsageError(`the token file ${user.tokenFile} is empty`);
   return config;
 }
 
-function base64(pem: string | null | undefined): string | undefined {
-  return pem ? Buffer.from(pem).toString("base64") : undefined;
+/** As in kubectl, the file wins, and `token` stands in for a file that is empty or cannot be read. */
+async function tokenOf({ token, tokenFile }: User): Promise<string | undefined> {
+  if (!tokenFile) return token ?? undefined;
+  const reading = readFile(tokenFile, "utf8");
+  const found = (await (token ? reading.catch(() => "") : reading)).trim() || token;
+  if (!found) throw new UsageError(`the token file ${tokenFile} is empty`);
+  return found;
 }
 
-/** Built once, so that a bad key is one clear error and each connection skips parsing it. */
-function secureContext({ ca, cert, key }: RequestOptions): ReturnType<typeof createSecureContext> {
-  if (Boolean(cert) !== Boolean(key)) throw new UsageError("a client certificate and its key must be given together");
-  try {
-    return createSecureContext({ ca, cert, key });
-  } catch (error) {
-    throw new UsageError(`the client certificate or its key is unusable: ${codeOf(error)}`);
-  }
+function base64(text: string | null | undefined): string | undefined {
+  return text ? Buffer.from(text).toString("base64") : undefined;
 }
 
 /** KubeConfig supports only `as`. Dropping the groups, UID or extras would impersonate a different identity. */
 function impersonation(user: User): OutgoingHttpHeaders {
   const extras = Object.entries(user["as-user-extra"] ?? {});
+  // Node writes a header as Latin-1, and the API server reads it as UTF-8.
+  const utf8 = (value: string): string => Buffer.from(value).toString("latin1");
   return {
-    ...(user.as && { "Impersonate-User": user.as }),
-    ...(user["as-uid"] && { "Impersonate-Uid": user["as-uid"] }),
-    ...(user["as-groups"] && { "Impersonate-Group": user["as-groups"] }),
-    ...Object.fromEntries(extras.map(([name, values]) => [`Impersonate-Extra-${encodeURIComponent(name)}`, values])),
+    ...(user.as && { "Impersonate-User": utf8(user.as) }),
+    ...(user["as-uid"] && { "Impersonate-Uid": utf8(user["as-uid"]) }),
+    ...(user["as-groups"] && { "Impersonate-Group": user["as-groups"].map(utf8) }),
+    ...Object.fromEntries(
+      extras.map(([name, values]) => [`Impersonate-Extra-${encodeURIComponent(name)}`, values.map(utf8)]),
+    ),
   };
 }
 

@@ -1,13 +1,22 @@
 import { readFile } from "node:fs/promises";
 import { dirname, resolve, sep } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as v from "valibot";
-import { codeOf, UsageError } from "../util/errors.ts";
+import { codeOf, quote, UsageError } from "../util/errors.ts";
 
 // KubeConfig's own loader is not used. It drops `tokenFile` and `as-groups`, refuses files that share a name,
 // and quotes the lines around a syntax error, tokens included.
 
 const text = v.nullish(v.string());
-const flag = v.nullish(v.boolean());
+/** kubectl checks only the entries that the context uses, so an unused one may lack any field. */
+const textOrEmpty = v.nullish(v.string(), "");
+/** kubectl reads YAML 1.1, in which `yes` and `off` are booleans. */
+const oldBoolean = v.pipe(
+  v.string(),
+  v.regex(/^(y|yes|on|n|no|off)$/i),
+  v.transform((word) => /^(y|on)/i.test(word)),
+);
+const flag = v.nullish(v.union([v.boolean(), oldBoolean]));
 const texts = v.nullish(v.array(v.string()));
 
 const clusterSchema = v.object({
@@ -22,9 +31,9 @@ const clusterSchema = v.object({
 
 const pluginSchema = v.object({
   apiVersion: text,
-  command: v.string(),
+  command: textOrEmpty,
   args: texts,
-  env: v.nullish(v.array(v.object({ name: v.string(), value: text }))),
+  env: v.nullish(v.array(v.object({ name: textOrEmpty, value: text }))),
   installHint: text,
   provideClusterInfo: flag,
 });
@@ -39,7 +48,7 @@ const userSchema = v.object({
   "client-key": text,
   "client-key-data": text,
   exec: v.nullish(pluginSchema),
-  "auth-provider": v.nullish(v.object({ name: v.string(), config: v.nullish(v.record(v.string(), v.unknown()), {}) })),
+  "auth-provider": v.nullish(v.object({ name: textOrEmpty, config: v.nullish(v.record(v.string(), v.unknown()), {}) })),
   as: text,
   "as-uid": text,
   "as-groups": texts,
@@ -50,9 +59,9 @@ const contextSchema = v.object({ cluster: text, user: text, namespace: text });
 
 const kubeconfigSchema = v.object({
   "current-context": text,
-  clusters: v.nullish(v.array(v.object({ name: v.string(), cluster: v.nullish(clusterSchema, {}) })), []),
-  users: v.nullish(v.array(v.object({ name: v.string(), user: v.nullish(userSchema, {}) })), []),
-  contexts: v.nullish(v.array(v.object({ name: v.string(), context: v.nullish(contextSchema, {}) })), []),
+  clusters: v.nullish(v.array(v.object({ name: textOrEmpty, cluster: v.nullish(clusterSchema, {}) })), []),
+  users: v.nullish(v.array(v.object({ name: textOrEmpty, user: v.nullish(userSchema, {}) })), []),
+  contexts: v.nullish(v.array(v.object({ name: textOrEmpty, context: v.nullish(contextSchema, {}) })), []),
 });
 
 export type Kubeconfig = v.InferOutput<typeof kubeconfigSchema>;
@@ -64,7 +73,8 @@ export type ExecPlugin = v.InferOutput<typeof pluginSchema>;
 export async function readKubeconfig(file: string): Promise<Kubeconfig | undefined> {
   let source: string;
   try {
-    source = await readFile(file, "utf8");
+    // This decodes UTF-8, or UTF-16 after a byte order mark, which is what `>` writes in Windows PowerShell.
+    source = legacyHookDecode(await readFile(file));
   } catch (error) {
     if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
     throw new UsageError(`cannot read the kubeconfig ${file}: ${codeOf(error)}`);
@@ -74,6 +84,7 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
     const field = v.getDotPath(result.issues[0]) ?? "its top level";
     throw new UsageError(`the kubeconfig ${file} is malformed: ${field} is missing or of the wrong type`);
   }
+  rejectDuplicates(result.output, file);
   resolvePaths(result.output, dirname(file));
   return result.output;
 }
@@ -82,10 +93,22 @@ async function parseYaml(source: string, file: string): Promise<unknown> {
   // A pod has no kubeconfig, so the YAML parser is loaded only when needed.
   const { default: yaml } = await import("yaml");
   try {
-    return yaml.parse(source, { logLevel: "error", uniqueKeys: false, merge: true });
+    // kubectl reads the first document and ignores the rest.
+    const [document] = yaml.parseAllDocuments(source, { logLevel: "error", uniqueKeys: false, merge: true });
+    if (document?.errors[0]) throw document.errors[0];
+    return document?.toJS();
   } catch (error) {
     const line = error instanceof yaml.YAMLParseError ? error.linePos?.[0].line : undefined;
     throw new UsageError(`the kubeconfig ${file} is not valid YAML${line ? ` at line ${line}` : ""}`);
+  }
+}
+
+function rejectDuplicates(config: Kubeconfig, file: string): void {
+  for (const list of ["clusters", "users", "contexts"] as const) {
+    const names = config[list].map(({ name }) => name).sort();
+    const name = names.find((each, index) => each === names[index + 1]);
+    if (name !== undefined)
+      throw new UsageError(`the kubeconfig ${file} has two ${list} named ${quote(name)}; remove one`);
   }
 }
 

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { delimiter, join } from "node:path";
@@ -39,18 +40,48 @@ export async function locate(options: KubeconfigOptions): Promise<Target> {
       "no cluster to talk to: no kubeconfig names a current context; use --kubeconfig, KUBECONFIG or --context",
     );
   }
-  const { cluster, user } = choice;
-  const url = URL.parse(cluster.server ?? "");
-  if (url?.protocol !== "https:" && url?.protocol !== "http:") {
-    throw new UsageError("the cluster's server must be a URL that starts with https:// or http://");
-  }
+  const { cluster } = choice;
+  const url = serverUrl(cluster);
+  const user = url.protocol === "https:" ? choice.user : withoutCredentials(choice.user);
+  if (url.protocol === "https:") validate(cluster, user);
   return {
     url,
     proxy: chooseProxy(url, cluster["proxy-url"], options.env),
     cluster,
-    user: url.protocol === "https:" ? user : withoutCredentials(user),
+    user,
     namespace: choice.namespace || pod?.namespace || "default",
   };
+}
+
+/** As in kubectl, a bare `host:port` means http://. */
+function serverUrl({ server }: Cluster): URL {
+  const text = server ?? "";
+  const url = URL.parse(/^[^/@]+$/.test(text) ? `http://${text}` : text);
+  if (url?.protocol === "https:" || url?.protocol === "http:") return url;
+  throw new UsageError("the cluster's server must be a URL that starts with https:// or http://");
+}
+
+/** Refuses what kubectl refuses because it leaves open which server is trusted, or who the user is. */
+function validate(cluster: Cluster, user: User): void {
+  const settings = { ...cluster, ...user };
+  const conflict = (both: string): UsageError => new UsageError(`the kubeconfig sets both ${both}; remove one`);
+  for (const field of ["certificate-authority", "client-certificate", "client-key"] as const) {
+    if (settings[field] && settings[`${field}-data`]) throw conflict(`${field} and ${field}-data`);
+  }
+  if (
+    cluster["insecure-skip-tls-verify"] &&
+    (cluster["certificate-authority"] || cluster["certificate-authority-data"])
+  ) {
+    throw conflict("a certificate authority and insecure-skip-tls-verify");
+  }
+  if (user.token && (user.username || user.password)) throw conflict("a token and a username or password");
+  if (user.exec && user["auth-provider"]) throw conflict("exec and auth-provider");
+  if (user.exec && !user.exec.command) throw new UsageError("the kubeconfig's credential plugin has no command");
+  if (!user.as && (user["as-uid"] || user["as-groups"]?.length || Object.keys(user["as-user-extra"] ?? {}).length)) {
+    throw new UsageError(
+      "the kubeconfig sets as-uid, as-groups or as-user-extra, but not as; name the user to impersonate",
+    );
+  }
 }
 
 async function readKubeconfigs({ kubeconfig, env }: KubeconfigOptions): Promise<Kubeconfig[]> {
@@ -80,7 +111,8 @@ function chooseContext(configs: Kubeconfig[], wanted: string | undefined): Resol
   const cluster = configs.flatMap((config) => config.clusters).find((entry) => entry.name === context.cluster)?.cluster;
   if (!cluster) throw missing("cluster", context.cluster ?? "");
   const user = configs.flatMap((config) => config.users).find((entry) => entry.name === context.user)?.user;
-  if (!user && context.user) throw missing("user", context.user);
+  // An http:// server is sent no credentials, so its user does not matter.
+  if (!user && context.user && serverUrl(cluster).protocol === "https:") throw missing("user", context.user);
   return { cluster, user: user ?? {}, namespace: context.namespace };
 }
 
@@ -91,10 +123,12 @@ async function inCluster({
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
   if (!host || !port) return undefined;
   const namespace = env.POD_NAMESPACE || (await readFile(join(serviceAccountDir, "namespace"), "utf8").catch(() => ""));
+  const caFile = join(serviceAccountDir, "ca.crt");
   return {
     cluster: {
       server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-      "certificate-authority": join(serviceAccountDir, "ca.crt"),
+      // Like client-go, fall back to the system's roots in a pod that was given no CA.
+      "certificate-authority": existsSync(caFile) ? caFile : undefined,
     },
     user: { tokenFile: join(serviceAccountDir, "token") },
     namespace: namespace.trim(),

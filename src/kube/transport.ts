@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
+import { isTlsRejection } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Credentials } from "./credentials.ts";
 import { ApiError, ResponseTooLargeError, UnreachableError } from "./errors.ts";
@@ -10,7 +11,6 @@ import {
   type HttpRequest,
   type HttpResponse,
   isJson,
-  isTlsRejection,
   neverSent,
   type RequestRecord,
   type Timeouts,

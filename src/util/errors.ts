@@ -17,3 +17,8 @@ export function quote(text: string): string {
 export function codeOf(error: unknown): string {
   return String((error as NodeJS.ErrnoException | undefined)?.code ?? "unknown error");
 }
+
+/** Whether one side rejected a certificate or the protocol. A retry would fail in the same way. */
+export function isTlsRejection(error: unknown): boolean {
+  return /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$|^ERR_SSL_|^EPROTO$/.test(codeOf(error));
+}

@@ -1,10 +1,12 @@
 import { once } from "node:events";
 import { type IncomingMessage, request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
-import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
+import type { SecureContext } from "node:tls";
+import { HttpProxyAgent, HttpsProxyAgent, type ProxyAgentRequestOptions } from "hpagent";
 import pRetry from "p-retry";
 import { formatDuration, second } from "./duration.ts";
-import { codeOf } from "./errors.ts";
+import { codeOf, isTlsRejection } from "./errors.ts";
+import { secureContextFor, systemRoots } from "./trust.ts";
 
 export interface Payload {
   contentType: string;
@@ -13,6 +15,9 @@ export interface Payload {
 
 /** The deadline covers all attempts together. */
 const defaultDeadline = 5 * second;
+
+/** Parsing the system's roots is slow, so every post shares one context. */
+const contexts = new WeakMap<string[], SecureContext>();
 
 class StatusError extends Error {
   constructor(readonly status: number) {
@@ -32,7 +37,9 @@ export async function post(
 ): Promise<string | undefined> {
   const signal = AbortSignal.timeout(deadline);
   const shouldRetry = ({ error }: { error: Error }): boolean =>
-    error instanceof StatusError ? error.status === 429 || error.status >= 500 : codeOf(error) !== "ECONNREFUSED";
+    error instanceof StatusError
+      ? error.status === 429 || error.status >= 500
+      : codeOf(error) !== "ECONNREFUSED" && !isTlsRejection(error);
   try {
     await pRetry(() => attempt(url, payload, proxy, signal), { retries: 2, minTimeout: second, shouldRetry, signal });
     return undefined;
@@ -50,11 +57,20 @@ async function attempt(
   signal: AbortSignal,
 ): Promise<void> {
   const [send, Agent] = url.protocol === "https:" ? [httpsRequest, HttpsProxyAgent] : [httpRequest, HttpProxyAgent];
-  const agent = proxy ? new Agent({ proxy, timeout: defaultDeadline }) : false;
-  const request = send(url, { method: "POST", headers: { "content-type": contentType }, agent, signal });
+  const tls = [url, proxy].some((each) => each?.protocol === "https:") ? { secureContext: await systemContext() } : {};
+  const agent = proxy
+    ? new Agent({ proxy, timeout: defaultDeadline, proxyRequestOptions: tls as ProxyAgentRequestOptions })
+    : false;
+  const request = send(url, { method: "POST", headers: { "content-type": contentType }, agent, signal, ...tls });
   // An error may be emitted after the wait below has ended, and would be unhandled without this listener.
   request.on("error", () => undefined).end(body);
   const [response] = (await once(request, "response", { signal })) as [IncomingMessage];
   response.destroy();
   if (response.statusCode! >= 300) throw new StatusError(response.statusCode!);
+}
+
+async function systemContext(): Promise<SecureContext> {
+  const ca = await systemRoots(process.env);
+  if (!contexts.has(ca)) contexts.set(ca, secureContextFor({ ca }));
+  return contexts.get(ca)!;
 }

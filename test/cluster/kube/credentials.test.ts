@@ -113,8 +113,8 @@ describe("tokens and certificates", () => {
   test.for([
     [{ token: "hunter2" }, "the server refused the credentials (HTTP 401"],
     [{ token: "hunter2\nmore" }, "the token holds a line break"],
-    [{ tokenFile: "absent", token: "hunter2" }, "absent: ENOENT"],
-    [{ "client-key-data": base64("hunter2") }, "must be given together"],
+    [{ tokenFile: "absent" }, "absent: ENOENT"],
+    [{ "client-certificate-data": base64("hunter2") }, "must be given together"],
     [{ "client-certificate-data": base64("hunter2"), "client-key-data": base64("hunter2") }, "is unusable"],
     [{ "auth-provider": { name: "oidc", config: { "id-token": "a.hunter2.c" } } }, '"oidc" gave no token'],
   ])("bad credentials get one line that does not hold them: %j", async ([user, message], { ns, open, log }) => {

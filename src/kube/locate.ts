@@ -135,7 +135,7 @@ async function inCluster({
   };
 }
 
-/** Like kubectl, never send credentials in the clear. */
+/** Like kubectl, never send the user's credentials in the clear. */
 function withoutCredentials(user: User): User {
   return {
     as: user.as,

@@ -84,6 +84,7 @@ const connects = {
     edit: (config) => stringify({ ...config, users: [] }),
   },
   "a password in the server's URL": { url: "https://me:p%40ss@127.0.0.1:PORT", user: ownCertificate },
+  "a password in an http:// server's URL": { server: "http", url: "http://me:secret@127.0.0.1:PORT" },
   "an HTTP proxy": { proxy: "http" },
   "an HTTP proxy to an IPv6 address": { proxy: "http", url: "https://[::1]:PORT" },
   "an HTTPS proxy that the cluster's CA certifies": { proxy: direct },

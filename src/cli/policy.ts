@@ -1,14 +1,26 @@
+import { rollout } from "../core/kinds/argo.ts";
+import { customKindFlag } from "../core/kinds/custom.ts";
+import { builtInKinds } from "../core/kinds/table.ts";
 import type { Policy, SelectionPolicy } from "../core/model/policy.ts";
 import { providerClass, sourceKindNames, sourceKinds } from "../core/model/source.ts";
+import { isKindCalled, kindCalled } from "../core/model/workload-ref.ts";
+import type { Kind } from "../core/model/workload.ts";
+import { gitStrategy } from "../strategies/git/strategy.ts";
+import { strategies } from "../strategies/table.ts";
+import { webhookStrategy } from "../strategies/webhook.ts";
 import { UsageError } from "../util/errors.ts";
-import { kindsOf } from "./kinds.ts";
-import type { Values } from "./options/option.ts";
+import { groupBy } from "../util/lists.ts";
+import type { DelegateOptions } from "./delegate.ts";
+import { blaming, type Values } from "./options/option.ts";
 import type { pacing } from "./options/pacing.ts";
 import { annotationKeysOf, type reloader } from "./options/reloader.ts";
 import type { selection, verdict } from "./options/rules.ts";
 
 type SelectionOptions = Values<typeof selection> & Partial<Values<typeof reloader>>;
-export type PolicyOptions = SelectionOptions & Values<typeof verdict> & Values<typeof pacing>;
+export type PolicyOptions = SelectionOptions &
+  Values<typeof verdict> &
+  Values<typeof pacing> &
+  Pick<DelegateOptions, "gitRepo" | "webhookUrl">;
 
 export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
   const ignoredSources: string[] = options.resourcesToIgnore;
@@ -18,6 +30,7 @@ export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
   if (inScope.length === 0) throw new UsageError("--resources-to-ignore: with both ignored there is nothing to do");
   return {
     kinds: kindsOf(options),
+    strategies,
     keys: annotationKeysOf(options),
     autoReloadAll: options.autoReloadAll,
     sourceKinds: inScope,
@@ -26,5 +39,18 @@ export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
 }
 
 export function policyOf(options: PolicyOptions): Policy {
-  return { ...options, ...selectionPolicyOf(options), strategy: options.reloadStrategy };
+  const delegate = options.gitRepo ? gitStrategy : options.webhookUrl && webhookStrategy;
+  return { ...options, ...selectionPolicyOf(options), strategy: options.reloadStrategy, delegate };
+}
+
+/** The kinds of workload that an install looks after. */
+function kindsOf({ isArgoRollouts, customKind, ignoredWorkloadTypes }: Values<typeof selection>): Kind[] {
+  const kinds = [...builtInKinds, ...(isArgoRollouts ? [rollout] : []), ...customKind];
+  // Two versions of a kind are the same objects, which would each be restarted twice.
+  for (const [id, same] of groupBy(kinds, ({ name, resource }) => `${name}.${resource.apiVersion.split("/")[0]}`)) {
+    if (same.length > 1) throw new UsageError(`${customKindFlag}: Restamp already looks after ${id}`);
+  }
+  const known = isArgoRollouts ? kinds : [...kinds, rollout];
+  for (const word of ignoredWorkloadTypes) blaming("--ignored-workload-types", () => kindCalled(known, word));
+  return kinds.filter((kind) => !ignoredWorkloadTypes.some((word) => isKindCalled(kind, word)));
 }

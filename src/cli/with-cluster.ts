@@ -4,10 +4,12 @@ import { kindCalled } from "../core/model/workload-ref.ts";
 import { connect, type ConnectOptions } from "../kube/connect.ts";
 import type { Context } from "../reconcile/context.ts";
 import type { Scope } from "../snapshot/reader.ts";
+import { openLiveView } from "../snapshot/view.ts";
+import { annotationStore } from "../state/stamp-store.ts";
 import { unique } from "../util/lists.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Invocation, OptionsOf } from "./command.ts";
-import { withCourier } from "./courier.ts";
+import { delegateSettingsOf } from "./delegate.ts";
 import { readKeyFile } from "./key-file.ts";
 import type { scope } from "./options/cluster.ts";
 import type { passGroups } from "./options/groups.ts";
@@ -17,7 +19,7 @@ import { version } from "./version.ts";
 
 export type ClusterOptions = OptionsOf<typeof passGroups>;
 
-interface Manner extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
+interface PassOptions extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
   lockTimeout?: number;
 }
 
@@ -27,7 +29,7 @@ const mostWarningsKept = 10_000;
 /** Turns options into what a pass needs, and closes the connections afterwards. Bad usage is found before any request. */
 export async function withCluster<T>(
   invocation: Invocation<ClusterOptions>,
-  { dryRun, lockTimeout = 0, onRequest }: Manner,
+  { dryRun, lockTimeout = 0, onRequest }: PassOptions,
   work: (context: Context) => Promise<T>,
 ): Promise<T> {
   const { options, io, log, progress } = invocation;
@@ -36,23 +38,23 @@ export async function withCluster<T>(
   const { kubeconfig, context } = options;
   const api = await connect({ kubeconfig, context, env: io.env, userAgent: `restamp/${version}`, log, onRequest });
   try {
-    return await withCourier(invocation, (courier) =>
-      work({
-        api,
-        policy,
-        scope: scopeOf(options, policy, api.defaultNamespace),
-        stateNamespace: options.stateNamespace ?? api.defaultNamespace,
-        identity: io.env.POD_NAME || hostname(),
-        signal: io.signal,
-        warnOnce: onceEach(log),
-        courier,
-        key,
-        dryRun,
-        lockTimeout,
-        log,
-        progress,
-      }),
-    );
+    return await work({
+      api,
+      policy,
+      scope: scopeOf(options, policy, api.defaultNamespace),
+      stateNamespace: options.stateNamespace ?? api.defaultNamespace,
+      identity: io.env.POD_NAME || hostname(),
+      signal: io.signal,
+      warnOnce: onceEach(log),
+      openView: openLiveView,
+      stamps: annotationStore(api),
+      ...delegateSettingsOf(invocation),
+      key,
+      dryRun,
+      lockTimeout,
+      log,
+      progress,
+    });
   } finally {
     api.close();
   }

@@ -1,7 +1,6 @@
 import type { Outcome } from "../core/model/outcome.ts";
 import { byNamespace, type Coverage, renew } from "../reconcile/coverage.ts";
-import type { PassResult } from "../reconcile/result.ts";
-import { isQueued, isRolling } from "../reconcile/story.ts";
+import { isQueued, isRolling, type PassResult } from "../reconcile/result.ts";
 import { second } from "../util/duration.ts";
 import { lowest, unique } from "../util/lists.ts";
 

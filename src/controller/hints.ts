@@ -55,8 +55,8 @@ export class Hints {
     this.#waiting.set(`${hint.namespace}/${hint.kind}/${hint.name ?? ""}`, hint);
   }
 
-  learn(subjects: ManagedWorkload[], sources: Map<string, Sources>, only: Coverage): void {
-    const byNamespace = [...groupBy(subjects, ({ workload }) => workload.namespace)];
+  learn(workloads: ManagedWorkload[], sources: Map<string, Sources>, only: Coverage): void {
+    const byNamespace = [...groupBy(workloads, ({ namespace }) => namespace)];
     const fresh = byNamespace.map(([namespace, some]): [string, Known] => {
       const found = [...sources.get(namespace)!.found];
       const seen = new Map(found.map(([id, source]) => [id, { labels: source.labels, gist: gistOf(source) }]));

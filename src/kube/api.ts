@@ -1,4 +1,5 @@
 import type { Resource } from "../core/model/objects.ts";
+import type { Workload } from "../core/model/workload.ts";
 
 export interface Address {
   resource: Resource;
@@ -71,4 +72,8 @@ export interface Api {
   latestVersion(query: Query): Promise<string>;
   /** Ends every connection, and fails the requests that are still under way. */
   close(): void;
+}
+
+export function addressOf({ kind, namespace, name }: Pick<Workload, "kind" | "namespace" | "name">): Address {
+  return { resource: kind.resource, namespace, name };
 }

@@ -130,7 +130,7 @@ function isName({ name, object }: Manifest): boolean {
 /** A workload with no template is a patch, or has a `workloadRef`. If several Deployments match, the one in its file wins. */
 function templateOwnerOf(manifest: Manifest, kind: Kind, byPath: Map<string, Manifest[]>): TemplateOwner | undefined {
   if (dig(manifest.object, ...kind.templatePath)) return { manifest, templatePath: kind.templatePath };
-  const lender = kind.borrowing?.lenderOf(bareObject(manifest));
+  const lender = kind.workloadRef?.targetOf(bareObject(manifest));
   if (lender?.resource !== deployment.resource) return undefined;
   const { templatePath, name } = lender;
   const named = (byPath.get(pathOf({ kind: deployment.name, namespace: manifest.namespace, name })) ?? []).filter(
@@ -151,8 +151,8 @@ function parseWorkload(
 ): WorkloadManifest {
   const template = validated<PodTemplate>(templateOwner.manifest, "template", ...templateOwner.templatePath) ?? {};
   const object =
-    kind.borrowing && templateOwner.manifest !== manifest
-      ? kind.borrowing.withTemplate(bareObject(manifest), template, bareObject(templateOwner.manifest))
+    kind.workloadRef && templateOwner.manifest !== manifest
+      ? kind.workloadRef.withTemplate(bareObject(manifest), template, bareObject(templateOwner.manifest))
       : (withValue(bareObject(manifest), kind.templatePath, template) as KubeObject);
   const reading = read(kind, object);
   warnings.push(

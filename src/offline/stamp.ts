@@ -161,7 +161,7 @@ function hashSources(
   });
 
   const absent = unique([
-    ...dependencies.filter(({ standing }) => standing === "absent").map(({ id }) => id),
+    ...dependencies.filter(({ status }) => status === "absent").map(({ id }) => id),
     ...managed.rules.all.flatMap((rule) =>
       rule.type === "name" && rule.pattern.literal ? `${rule.kind}/${rule.pattern.text}` : [],
     ),

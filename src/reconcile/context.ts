@@ -1,30 +1,73 @@
+import type { DecisionContext } from "../core/model/policy.ts";
 import type { Sources } from "../core/model/source.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { acquireLease, readInstalledAt } from "../kube/lease.ts";
 import type { Reader } from "../snapshot/reader.ts";
-import type { Courier } from "../strategies/courier.ts";
+import type { OpenView } from "../snapshot/view.ts";
+import { readKey } from "../state/key.ts";
+import type { StrategyContext } from "../strategies/strategy.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Coverage } from "./coverage.ts";
 
 /** What stays the same from one pass to the next. */
-export interface Context extends Reader {
+export interface Context extends Reader, Pick<StrategyContext, "stamps" | "webhook" | "git"> {
+  openView: OpenView;
   log: Logger;
   /** Write nothing at all, not even the Lease. */
   dryRun: boolean;
-  courier?: Courier;
   /** From `--key-file`. */
   key?: Uint8Array;
   /** The holder's name in the Lease. */
   identity: string;
   lockTimeout: number;
-  /** Asks a pass to finish the patches in hand and start no more. */
+  /** Asks a pass to finish the patches that it has begun, and start no more. */
   signal: AbortSignal;
   /**
    * Narrows what a pass acts on and reports, as a hook does. The other workloads in scope are still judged, because
    * their rollouts count against the budget.
    */
-  focus?: Focus;
-  /** Shown what each pass has read, with the sources by namespace. */
-  onSnapshot?: (subjects: ManagedWorkload[], sources: Map<string, Sources>, only: Coverage) => void;
+  filter?: WorkloadFilter;
+  /** Is shown what each pass has read, with the sources by namespace. */
+  onSnapshot?: (workloads: ManagedWorkload[], sources: Map<string, Sources>, only: Coverage) => void;
 }
 
-export type Focus = (subject: ManagedWorkload, sources: Sources) => boolean;
+export type WorkloadFilter = (workload: ManagedWorkload, sources: Sources) => boolean;
+
+/** A context while one pass holds the Lease. */
+export interface PassContext extends Context, StrategyContext {
+  /** What the pure steps know, at this moment by the API server's clock. */
+  decisionContext: () => DecisionContext;
+}
+
+/** Runs `work` while holding the Lease. A dry run does not take it, and so keeps nobody waiting. */
+export async function withLease<T>(context: Context, work: (context: PassContext) => Promise<T>): Promise<T> {
+  const { api, policy, stateNamespace: namespace, identity, lockTimeout: timeoutMs, log, signal } = context;
+  const run = (
+    installedAt: number | undefined,
+    key: Uint8Array | undefined,
+    stopped: PassContext["stopped"],
+  ): Promise<T> => work({ ...context, stopped, decisionContext: () => ({ policy, now: api.now(), installedAt, key }) });
+
+  if (context.dryRun) {
+    const [installedAt, key] = await Promise.all([readInstalledAt(api, namespace), keyFor(context)]);
+    return run(installedAt, key, () => undefined);
+  }
+
+  const lease = await acquireLease(api, { namespace, identity, timeoutMs, log, signal });
+  try {
+    if (lease.unlocked) {
+      context.warnOnce(
+        `going on without the Lease, so passes that overlap may exceed --max-rollouts: ${lease.unlocked}`,
+      );
+    }
+    const stopped = (): string | undefined =>
+      signal.aborted ? "Restamp was told to stop" : lease.lost() ? "this pass lost the Lease" : undefined;
+    return await run(lease.installedAt, await keyFor(context), stopped);
+  } finally {
+    await lease.release();
+  }
+}
+
+async function keyFor({ api, key, policy, stateNamespace, dryRun }: Context): Promise<Uint8Array | undefined> {
+  return key ?? (policy.sourceKinds.includes("Secret") ? readKey(api, stateNamespace, !dryRun) : undefined);
+}

@@ -1,10 +1,19 @@
+import { templateOf, toWorkload } from "../core/kinds/workload.ts";
+import { settingKeys } from "../core/model/names.ts";
+import type { KubeObject } from "../core/model/objects.ts";
+import type { Outcome } from "../core/model/outcome.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
-import { contentOf, type SourceId, type Sources, type Write } from "../core/model/source.ts";
-import { dependenciesOf, type Dependency, isUsed, type Standing } from "../core/selection/dependencies.ts";
-import { settingKeys } from "../core/selection/keys.ts";
+import { contentOf, noSources, type Reference, type SourceId, type Sources, type Write } from "../core/model/source.ts";
+import { idOf, pathOf } from "../core/model/workload.ts";
+import { dependenciesOf, type Dependency, type DependencyStatus, isUsed } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import type { Reference } from "../core/selection/references.ts";
+import { referencesOf } from "../core/selection/references.ts";
+import { addressOf, type Api } from "../kube/api.ts";
+import type { WorkloadAddress } from "../snapshot/workloads.ts";
 import { compareText, unique } from "../util/lists.ts";
+import type { Context } from "./context.ts";
+import { previewPass } from "./pass.ts";
+import { toOutcome } from "./result.ts";
 
 export interface Explanation {
   sources: { id: SourceId; selectedBy: string[]; keys: string[]; allKeys: boolean; written?: Write }[];
@@ -13,15 +22,54 @@ export interface Explanation {
   matchNothing: string[];
 }
 
-/** `neighbours` are the namespace's other workloads that opted in, as `Kind/name`. */
-export function explain(
-  subject: ManagedWorkload,
+/** Previews a pass over the workload's namespace, since its neighbours decide its place in the queue. */
+export async function explainWorkload(
+  context: Context,
+  address: WorkloadAddress,
+): Promise<{ outcome: Outcome; explanation: Explanation; errors: string[] }> {
+  const { kind, namespace, name } = address;
+  const path = pathOf({ kind: kind.name, namespace, name });
+  let seen: { workload?: ManagedWorkload; sources?: Sources } = {};
+  const { outcomes, errors } = await previewPass({
+    ...context,
+    scope: { ...context.scope, namespaces: [namespace] },
+    warnOnce(message) {
+      const isAboutNeighbour = message.startsWith(`${namespace}/`) && !message.startsWith(`${path}:`);
+      if (!isAboutNeighbour) context.warnOnce(message);
+    },
+    onSnapshot(workloads, sources) {
+      seen = { workload: workloads.find((each) => pathOf(idOf(each)) === path), sources: sources.get(namespace) };
+    },
+  });
+  // The workload may be in a list that could not be read.
+  if (!seen.workload && errors.length > 0) throw new Error(errors[0]);
+
+  const workload = seen.workload ?? (await readUnmanaged(context.api, address));
+  const outcome =
+    outcomes.find((each) => pathOf(each) === path) ??
+    toOutcome({ workload, verdict: { outcome: "current", cause: { type: "not-opted-in" }, changed: [] } });
+  const neighbours = outcomes.map((each) => `${each.kind}/${each.name}`);
+  return { outcome, errors, explanation: explain(workload, seen.sources ?? noSources(), neighbours, context.policy) };
+}
+
+/** A workload that no pass looks at. That is the most common answer to "why was this not restarted?". */
+async function readUnmanaged(api: Api, address: WorkloadAddress): Promise<ManagedWorkload> {
+  const { kind } = address;
+  const object = await api.get<KubeObject>(addressOf(address));
+  if (!object) throw new Error(`${pathOf({ ...address, kind: kind.name })} does not exist`);
+  const references = referencesOf(templateOf(kind, object).spec);
+  return { ...toWorkload(kind, object), references, rules: { all: [], excluded: new Set() }, settings: {} };
+}
+
+/** `neighbours` are the namespace's workloads that opted in, as `Kind/name`. */
+function explain(
+  workload: ManagedWorkload,
   sources: Sources,
   neighbours: string[],
   policy: SelectionPolicy,
 ): Explanation {
-  const dependencies = dependenciesOf(subject, sources, policy).sort((a, b) => compareText(a.id, b.id));
-  const unchosen = subject.references.filter(({ id }) => !dependencies.some((each) => each.id === id));
+  const dependencies = dependenciesOf(workload, sources, policy).sort((a, b) => compareText(a.id, b.id));
+  const unchosen = workload.references.filter(({ id }) => !dependencies.some((each) => each.id === id));
   return {
     sources: dependencies.filter(isUsed).map(({ id, rules, keys, source }) => ({
       id,
@@ -32,20 +80,20 @@ export function explain(
     })),
     passedOver: [
       ...dependencies.filter((each) => !isUsed(each)).map((each) => ({ id: each.id, why: whyUnused(each, policy) })),
-      ...unchosen.map((reference) => ({ id: reference.id, why: whyUnchosen(reference, subject, policy) })),
+      ...unchosen.map((reference) => ({ id: reference.id, why: whyUnchosen(reference, workload, policy) })),
     ],
-    matchNothing: matchNothing(subject, dependencies, neighbours, policy),
+    matchNothing: matchNothing(workload, dependencies, neighbours, policy),
   };
 }
 
-function whyUnused({ standing, kind, reference }: Dependency, { keys }: SelectionPolicy): string {
-  const reasons: Record<Exclude<Standing, "used">, string> = {
+function whyUnused({ status, kind, reference }: Dependency, { keys }: SelectionPolicy): string {
+  const reasons: Record<Exclude<DependencyStatus, "used">, string> = {
     absent: reference?.required ? "it is required, and does not exist" : "it is optional, and does not exist",
     ignored: `it has ${keys.ignore}`,
     excluded: `it is listed in ${keys.perKind[kind].exclude}`,
     hidden: "it is outside --resource-label-selector, or is Helm's or Restamp's own",
   };
-  return reasons[standing as Exclude<Standing, "used">];
+  return reasons[status as Exclude<DependencyStatus, "used">];
 }
 
 function whyUnchosen(
@@ -66,16 +114,16 @@ function matchNothing(
   neighbours: string[],
   { keys, sourceKinds }: SelectionPolicy,
 ): string[] {
-  const fruitful = new Set(dependencies.flatMap((each) => each.rules.map(({ origin }) => origin)));
-  const barren = rules.all
+  const matched = new Set(dependencies.flatMap((each) => each.rules.map(({ origin }) => origin)));
+  const unmatched = rules.all
     .filter(({ type, kind }) => (type === "name" || type === "label") && sourceKinds.includes(kind))
     .map(({ origin }) => origin)
-    .filter((origin) => !fruitful.has(origin));
-  const idle = sourceKinds.flatMap((kind) =>
+    .filter((origin) => !matched.has(origin));
+  const unusedExcludes = sourceKinds.flatMap((kind) =>
     [...rules.excluded]
       .filter((id) => id.startsWith(`${kind}/`) && ![...dependencies, ...references].some((each) => each.id === id))
       .map((id) => `${keys.perKind[kind].exclude}: ${id.slice(kind.length + 1)}`),
   );
-  const strangers = (settings.after ?? []).filter((ref) => !neighbours.includes(ref));
-  return [...unique(barren), ...idle, ...strangers.map((ref) => `${settingKeys.after}: ${ref}`)];
+  const unmanaged = (settings.after ?? []).filter((ref) => !neighbours.includes(ref));
+  return [...unique(unmatched), ...unusedExcludes, ...unmanaged.map((ref) => `${settingKeys.after}: ${ref}`)];
 }

@@ -3,7 +3,7 @@ import { dependenciesOf } from "../core/selection/dependencies.ts";
 import type { Api } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import type { Reader } from "../snapshot/reader.ts";
-import type { Context, Focus } from "./context.ts";
+import type { Context, WorkloadFilter } from "./context.ts";
 
 export interface FluxRef {
   namespace: string;
@@ -28,16 +28,16 @@ export function hookName({ argocdApp, fluxKustomization, fluxHelmrelease }: Hook
 }
 
 /** An application's workloads, and the consumers of its sources, which often belong to another application. */
-export async function hookFocus(options: HookOptions, context: Context): Promise<Focus> {
+export async function hookFilter(options: HookOptions, context: Context): Promise<WorkloadFilter> {
   const followed = await Promise.all(options.fluxKustomization.map((ref) => helmReleasesOf(ref, context)));
   const owners = {
     applications: options.argocdApp,
     kustomizations: options.fluxKustomization,
     helmReleases: [...options.fluxHelmrelease, ...followed.flat()],
   };
-  return (subject, sources) =>
-    isOwned(subject.workload, owners) ||
-    dependenciesOf(subject, sources, context.policy).some(({ source }) => source && isOwned(source, owners));
+  return (workload, sources) =>
+    isOwned(workload, owners) ||
+    dependenciesOf(workload, sources, context.policy).some(({ source }) => source && isOwned(source, owners));
 }
 
 /** The marks that GitOps tools leave on what they apply. */

@@ -1,40 +1,61 @@
 import { pace } from "../core/pacing/pace.ts";
-import { type Decision, defer, uidOf } from "../core/verdict/decision.ts";
+import { chooseAction } from "../core/verdict/action.ts";
+import { nextState } from "../core/verdict/decision.ts";
+import { diff, select } from "../core/verdict/drift.ts";
+import { findStalePods } from "../core/verdict/stale-pods.ts";
+import { takeSnapshot } from "../snapshot/view.ts";
 import { second } from "../util/duration.ts";
-import { carryOut } from "./carry-out.ts";
-import type { Context } from "./context.ts";
+import { Applier } from "./apply.ts";
+import { type Context, withLease } from "./context.ts";
 import type { Coverage } from "./coverage.ts";
-import { type PassResult, summed } from "./result.ts";
-import { type Survey, survey } from "./survey.ts";
-import { withTurn } from "./turn.ts";
+import { decideEach, diffEach, Plan } from "./plan.ts";
+import { type PassResult, toPassResult } from "./result.ts";
 
-/** One pass, over the whole scope or some of its namespaces. A function chooses them once the pass has its turn. */
-export function pass(context: Context, coverage?: Coverage | (() => Promise<Coverage>)): Promise<PassResult> {
-  return withTurn(context, async (turn) => {
+/**
+ * One pass, over the whole scope or some of its namespaces. `reconcile`, `run`, `status` and `explain` all come here.
+ * Every step between the snapshot and `apply` is a pure function in `core/`.
+ */
+export function pass(given: Context, namespaces?: Coverage | (() => Promise<Coverage>)): Promise<PassResult> {
+  return withLease(given, async (context) => {
+    const { policy, stamps, decisionContext } = context;
     const started = performance.now();
-    const only = typeof coverage === "function" ? await coverage() : coverage;
+    const only = typeof namespaces === "function" ? await namespaces() : namespaces;
 
-    const found = await survey(context, turn, only);
-    const { reach, circumstances, errors } = found;
-    const isOurs = inFocus(found, context);
-    const planned = found.judged.map((decision) => (isOurs(decision) ? decision : standBy(decision)));
-    const done = context.dryRun
-      ? pace(planned, circumstances())
-      : await carryOut(planned, { context, reach, circumstances, isOurs, stopped: turn.stopped });
+    const view = await context.openView(context, only);
+    const snapshot = await takeSnapshot(view);
+    context.onSnapshot?.(snapshot.workloads, snapshot.sources, only);
+    const plan = new Plan(snapshot, context.filter);
+    const applier = new Applier(context);
 
-    const seconds = (performance.now() - started) / second;
-    return { only, errors, seconds, ...summed({ planned, done }, isOurs, circumstances().now) };
+    // The first round judges every workload. Later rounds judge those whose write conflicted, and pace all again.
+    for (let { workloads, sources } = snapshot; ; { workloads, sources } = await plan.rereadConflicts(view)) {
+      const before = decisionContext();
+      const diffs = await diffEach(workloads, (workload) =>
+        diff(select(workload, sources.get(workload.namespace)!, policy), stamps.read(workload), before),
+      );
+
+      // Pods and revisions are read only for the workloads that drifted.
+      const histories = await view.histories(diffs.flatMap((each) => (each.type === "drifted" ? each.workload : [])));
+      const now = decisionContext();
+      plan.add(
+        await decideEach(diffs, (each) =>
+          chooseAction(findStalePods(each, histories.get(each.workload.uid), now), now),
+        ),
+      );
+
+      const planned = pace(plan.decisions(), decisionContext()).map(nextState);
+      const writes = await applier.apply(planned);
+      if (writes.length === 0) {
+        const decisions = await applier.advance(planned, plan.isInFilter);
+        const seconds = (performance.now() - started) / second;
+        return { only, seconds, errors: snapshot.errors, ...toPassResult(decisions, plan.isInFilter) };
+      }
+      plan.record(writes);
+    }
   });
 }
 
-/** By UID, so that it holds for a workload that is read again. */
-function inFocus({ judged, sources }: Survey, { focus }: Context): (decision: Decision) => boolean {
-  const others = judged.filter(({ subject }) => focus?.(subject, sources.get(subject.workload.namespace)!) === false);
-  const uids = new Set(others.map(uidOf));
-  return (decision) => !uids.has(uidOf(decision));
-}
-
-/** So that a restart which this pass will not make takes no place in the budget. */
-function standBy(decision: Decision): Decision {
-  return defer(decision, { cause: "out-of-focus", why: "left to another pass" });
+/** A pass that writes nothing, and shows what happens once every source has settled. */
+export function previewPass(context: Context): Promise<PassResult> {
+  return pass({ ...context, dryRun: true, policy: { ...context.policy, settle: 0 } });
 }

@@ -1,47 +1,75 @@
-import { type Outcome, unchanged } from "../core/model/outcome.ts";
-import { parseStamp } from "../core/stamp/schema.ts";
-import { type Decision, outcomeOf, stampToWrite, uidOf } from "../core/verdict/decision.ts";
+import { type CauseLabel, labelOf, reasonOf } from "../core/model/causes.ts";
+import type { Outcome } from "../core/model/outcome.ts";
+import { type Decision, nothingChanged } from "../core/verdict/decision.ts";
 import { lowest, unique } from "../util/lists.ts";
 import type { Coverage } from "./coverage.ts";
 
 export interface PassOutcome extends Outcome {
-  /** The count in the stamp that the pass found. It tells trouble that lasts from the same trouble come again. */
+  cause: CauseLabel;
+  /** The count in the stamp that the pass found. It is part of the key that de-duplicates Events. */
   count?: number;
   /** The pass had something to add to that stamp. */
   stamped?: boolean;
+  /** Only write times say that its pods run old config. */
+  byTimesAlone?: boolean;
 }
 
 export interface PassResult {
   only: Coverage;
-  /** How long it took, once it had its turn. */
+  /** How long it took, once it had the Lease. */
   seconds: number;
   outcomes: PassOutcome[];
   /** Reads that failed before their workloads were known. */
   errors: string[];
   /** When a restart that was put off may be due, by the API server's clock. */
   requeueAt?: number;
-  /** The namespaces with a rollout in flight or a restart owed. A narrower pass must cover them to count the budget. */
+  /** The namespaces with a rollout in flight or a restart pending. A narrower pass must cover them to count the budget. */
   busy: string[];
 }
 
-/** What a pass has to say of the decisions that it `planned`, now that they are `done`. */
-export function summed(
-  { planned, done }: { planned: Decision[]; done: Decision[] },
-  isOurs: (decision: Decision) => boolean,
-  now: number,
+export function toPassResult(
+  decisions: Decision[],
+  isInFilter: (decision: Decision) => boolean,
 ): Pick<PassResult, "outcomes" | "requeueAt" | "busy"> {
-  const stamped = new Set(planned.filter(stampToWrite).map(uidOf));
-  const withStamp = (decision: Decision): PassOutcome => {
-    if (decision.verdict.cause === unchanged) return outcomeOf(decision);
-    const { stampText, uid } = decision.subject.workload;
-    return { ...outcomeOf(decision), count: parseStamp(stampText, now).stamp?.count ?? 0, stamped: stamped.has(uid) };
-  };
-  const ours = done.filter(isOurs);
-  const times = ours.flatMap(({ requeueAt }) => requeueAt ?? []);
-  const busy = done.filter(({ rollout, verdict }) => rollout ?? verdict.outcome === "deferred");
+  const reported = decisions.filter(isInFilter);
+  const times = reported.flatMap(({ requeueAt }) => requeueAt ?? []);
+  const busy = decisions.filter(({ rollout, verdict }) => rollout ?? verdict.outcome === "deferred");
   return {
-    outcomes: ours.map(withStamp),
+    outcomes: reported.map(toOutcome),
     requeueAt: times.length > 0 ? lowest(times, 0) : undefined,
-    busy: unique(busy.map(({ subject }) => subject.workload.namespace)),
+    busy: unique(busy.map(({ workload }) => workload.namespace)),
   };
+}
+
+const unchangedReason = reasonOf(nothingChanged);
+
+export function toOutcome({ workload, verdict, stamp, write, written, rollout, requeueAt }: Decision): PassOutcome {
+  const { kind, namespace, name, uid } = workload;
+  const { outcome, cause, changed, changes, since } = verdict;
+  return {
+    kind: kind.name,
+    namespace,
+    name,
+    uid,
+    apiVersion: kind.resource.apiVersion,
+    outcome,
+    cause: labelOf(cause),
+    reason: verdict === nothingChanged ? unchangedReason : reasonOf(verdict),
+    changed,
+    since,
+    rollout: rollout?.phase,
+    requeueAt,
+    count: stamp?.count ?? 0,
+    stamped: written ?? write !== undefined,
+    byTimesAlone: cause.type === "suspected" || changes?.every(({ how }) => how === "unseen"),
+  };
+}
+
+/** It waits for a rollout, and not for a person or for a time that may be days away. */
+export function isQueued({ cause, requeueAt }: Outcome): boolean {
+  return ["settling", "budget", "after", "deploy-starting"].includes(cause) && requeueAt !== undefined;
+}
+
+export function isRolling({ rollout }: Outcome): boolean {
+  return rollout === "rolling";
 }

@@ -1,6 +1,5 @@
-import { type Outcome, type OutcomeName, suspected, unchanged } from "../core/model/outcome.ts";
-import { outcomeOf } from "../core/verdict/decision.ts";
-import type { Prospect } from "./inspect.ts";
+import { type Outcome, type OutcomeName, unchanged } from "../core/model/outcome.ts";
+import type { PassOutcome } from "./result.ts";
 
 /** A workload as it is, where an outcome says what was done to it. */
 export interface Status extends Outcome {
@@ -10,17 +9,14 @@ export interface Status extends Outcome {
   next: OutcomeName;
 }
 
-export function statusOf({ judged, paced }: Prospect): Status {
-  const outcome = outcomeOf(paced);
-  const status = { ...outcome, next: outcome.outcome };
-  if (["adopted", "restamped"].includes(outcome.outcome)) return { ...status, outcome: "current", cause: unchanged };
+const runsOldConfig: OutcomeName[] = ["restarted", "committed", "notified", "deferred", "stale"];
 
-  const owed = judged.restart !== undefined || ["deferred", "stale"].includes(judged.verdict.outcome);
-  if (!owed || outcome.outcome === "invalid") return status;
-  const byTimesAlone = outcome.cause === suspected || judged.restart?.changes.every(({ how }) => how === "unseen");
-  return {
-    ...status,
-    outcome: outcome.outcome === "blocked" ? "blocked" : "stale",
-    staleness: byTimesAlone ? "suspected" : "known",
-  };
+/** From the outcome of a `previewPass`. */
+export function statusOf(preview: PassOutcome): Status {
+  const { outcome, cause, byTimesAlone } = preview;
+  const status = { ...preview, next: outcome };
+  if (outcome === "adopted" || outcome === "restamped") return { ...status, outcome: "current", cause: unchanged };
+  if (!runsOldConfig.includes(outcome) && cause !== "halted") return status;
+  const staleness = byTimesAlone ? "suspected" : "known";
+  return { ...status, outcome: outcome === "blocked" ? outcome : "stale", staleness };
 }

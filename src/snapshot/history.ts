@@ -9,7 +9,7 @@ import { messageOf } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
 import { type ListScope, parallelLists, type Reader } from "./reader.ts";
 
-export const pods = { apiVersion: "v1", plural: "pods" };
+export const podResource = { apiVersion: "v1", plural: "pods" };
 
 /** Up to this many workloads in a namespace are asked about by their labels. */
 const fewWorkloads = 3;
@@ -24,10 +24,10 @@ interface Batch extends Pick<Query, "namespace" | "labelSelector"> {
   workloads: Workload[];
 }
 
-/** The second snapshot step: the live pods and the revisions of these workloads, by workload UID. */
+/** The live pods and the revisions of these workloads, by workload UID. */
 export async function readHistories(
   reader: Reader,
-  reach: ListScope,
+  listScope: ListScope,
   workloads: Workload[],
 ): Promise<Map<string, History>> {
   const histories = new Map<string, History>(workloads.map(({ uid }) => [uid, {}]));
@@ -42,16 +42,16 @@ export async function readHistories(
   const exclusive = workloads.filter(({ kind, progress }) => kind.runs && progress.exclusive);
   const byKind = [...groupBy(exclusive, ({ kind, namespace }) => `${namespace}/${kind.name}`).values()];
   const steps = [
-    ...batchesOf(traceable, reach).map((batch) => [readBatch, batch] as const),
+    ...batchesOf(traceable, listScope).map((batch) => [readBatch, batch] as const),
     ...byKind.map((some) => [readRuns, { namespace: some[0]!.namespace, workloads: some }] as const),
   ];
   await pMap(steps, read, { concurrency: parallelLists });
   return histories;
 }
 
-function batchesOf(workloads: Workload[], reach: ListScope): Batch[] {
+function batchesOf(workloads: Workload[], listScope: ListScope): Batch[] {
   const byNamespace = groupBy(workloads, ({ namespace }) => namespace);
-  if (!reach.namespaces && byNamespace.size > veryManyNamespaces) return [{ workloads }];
+  if (!listScope.namespaces && byNamespace.size > veryManyNamespaces) return [{ workloads }];
   return [...byNamespace].flatMap(([namespace, some]): Batch[] =>
     some.length > fewWorkloads
       ? [{ namespace, workloads: some }]
@@ -92,7 +92,7 @@ async function readBatch(
   }
   if (owners.size === 0) return;
 
-  const live = await listIfAllowed(reader, { ...where, resource: pods }, (object: PodObject) => {
+  const live = await listIfAllowed(reader, { ...where, resource: podResource }, (object: PodObject) => {
     const history = owners.get(controllerUidOf(object));
     return history && isLive(object) ? { history, pod: toPod(object, history.revisions) } : undefined;
   });

@@ -9,15 +9,18 @@ import { type ListScope, listsFor, parallelLists, type Reader } from "./reader.t
 
 const classes = sourceKinds[kind];
 
-/** Adds to `results` the SecretProviderClasses in demand, each with the versions that its pods have mounted. */
+/** Adds to `results` the SecretProviderClasses that are needed, each with the versions that its pods have mounted. */
 export async function readProviderClasses(
   { api, policy, warnOnce }: Reader,
-  reach: ListScope,
-  demands: Map<string, SourceQuery>,
+  listScope: ListScope,
+  queries: Map<string, SourceQuery>,
   results: Map<string, Sources>,
 ): Promise<void> {
-  const needed = [...demands]
-    .filter(([, demand]) => namesIn(demand, kind).length > 0 || [...demand.openEnded].some((r) => r.kind === kind))
+  const needed = [...queries]
+    .filter(
+      ([, sourceQuery]) =>
+        namesIn(sourceQuery, kind).length > 0 || [...sourceQuery.openEnded].some((r) => r.kind === kind),
+    )
     .map(([namespace]) => namespace);
   if (needed.length === 0) return;
 
@@ -34,15 +37,15 @@ export async function readProviderClasses(
     const objectsIn = groupBy(objects, ({ metadata }) => metadata.namespace);
 
     for (const each of covered) {
-      const demand = demands.get(each)!;
+      const sourceQuery = queries.get(each)!;
       const byClass = groupBy(mountsIn.get(each) ?? [], ({ className }) => className);
       // Where classes cannot be looked up, none is taken to be missing.
-      const assumed = unique([...byClass.keys(), ...namesIn(demand, kind)]).map((name) => ({
+      const assumed = unique([...byClass.keys(), ...namesIn(sourceQuery, kind)]).map((name) => ({
         metadata: { name, namespace: each },
       }));
       for (const object of hasClasses ? (objectsIn.get(each) ?? []) : assumed) {
         const { name } = object.metadata;
-        if (!matchesQuery(demand, { kind, name })) continue;
+        if (!matchesQuery(sourceQuery, { kind, name })) continue;
         results.get(each)!.found.set(sourceId(kind, name), toClassSource(object, byClass.get(name) ?? [], policy));
       }
     }
@@ -54,5 +57,5 @@ export async function readProviderClasses(
       for (const each of covered) results.get(each)!.unreadable.set(kind, messageOf(error));
     });
   };
-  await pMap(listsFor(needed, reach), readOrNote, { concurrency: parallelLists });
+  await pMap(listsFor(needed, listScope), readOrNote, { concurrency: parallelLists });
 }

@@ -36,8 +36,8 @@ export interface ListScope {
 export const manyNamespaces = 20;
 
 /** Where to list so as to cover `needed`. `undefined` is the whole cluster. */
-export function listsFor(needed: string[], reach: ListScope): (string | undefined)[] {
-  return !reach.namespaces && needed.length > manyNamespaces ? [undefined] : needed;
+export function listsFor(needed: string[], listScope: ListScope): (string | undefined)[] {
+  return !listScope.namespaces && needed.length > manyNamespaces ? [undefined] : needed;
 }
 
 export const parallelGets = 16;

@@ -7,7 +7,7 @@ const alwaysServed = ["apps/v1", "batch/v1"];
 
 /**
  * The kind as the cluster serves it, if it does. A list cannot tell: RBAC refuses one before anything looks for the
- * kind. The question is put on every pass, so that a CRD may be installed at any time.
+ * kind. Discovery is read in every pass, so that a CRD may be installed at any time.
  */
 export async function asServed({ api, warnOnce }: Reader, kind: Kind): Promise<Kind | undefined> {
   const { apiVersion } = kind.resource;

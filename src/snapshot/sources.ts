@@ -24,11 +24,11 @@ const worthListing = 16;
 /** Keeps a field selector within the length of URL that proxies accept. */
 const longestSelector = 4000;
 
-interface Reading {
+interface SourceRead {
   reader: Reader;
-  reach: ListScope;
+  listScope: ListScope;
   kind: SourceKind;
-  demands: Map<string, SourceQuery>;
+  queries: Map<string, SourceQuery>;
   results: Map<string, Sources>;
 }
 
@@ -40,59 +40,59 @@ interface Located {
 /** The sources that these workloads need, by namespace. Each is reduced to digests as it arrives. */
 export async function readSources(
   reader: Reader,
-  reach: ListScope,
-  subjects: ManagedWorkload[],
+  listScope: ListScope,
+  workloads: ManagedWorkload[],
 ): Promise<Map<string, Sources>> {
   const kinds = reader.policy.sourceKinds;
-  const byNamespace = [...groupBy(subjects, ({ workload }) => workload.namespace)];
-  const demands = new Map(byNamespace.map(([namespace, some]) => [namespace, sourceQueryOf(some, kinds)]));
+  const byNamespace = [...groupBy(workloads, ({ namespace }) => namespace)];
+  const queries = new Map(byNamespace.map(([namespace, some]) => [namespace, sourceQueryOf(some, kinds)]));
   const results = new Map(byNamespace.map(([namespace]) => [namespace, noSources()]));
   await Promise.all(
     kinds.map((kind) =>
       kind === providerClass
-        ? readProviderClasses(reader, reach, demands, results)
-        : readKind({ reader, reach, kind, demands, results }),
+        ? readProviderClasses(reader, listScope, queries, results)
+        : readKind({ reader, listScope, kind, queries, results }),
     ),
   );
   return results;
 }
 
-async function readKind(reading: Reading): Promise<void> {
-  const { kind, demands } = reading;
-  const namespacesWhere = (test: (demand: SourceQuery) => boolean): string[] =>
-    [...demands].filter(([, demand]) => test(demand)).map(([namespace]) => namespace);
+async function readKind(read: SourceRead): Promise<void> {
+  const { kind, queries } = read;
+  const namespacesWhere = (test: (sourceQuery: SourceQuery) => boolean): string[] =>
+    [...queries].filter(([, sourceQuery]) => test(sourceQuery)).map(([namespace]) => namespace);
   const isSearched = ({ openEnded }: SourceQuery): boolean => [...openEnded].some((rule) => rule.kind === kind);
   const searched = namespacesWhere(isSearched);
-  const named = [...demands].flatMap(([namespace, demand]) =>
-    namesIn(demand, kind).map((name) => ({ namespace, name })),
+  const named = [...queries].flatMap(([namespace, sourceQuery]) =>
+    namesIn(sourceQuery, kind).map((name) => ({ namespace, name })),
   );
 
   if (named.length <= fewSources) {
-    const found = await listDemanded(reading, searched, true, ({ metadata }) => metadata as Located);
+    const found = await listMatching(read, searched, true, ({ metadata }) => metadata as Located);
     const wanted = [...named.filter(({ namespace }) => !searched.includes(namespace)), ...found];
-    if (wanted.length <= fewSources) return readOnly(reading, wanted);
+    if (wanted.length <= fewSources) return readOnly(read, wanted);
   }
-  const needed = namespacesWhere((demand) => isSearched(demand) || namesIn(demand, kind).length > 0);
-  for (const source of await listDemanded(reading, needed, false, (object) => reduce(reading, object))) {
-    keep(reading, source);
+  const needed = namespacesWhere((sourceQuery) => isSearched(sourceQuery) || namesIn(sourceQuery, kind).length > 0);
+  for (const source of await listMatching(read, needed, false, (object) => reduce(read, object))) {
+    keep(read, source);
   }
 }
 
 /** Reads these sources and no others. What a list did not bring, for whatever reason, is asked for by name. */
-async function readOnly(reading: Reading, wanted: Located[]): Promise<void> {
-  const { kind, results } = reading;
+async function readOnly(read: SourceRead, wanted: Located[]): Promise<void> {
+  const { kind, results } = read;
   const crowded = [...groupBy(wanted, ({ namespace }) => namespace)].filter(([, some]) => some.length >= worthListing);
-  await pMap(crowded, ([namespace, some]) => listOnly(reading, namespace, some).catch(() => undefined), {
+  await pMap(crowded, ([namespace, some]) => listOnly(read, namespace, some).catch(() => undefined), {
     concurrency: parallelLists,
   });
   const isOutstanding = ({ namespace, name }: Located): boolean =>
     !results.get(namespace)!.found.has(sourceId(kind, name));
-  await getEach(reading, wanted.filter(isOutstanding));
+  await getEach(read, wanted.filter(isOutstanding));
 }
 
 /** A field selector cannot name several objects, but it can rule out all the others. */
-async function listOnly(reading: Reading, namespace: string, wanted: Located[]): Promise<void> {
-  const { reader, kind } = reading;
+async function listOnly(read: SourceRead, namespace: string, wanted: Located[]): Promise<void> {
+  const { reader, kind } = read;
   const names = new Set(wanted.map(({ name }) => name));
   const query = { resource: sourceKinds[kind], namespace, fieldSelector: withoutHelmReleases(kind) };
   const exclusions = await reader.api.list({ ...query, metadataOnly: true }, ({ metadata: { name } }: SourceObject) =>
@@ -101,17 +101,17 @@ async function listOnly(reading: Reading, namespace: string, wanted: Located[]):
   const fieldSelector = [query.fieldSelector ?? [], exclusions].flat().join(",");
   if (fieldSelector.length > longestSelector) return;
   const found = await reader.api.list({ ...query, fieldSelector }, (object: SourceObject) =>
-    names.has(object.metadata.name) ? reduce(reading, object) : undefined,
+    names.has(object.metadata.name) ? reduce(read, object) : undefined,
   );
-  for (const source of found) keep(reading, source);
+  for (const source of found) keep(read, source);
 }
 
-async function getEach(reading: Reading, wanted: Located[]): Promise<void> {
-  const { reader, kind, results } = reading;
+async function getEach(read: SourceRead, wanted: Located[]): Promise<void> {
+  const { reader, kind, results } = read;
   const get = async ({ namespace, name }: Located): Promise<void> => {
     try {
       const object = await reader.api.get<SourceObject>({ resource: sourceKinds[kind], namespace, name });
-      if (object) keep(reading, reduce(reading, object));
+      if (object) keep(read, reduce(read, object));
     } catch (error) {
       results.get(namespace)!.unreadable.set(sourceId(kind, name), messageOf(error));
     }
@@ -119,37 +119,37 @@ async function getEach(reading: Reading, wanted: Located[]): Promise<void> {
   await pMap(wanted, get, { concurrency: parallelGets });
 }
 
-async function listDemanded<R>(
-  { reader, reach, kind, demands, results }: Reading,
+async function listMatching<R>(
+  { reader, listScope, kind, queries, results }: SourceRead,
   namespaces: string[],
   metadataOnly: boolean,
   convert: (object: SourceObject) => R,
 ): Promise<R[]> {
   const fieldSelector = withoutHelmReleases(kind);
-  const ifDemanded = (object: SourceObject): R | undefined => {
+  const ifMatching = (object: SourceObject): R | undefined => {
     const { namespace = "", name, labels } = object.metadata;
-    const demand = demands.get(namespace);
-    return demand && matchesQuery(demand, { kind, name, labels }) ? convert(object) : undefined;
+    const sourceQuery = queries.get(namespace);
+    return sourceQuery && matchesQuery(sourceQuery, { kind, name, labels }) ? convert(object) : undefined;
   };
   const list = (namespace: string | undefined): Promise<R[]> =>
     reader.api
-      .list({ resource: sourceKinds[kind], namespace, fieldSelector, metadataOnly }, ifDemanded)
+      .list({ resource: sourceKinds[kind], namespace, fieldSelector, metadataOnly }, ifMatching)
       .catch((error: unknown) => {
         for (const each of namespace ? [namespace] : namespaces) {
           results.get(each)!.unreadable.set(kind, messageOf(error));
         }
         return [];
       });
-  return (await pMap(listsFor(namespaces, reach), list, { concurrency: parallelLists })).flat();
+  return (await pMap(listsFor(namespaces, listScope), list, { concurrency: parallelLists })).flat();
 }
 
-function reduce({ reader, kind, demands }: Reading, object: SourceObject): Source {
+function reduce({ reader, kind, queries }: SourceRead, object: SourceObject): Source {
   const { namespace = "", name } = object.metadata;
-  const keySets = demands.get(namespace)!.named.get(sourceId(kind, name)) ?? [];
+  const keySets = queries.get(namespace)!.named.get(sourceId(kind, name)) ?? [];
   const { keys, sourceSelector } = reader.policy;
   return toSource(kind, object, keySets, { keys, sourceSelector, stateNamespace: reader.stateNamespace });
 }
 
-function keep({ results }: Reading, source: Source): void {
+function keep({ results }: SourceRead, source: Source): void {
   results.get(source.namespace)!.found.set(sourceId(source.kind, source.name), source);
 }

@@ -1,49 +1,49 @@
 import pMap from "p-map";
 import type { KubeObject } from "../core/model/objects.ts";
 import { formatSelector } from "../core/model/selector.ts";
-import { type Kind, type Lender, pathOf } from "../core/model/workload.ts";
+import { type Kind, pathOf, type TemplateRef } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { isForbidden, UnreachableError } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { compareText } from "../util/lists.ts";
+import { converter, type Converter, withReferencedTemplate } from "./convert.ts";
 import { type ListScope, parallelGets, parallelLists, type Reader } from "./reader.ts";
 import { asServed } from "./served.ts";
-import { type Converter, converter, withBorrowedTemplate } from "./subjects.ts";
 
 export interface Workloads {
-  subjects: ManagedWorkload[];
+  workloads: ManagedWorkload[];
   /** Reads that failed. The workloads behind them are unknown, so they have no outcome. */
   errors: string[];
 }
 
-export interface Wanted {
+export interface WorkloadAddress {
   kind: Kind;
   namespace: string;
   name: string;
 }
 
-/** An object that cannot be judged until its lender has been read. */
-interface Borrower {
+/** A Rollout with a `workloadRef`, which cannot be judged until the object that it names has been read. */
+interface Referrer {
   kind: Kind;
   object: KubeObject;
-  lender: Lender;
+  target: TemplateRef;
 }
 
-/** The workloads in reach that opted in. */
-export async function readWorkloads(reader: Reader, reach: ListScope): Promise<Workloads> {
+/** The workloads in scope that opted in. */
+export async function readWorkloads(reader: Reader, listScope: ListScope): Promise<Workloads> {
   const { api, policy, scope } = reader;
-  if (scope.workloads) return readNamed(reader, reach);
+  if (scope.workloads) return readNamed(reader, listScope);
 
   const errors: string[] = [];
   const forbidden = new Set<string>();
-  const toSubject = converter(reader);
+  const convert = converter(reader);
   const labelSelector = scope.workloadSelector && formatSelector(scope.workloadSelector);
-  const list = ({ kind, namespace }: { kind: Kind; namespace?: string }): Promise<(ManagedWorkload | Borrower)[]> =>
+  const list = ({ kind, namespace }: { kind: Kind; namespace?: string }): Promise<(ManagedWorkload | Referrer)[]> =>
     api
       .list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) => {
-        if (!reach.includes(object.metadata.namespace ?? "")) return undefined;
-        const lender = kind.borrowing?.lenderOf(object);
-        return lender ? { kind, object, lender } : toSubject(kind, object);
+        if (!listScope.includes(object.metadata.namespace ?? "")) return undefined;
+        const target = kind.workloadRef?.targetOf(object);
+        return target ? { kind, object, target } : convert(kind, object);
       })
       .catch((error: unknown) => {
         if (!kind.optional || !isForbidden(error)) return noted(error, errors);
@@ -53,68 +53,70 @@ export async function readWorkloads(reader: Reader, reach: ListScope): Promise<W
 
   const served = policy.kinds.map((kind) => asServed(reader, kind).catch((error: unknown) => noted(error, errors)));
   const kinds = (await Promise.all(served)).flatMap((kind) => kind ?? []);
-  const lists = (reach.namespaces ?? [undefined]).flatMap((namespace) => kinds.map((kind) => ({ kind, namespace })));
+  const lists = (listScope.namespaces ?? [undefined]).flatMap((namespace) =>
+    kinds.map((kind) => ({ kind, namespace })),
+  );
   const found = (await pMap(lists, list, { concurrency: parallelLists * 2 })).flat();
   if (forbidden.size > 0) {
     const plurals = [...forbidden].sort(compareText).join(",");
     reader.warnOnce(`passing over ${plurals}, which Restamp may not list; allow it, or set --ignored-workload-types`);
   }
-  return { subjects: await withBorrowers(reader, found, toSubject, errors), errors };
+  return { workloads: await withReferrers(reader, found, convert, errors), errors };
 }
 
 /** `undefined` when it is gone or has opted out. */
-export async function rereadWorkload(reader: Reader, wanted: Wanted): Promise<ManagedWorkload | undefined> {
+export async function rereadWorkload(reader: Reader, wanted: WorkloadAddress): Promise<ManagedWorkload | undefined> {
   const object = await readOne(reader, wanted);
   return object && converter(reader)(wanted.kind, object);
 }
 
-async function readOne({ api }: Reader, { kind, namespace, name }: Wanted): Promise<KubeObject | undefined> {
+async function readOne({ api }: Reader, { kind, namespace, name }: WorkloadAddress): Promise<KubeObject | undefined> {
   const object = await api.get<KubeObject>({ resource: kind.resource, namespace, name });
-  return object && withBorrowedTemplate(api, kind, object);
+  return object && withReferencedTemplate(api, kind, object);
 }
 
-/** A lender with no pods of its own is left to its borrower, so that one change is not acted on twice. */
-async function withBorrowers(
+/** A referenced object with no pods of its own is left to the Rollout that names it, so that one change gives one restart. */
+async function withReferrers(
   { api }: Reader,
-  found: (ManagedWorkload | Borrower)[],
-  toSubject: Converter,
+  found: (ManagedWorkload | Referrer)[],
+  convert: Converter,
   errors: string[],
 ): Promise<ManagedWorkload[]> {
-  const lent = new Set<string>();
-  const resolve = async ({ kind, object, lender }: Borrower): Promise<ManagedWorkload[]> => {
-    const subject = toSubject(kind, await withBorrowedTemplate(api, kind, object));
-    if (subject) lent.add(`${object.metadata.namespace}/${lender.resource.plural}/${lender.name}`);
-    return subject ? [subject] : [];
+  const referenced = new Set<string>();
+  const resolve = async ({ kind, object, target }: Referrer): Promise<ManagedWorkload[]> => {
+    const workload = convert(kind, await withReferencedTemplate(api, kind, object));
+    if (workload) referenced.add(`${object.metadata.namespace}/${target.resource.plural}/${target.name}`);
+    return workload ? [workload] : [];
   };
-  const borrowers = await pMap(
-    found.filter((each) => "lender" in each),
+  const referrers = await pMap(
+    found.filter((each) => "target" in each),
     (each) => resolve(each).catch((error: unknown) => noted(error, errors)),
     { concurrency: parallelGets },
   );
-  const onlyLends = ({ workload: { kind, namespace, name, progress } }: ManagedWorkload): boolean =>
-    progress.wanted === 0 && lent.has(`${namespace}/${kind.resource.plural}/${name}`);
-  return [...found.filter((each) => "workload" in each).filter((each) => !onlyLends(each)), ...borrowers.flat()];
+  const isOnlyTemplate = ({ kind, namespace, name, progress }: ManagedWorkload): boolean =>
+    progress.wanted === 0 && referenced.has(`${namespace}/${kind.resource.plural}/${name}`);
+  return [...found.filter((each) => "uid" in each).filter((each) => !isOnlyTemplate(each)), ...referrers.flat()];
 }
 
-async function readNamed(reader: Reader, reach: ListScope): Promise<Workloads> {
+async function readNamed(reader: Reader, listScope: ListScope): Promise<Workloads> {
   const errors: string[] = [];
-  const toSubject = converter(reader);
-  const wanted = reach.namespaces!.flatMap((namespace) =>
+  const convert = converter(reader);
+  const wanted = listScope.namespaces!.flatMap((namespace) =>
     reader.scope.workloads!.map((ref) => ({ ...ref, namespace })),
   );
-  const read = async ({ kind: asked, namespace, name }: Wanted): Promise<ManagedWorkload[]> => {
+  const read = async ({ kind: asked, namespace, name }: WorkloadAddress): Promise<ManagedWorkload[]> => {
     const path = pathOf({ kind: asked.name, namespace, name });
     const kind = await asServed(reader, asked);
     const object = kind && (await readOne(reader, { kind, namespace, name }));
     if (!object) throw new Error(`${path} does not exist`);
-    const subject = toSubject(kind, object);
-    if (!subject) reader.warnOnce(`${path} has not opted in, so there is nothing to do for it`);
-    return subject ? [subject] : [];
+    const workload = convert(kind, object);
+    if (!workload) reader.warnOnce(`${path} has not opted in, so there is nothing to do for it`);
+    return workload ? [workload] : [];
   };
   const found = await pMap(wanted, (each) => read(each).catch((error: unknown) => noted(error, errors)), {
     concurrency: parallelGets,
   });
-  return { subjects: found.flat(), errors };
+  return { workloads: found.flat(), errors };
 }
 
 /** With the server gone there is no point in going on. */

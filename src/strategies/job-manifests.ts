@@ -1,9 +1,8 @@
 import * as v from "valibot";
-import { type CronJob, cronJob, type Job, job } from "../core/kinds/batch.ts";
+import { type CronJob, cronJob, job, type Job } from "../core/kinds/batch.ts";
 import { recreatesKey } from "../core/model/names.ts";
 import { without } from "../core/model/objects.ts";
 import { fingerprintOf } from "../core/stamp/digest.ts";
-import type { Stamp } from "../core/stamp/schema.ts";
 
 const head = { apiVersion: job.resource.apiVersion, kind: job.name };
 
@@ -13,12 +12,12 @@ const tracking =
 /** The API server derives these labels from a Job's own UID and name. */
 const generated = /^(batch\.kubernetes\.io\/)?(controller-uid|job-name)$/;
 
-/** The Job that a CronJob runs for one restart. It has no TTL yet, so that it stays as proof until the stamp knows. */
-export function runOf({ metadata, spec: { jobTemplate } }: CronJob, { count, rollout }: Stamp): Job {
+/** The Job that a CronJob runs for one restart. It has no TTL yet, so that it stays until the stamp has recorded it. */
+export function runOf({ metadata, spec: { jobTemplate } }: CronJob, count: number, requestedAt: number): Job {
   const { name, uid = "" } = metadata;
   const isTracking = (key: string): boolean => tracking.test(key);
   // A wiped stamp counts from one again, so the count alone could name a Job that has already run.
-  const mark = Buffer.from(fingerprintOf([[uid, `${count} ${rollout?.at}`]]), "base64url").toString("hex", 0, 4);
+  const mark = Buffer.from(fingerprintOf([[uid, `${count} ${requestedAt}`]]), "base64url").toString("hex", 0, 4);
   return {
     ...head,
     metadata: {
@@ -54,7 +53,7 @@ export function copyNameOf({ name, uid }: Original): string {
 }
 
 /** A suspended Job with everything that `from` was given, and nothing that the cluster added. */
-export function standIn(from: Job, name: string): Job {
+export function suspendedCopy(from: Job, name: string): Job {
   const { metadata, spec } = from;
   const isGenerated = (key: string): boolean => !spec.manualSelector && generated.test(key);
   const labels = without(spec.template.metadata?.labels, isGenerated);

@@ -1,27 +1,43 @@
-import { type CronJob, type Job, job } from "../core/kinds/batch.ts";
+import { type CronJob, job, type Job } from "../core/kinds/batch.ts";
 import { recreatesKey } from "../core/model/names.ts";
-import type { Address, Api } from "../kube/api.ts";
+import type { Address } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
-import { type Begun, type Intent, markBegun, readIntent, unlessDone } from "./intent.ts";
-import { copyNameOf, originalOf, runOf, standIn } from "./job-manifests.ts";
+import { copyNameOf, originalOf, runOf, suspendedCopy } from "./job-manifests.ts";
+import { markStarted, readRequest, type RestartRequest, secondStep, type Started, unlessDone } from "./steps.ts";
+import type { Strategy, StrategyContext } from "./strategy.ts";
 
 const { resource } = job;
 
-/** The Job's name is fixed by the stamp, so that trying again makes no second one. */
-export async function startJob(api: Api, intent: Intent<CronJob>): Promise<Begun> {
-  const namespace = intent.address.namespace!;
-  const run = runOf(intent.object, intent.stamp);
-  await api.create(resource, namespace, run).catch(unlessDone);
-  const begun = await markBegun(api, intent);
+export const startJobStrategy: Strategy = {
+  name: "start-job",
+  replacedBy: "nobody",
+  twoStep: true,
+  steps: secondStep(startJob),
+};
 
-  const { ttlSecondsAfterFinished } = intent.object.spec.jobTemplate.spec;
+export const recreateJobStrategy: Strategy = {
+  name: "recreate",
+  replacedBy: "nobody",
+  twoStep: true,
+  steps: secondStep(recreateJob),
+};
+
+/** The Job's name is fixed by the stamp, so that trying again makes no second one. */
+async function startJob(request: RestartRequest<CronJob>, context: StrategyContext): Promise<Started> {
+  const { api } = context;
+  const { namespace, object, stamp, rollout } = request;
+  const run = runOf(object, stamp.count, rollout.at);
+  await api.create(resource, namespace, run).catch(unlessDone);
+  const started = await markStarted(request, context);
+
+  const { ttlSecondsAfterFinished } = object.spec.jobTemplate.spec;
   if (ttlSecondsAfterFinished !== undefined) {
     // A Job that never gets its TTL is still cleared away, by the CronJob's history limits.
     await api
       .patch({ resource, namespace, name: run.metadata.name }, { spec: { ttlSecondsAfterFinished } })
       .catch((error: unknown) => isForbidden(error) || unlessDone(error));
   }
-  return begun;
+  return started;
 }
 
 /**
@@ -33,11 +49,14 @@ export async function startJob(api: Api, intent: Intent<CronJob>): Promise<Begun
  *   4. delete the copy
  *   5. resume it
  *
- * At every moment one of the three exists with the intent in its stamp, and nothing runs until the copy is gone. So a
+ * At every moment one of the three exists with the request in its stamp, and nothing runs until the copy is gone. So a
  * pass that dies anywhere leaves the next one enough to finish, and no way to run the Job twice.
  */
-export async function recreateJob(api: Api, { address, object }: Intent<Job>): Promise<Begun> {
-  const namespace = address.namespace!;
+async function recreateJob(
+  { kind, namespace, object }: RestartRequest<Job>,
+  context: StrategyContext,
+): Promise<Started> {
+  const { api } = context;
   const at = (name: string): Address => ({ resource, namespace, name });
   const original = originalOf(object);
   const [home, copy] = [original.name, copyNameOf(original)];
@@ -45,7 +64,7 @@ export async function recreateJob(api: Api, { address, object }: Intent<Job>): P
     api.delete(at(name), { uid, propagationPolicy: "Background" }).catch(unlessDone);
 
   const create = async (name: string): Promise<void> => {
-    await api.create(resource, namespace, standIn(object, name));
+    await api.create(resource, namespace, suspendedCopy(object, name));
     // A create gives every field to its caller, and Helm's next server-side apply would then be refused.
     const managedFields = object.metadata.managedFields?.filter(({ subresource }) => !subresource);
     if (managedFields?.length) await api.patch(at(name), { metadata: { managedFields } });
@@ -62,7 +81,10 @@ export async function recreateJob(api: Api, { address, object }: Intent<Job>): P
   await remove(copy);
 
   // Someone else may have taken the name meanwhile, as a GitOps tool does. Their Job has the new config too.
-  const intent = await readIntent<Job>(api, at(home));
-  if (!intent || originalOf(intent.object).uid !== original.uid) return undefined;
-  return markBegun(api, intent, { annotations: { [recreatesKey]: null }, spec: { suspend: original.suspend } });
+  const request = await readRequest<Job>({ kind, namespace, name: home }, context);
+  if (!request || originalOf(request.object).uid !== original.uid) return undefined;
+  return markStarted(request, context, {
+    metadata: { annotations: { [recreatesKey]: null } },
+    spec: { suspend: original.suspend },
+  });
 }

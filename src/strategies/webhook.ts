@@ -1,57 +1,52 @@
-import pMap from "p-map";
 import { idOf } from "../core/model/workload.ts";
 import { abandon, type Decision } from "../core/verdict/decision.ts";
 import { groupBy } from "../util/lists.ts";
-import { post } from "../util/post.ts";
-import type { Courier, Delivery } from "./courier.ts";
+import type { Step, Strategy, WebhookSettings } from "./strategy.ts";
 
 /** Notifies instead of restarting: one POST for each change. A stamp moves only after a 2xx. */
-export function webhookCourier(url: URL, proxy?: URL): Courier {
-  return { review, startPass: () => deliveryTo(url, proxy) };
-}
+export const webhookStrategy: Strategy = {
+  name: "webhook",
+  replacedBy: "nobody",
+  outcome: "notified",
+  steps: ({ webhook }) => ({ beforeWrite: webhook && notifier(webhook) }),
+};
 
-function review(decision: Decision): Decision {
-  const { restart, stamp, verdict } = decision;
-  if (!restart || !stamp) return decision;
-  return {
-    ...decision,
-    verdict: { ...verdict, outcome: "notified" },
-    // What becomes of the pods is the receiver's business.
-    stamp: { ...stamp, old: undefined, rollout: undefined },
-    restart: { ...restart, via: "webhook" },
-  };
-}
+const parallelPosts = 4;
 
-function deliveryTo(url: URL, proxy: URL | undefined): Delivery {
-  // After a conflict on the stamp a workload comes round again. A receiver that edits the workload causes one.
-  const told = new Set<string>();
-  const newsOf = ({ subject, restart }: Decision): string => `${subject.workload.uid} ${restart!.token.hash}`;
+function notifier({ url, proxy }: WebhookSettings): Step {
+  // A receiver that edits the workload causes a conflict on the stamp, and the workload then comes in a second batch.
+  const sent = new Set<string>();
+  const dedupeKey = ({ workload, restart }: Decision): string => `${workload.uid} ${restart!.token.hash}`;
 
-  return async (round) => {
-    const failures = new Map<Decision, string>();
+  return async (batch) => {
+    const [{ default: pMap }, { post }] = await Promise.all([import("p-map"), import("../util/post.ts")]);
+    const errors = new Map<Decision, string>();
     const send = async (some: Decision[]): Promise<void> => {
-      const failure = await post(url, { contentType: "application/json", body: JSON.stringify(bodyOf(some)) }, proxy);
+      const error = await post(url, { contentType: "application/json", body: JSON.stringify(bodyOf(some)) }, proxy);
       for (const decision of some) {
-        if (failure) failures.set(decision, `${decision.verdict.reason}, but the webhook failed: ${failure}`);
-        else told.add(newsOf(decision));
+        if (error) errors.set(decision, error);
+        else sent.add(dedupeKey(decision));
       }
     };
-    const untold = round.filter((decision) => decision.restart && !told.has(newsOf(decision)));
-    await pMap(groupBy(untold, changeOf).values(), send, { concurrency: 4 });
-    return round.map((each) => (failures.has(each) ? abandon(each, "failed", "webhook", failures.get(each)!) : each));
+    const unsent = batch.filter((decision) => decision.restart && !sent.has(dedupeKey(decision)));
+    await pMap(groupBy(unsent, changeOf).values(), send, { concurrency: parallelPosts });
+    return batch.map((decision) => {
+      const error = errors.get(decision);
+      return error ? abandon(decision, "failed", { type: "webhook", error }) : decision;
+    });
   };
 }
 
-function changeOf({ subject, verdict }: Decision): string {
-  return `${subject.workload.namespace} ${verdict.changed.toSorted().join(" ")}`;
+function changeOf({ workload, verdict }: Decision): string {
+  return `${workload.namespace} ${verdict.changed.toSorted().join(" ")}`;
 }
 
 function bodyOf(decisions: Decision[]): object {
   return {
-    // All that Reloader sends, which a receiver may be looking for.
+    // This field is all that Reloader sends, and a receiver may be looking for it.
     webhook: "update successful",
-    namespace: decisions[0]!.subject.workload.namespace,
+    namespace: decisions[0]!.workload.namespace,
     sources: decisions[0]!.verdict.changed,
-    workloads: decisions.map(({ subject }) => idOf(subject.workload)),
+    workloads: decisions.map(({ workload }) => idOf(workload)),
   };
 }

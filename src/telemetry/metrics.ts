@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../core/model/outcome.ts";
 import type { RequestRecord } from "../kube/http.ts";
 import { byNamespace, renew } from "../reconcile/coverage.ts";
-import type { PassResult } from "../reconcile/result.ts";
+import type { PassOutcome, PassResult } from "../reconcile/result.ts";
 import { second } from "../util/duration.ts";
 import { groupBy } from "../util/lists.ts";
 import { lastSuccessName } from "./export.ts";
@@ -100,7 +100,7 @@ export class Metrics {
     return this.#registry.metrics();
   }
 
-  #count(outcomes: Outcome[]): void {
+  #count(outcomes: PassOutcome[]): void {
     for (const [labels, count] of tally(outcomes)) this.#outcomes.inc(labels, count);
     for (const outcome of outcomes.filter((each) => isReload(each) || isFailedReload(each))) {
       const success = String(isReload(outcome));

@@ -6,6 +6,8 @@ import { ApiError } from "../../src/kube/errors.ts";
 import type { Context } from "../../src/reconcile/context.ts";
 import { pass } from "../../src/reconcile/pass.ts";
 import type { PassResult } from "../../src/reconcile/result.ts";
+import { openLiveView } from "../../src/snapshot/view.ts";
+import { annotationStore } from "../../src/state/stamp-store.ts";
 import type { World } from "./world.ts";
 
 const appKinds = ["Deployment", "StatefulSet", "DaemonSet"];
@@ -28,6 +30,8 @@ export function contextFor({ api, namespace }: World, flags: string[] = [], hasK
   const limited = Object.assign(bound(api), { create: forbidden, replace: forbidden });
   return {
     api: limited,
+    openView: openLiveView,
+    stamps: annotationStore(limited),
     policy: policyFor(flags),
     scope: { namespaces: [namespace], ignoredNamespaces: [] },
     stateNamespace: namespace,
@@ -63,7 +67,7 @@ export class SteppedPass {
           return reply;
         }),
     };
-    void pass({ ...context, api: gated })
+    void pass({ ...context, api: gated, stamps: annotationStore(gated) })
       .then((result) => (this.result = result))
       .catch((error) => (this.crash = error instanceof ApiError && error.status === 500 ? undefined : error))
       .finally(() => ((this.over = true), this.wake()));

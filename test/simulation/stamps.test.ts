@@ -1,17 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { formatStamp, parseStamp } from "../../src/core/stamp/schema.ts";
+import { decodeStamp, encodeStamp, stampIn } from "../../src/core/stamp/codec.ts";
 import { pass } from "../../src/reconcile/pass.ts";
 import { configMap, deployment, secret } from "../support/objects.ts";
 import { patience, runs } from "../support/property-runs.ts";
 import { garbage, slipsIn } from "../support/random-text.ts";
 import { histories } from "./history.ts";
-import { contextFor } from "./passes.ts";
+import { contextFor, policyFor } from "./passes.ts";
 import { play } from "./play.ts";
 import { simulatedWorld } from "./simulated/world.ts";
 import { damagedStamps } from "./stamps.ts";
 
 const stampKey = "restamp.io/stamp";
+const decode = (text: string, now: number) => stampIn(decodeStamp(text, { now, policy: policyFor() }));
 
 test("every stamp that a history leaves reads back as the same text", { timeout: patience }, async () => {
   const property = fc.asyncProperty(histories(20), async (history) => {
@@ -20,7 +21,7 @@ test("every stamp that a history leaves reads back as the same text", { timeout:
       for (const text of Object.values(workloads).flatMap(
         ({ object }) => object.metadata.annotations[stampKey] ?? [],
       )) {
-        expect(formatStamp(parseStamp(text, at).stamp!)).toBe(text);
+        expect(encodeStamp(decode(text, at)!)).toBe(text);
       }
     }
   });
@@ -32,8 +33,8 @@ test("any text is no stamp, a newer one, or a stamp that can be written again", 
   let readable = 0;
   const texts = fc.oneof(damagedStamps(now), slipsIn(damagedStamps(now), [...'{}[]",:0-']), fc.json(), garbage);
   const property = fc.property(texts, (text) => {
-    const { stamp } = parseStamp(text, now);
-    if (stamp) expect(parseStamp(formatStamp(stamp), now)).toEqual({ stamp });
+    const stamp = decode(text, now);
+    if (stamp) expect(encodeStamp(decode(encodeStamp(stamp), now)!)).toBe(encodeStamp(stamp));
     readable += Number(stamp !== undefined);
   });
   fc.assert(property, runs(1500));
@@ -87,7 +88,7 @@ test(
       await expectPass("current");
       await write("2");
       await expectPass("restarted");
-      // Old pods, a rollout and a restart that is owed, all at once.
+      // Old pods, a rollout and a restart that is pending, all at once.
       await write("3", names.slice(-1));
       await expectPass("deferred", "--cooldown=1h");
     });

@@ -6,9 +6,13 @@ import { dependenciesOf } from "../../src/core/selection/dependencies.ts";
 import { workloadParser } from "../../src/core/selection/managed-workload.ts";
 import { sourceQueryOf } from "../../src/core/selection/source-query.ts";
 import { toSource } from "../../src/core/stamp/source.ts";
-import { stampToWrite } from "../../src/core/verdict/decision.ts";
-import { judge } from "../../src/core/verdict/verdict.ts";
-import { deployment, type KubeObject, type WorkloadOptions } from "./objects.ts";
+import { chooseAction } from "../../src/core/verdict/action.ts";
+import { nextState } from "../../src/core/verdict/decision.ts";
+import { diff, select } from "../../src/core/verdict/drift.ts";
+import { findStalePods } from "../../src/core/verdict/stale-pods.ts";
+import { toOutcome } from "../../src/reconcile/result.ts";
+import type { KubeObject } from "./control-plane/api.ts";
+import { deployment, type WorkloadOptions } from "./objects.ts";
 
 export const start = Date.parse("2030-01-07T12:00:00Z");
 const healthy = { replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
@@ -111,37 +115,40 @@ export class Scene {
   /** The sources in use, each with its keys if they are narrowed. */
   used(actor: Actor, ...args: string[]): string[] {
     const policy = policyFrom(...args);
-    const { subject, sources } = this.read(actor, policy);
-    const used = subject ? dependenciesOf(subject, sources!, policy).filter(({ standing }) => standing === "used") : [];
+    const { workload, sources } = this.read(actor, policy);
+    const used = workload ? dependenciesOf(workload, sources!, policy).filter(({ status }) => status === "used") : [];
     return used.map(({ id, keys }) => (keys ? `${id}[${keys}]` : id)).sort();
   }
 
   read(actor: Actor, policy = policyFrom()) {
-    const { managed: subject, warnings } = workloadParser(policy)(policy.kinds[0]!, actor.object as any);
-    if (!subject) return { warnings };
-    const { named } = sourceQueryOf([subject], policy.sourceKinds);
+    const { managed: workload, warnings } = workloadParser(policy)(policy.kinds[0]!, actor.object as any);
+    if (!workload) return { warnings };
+    const { named } = sourceQueryOf([workload], policy.sourceKinds);
     const sources = noSources();
     for (const object of this.objects.values()) {
       const id = `${object.kind}/${object.metadata.name}`;
-      if (object.metadata.namespace !== subject.workload.namespace) continue;
+      if (object.metadata.namespace !== workload.namespace) continue;
       sources.found.set(id, toSource(object.kind as any, object as any, named.get(id) ?? [], policy));
     }
-    return { subject, sources, warnings };
+    return { workload, sources, warnings };
   }
 
   /** Judges, paces and writes the stamps. The verdicts come in the order of `actors`. */
   pass(...args: string[]) {
-    const circumstances = { policy: policyFrom(...args), now: this.now, key: this.key, installedAt: this.installedAt };
+    const context = { policy: policyFrom(...args), now: this.now, key: this.key, installedAt: this.installedAt };
     const plan = this.actors.map((actor) => {
-      const { subject, sources } = this.read(actor, circumstances.policy);
-      return judge(subject!, sources!, circumstances, { pods: actor.pods, revisions: [] })!;
+      const { workload, sources } = this.read(actor, context.policy);
+      const found = diff(select(workload!, sources!, context.policy), workload!.stampText, context);
+      return chooseAction(findStalePods(found, { pods: actor.pods, revisions: [] }, context), context);
     });
-    return pace(plan, circumstances).map((decision, index) => {
-      const [actor, stamp] = [this.actors[index]!, stampToWrite(decision)];
-      if (stamp) actor.annotate({ "restamp.io/stamp": stamp });
-      if (decision.restart) actor.object.status = { ...healthy, updatedReplicas: 0 };
-      return { ...decision.verdict, wrote: stamp !== undefined, requeueAt: decision.requeueAt };
-    });
+    return pace(plan, context)
+      .map(nextState)
+      .map((decision, index) => {
+        const [actor, stamp] = [this.actors[index]!, decision.write?.text];
+        if (stamp) actor.annotate({ "restamp.io/stamp": stamp });
+        if (decision.restart) actor.object.status = { ...healthy, updatedReplicas: 0 };
+        return { ...toOutcome(decision), wrote: stamp !== undefined };
+      });
   }
 
   outcomes(...args: string[]): string[] {

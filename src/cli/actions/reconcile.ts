@@ -1,5 +1,5 @@
 import { flapping } from "../../core/pacing/not-before.ts";
-import { hookFocus, hookName } from "../../reconcile/hook-scope.ts";
+import { hookFilter, hookName } from "../../reconcile/hook-scope.ts";
 import { passUntilDone, type Run } from "../../reconcile/repeat.ts";
 import type { PassResult } from "../../reconcile/result.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
@@ -37,15 +37,15 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
 
 function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metrics?: Metrics): Promise<Run> {
   const { options } = invocation;
-  const manner = { dryRun, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
-  return withCluster(invocation, manner, (context) =>
+  const passOptions = { dryRun, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
+  return withCluster(invocation, passOptions, (context) =>
     withNotifier(invocation, context, { longRunning: false }, async (notifier) => {
-      const focus = hookName(options) ? await hookFocus(options, context) : undefined;
+      const filter = hookName(options) ? await hookFilter(options, context) : undefined;
       const onPass = (result: PassResult): void => {
         metrics?.passed(result);
         notifier.notify(result);
       };
-      return passUntilDone({ ...context, focus }, { timeout: options.wait ? options.timeout : undefined, onPass });
+      return passUntilDone({ ...context, filter }, { timeout: options.wait ? options.timeout : undefined, onPass });
     }),
   );
 }

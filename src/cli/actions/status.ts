@@ -1,4 +1,4 @@
-import { inspect } from "../../reconcile/inspect.ts";
+import { previewPass } from "../../reconcile/pass.ts";
 import { statusOf } from "../../reconcile/status.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { outcomeJson } from "../../report/outcomes.ts";
@@ -10,13 +10,16 @@ import { withCluster } from "../with-cluster.ts";
 
 export async function status(invocation: Invocation<StatusOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
-  const { prospects, errors, now } = await withCluster(invocation, { dryRun: true }, inspect);
+  const { errors, now, ...result } = await withCluster(invocation, { dryRun: true }, async (context) => ({
+    ...(await previewPass(context)),
+    now: context.api.now(),
+  }));
   progress(undefined);
 
-  const outcomes = prospects.map(statusOf);
-  if (options.output === "json")
+  const outcomes = result.outcomes.map(statusOf);
+  if (options.output === "json") {
     io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}, statusFields));
-  else if (outcomes.length > 0 || errors.length === 0) io.stdout.write(statusText(outcomes, now, isColoured(io)));
+  } else if (outcomes.length > 0 || errors.length === 0) io.stdout.write(statusText(outcomes, now, isColoured(io)));
   for (const error of errors) log.error(error);
   return exitCodeOf({ outcomes, errors }, options);
 }

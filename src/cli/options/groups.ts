@@ -1,5 +1,5 @@
 import { connection, scope } from "./cluster.ts";
-import { couriers, writeBack } from "./couriers.ts";
+import { webhook, writeBack } from "./delegates.ts";
 import { gitAccess } from "./git.ts";
 import { pacing } from "./pacing.ts";
 import { reloader } from "./reloader.ts";
@@ -11,7 +11,7 @@ export const passGroups = [
   selection,
   verdict,
   pacing,
-  couriers,
+  webhook,
   writeBack,
   gitAccess,
   reloader,

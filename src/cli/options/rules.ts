@@ -1,5 +1,6 @@
 import { parseCustomKind } from "../../core/kinds/custom.ts";
-import { strategies } from "../../core/model/policy.ts";
+import { selectableNames } from "../../core/model/strategy.ts";
+import { strategies } from "../../strategies/table.ts";
 import { parseDuration } from "../../util/duration.ts";
 import { parseChoice } from "../../util/scalars.ts";
 import { selector } from "./cluster.ts";
@@ -39,6 +40,6 @@ export const verdict = {
       "1h",
       "How recent a write must be to restart a workload that has no stamp yet",
     ),
-    reloadStrategy: choice(strategies, "How to restart"),
+    reloadStrategy: choice(selectableNames(strategies), "How to restart"),
   },
 };

@@ -1,5 +1,5 @@
 import { parseBoolean } from "../../util/scalars.ts";
-import { parseHttpUrl } from "./couriers.ts";
+import { parseHttpUrl } from "./delegates.ts";
 import { type Option, optional, toggle, value } from "./option.ts";
 
 /** Reloader's variables often come from a Secret, with a line break at the end. */

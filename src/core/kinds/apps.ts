@@ -46,6 +46,7 @@ const controllerRevisions: Kind["revisions"] = {
 
 export const deployment: Kind<Deployment> = {
   name: "Deployment",
+  shortName: "deploy",
   resource: { apiVersion: "apps/v1", plural: "deployments" },
   templatePath,
   revisions: { resource: replicaSets, copyStamp: true, newest: withSameTemplate },
@@ -62,6 +63,7 @@ export const deployment: Kind<Deployment> = {
 
 export const statefulSet: Kind<StatefulSet> = {
   name: "StatefulSet",
+  shortName: "sts",
   resource: { apiVersion: "apps/v1", plural: "statefulsets" },
   templatePath,
   revisions: controllerRevisions,
@@ -76,6 +78,7 @@ export const statefulSet: Kind<StatefulSet> = {
 
 export const daemonSet: Kind<DaemonSet> = {
   name: "DaemonSet",
+  shortName: "ds",
   resource: { apiVersion: "apps/v1", plural: "daemonsets" },
   templatePath,
   revisions: controllerRevisions,

@@ -1,6 +1,6 @@
 import { stampKey } from "../model/names.ts";
 import { type KubeObject, own, type PodTemplate, without } from "../model/objects.ts";
-import type { Kind, Lender } from "../model/workload.ts";
+import type { Kind, TemplateRef } from "../model/workload.ts";
 import { deployment, namedInStatus, replicaSets, templatePath } from "./apps.ts";
 
 export const rolloutStrategyKey = "reloader.stakater.com/rollout-strategy";
@@ -24,11 +24,11 @@ interface Rollout extends KubeObject {
     availableReplicas?: number;
     restartedAt?: string;
   };
-  /** Ours: the generation of the object that `workloadRef` names. */
-  lenderGeneration?: number;
+  /** Restamp adds this field: the generation of the object that `workloadRef` names. */
+  targetGeneration?: number;
 }
 
-const lenders: Record<string, Omit<Lender, "name">> = {
+const targets: Record<string, Omit<TemplateRef, "name">> = {
   Deployment: { resource: deployment.resource, templatePath },
   ReplicaSet: { resource: replicaSets, templatePath },
   PodTemplate: { resource: { apiVersion: "v1", plural: "podtemplates" }, templatePath: ["template"] },
@@ -36,6 +36,7 @@ const lenders: Record<string, Omit<Lender, "name">> = {
 
 export const rollout: Kind<Rollout> = {
   name: "Rollout",
+  shortName: "ro",
   resource: { apiVersion: "argoproj.io/v1alpha1", plural: "rollouts" },
   templatePath,
   flag: "--is-argo-rollouts",
@@ -43,10 +44,10 @@ export const rollout: Kind<Rollout> = {
   revisions: { resource: replicaSets, copyStamp: true, newest: namedInStatus },
 
   progress(object) {
-    const { metadata, spec, status = {}, lenderGeneration = 0 } = object;
+    const { metadata, spec, status = {}, targetGeneration = 0 } = object;
     const observed =
       Number(status.observedGeneration) >= (metadata.generation ?? 0) &&
-      Number(status.workloadObservedGeneration ?? 0) >= lenderGeneration;
+      Number(status.workloadObservedGeneration ?? 0) >= targetGeneration;
     const done = status.phase === "Healthy" && (!spec.restartAt || spec.restartAt === status.restartedAt);
     return {
       state: !observed ? "rolling" : done ? "done" : status.phase === "Degraded" ? "failed" : "rolling",
@@ -58,24 +59,24 @@ export const rollout: Kind<Rollout> = {
     };
   },
 
-  way({ metadata, spec }) {
+  ownStrategy({ metadata, spec }) {
     if (metadata.annotations?.[rolloutStrategyKey] === "restart") return "restart-at";
     return spec.workloadRef && "lender";
   },
 
-  borrowing: {
-    lenderOf({ spec: { workloadRef } }) {
-      const lender = workloadRef && own(lenders, workloadRef.kind);
-      return lender && { ...lender, name: workloadRef.name };
+  workloadRef: {
+    targetOf({ spec: { workloadRef } }) {
+      const target = workloadRef && own(targets, workloadRef.kind);
+      return target && { ...target, name: workloadRef.name };
     },
-    // The lender has no pods of its own as a rule, so opting it in can only be meant for the Rollout's.
-    withTemplate(object, template, lender) {
-      const lent = without(lender.metadata.annotations, (key) => key === stampKey);
+    // The target has no pods of its own as a rule, so opting it in can only be meant for the Rollout's.
+    withTemplate(object, template, target) {
+      const inherited = without(target.metadata.annotations, (key) => key === stampKey);
       return {
         ...object,
-        metadata: { ...object.metadata, annotations: { ...lent, ...object.metadata.annotations } },
+        metadata: { ...object.metadata, annotations: { ...inherited, ...object.metadata.annotations } },
         spec: { ...object.spec, template },
-        lenderGeneration: lender.metadata.generation,
+        targetGeneration: target.metadata.generation,
       };
     },
   },

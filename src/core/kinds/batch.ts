@@ -35,13 +35,14 @@ export const job: Kind<Job> = {
   optional: true,
   runsToCompletion: true,
   progress: () => atRest,
-  way: () => "recreate",
+  ownStrategy: () => "recreate",
   isLeftAlone: (object) =>
     controllerOf(object)?.kind === "CronJob" || hookKeys.some((key) => object.metadata.annotations?.[key]),
 };
 
 export const cronJob: Kind<CronJob> = {
   name: "CronJob",
+  shortName: "cj",
   resource: { apiVersion: "batch/v1", plural: "cronjobs" },
   templatePath: ["spec", "jobTemplate", ...templatePath],
   optional: true,
@@ -53,7 +54,7 @@ export const cronJob: Kind<CronJob> = {
     closed: suspend ? "it is suspended" : undefined,
     exclusive: concurrencyPolicy !== "Allow",
   }),
-  way: () => "start-job",
+  ownStrategy: () => "start-job",
 };
 
 function isGoing({ metadata, status }: Job): boolean {

@@ -18,6 +18,7 @@ const failureReasons = ["ProgressDeadlineExceeded", "RolloutCancelled"];
 
 export const deploymentConfig: Kind<DeploymentConfig> = {
   name: "DeploymentConfig",
+  shortName: "dc",
   resource: { apiVersion: "apps.openshift.io/v1", plural: "deploymentconfigs" },
   templatePath,
   optional: true,
@@ -34,7 +35,7 @@ export const deploymentConfig: Kind<DeploymentConfig> = {
     const done = updatedReplicas >= wanted && replicas <= updatedReplicas && available >= wanted;
     const failed = conditions?.some(({ reason = "" }) => failureReasons.includes(reason));
     const held = spec.paused ? "it is paused" : undefined;
-    const unborn = status.latestVersion === 0 ? "it has never been rolled out" : undefined;
+    const neverRolledOut = status.latestVersion === 0 ? "it has never been rolled out" : undefined;
     return {
       state: !observed ? "rolling" : failed ? "failed" : done ? "done" : "rolling",
       observed,
@@ -42,11 +43,11 @@ export const deploymentConfig: Kind<DeploymentConfig> = {
       available,
       held,
       // OpenShift refuses to instantiate one that is paused, and the first rollout is for its owner to ask for.
-      closed: followsTemplate(object) ? undefined : (held ?? unborn),
+      closed: followsTemplate(object) ? undefined : (held ?? neverRolledOut),
       revision: `${metadata.name}-${status.latestVersion ?? 0}`,
     };
   },
-  way: (object) => (followsTemplate(object) ? undefined : "instantiate"),
+  ownStrategy: (object) => (followsTemplate(object) ? undefined : "instantiate"),
 };
 
 /** With no list of triggers it has the default one, `ConfigChange`. */

@@ -39,7 +39,7 @@ export function toWorkload(kind: Kind, object: KubeObject): Workload {
     })),
     variableSlot: variableSlotIn(template),
     annotated: annotations !== undefined,
-    way: kind.way?.(object),
+    ownStrategy: kind.ownStrategy?.(object),
     progress: kind.progress(object),
     stampText: annotations?.[stampKey],
     stampWoundBack: stampOwners.length > 0 && stampOwners.every(({ manager }) => manager !== fieldManager),

@@ -9,3 +9,16 @@ export const gitHashKey = "restamp.io/git-hash";
 /** On the two Jobs that stand in for one while it is recreated. */
 export const recreatesKey = "restamp.io/recreates";
 export const keySecretName = "restamp-key";
+
+// The annotations that users write.
+
+export const ownDomain = "restamp.io";
+export const urgentKey = `${ownDomain}/urgent`;
+
+export const settingKeys = {
+  cooldown: `${ownDomain}/cooldown`,
+  window: `${ownDomain}/window`,
+  after: `${ownDomain}/after`,
+  hold: `${ownDomain}/hold`,
+  strategy: `${ownDomain}/strategy`,
+} as const;

@@ -33,13 +33,15 @@ export interface Outcome extends WorkloadId, Verdict {
   uid?: string;
   apiVersion?: string;
   /** A rollout that Restamp started, and that has not finished. */
-  rollout?: RolloutState;
-  /** When a restart that was put off is worth another look. Absent when it waits for a person. */
+  rollout?: RolloutPhase;
+  /** When a restart that was put off may be due. Absent when it waits for a person. */
   requeueAt?: number;
 }
 
 /** A `held` rollout waits for a person: to resume it, delete pods or lower a partition. */
-export type RolloutState = "rolling" | "held" | "timed-out" | "failed";
+export type RolloutPhase = "rolling" | "held" | "timed-out" | "failed";
+
+export type RolloutFailure = "deadline" | "crash-loop";
 
 /** The cause of a `stale` outcome that rests on write times alone, and so fires no alert. */
 export const suspected = "suspected";
@@ -47,6 +49,6 @@ export const suspected = "suspected";
 export const unchanged = "unchanged";
 
 /** The workload was left with something to do or to find out. */
-export function isUnsettled({ outcome }: Verdict): boolean {
+export function isUnsettled({ outcome }: { outcome: OutcomeName }): boolean {
   return ["deferred", "blocked", "invalid", "failed"].includes(outcome);
 }

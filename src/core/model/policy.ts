@@ -1,10 +1,8 @@
 import type { Selector } from "./selector.ts";
 import type { SourceKind } from "./source.ts";
+import type { StrategyTraits } from "./strategy.ts";
 import type { Window } from "./window.ts";
 import type { Kind } from "./workload.ts";
-
-export const strategies = ["annotations", "env-vars", "evict"] as const;
-export type Strategy = (typeof strategies)[number];
 
 /** The annotations that mean something for one kind of source. */
 export interface SourceKindKeys {
@@ -28,6 +26,7 @@ export interface AnnotationKeys {
 /** What decides which sources a workload depends on, on a cluster and in files alike. */
 export interface SelectionPolicy {
   kinds: readonly Kind[];
+  strategies: readonly StrategyTraits[];
   keys: AnnotationKeys;
   autoReloadAll: boolean;
   /** The kinds of source that are in scope. */
@@ -41,7 +40,10 @@ export interface VerdictPolicy {
   trustPodAge: boolean;
   firstSightWindow: number;
   rolloutTimeout: number;
-  strategy: Strategy;
+  /** The name of the strategy for workloads that choose none. */
+  strategy: string;
+  /** Under `--git-repo` or `--webhook-url`: the strategy that replaces the direct restart. */
+  delegate?: StrategyTraits;
 }
 
 export interface PacingPolicy {

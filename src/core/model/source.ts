@@ -99,3 +99,16 @@ export function noSources(): Sources {
 export function isPossibleName(name: string): boolean {
   return /^[a-z0-9][-a-z0-9.]{0,252}$/.test(name);
 }
+
+/** All that a pod spec says about one source. */
+export interface Reference {
+  id: SourceId;
+  kind: SourceKind;
+  name: string;
+  /** False for storage credentials, which the kubelet reads and the program does not. */
+  consumed: boolean;
+  /** The keys in use, sorted. `undefined` stands for all. */
+  keys?: string[];
+  /** Set when the pod cannot start without the source: the keys that must be in it, and the containers that wait. */
+  required?: { keys: string[]; containers: string[] };
+}

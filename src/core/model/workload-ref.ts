@@ -8,17 +8,9 @@ export interface WorkloadRef {
 
 interface Named {
   name: string;
+  shortName?: string;
   resource: { plural: string };
 }
-
-const shortNames = new Map([
-  ["deploy", "deployment"],
-  ["sts", "statefulset"],
-  ["ds", "daemonset"],
-  ["cj", "cronjob"],
-  ["dc", "deploymentconfig"],
-  ["ro", "rollout"],
-]);
 
 export function parseWorkloadRef(text: string): WorkloadRef {
   const [, kind, name] = /^([A-Za-z][A-Za-z0-9]*)\/([a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
@@ -28,7 +20,7 @@ export function parseWorkloadRef(text: string): WorkloadRef {
 
 export function isKindCalled(kind: Named, word: string): boolean {
   const lower = word.toLowerCase();
-  return kind.resource.plural === lower || kind.name.toLowerCase() === (shortNames.get(lower) ?? lower);
+  return [kind.name.toLowerCase(), kind.shortName, kind.resource.plural].includes(lower);
 }
 
 export function kindCalled<K extends Named>(kinds: readonly K[], word: string): K {

@@ -9,15 +9,17 @@ export interface WorkloadId {
 /** A row of the kinds table: all that differs between kinds of workload. */
 export interface Kind<Shape extends KubeObject = KubeObject> {
   name: string;
+  /** As in kubectl, such as `deploy`. */
+  shortName?: string;
   resource: Resource;
   templatePath: readonly string[];
   /** The flag that asked for it. Such a kind may not be served, and its plural is whatever the cluster says. */
   flag?: string;
   /** An install that did not ask for it passes it over where it is not served, or may not be listed. */
   optional?: boolean;
-  /** To restart it is to run it again, which nothing but its own annotations may ask for. */
+  /** A restart runs it again, so only its own annotations can opt it in. */
   runsToCompletion?: boolean;
-  /** The objects that it starts, for a kind whose runs may have to take turns. */
+  /** The objects that it starts, for a kind whose runs may not overlap. */
   runs?: { resource: Resource; isGoing(run: KubeObject): boolean };
   /** Where its past templates are kept, and how to tell which is in force. Without them its pods are not read. */
   revisions?: {
@@ -27,19 +29,19 @@ export interface Kind<Shape extends KubeObject = KubeObject> {
     newest(workload: Workload, revisions: Revision[]): Revision | undefined;
   };
   progress(object: Shape): Progress;
-  /** The way to restart this object, if a token on its template will not do. */
-  way?(object: Shape): string | undefined;
-  /** Whether it is for someone else to run, whatever its annotations say. */
+  /** The name of the strategy for this object, if a token on its template will not restart it. */
+  ownStrategy?(object: Shape): string | undefined;
+  /** Whether another controller or a hook runs it, whatever its annotations say. */
   isLeftAlone?(object: Shape): boolean;
-  /** For a kind that can borrow another object's pod template. */
-  borrowing?: {
-    lenderOf(object: Shape): Lender | undefined;
+  /** For a kind that can take its pod template from another object. */
+  workloadRef?: {
+    targetOf(object: Shape): TemplateRef | undefined;
     /** The object as if the template were its own. */
-    withTemplate(object: Shape, template: PodTemplate, lender: KubeObject): Shape;
+    withTemplate(object: Shape, template: PodTemplate, target: KubeObject): Shape;
   };
 }
 
-export interface Lender {
+export interface TemplateRef {
   resource: Resource;
   name: string;
   templatePath: readonly string[];
@@ -92,7 +94,7 @@ export interface Workload {
   variableSlot: string;
   /** Its metadata has annotations, without which a JSON patch cannot add one. */
   annotated: boolean;
-  way?: string;
+  ownStrategy?: string;
   progress: Progress;
   stampText?: string;
   /** Another field manager wrote the stamp, as a rollback does, so a newer one may exist. */
@@ -122,11 +124,11 @@ export interface Pod {
   starts: Map<string, number>;
 }
 
-/** What the second snapshot step found out about a workload. A missing list means no right to read it. */
+/** A workload's pods and revisions. A missing list means no right to read it. */
 export interface History {
   revisions?: Revision[];
   pods?: Pod[];
-  /** The names of its unfinished runs, if they take turns. */
+  /** The names of its unfinished runs, if its runs may not overlap. */
   runs?: string[];
   /** Why a read failed for any other reason. */
   unreadable?: string;

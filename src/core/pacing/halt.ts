@@ -1,13 +1,12 @@
 import { groupBy, unique } from "../../util/lists.ts";
-import { abridged } from "../../util/text.ts";
+import type { Delay } from "../model/causes.ts";
+import type { Change } from "../model/change.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import type { Source, SourceId } from "../model/source.ts";
 import { idOf, pathOf, type Workload } from "../model/workload.ts";
 import { type Decision, defer } from "../verdict/decision.ts";
 
-export const halted = "halted";
-
-interface Casualty {
+interface FailedRollout {
   workload: Workload;
   id: SourceId;
   source?: Source;
@@ -17,35 +16,32 @@ interface Casualty {
 const namespacesToHaltCopies = 2;
 
 /** Stops a config that broke one rollout from reaching the workloads that are still waiting for it. */
-export function haltOnFailure(plan: Decision[], { policy }: DecisionContext): Decision[] {
-  const casualties = plan.flatMap(({ subject: { workload }, rollout }): Casualty[] =>
-    rollout?.state === "failed" && rollout.healthy ? rollout.sources.map((each) => ({ ...each, workload })) : [],
+export function haltGate(decisions: Decision[], { policy }: DecisionContext): Decision[] {
+  const failures = decisions.flatMap(({ workload, rollout }): FailedRollout[] =>
+    rollout?.phase === "failed" && rollout.state.wasHealthy
+      ? rollout.sources.map((each) => ({ ...each, workload }))
+      : [],
   );
-  if (!policy.haltOnFailure || casualties.length === 0) return plan;
+  if (!policy.haltOnFailure || failures.length === 0) return decisions;
 
-  const here = groupBy(casualties, ({ workload, id }) => `${workload.namespace}/${id}`);
-  const copies = groupBy(casualties, copyKey);
-  const brokenBy = (namespace: string, change: Omit<Casualty, "workload">): Casualty[] | undefined => {
+  const byNamespace = groupBy(failures, ({ workload, id }) => `${workload.namespace}/${id}`);
+  const copies = groupBy(failures, copyKey);
+  const haltOf = (namespace: string, change: Change): Delay | undefined => {
+    const here = byNamespace.get(`${namespace}/${change.id}`);
+    if (here) return { type: "halted", source: change.id, failed: here.map(({ workload }) => pathOf(idOf(workload))) };
     const elsewhere = (change.source && copies.get(copyKey(change))) ?? [];
-    const widespread = unique(elsewhere.map(({ workload }) => workload.namespace)).length >= namespacesToHaltCopies;
-    return here.get(`${namespace}/${change.id}`) ?? (widespread ? elsewhere : undefined);
+    const isWidespread = unique(elsewhere.map(({ workload }) => workload.namespace)).length >= namespacesToHaltCopies;
+    // A report or Event in one namespace does not name another's workloads.
+    return isWidespread ? { type: "halted", source: change.id } : undefined;
   };
 
-  return plan.map((decision) => {
-    const { namespace } = decision.subject.workload;
-    const broken = decision.restart?.changes.map((change) => brokenBy(namespace, change)).find(Boolean);
-    if (!broken) return decision;
-    const id = broken[0]!.id;
-    // A report or Event in one namespace does not name another's workloads.
-    const where = here.has(`${namespace}/${id}`)
-      ? abridged(broken.map(({ workload }) => pathOf(idOf(workload))))
-      : "workloads in other namespaces";
-    const why = `halted until ${id} is corrected: with this version the rollout of ${where} failed`;
-    return defer(decision, { outcome: "blocked", cause: halted, why });
+  return decisions.map((decision) => {
+    const halt = decision.restart?.changes.map((change) => haltOf(decision.workload.namespace, change)).find(Boolean);
+    return halt ? defer(decision, halt) : decision;
   });
 }
 
-/** Copies of a Secret have different digests, so they are told by their content, which stays in memory. */
-function copyKey({ id, source }: Omit<Casualty, "workload">): string {
+/** Copies of a Secret have different digests, so they are compared by content, which stays in memory. */
+function copyKey({ id, source }: Omit<FailedRollout, "workload">): string {
   return `${id} ${source?.whole.fingerprint}`;
 }

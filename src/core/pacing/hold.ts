@@ -1,7 +1,6 @@
-import { settingKeys } from "../selection/keys.ts";
 import { type Decision, defer } from "../verdict/decision.ts";
 
-export function honourHolds(plan: Decision[]): Decision[] {
-  const delay = { cause: "hold", why: `on hold until ${settingKeys.hold} is removed` };
-  return plan.map((decision) => (decision.subject.settings.hold ? defer(decision, delay) : decision));
+/** `restamp.io/hold` keeps a restart waiting until a person removes the annotation. */
+export function holdGate(decisions: Decision[]): Decision[] {
+  return decisions.map((decision) => (decision.workload.settings.hold ? defer(decision, { type: "hold" }) : decision));
 }

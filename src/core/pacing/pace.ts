@@ -1,17 +1,18 @@
 import type { DecisionContext } from "../model/policy.ts";
 import type { Decision } from "../verdict/decision.ts";
-import { waitForPredecessors } from "./after.ts";
-import { keepWithinBudget } from "./budget.ts";
-import { haltOnFailure } from "./halt.ts";
-import { honourHolds } from "./hold.ts";
-import { waitUntilDue } from "./not-before.ts";
+import { budgetGate } from "./budget.ts";
+import { haltGate } from "./halt.ts";
+import { holdGate } from "./hold.ts";
+import { orderGate } from "./order.ts";
+import { timingGate } from "./timing.ts";
 
-type Step = (plan: Decision[], circumstances: DecisionContext) => Decision[];
+/** Defers some of the restarts among these decisions, and returns them all in the same order. */
+export type Gate = (decisions: Decision[], context: DecisionContext) => Decision[];
 
-/** The first step that puts a restart off gives the reason. The budget is last, so that no place goes to waste. */
-const steps: Step[] = [honourHolds, haltOnFailure, waitUntilDue, waitForPredecessors, keepWithinBudget];
+/** The first gate that defers a restart gives the reason. The budget is last, so that no place in it goes unused. */
+const gates: Gate[] = [holdGate, haltGate, timingGate, orderGate, budgetGate];
 
-/** Leaves for a later pass the restarts that should not happen now. The plan keeps its order. */
-export function pace(plan: Decision[], circumstances: DecisionContext): Decision[] {
-  return steps.reduce((paced, step) => step(paced, circumstances), plan);
+/** Leaves for a later pass the restarts that should not happen now. */
+export function pace(decisions: Decision[], context: DecisionContext): Decision[] {
+  return gates.reduce((paced, gate) => gate(paced, context), decisions);
 }

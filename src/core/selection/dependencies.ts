@@ -1,6 +1,7 @@
 import type { SelectionPolicy } from "../model/policy.ts";
 import {
   isPossibleName,
+  type Reference,
   type Source,
   type SourceId,
   sourceId,
@@ -8,17 +9,16 @@ import {
   type Sources,
 } from "../model/source.ts";
 import type { ManagedWorkload } from "./managed-workload.ts";
-import type { Reference } from "./references.ts";
 import { isOpenEnded, picks, type Rule } from "./rules.ts";
 import { neededByName } from "./source-query.ts";
 
 /** Only a `used` source can restart the workload. The others say why one that a rule chose does not. */
-export type Standing = "used" | "absent" | "ignored" | "excluded" | "hidden";
+export type DependencyStatus = "used" | "absent" | "ignored" | "excluded" | "hidden";
 
 export interface Dependency {
   id: SourceId;
   kind: SourceKind;
-  standing: Standing;
+  status: DependencyStatus;
   /** The rules that chose it. */
   rules: Rule[];
   /** The keys in use. `undefined` stands for all. */
@@ -36,38 +36,38 @@ type Scope = Pick<SelectionPolicy, "sourceKinds">;
 const helmReleasePrefix = "Secret/sh.helm.release.v1.";
 
 export function isUsed(dependency: Dependency): dependency is UsedDependency {
-  return dependency.standing === "used";
+  return dependency.status === "used";
 }
 
-export function isWaived({ standing }: Dependency): boolean {
-  return standing === "ignored" || standing === "excluded";
+export function isWaived({ status }: Dependency): boolean {
+  return status === "ignored" || status === "excluded";
 }
 
 /** The union of what the workload's rules select. */
-export function dependenciesOf(subject: ManagedWorkload, { found }: Sources, { sourceKinds }: Scope): Dependency[] {
+export function dependenciesOf(workload: ManagedWorkload, { found }: Sources, { sourceKinds }: Scope): Dependency[] {
   const chosen = new Map<SourceId, Dependency>();
-  const references = new Map(subject.references.map((reference) => [reference.id, reference]));
+  const references = new Map(workload.references.map((reference) => [reference.id, reference]));
   const choose = (id: SourceId, rule: Rule, keys?: string[]): void => {
     const earlier = chosen.get(id);
     if (earlier) {
-      // A rule that is given twice follows itself.
+      // Duplicate rules are adjacent, so only the last one is compared.
       if (earlier.rules.at(-1)!.id !== rule.id) earlier.rules.push(rule);
       earlier.keys &&= keys;
     } else {
       const source = found.get(id);
-      const standing = standingOf(source, subject.rules.excluded.has(id));
-      chosen.set(id, { id, kind: rule.kind, standing, rules: [rule], keys, source, reference: references.get(id) });
+      const status = statusOf(source, workload.rules.excluded.has(id));
+      chosen.set(id, { id, kind: rule.kind, status, rules: [rule], keys, source, reference: references.get(id) });
     }
   };
 
-  for (const rule of subject.rules.all.filter(({ kind }) => sourceKinds.includes(kind))) {
+  for (const rule of workload.rules.all.filter(({ kind }) => sourceKinds.includes(kind))) {
     if (isOpenEnded(rule)) {
       for (const [id, source] of found) if (picks(rule, source)) choose(id, rule);
     } else if (rule.type === "name") {
       const id = sourceId(rule.kind, rule.pattern.text);
       if (found.has(id)) choose(id, rule);
     } else {
-      for (const { id, kind, name, consumed, keys } of subject.references) {
+      for (const { id, kind, name, consumed, keys } of workload.references) {
         const unmatched = rule.type === "search" && found.get(id)?.matched === false;
         if (kind === rule.kind && consumed && !unmatched && isPossibleName(name)) choose(id, rule, keys);
       }
@@ -76,7 +76,7 @@ export function dependenciesOf(subject: ManagedWorkload, { found }: Sources, { s
   return [...chosen.values()];
 }
 
-function standingOf(source: Source | undefined, excluded: boolean): Standing {
+function statusOf(source: Source | undefined, excluded: boolean): DependencyStatus {
   if (source?.hidden) return "hidden";
   if (excluded) return "excluded";
   if (!source) return "absent";
@@ -85,13 +85,13 @@ function standingOf(source: Source | undefined, excluded: boolean): Standing {
 
 /** Why the workload cannot be judged, if a read that it needs failed. */
 export function unreadableFor(
-  subject: ManagedWorkload,
+  workload: ManagedWorkload,
   { unreadable }: Sources,
   { sourceKinds }: Scope,
 ): string | undefined {
   if (unreadable.size === 0) return undefined;
-  const named = neededByName(subject, sourceKinds).flatMap(({ id, kind }) => [id, kind]);
-  const searched = subject.rules.all.filter(isOpenEnded).map(({ kind }) => kind);
+  const named = neededByName(workload, sourceKinds).flatMap(({ id, kind }) => [id, kind]);
+  const searched = workload.rules.all.filter(isOpenEnded).map(({ kind }) => kind);
   const failed = [...unreadable.keys()].find(
     (key) => named.includes(key) || searched.some((kind) => key === kind || key.startsWith(`${kind}/`)),
   );
@@ -100,11 +100,11 @@ export function unreadableFor(
 
 /** The sources and keys that the pod cannot start without, and that are not there. Out of scope is not missing. */
 export function missingFor(
-  subject: ManagedWorkload,
+  workload: ManagedWorkload,
   { found }: Sources,
   scope: Scope,
 ): { id: SourceId; key?: string }[] {
-  return subject.references.flatMap(({ id, kind, required }) => {
+  return workload.references.flatMap(({ id, kind, required }) => {
     if (!required || !scope.sourceKinds.includes(kind) || id.startsWith(helmReleasePrefix)) return [];
     const source = found.get(id);
     if (!source) return [{ id }];

@@ -2,20 +2,10 @@ import { gitHashKey, gitTokenKey, recreatesKey, stampKey, tokenKey } from "../mo
 import type { AnnotationKeys, SourceKindKeys } from "../model/policy.ts";
 
 export const reloaderDomain = "reloader.stakater.com";
-export const ownDomain = "restamp.io";
 
 export const byLabelKey = `${reloaderDomain}/search-by-label`;
 /** A label, not an annotation, so that `--workload-selector` can use it. */
 export const byLabelSwitch = `${reloaderDomain}/search-by-label-enabled`;
-export const urgentKey = `${ownDomain}/urgent`;
-
-export const settingKeys = {
-  cooldown: `${ownDomain}/cooldown`,
-  window: `${ownDomain}/window`,
-  after: `${ownDomain}/after`,
-  hold: `${ownDomain}/hold`,
-  strategy: `${ownDomain}/strategy`,
-} as const;
 
 function keysFor(singular: string, plural: string): SourceKindKeys {
   return {

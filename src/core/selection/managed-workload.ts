@@ -2,11 +2,12 @@ import { ParseError } from "../../util/errors.ts";
 import { templateOf, toWorkload } from "../kinds/workload.ts";
 import type { KubeObject, Strings } from "../model/objects.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
+import type { Reference } from "../model/source.ts";
 import type { Kind, Workload } from "../model/workload.ts";
 import type { Annotated } from "./annotations.ts";
 import { byLabelSwitch, writtenKeys } from "./keys.ts";
 import { findMistakes, findSwitchedOff, isInOurDomains, workloadKeys } from "./mistakes.ts";
-import { type Reference, referencesOf } from "./references.ts";
+import { referencesOf } from "./references.ts";
 import { readRules, type Rules } from "./rules.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
@@ -14,27 +15,26 @@ import { readSettings, type Settings } from "./settings.ts";
 interface ParsedAnnotations {
   rules: Rules;
   settings: Settings;
-  /** Why they make no sense, naming the annotation. */
+  /** Why they are invalid. The text names the annotation. */
   invalid?: string;
 }
 
 /** A workload that opted in, or tried to. */
-export interface ManagedWorkload extends ParsedAnnotations {
-  workload: Workload;
+export interface ManagedWorkload extends Workload, ParsedAnnotations {
   references: Reference[];
 }
 
-export interface Reading {
+export interface ParseResult {
   /** Absent when the workload did not opt in. */
   managed?: ManagedWorkload;
   warnings: string[];
 }
 
-export type WorkloadParser = (kind: Kind, object: KubeObject) => Reading;
+export type WorkloadParser = (kind: Kind, object: KubeObject) => ParseResult;
 
-/** A reader parses each distinct set of annotations once, and the workloads that have it share the result. */
+/** The parser reads each distinct set of annotations once, and the workloads that have it share the result. */
 export function workloadParser(policy: SelectionPolicy): WorkloadParser {
-  const known = new Map<string, { wishes?: ParsedAnnotations; warnings: string[] }>();
+  const known = new Map<string, { parsed?: ParsedAnnotations; warnings: string[] }>();
   const renamed = new Set([...workloadKeys(policy.keys), policy.keys.match, policy.keys.ignore]);
   const relevant = (annotations: Strings | undefined): Strings =>
     Object.fromEntries(
@@ -52,7 +52,7 @@ export function workloadParser(policy: SelectionPolicy): WorkloadParser {
     const signature = JSON.stringify([kind.name, places, labels?.[byLabelSwitch]]);
     if (!known.has(signature)) {
       known.set(signature, {
-        wishes: parseAnnotations(
+        parsed: parseAnnotations(
           places,
           labels ?? {},
           kind.runsToCompletion ? { ...policy, autoReloadAll: false } : policy,
@@ -60,11 +60,11 @@ export function workloadParser(policy: SelectionPolicy): WorkloadParser {
         warnings: [...findMistakes(places, policy.keys), ...findSwitchedOff(places, policy)],
       });
     }
-    const { wishes, warnings } = known.get(signature)!;
-    if (!wishes) return { warnings };
-    const { rules, settings, invalid } = wishes;
-    const [workload, references] = [toWorkload(kind, object), referencesOf(template.spec)];
-    return { managed: { workload, references, rules, settings, invalid }, warnings };
+    const { parsed, warnings } = known.get(signature)!;
+    if (!parsed) return { warnings };
+    const { rules, settings, invalid } = parsed;
+    const references = referencesOf(template.spec);
+    return { managed: Object.assign(toWorkload(kind, object), { references, rules, settings, invalid }), warnings };
   };
 }
 

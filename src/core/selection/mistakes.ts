@@ -1,10 +1,11 @@
 import { closest } from "fastest-levenshtein";
 import { quote } from "../../util/errors.ts";
 import { rolloutStrategyKey } from "../kinds/argo.ts";
+import { ownDomain, settingKeys, urgentKey } from "../model/names.ts";
 import type { AnnotationKeys, SelectionPolicy, SourceKindKeys } from "../model/policy.ts";
 import { providerClass } from "../model/source.ts";
 import type { Annotated } from "./annotations.ts";
-import { byLabelKey, byLabelSwitch, ownDomain, reloaderDomain, settingKeys, urgentKey, writtenKeys } from "./keys.ts";
+import { byLabelKey, byLabelSwitch, reloaderDomain, writtenKeys } from "./keys.ts";
 
 const mostWarnings = 5;
 

@@ -1,19 +1,6 @@
 import { compareText, groupBy, unique } from "../../util/lists.ts";
 import { type Container, type ItemsRef, type PodSpec, storagePlugins, type Volume } from "../model/objects.ts";
-import { providerClass, type SourceId, sourceId, type SourceKind } from "../model/source.ts";
-
-/** All that a pod spec says about one source. */
-export interface Reference {
-  id: SourceId;
-  kind: SourceKind;
-  name: string;
-  /** False for storage credentials, which the kubelet reads and the program does not. */
-  consumed: boolean;
-  /** The keys in use, sorted. `undefined` stands for all. */
-  keys?: string[];
-  /** Set when the pod cannot start without the source: the keys that must be in it, and the containers that wait. */
-  required?: { keys: string[]; containers: string[] };
-}
+import { providerClass, type Reference, sourceId, type SourceId, type SourceKind } from "../model/source.ts";
 
 interface Use {
   kind: SourceKind;

@@ -2,13 +2,14 @@ import { parseDuration } from "../../util/duration.ts";
 import { ParseError } from "../../util/errors.ts";
 import { commaList } from "../../util/lists.ts";
 import { parseBoolean, parseChoice } from "../../util/scalars.ts";
-import { type SelectionPolicy, strategies, type Strategy } from "../model/policy.ts";
+import { settingKeys } from "../model/names.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { selectableNames } from "../model/strategy.ts";
 import { parseWindow, type Window } from "../model/window.ts";
 import { kindCalled, parseWorkloadRef } from "../model/workload-ref.ts";
 import { type Annotated, parsedAnywhere, unlessEmpty } from "./annotations.ts";
-import { settingKeys } from "./keys.ts";
 
-/** A workload's say in when and how it restarts. Each one overrides the flag of the same meaning. */
+/** The annotations that say when and how a workload restarts. Each one overrides the flag of the same meaning. */
 export interface Settings {
   pausePeriod?: number;
   cooldown?: number;
@@ -16,13 +17,13 @@ export interface Settings {
   /** Workloads in the same namespace, as `Kind/name`. */
   after?: string[];
   hold?: boolean;
-  strategy?: Strategy;
+  strategy?: string;
 }
 
 const mostPredecessors = 50;
 
 /** Throws a ParseError that names the annotation. */
-export function readSettings(places: Annotated, { keys, kinds }: SelectionPolicy): Settings {
+export function readSettings(places: Annotated, { keys, kinds, strategies }: SelectionPolicy): Settings {
   const read = <T>(key: string, parse: (text: string) => T): T | undefined =>
     parsedAnywhere(places, key, unlessEmpty(parse));
   return {
@@ -31,7 +32,7 @@ export function readSettings(places: Annotated, { keys, kinds }: SelectionPolicy
     window: read(settingKeys.window, parseWindow),
     after: read(settingKeys.after, (text) => parsePredecessors(text, kinds)),
     hold: read(settingKeys.hold, parseBoolean),
-    strategy: read(settingKeys.strategy, (text) => parseChoice(text, strategies)),
+    strategy: read(settingKeys.strategy, (text) => parseChoice(text, selectableNames(strategies))),
   };
 }
 

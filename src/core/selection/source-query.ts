@@ -13,21 +13,21 @@ export interface SourceQuery {
 
 const wholeOnly: readonly string[][] = [];
 
-export function sourceQueryOf(subjects: ManagedWorkload[], inScope: readonly SourceKind[]): SourceQuery {
-  const demand: SourceQuery = { named: new Map(), openEnded: new Set() };
+export function sourceQueryOf(workloads: ManagedWorkload[], inScope: readonly SourceKind[]): SourceQuery {
+  const query: SourceQuery = { named: new Map(), openEnded: new Set() };
   const add = (id: SourceId, keys?: string[]): void => {
-    const keySets = demand.named.get(id) ?? wholeOnly;
+    const keySets = query.named.get(id) ?? wholeOnly;
     const isNew = keys && !keySets.some((known) => keySetId(known) === keySetId(keys));
-    demand.named.set(id, isNew ? [...keySets, keys] : keySets);
+    query.named.set(id, isNew ? [...keySets, keys] : keySets);
   };
 
-  for (const subject of subjects) {
-    for (const { id, keys } of neededByName(subject, inScope)) add(id, keys);
-    for (const rule of subject.rules.all) {
-      if (isOpenEnded(rule) && inScope.includes(rule.kind)) demand.openEnded.add(rule);
+  for (const workload of workloads) {
+    for (const { id, keys } of neededByName(workload, inScope)) add(id, keys);
+    for (const rule of workload.rules.all) {
+      if (isOpenEnded(rule) && inScope.includes(rule.kind)) query.openEnded.add(rule);
     }
   }
-  return demand;
+  return query;
 }
 
 /** Beside what the rules select, every source that the pod requires: no restart may run into a missing one. */
@@ -48,15 +48,15 @@ export function neededByName(
 }
 
 export function matchesQuery(
-  demand: SourceQuery,
+  query: SourceQuery,
   source: { kind: SourceKind; name: string; labels?: Strings },
 ): boolean {
-  if (demand.named.has(sourceId(source.kind, source.name))) return true;
-  for (const rule of demand.openEnded) if (picks(rule, source)) return true;
+  if (query.named.has(sourceId(source.kind, source.name))) return true;
+  for (const rule of query.openEnded) if (picks(rule, source)) return true;
   return false;
 }
 
-/** A pod may name a source that cannot exist, such as `a/b`. There is no asking the API server for one. */
+/** A pod may name a source that cannot exist, such as `a/b`. The API server cannot be asked for such a name. */
 export function namesIn({ named }: SourceQuery, kind: SourceKind): string[] {
   return [...named.keys()]
     .filter((id) => id.startsWith(`${kind}/`))

@@ -9,7 +9,7 @@ import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts"
 import type { Entry, Recorded, RecordedSources } from "./schema.ts";
 
 /** Comparing needs no clock and no cluster, so manifests in files can be compared too. */
-interface Terms {
+interface DiffContext {
   policy: SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
   key?: Uint8Array;
 }
@@ -34,58 +34,58 @@ export interface Drift {
  *   came in, or its keys in use changed, in those ways     first sight
  */
 export function compare(
-  ledger: RecordedSources | undefined,
+  recorded: RecordedSources | undefined,
   rules: Rules,
   dependencies: Dependency[],
-  terms: Terms,
+  context: DiffContext,
 ): Drift {
-  if (!ledger) return { changes: [], firstSight: dependencies.filter(isUsed), outdated: true };
+  if (!recorded) return { changes: [], firstSight: dependencies.filter(isUsed), outdated: true };
 
-  const { policy } = terms;
+  const { policy } = context;
   const inScope = (id: string): boolean => policy.sourceKinds.includes(splitSourceId(id).kind);
-  const unedited = rules.all.filter(({ id }) => ledger.rules.includes(id));
-  const possible = ledger.groups ? possibleGroups(rules.all, dependencies, policy) : [];
-  const groups = possible.filter(({ id }) => ledger.groups?.[id]);
+  const unedited = rules.all.filter(({ id }) => recorded.rules.includes(id));
+  const possible = recorded.groups ? possibleGroups(rules.all, dependencies, policy) : [];
+  const groups = possible.filter(({ id }) => recorded.groups?.[id]);
   const folded = new Set(groups.flatMap((group) => group.rules.map(({ id }) => id)));
   const isFolded = ({ id }: Rule): boolean => folded.has(id);
 
   const rulesEdited =
     rules.all.some((rule) => isListed(rule) && inScope(rule.id) && !unedited.includes(rule) && !isFolded(rule)) ||
-    ledger.rules.some((id) => inScope(id) && !unedited.some((rule) => rule.id === id)) ||
-    Object.keys(ledger.groups ?? {}).some((id) => inScope(id) && !possible.some(({ base }) => base === baseOf(id)));
+    recorded.rules.some((id) => inScope(id) && !unedited.some((rule) => rule.id === id)) ||
+    Object.keys(recorded.groups ?? {}).some((id) => inScope(id) && !possible.some(({ base }) => base === baseOf(id)));
   const drift: Drift = { changes: [], firstSight: [], outdated: rulesEdited };
-  const note = (finding: Change | undefined): void => {
+  const markOutdated = (change: Change | undefined): void => {
     drift.outdated = true;
-    if (finding) drift.changes.push(finding);
+    if (change) drift.changes.push(change);
   };
 
   for (const group of groups) {
-    const [then, now] = [ledger.groups![group.id]!, digestsOfGroup(group, terms.key)];
-    if (then.digest !== now.digest) note(now.twin && now.twin === then.twin ? undefined : groupChange(group));
+    const [then, now] = [recorded.groups![group.id]!, digestsOfGroup(group, context.key)];
+    if (then.digest !== now.digest) markOutdated(now.twin && now.twin === then.twin ? undefined : groupChange(group));
   }
 
   for (const dependency of dependencies) {
-    const then = ledger.sources[dependency.id];
+    const then = recorded.sources[dependency.id];
     if (!then && dependency.rules.every(isFolded)) continue;
     const now = entryFor(dependency, then);
     if (isSame(then, now)) continue;
 
-    const finding = isUsed(dependency)
-      ? compareUsed(then, now as Recorded, dependency, unedited, terms)
-      : dependency.standing === "absent"
-        ? departure(dependency.id, then, unedited, terms, true)
+    const change = isUsed(dependency)
+      ? compareUsed(then, now as Recorded, dependency, unedited, context)
+      : dependency.status === "absent"
+        ? departure(dependency.id, then, unedited, context, true)
         : undefined;
-    if (finding !== "first sight") note(finding);
+    if (change !== "first sight") markOutdated(change);
     else {
-      note(undefined);
+      markOutdated(undefined);
       if (!dependency.rules.some(isFolded)) drift.firstSight.push(dependency as UsedDependency);
     }
   }
 
   const present = new Set(dependencies.map(({ id }) => id));
-  for (const id of Object.keys(ledger.sources).filter((each) => inScope(each) && !present.has(each))) {
+  for (const id of Object.keys(recorded.sources).filter((each) => inScope(each) && !present.has(each))) {
     const named = unedited.some((rule) => rule.type === "name" && picks(rule, splitSourceId(id)));
-    note(rules.excluded.has(id) ? undefined : departure(id, ledger.sources[id], unedited, terms, named));
+    markOutdated(rules.excluded.has(id) ? undefined : departure(id, recorded.sources[id], unedited, context, named));
   }
   return drift;
 }
@@ -100,10 +100,16 @@ function compareUsed(
   now: Recorded,
   dependency: UsedDependency,
   unedited: Rule[],
-  { policy, key }: Terms,
+  { policy, key }: DiffContext,
 ): Change | "first sight" | undefined {
   const { id, source, keys, reference } = dependency;
-  const change = (how: Change["how"], proof?: Change["proof"]): Change => ({ id, how, proof, source, reference });
+  const change = (how: Change["how"], writtenAt?: Change["writtenAt"]): Change => ({
+    id,
+    how,
+    writtenAt,
+    source,
+    reference,
+  });
   if (then === "skipped") return "first sight";
 
   const [wasIn, isIn] = [labelRulesOf(id, then, unedited), labelRulesOf(id, now, unedited)];
@@ -131,7 +137,7 @@ function departure(
   id: SourceId,
   then: Entry | undefined,
   unedited: Rule[],
-  { policy }: Terms,
+  { policy }: DiffContext,
   deleted: boolean,
 ): Change | undefined {
   if (labelRulesOf(id, then, unedited).length > 0) return { id, how: "left" };

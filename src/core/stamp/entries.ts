@@ -23,7 +23,7 @@ export function entryFor(dependency: Dependency, previous: Entry | undefined): E
   if (isUsed(dependency)) {
     const { source, keys, rules } = dependency;
     const order = source.reported?.order;
-    // When the pod that reported a rotation goes first, those that have yet to hear of it are not news.
+    // If the pod that reported a rotation is deleted, the older reports of the other pods are not a change.
     if (order && isRecorded(previous) && order < (previous.order ?? "")) return previous;
     const memberships = rules.filter(({ type }) => type === "label").map(membership);
     return {
@@ -33,9 +33,9 @@ export function entryFor(dependency: Dependency, previous: Entry | undefined): E
       order,
     };
   }
-  if (dependency.standing === "absent") return "absent";
+  if (dependency.status === "absent") return "absent";
   // Another install may see a source that is hidden from this one.
-  if (dependency.standing === "hidden" && previous) return previous;
+  if (dependency.status === "hidden" && previous) return previous;
   // Without this note, a source that stops being ignored would seem to have joined the rule.
   return dependency.rules.some(isListed) ? "skipped" : undefined;
 }

@@ -10,17 +10,17 @@ import type { Entry, RecordedSources } from "./schema.ts";
 
 export const mostMembers = 50;
 /** Leaves room under `largestStamp` for every other field at its longest. */
-const largestLedger = 12_500;
+const largestRecord = 12_500;
 
 const empty: RecordedSources = { rules: [], sources: {} };
 
 /** The part of a stamp that says what the workload consumes now, and its composite hash. */
-export function ledgerOf(
+export function recordedSourcesOf(
   rules: Rule[],
   dependencies: Dependency[],
   previous: RecordedSources | undefined = empty,
   { policy, key }: DecisionContext,
-): RecordedSources & { hash: string } {
+): { hash: string; recorded: RecordedSources } {
   const groups = possibleGroups(rules, dependencies, policy);
   const isOthers = (id: string): boolean => !policy.sourceKinds.includes(splitSourceId(id).kind);
   const isOthersView = (id: string): boolean => groups.some((group) => group.base === baseOf(id) && group.id !== id);
@@ -55,7 +55,7 @@ export function ledgerOf(
 
   const large = groups.filter(({ wholeKind, members }) => !wholeKind && members.length > mostMembers);
   const wholeKinds = groups.filter(({ wholeKind }) => wholeKind);
-  const ledger =
+  const recorded =
     ifItFits(build(large, others, true)) ??
     ifItFits(build(large, others, false)) ??
     ifItFits(build(wholeKinds, others, false)) ??
@@ -63,16 +63,16 @@ export function ledgerOf(
 
   const everyEntry = [...Object.entries(others.sources), ...entries.map((e) => [e.dependency.id, e.entry] as const)];
   const digests = everyEntry.flatMap(([id, entry]) => (isRecorded(entry) ? [[id, entry.digest] as const] : []));
-  return { hash: compositeHash(Object.fromEntries(digests)), ...ledger };
+  return { hash: compositeHash(Object.fromEntries(digests)), recorded };
 }
 
 function fullEntry(dependency: Dependency, previous: Entry | undefined, key?: Uint8Array): Entry | undefined {
   const entry = entryFor(dependency, previous);
   if (!isUsed(dependency) || !isRecorded(entry) || entry === previous) return entry;
-  // A pass that has no key keeps the twin that a pass with one wrote.
-  const knownTwin = isRecorded(previous) && previous.digest === entry.digest ? previous.twin : undefined;
+  // A pass that has no key keeps the stable digest that a pass with one wrote.
+  const knownStable = isRecorded(previous) && previous.digest === entry.digest ? previous.twin : undefined;
   const twin =
-    key && isConfidential(dependency.kind) ? stableDigestOf(dependency.source, dependency.keys, key) : knownTwin;
+    key && isConfidential(dependency.kind) ? stableDigestOf(dependency.source, dependency.keys, key) : knownStable;
   // The spread goes last: after a leading one, Node 20 gives each object a hidden class of its own.
   return { twin, keys: keyMarks(dependency), ...entry };
 }
@@ -81,8 +81,8 @@ function withoutMarks(entry: Entry): Entry {
   return isRecorded(entry) ? { ...entry, keys: undefined } : entry;
 }
 
-function ifItFits(ledger: RecordedSources): RecordedSources | undefined {
-  return Buffer.byteLength(JSON.stringify(ledger)) <= largestLedger ? ledger : undefined;
+function ifItFits(recorded: RecordedSources): RecordedSources | undefined {
+  return Buffer.byteLength(JSON.stringify(recorded)) <= largestRecord ? recorded : undefined;
 }
 
 function picked<T>(record: Record<string, T>, wanted: (id: string) => boolean): Record<string, T> {

@@ -1,12 +1,11 @@
 import { highest, unique } from "../../util/lists.ts";
 import { isTrue } from "../../util/scalars.ts";
 import { trackingIdKey } from "../kinds/workload.ts";
-import { keySecretName } from "../model/names.ts";
+import { keySecretName, urgentKey } from "../model/names.ts";
 import { type KubeObject, type ManagedFields, own, type SourceObject, timeOf } from "../model/objects.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
 import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
-import { urgentKey } from "../selection/keys.ts";
 import { fingerprintOf, type Value } from "./digest.ts";
 
 const helmReleaseType = "helm.sh/release.v1";

@@ -1,95 +1,118 @@
-import { type Change, describeChanges } from "../model/change.ts";
-import type { Outcome, OutcomeName, RolloutState, Verdict } from "../model/outcome.ts";
+import type { Cause, Delay, Note, VerdictData } from "../model/causes.ts";
+import type { Change } from "../model/change.ts";
+import type { OutcomeName, RolloutPhase } from "../model/outcome.ts";
 import type { Source, SourceId } from "../model/source.ts";
+import { rollsByItself, type StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
-import { formatStamp, type Rollout, type Stamp } from "../stamp/schema.ts";
+import { encodeStamp } from "../stamp/codec.ts";
+import { rolloutOf, type RolloutOrigin, staleAmong, type Stamp, type StartedRollout } from "../stamp/state.ts";
+import { afterEvents, type StampEvent } from "./transition.ts";
 
-/** What a pass means to do about one workload. A plan is a list of these, and a dry run prints it. */
+/** What a pass means to do about one workload. A dry run prints these. */
 export interface Decision {
-  subject: ManagedWorkload;
-  verdict: Verdict;
-  /** The stamp that the workload should have. */
+  workload: ManagedWorkload;
+  verdict: VerdictData;
+  /** The stamp as the pass found it. It is left out for an unchanged workload, of which a pass holds thousands. */
   stamp?: Stamp;
+  /** What the stamp should take up. Absent when the pass must not write to the workload. */
+  events?: StampEvent[];
   restart?: Restart;
   /** An earlier restart that has not finished. */
-  rollout?: InFlight;
+  rollout?: ActiveRollout;
   /** When it was last restarted, oldest first. */
   restarts?: number[];
   /** When the verdict may change without any write to a source. */
   requeueAt?: number;
+  /** The next stamp, if it differs from the stored one. `nextState` sets it. */
+  write?: { stamp: Stamp; text: string };
+  /** This pass has written the stamp. */
+  written?: boolean;
 }
 
-export interface Restart {
-  /** A row of the table of ways. */
-  via: string;
+export interface Restart extends RolloutOrigin {
+  /** The strategy that would apply without `--git-repo` or `--webhook-url`. */
+  direct: StrategyTraits;
   token: Token;
   changes: Change[];
-  /** The stamp to write instead if the restart is put off. It owes the restart, so the change is never lost. */
-  postponed: Stamp;
+  /** When a pass first saw the need for it. */
+  pendingSince: number;
+  /** The events to record instead if the restart is put off. They keep it pending, so the change is never lost. */
+  ifDeferred: StampEvent[];
   pods?: Pod[];
 }
 
-export interface InFlight extends Omit<Rollout, "sources"> {
-  state: RolloutState;
-  /** What it was restarted for, as far as that still stands. */
+export interface ActiveRollout {
+  state: StartedRollout;
+  phase: RolloutPhase;
+  /** What it was restarted for. A source that has changed again since is left out. */
   sources: { id: SourceId; source?: Source }[];
+  /** Both are absent where pods cannot be read. */
   pods?: Pod[];
-  oldPods?: Pod[];
+  stalePods?: Pod[];
 }
 
-export interface Delay {
-  /** `deferred` when absent. */
-  outcome?: "blocked";
-  cause: string;
-  why: string;
-  until?: number;
-}
+export const nothingChanged: VerdictData = { outcome: "current", cause: { type: "unchanged" }, changed: [] };
 
-/** Leaves a restart for a later pass. */
-export function defer(decision: Decision, { outcome, cause, why, until }: Delay): Decision {
+/** Leaves a restart for a later pass. A decision with no restart stays as it is. */
+export function defer(decision: Decision, cause: Delay, requeueAt?: number): Decision {
   const { restart, verdict } = decision;
   if (!restart) return decision;
-  const reason = `${describeChanges(restart.changes)}; ${why}`;
+  const outcome = cause.type === "halted" ? "blocked" : "deferred";
   return {
     ...decision,
-    verdict: { ...verdict, outcome: outcome ?? "deferred", cause, reason },
-    stamp: restart.postponed,
+    verdict: { ...verdict, outcome, cause },
+    events: restart.ifDeferred,
     restart: undefined,
-    requeueAt: until,
-  };
-}
-
-/** Gives up on the workload for this pass. Nothing is written. */
-export function abandon(decision: Decision, outcome: OutcomeName, cause: string, reason: string): Decision {
-  return {
-    ...decision,
-    verdict: { ...decision.verdict, outcome, cause, reason },
-    stamp: undefined,
-    restart: undefined,
-  };
-}
-
-/** The text to write, unless the workload has it already. */
-export function stampToWrite({ stamp, subject }: Decision): string | undefined {
-  const text = stamp && formatStamp(stamp);
-  return text === subject.workload.stampText ? undefined : text;
-}
-
-export function outcomeOf({ subject: { workload }, verdict, rollout, requeueAt }: Decision): Outcome {
-  const { uid, kind, namespace, name } = workload;
-  return {
-    kind: kind.name,
-    namespace,
-    name,
-    uid,
-    apiVersion: kind.resource.apiVersion,
-    ...verdict,
-    rollout: rollout?.state,
     requeueAt,
   };
 }
 
-export function uidOf({ subject }: Decision): string {
-  return subject.workload.uid;
+/** Gives up on the workload for this pass. Nothing is written. */
+export function abandon(decision: Decision, outcome: OutcomeName, cause: Cause): Decision {
+  const verdict = { ...decision.verdict, outcome, cause, notes: undefined, afterwards: undefined };
+  return { ...decision, verdict, events: undefined, restart: undefined, write: undefined };
+}
+
+export function withNote(decision: Decision, note: Note): Decision {
+  const { verdict } = decision;
+  return { ...decision, verdict: { ...verdict, notes: [...(verdict.notes ?? []), note] } };
+}
+
+/** Works out the stamp that follows from a paced decision, and encodes it. */
+export function nextState(decision: Decision): Decision {
+  const stamp = nextStamp(decision);
+  if (!stamp) return decision;
+  const text = encodeStamp(stamp);
+  return { ...decision, write: text === decision.workload.stampText ? undefined : { stamp, text } };
+}
+
+export function nextStamp({ stamp, events, restart }: Decision): Stamp | undefined {
+  return events && afterEvents(stamp, restart ? restartEvents(events, restart) : events);
+}
+
+/** A commit changes no pod yet, so the stamp goes on describing the old config until the token arrives. */
+function restartEvents(events: StampEvent[], restart: Restart): StampEvent[] {
+  const { at, strategy, sources, wasHealthy, token, ifDeferred } = restart;
+  const started: StampEvent = { type: "restart-started", origin: { at, strategy, sources, wasHealthy } };
+  return strategy.outcome === "committed"
+    ? [...ifDeferred, { type: "commit-pushed", commit: { ...token, at } }, started]
+    : [...events, { type: "token-counted", count: token.count }, started];
+}
+
+/** A decision once its patch is in: nothing is left to write, and a restart has become a rollout. */
+export function asWritten(decision: Decision): Decision {
+  const { workload, restart, write } = decision;
+  const done = { ...decision, events: undefined, restart: undefined, write: undefined, written: true };
+  const state = rolloutOf(write?.stamp);
+  if (!restart || !write || !state) return done;
+
+  const rollout: ActiveRollout = {
+    state,
+    phase: rollsByItself(restart.strategy, workload) ? "rolling" : "held",
+    sources: restart.changes,
+    pods: restart.pods,
+    stalePods: restart.pods && staleAmong(restart.pods, write.stamp.stalePods),
+  };
+  return { ...done, rollout, restarts: write.stamp.restarts };
 }

@@ -48,21 +48,22 @@ export async function readManifestIndex(scope: Scope & { root: string }, options
   };
   return (workload) => {
     const own = find(queryFor(workload));
-    const place = workload.way === "lender" && typeof own !== "string" ? lenderOf(workload, own, find) : own;
+    const place =
+      workload.ownStrategy === "lender" && typeof own !== "string" ? referencedManifest(workload, own, find) : own;
     return typeof place === "string" ? place : (whyNotWritable(place) ?? whyShared(place) ?? place);
   };
 }
 
 /** A Rollout with a `workloadRef` has its pod template in a Deployment. */
-function lenderOf(
+function referencedManifest(
   { kind, namespace }: Workload,
   own: Manifest,
   find: (query: ManifestQuery) => ManifestLocation,
 ): ManifestLocation {
-  const lender = kind.borrowing?.lenderOf({ spec: {}, ...own.object } as unknown as KubeObject);
-  if (lender?.resource !== deployment.resource) return `${own.where} names no Deployment as its workloadRef`;
+  const target = kind.workloadRef?.targetOf({ spec: {}, ...own.object } as unknown as KubeObject);
+  if (target?.resource !== deployment.resource) return `${own.where} names no Deployment as its workloadRef`;
   return find({
-    path: pathOf({ kind: deployment.name, namespace, name: lender.name }),
+    path: pathOf({ kind: deployment.name, namespace, name: target.name }),
     accepts: inGroupOf(deployment),
   });
 }

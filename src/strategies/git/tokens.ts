@@ -19,7 +19,7 @@ export interface Written {
   refused: Map<Decision, string>;
 }
 
-/** Writes each restart's token where its workload comes from. One that has no place does not hold up the others. */
+/** Writes each restart's token where its workload comes from. One that has no manifest does not hold up the others. */
 export async function writeTokens(
   scope: Scope,
   index: ManifestIndex,
@@ -29,9 +29,9 @@ export async function writeTokens(
   const refused = new Map<Decision, string>();
   const refuse = (some: Decision[], why: string): void => some.forEach((decision) => refused.set(decision, why));
   const placed = new Map<Manifest, Decision[]>();
-  for (const [place, some] of groupBy(restarts, ({ subject }) => index(subject.workload))) {
-    if (typeof place === "string") refuse(some, place);
-    else placed.set(place, some);
+  for (const [location, some] of groupBy(restarts, ({ workload }) => index(workload))) {
+    if (typeof location === "string") refuse(some, location);
+    else placed.set(location, some);
   }
 
   const plain = [...placed].filter(([manifest]) => !isHelmRelease(manifest));
@@ -53,18 +53,18 @@ export async function writeTokens(
   return { files: unique(files), refused };
 }
 
-function annotationOf({ subject, restart }: Decision): Annotation {
-  return { templatePath: subject.workload.kind.templatePath, key: gitTokenKey, value: formatToken(restart!.token) };
+function annotationOf({ workload, restart }: Decision): Annotation {
+  return { templatePath: workload.kind.templatePath, key: gitTokenKey, value: formatToken(restart!.token) };
 }
 
 /** With no namespace, which a chart's objects often lack until Helm installs them. */
 function renderedOf(decision: Decision): Rendered {
-  const { kind, name } = decision.subject.workload;
+  const { kind, name } = decision.workload;
   return { ...annotationOf(decision), workload: { apiVersion: kind.resource.apiVersion, kind: kind.name, name } };
 }
 
 export function commitMessage(restarts: Decision[]): string {
-  const paths = restarts.map(({ subject }) => pathOf(idOf(subject.workload)));
+  const paths = restarts.map(({ workload }) => pathOf(idOf(workload)));
   const names = paths.join(", ");
   const lines = restarts.map(({ restart }, index) => `- ${paths[index]}: ${describeChanges(restart!.changes)}`);
   return [`Restart ${names.length <= 60 ? names : counted(paths.length, "workload")}`, "", ...lines, ""].join("\n");

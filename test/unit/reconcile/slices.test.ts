@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { judgeAll } from "../../../src/reconcile/judge-all.ts";
+import { diff, select } from "../../../src/core/verdict/drift.ts";
+import { diffEach } from "../../../src/reconcile/plan.ts";
 import { policyFrom, Scene } from "../../support/scene.ts";
 
 test.for([
@@ -9,18 +10,14 @@ test.for([
   const scene = new Scene();
   const actor = scene.add("web", { annotations: { "reloader.stakater.com/auto": "true" } });
   scene.pass();
-  const { subject, sources } = scene.read(actor);
-  const circumstances = { policy: policyFrom(), now: scene.now };
+  const { workload, sources } = scene.read(actor);
+  const context = { policy: policyFrom(), now: scene.now };
   let ran = false;
   setImmediate(() => (ran = true));
 
-  const decisions = await judgeAll(
-    {} as any,
-    {} as any,
-    Array(count).fill(subject),
-    new Map([["ns", sources!]]),
-    () => circumstances,
+  const diffs = await diffEach(Array(count).fill(workload), (each) =>
+    diff(select(each, sources!, context.policy), each.stampText, context),
   );
   expect(ran).toBe(yields);
-  expect(decisions.map(({ verdict }) => verdict.outcome)).toEqual(Array(count).fill("current"));
+  expect(diffs.map(({ type }) => type)).toEqual(Array(count).fill("unchanged"));
 });

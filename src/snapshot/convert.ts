@@ -19,34 +19,34 @@ export function converter(reader: Reader): Converter {
     if (deletionTimestamp || !selects(workloadSelector, labels)) return undefined;
     const path = (): string => pathOf({ kind: kind.name, namespace, name });
     try {
-      const { managed: subject, warnings } = read(kind, object);
+      const { managed: workload, warnings } = read(kind, object);
       for (const warning of warnings) reader.warnOnce(`${path()}: ${warning}`);
-      const invalid = subject && kind.flag && whyNoTemplate(kind, object);
-      return invalid ? { ...subject, invalid } : subject;
+      const invalid = workload && kind.flag && whyNoTemplate(kind, object);
+      return invalid ? { ...workload, invalid } : workload;
     } catch (error) {
       // The API server checks little of a custom resource, and one odd object must not cost the whole list.
       const invalid = `it has no pod template that Restamp can read (${messageOf(error)})`;
-      const { managed: subject } = read(kind, { metadata: object.metadata, spec: {} } as KubeObject);
-      if (!subject) reader.warnOnce(`${path()}: ${invalid}`);
-      return subject && { ...subject, invalid };
+      const { managed: workload } = read(kind, { metadata: object.metadata, spec: {} } as KubeObject);
+      if (!workload) reader.warnOnce(`${path()}: ${invalid}`);
+      return workload && { ...workload, invalid };
     }
   };
 }
 
-/** The object with the pod template that it borrows, if it borrows one that exists. */
-export async function withBorrowedTemplate(api: Api, kind: Kind, object: KubeObject): Promise<KubeObject> {
-  const lender = kind.borrowing?.lenderOf(object);
-  if (!lender || !isPossibleName(lender.name)) return object;
-  const { resource, name, templatePath } = lender;
+/** The object with the pod template that its `workloadRef` names, if it has one and that object exists. */
+export async function withReferencedTemplate(api: Api, kind: Kind, object: KubeObject): Promise<KubeObject> {
+  const target = kind.workloadRef?.targetOf(object);
+  if (!target || !isPossibleName(target.name)) return object;
+  const { resource, name, templatePath } = target;
   const found = await api.get<KubeObject>({ resource, namespace: object.metadata.namespace, name });
-  return found ? kind.borrowing!.withTemplate(object, valueAt(found, templatePath) ?? {}, found) : object;
+  return found ? kind.workloadRef!.withTemplate(object, valueAt(found, templatePath) ?? {}, found) : object;
 }
 
 function whyNoTemplate(kind: Kind, object: KubeObject): string | undefined {
-  const lender = kind.borrowing?.lenderOf(object);
-  // A borrower may have an empty template of its own.
-  if (lender && !templateOf(kind, object).spec?.containers?.length) {
-    return `it borrows its pod template from ${lender.resource.plural} ${quote(lender.name)}, which does not exist`;
+  const target = kind.workloadRef?.targetOf(object);
+  // An object with a `workloadRef` may have an empty template of its own.
+  if (target && !templateOf(kind, object).spec?.containers?.length) {
+    return `it borrows its pod template from ${target.resource.plural} ${quote(target.name)}, which does not exist`;
   }
   const template = valueAt(object, kind.templatePath);
   return isFields(template) ? undefined : `it has no pod template at ${kind.templatePath.join(".")}`;

@@ -10,7 +10,7 @@ export function parseHttpUrl(text: string): URL {
   return url;
 }
 
-export const couriers = {
+export const webhook = {
   title: "Instead of restarting",
   options: { webhookUrl: optional("URL", parseHttpUrl, "Send a POST for each change, and restart nothing") },
 };

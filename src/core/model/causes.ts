@@ -1,0 +1,178 @@
+import { formatDuration } from "../../util/duration.ts";
+import { abridged, counted, isoTime } from "../../util/text.ts";
+import { type Change, describeChanges } from "./change.ts";
+import { settingKeys, stampKey } from "./names.ts";
+import { own } from "./objects.ts";
+import type { OutcomeName, RolloutFailure } from "./outcome.ts";
+import type { SourceId } from "./source.ts";
+import type { Kind } from "./workload.ts";
+
+// A pass carries causes as data. This file is the one place where they become sentences.
+
+/** The parts of a verdict that sentences quote. */
+interface Phrases {
+  /** Such as `ConfigMap/app changed`. */
+  changes: string;
+  /** Such as `ConfigMap/app, Secret/db`. */
+  sources: string;
+  /** Such as `2 pods`. */
+  pods: string;
+}
+
+type Table = Record<string, (data: never, phrases: Phrases) => string>;
+type UnionOf<T extends Table> = {
+  [Type in keyof T]: { type: Type } & (Parameters<T[Type]> extends [infer Data, ...unknown[]] ? Data : unknown);
+}[keyof T];
+
+type Failed = { error: string };
+
+/** Why a restart waits. Each follows what changed: `ConfigMap/app changed; on hold until…`. */
+const delays = {
+  hold: () => `on hold until ${settingKeys.hold} is removed`,
+  halted: ({ source, failed }: { source: SourceId; failed?: string[] }) =>
+    `halted until ${source} is corrected: with this version the rollout of ${failed ? abridged(failed) : "workloads in other namespaces"} failed`,
+  settling: ({ period }: { period: number }) => `waiting for ${formatDuration(period)} of quiet`,
+  "pause-period": ({ until }: { until: number }) => `its pause-period ends at ${isoTime(until)}`,
+  cooldown: ({ period, until }: { period: number; until: number }) =>
+    `its cooldown of ${formatDuration(period)} ends at ${isoTime(until)}`,
+  flapping: ({ restarts, span, until }: { restarts: number; span: number; until: number }) =>
+    `flapping: after ${restarts} restarts in ${formatDuration(span)} it backs off until ${isoTime(until)}`,
+  window: ({ until }: { until: number }) => `its window next opens at ${isoTime(until)}`,
+  after: ({ workloads }: { workloads: string[] }) => `waiting for ${abridged(workloads)} to finish restarting`,
+  budget: ({ limit, perNamespace }: { limit: number; perNamespace: boolean }) =>
+    `queued behind --max-rollouts${perNamespace ? "-per-namespace" : ""} ${limit}`,
+  suspended: ({ why }: { why: string }) => why,
+  "run-going": ({ jobs }: { jobs: string[] }) => `its concurrencyPolicy waits for ${abridged(jobs)} to finish`,
+  "deploy-starting": () => "a deploy is about to start new pods",
+  "out-of-focus": () => "left to another pass",
+  "awaiting-sync": ({ committedAt }: { committedAt: number }) => `the commit of ${isoTime(committedAt)} awaits a sync`,
+  "not-synced": ({ committedAt, timeout }: { committedAt: number; timeout: number }) =>
+    `the commit of ${isoTime(committedAt)} has not reached the cluster in ${formatDuration(timeout)}`,
+} satisfies Table;
+
+const failures: Record<RolloutFailure, string> = {
+  deadline: "the rollout passed its progress deadline",
+  "crash-loop": "its new pods crash-loop",
+};
+
+/** Why a rollout is not moving. Each follows whether the pods have the new config. */
+const stalls = {
+  held: ({ why }: { why: string }) => why,
+  reverted: () => "its pod template was put back",
+  "rollout-failed": ({ failure }: { failure: RolloutFailure }) => failures[failure],
+  "rollout-timed-out": ({ timeout }: { timeout: number }) =>
+    `the rollout has not finished in ${formatDuration(timeout)}`,
+} satisfies Table;
+
+/** Whole sentences. */
+const results = {
+  unchanged: () => "nothing changed",
+  rolling: () => "its pods are being replaced",
+  "not-opted-in": () =>
+    "it has not opted in, is out of scope, or only lends its template to a Rollout, so it gets no stamp",
+  "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
+    hadStamp ? "it depends on new sources or keys" : "first sight: stamped without a restart",
+  suspected: (_: unknown, { pods, sources }) => `suspected: ${pods} started before the last write to ${sources}`,
+  changed: ({ heldBy }: { heldBy?: string }, { changes }) =>
+    heldBy ? `${changes}; old pods stay, because ${heldBy}` : changes,
+  resumed: (_: unknown, { changes }) => `${changes}, and an earlier pass left the restart unfinished`,
+  "pods-current": ({ hasPods }: { hasPods: boolean }, { changes }) =>
+    `${changes}, and ${hasPods ? "its pods already have it" : "it has no pods"}`,
+  undone: () => "it was already restarted for this config",
+  follows: () => "its sources differ in no way that calls for a restart",
+  "no-longer-owed": () => "no pod needs the restart that was put off",
+  recovered: () => "its stamp was restored from its revisions",
+  synced: (_: unknown, { sources }) => `the commit for ${sources} has arrived`,
+  "stray-token": (_: unknown, { sources }) =>
+    `a commit for other config has arrived${sources ? `, so its pods may have another version of ${sources}` : ""}`,
+  interrupted: ({ why }: { why?: string }) => `left to the next pass${why ? `: ${why}` : ""}`,
+
+  annotation: ({ error }: Failed) => error,
+  "after-cycle": ({ through }: { through: string }) =>
+    `${settingKeys.after}: ${through} leads back to this workload, which makes a cycle`,
+  "newer-stamp": ({ version }: { version: number }) =>
+    `${stampKey} has format version ${version}, which takes a newer Restamp`,
+  "missing-source": ({ missing }: { missing: string[] }) =>
+    `its pods require ${abridged(missing)}, which ${missing.length === 1 ? "is" : "are"} missing`,
+  "no-rights": ({ error }: Failed) => `it is not run for changes until it can be stamped: ${error}`,
+
+  read: ({ error }: Failed) => error,
+  "pods-unknown": ({ strategy, kind }: { strategy: string; kind: Kind }, { changes }) =>
+    `${changes}, but the strategy ${strategy} ` +
+    (kind.revisions ? "needs the right to list its pods and revisions" : `cannot find a ${kind.name}'s pods`),
+  write: ({ error }: Failed) => error,
+  "token-dropped": ({ kind }: { kind: Kind }) =>
+    `the API server dropped the token from ${kind.templatePath.join(".")}; try another ${settingKeys.strategy}`,
+  conflict: ({ attempts }: { attempts: number }) => `it changed under this pass ${attempts} times in a row`,
+  git: ({ error, forRestart }: Failed & { forRestart: boolean }, { changes }) =>
+    forRestart ? `${changes}, but ${error}` : error,
+  webhook: ({ error }: Failed, { changes }) => `${changes}, but the webhook failed: ${error}`,
+  internal: ({ error }: Failed) => `it could not be judged: ${error}`,
+} satisfies Table;
+
+/** What a strategy adds to a reason. */
+const notes = {
+  pushed: ({ commit, branch }: { commit?: string; branch?: string }) =>
+    commit ? `pushed ${commit.slice(0, 12)}${branch ? ` to ${branch}` : ""}` : "the repository already has its token",
+  "commit-will-roll": ({ committedAt }: { committedAt: number }) =>
+    `the commit of ${isoTime(committedAt)} will still roll it once`,
+  "patched-instead": ({ error }: Failed) => `patched directly, because ${error}`,
+  "would-patch": ({ error }: Failed) => `--git-fallback would apply: ${error}`,
+  "disruption-budget": ({ pod }: { pod: string }) => `a PodDisruptionBudget does not allow evicting ${pod} yet`,
+} satisfies Table;
+
+/** Metric labels are fixed, so a cause that refines an older one is counted under that. */
+const labels = {
+  resumed: "changed",
+  "after-cycle": "annotation",
+  "pods-unknown": "read",
+  "token-dropped": "write",
+} as const;
+
+export type Delay = UnionOf<typeof delays>;
+export type Stall = UnionOf<typeof stalls>;
+export type Cause = Delay | Stall | UnionOf<typeof results>;
+export type Note = UnionOf<typeof notes>;
+export type CauseLabel = Exclude<Cause["type"], keyof typeof labels>;
+
+/** An outcome and its grounds. */
+export interface VerdictData {
+  outcome: OutcomeName;
+  cause: Cause;
+  /** The sources that it is about. */
+  changed: SourceId[];
+  /** How they changed, where this pass found that out. */
+  changes?: Change[];
+  /** How many pods run old config, where pods can be read. */
+  stalePods?: number;
+  /** Since when pods have run old config, if they do. */
+  since?: number;
+  notes?: Note[];
+  /** For a commit that has arrived: how the rollout that it started stands. */
+  afterwards?: VerdictData;
+}
+
+export function labelOf({ type }: Cause): CauseLabel {
+  return own(labels, type) ?? (type as CauseLabel);
+}
+
+export function reasonOf(verdict: VerdictData): string {
+  const { outcome, cause, changed, changes, stalePods, afterwards } = verdict;
+  const sources = abridged(changed);
+  const phrases: Phrases = {
+    sources,
+    changes: changes?.length ? describeChanges(changes) : `${sources} changed`,
+    pods: stalePods === undefined ? "pods" : counted(stalePods, "pod"),
+  };
+  const say = (table: Table, data: Cause | Note): string => table[data.type]!(data as never, phrases);
+
+  const podState = outcome === "stale" ? `${phrases.pods} still on the old ${sources}:` : "it has the new config, but";
+  const sentence =
+    cause.type in delays
+      ? `${phrases.changes}; ${say(delays, cause)}`
+      : cause.type in stalls
+        ? `${podState} ${say(stalls, cause)}`
+        : say(results, cause);
+  const sequel = afterwards && (afterwards.cause.type === "unchanged" ? "it has rolled out" : reasonOf(afterwards));
+  return [sentence, sequel ?? [], (verdict.notes ?? []).map((note) => say(notes, note))].flat().join("; ");
+}

@@ -1,0 +1,33 @@
+import type { Workload } from "./workload.ts";
+
+/** What decisions need to know about a way to restart. `strategies/` has the table, and the code that carries each out. */
+export interface StrategyTraits {
+  /** Stamps store it, so it never changes. */
+  name: string;
+  /** Users may name it in `restamp.io/strategy` and `--reload-strategy`. */
+  selectable?: boolean;
+  /** Who replaces the pods. With `nobody` there is no rollout to count or wait for. */
+  replacedBy: "controller" | "restamp" | "nobody";
+  /** The stamp only records the request. A second step, which any later pass can make, starts the restart. */
+  twoStep?: boolean;
+  /** The token on a pod template is all that it takes, so a commit to Git can do the same. */
+  changesTemplate?: boolean;
+  /** The new pods belong to the same revision as the old ones. */
+  keepsRevision?: boolean;
+  /** The outcome of a restart, if that is not `restarted`. */
+  outcome?: "committed" | "notified";
+}
+
+/** A stamp may name a strategy of a later release, or anything at all. Such a rollout is followed like a plain one. */
+export function strategyNamed(strategies: readonly StrategyTraits[], name: string): StrategyTraits {
+  return strategies.find((strategy) => strategy.name === name) ?? { name, replacedBy: "controller" };
+}
+
+export function selectableNames(strategies: readonly StrategyTraits[]): string[] {
+  return strategies.filter(({ selectable }) => selectable).map(({ name }) => name);
+}
+
+/** Whether pods are replaced with no help from a person. Only such a rollout takes a place in the budget. */
+export function rollsByItself({ replacedBy }: StrategyTraits, { progress }: Workload): boolean {
+  return replacedBy === "restamp" || (replacedBy === "controller" && !progress.held);
+}

@@ -1,0 +1,76 @@
+import { minute, second } from "../../util/duration.ts";
+import { highest } from "../../util/lists.ts";
+import type { Delay } from "../model/causes.ts";
+import type { DecisionContext, Policy } from "../model/policy.ts";
+import { type Decision, defer, type Restart } from "../verdict/decision.ts";
+import { restartsRemembered } from "../verdict/transition.ts";
+
+/** A source that is never quiet gets its restart after this many settle periods. */
+export const mostSettlePeriods = 10;
+const flappingSpan = 10 * minute;
+
+interface NotBefore {
+  until: number;
+  cause: Delay;
+}
+
+type TimeRule = (decision: Decision, restart: Restart, policy: Policy) => NotBefore | undefined;
+
+const timeRules: TimeRule[] = [settle, pausePeriod, cooldown, flapping];
+
+/** Each rule about time gives a "not before". The latest applies, moved on to the next open window. */
+export function timingGate(decisions: Decision[], { now, policy }: DecisionContext): Decision[] {
+  return decisions.map((decision) => {
+    const { restart, workload } = decision;
+    if (!restart) return decision;
+    const latest = timeRules
+      .flatMap((rule) => rule(decision, restart, policy) ?? [])
+      .filter(({ until }) => until > now)
+      .toSorted((a, b) => b.until - a.until)[0];
+
+    const due = latest?.until ?? now;
+    const opens = isUrgent(restart) ? due : ((workload.settings.window ?? policy.window)?.opensAt(due) ?? due);
+    if (opens > due) return defer(decision, { type: "window", until: opens }, opens);
+    return latest ? defer(decision, latest.cause, latest.until) : decision;
+  });
+}
+
+export function isUrgent({ changes }: Restart): boolean {
+  return changes.some(({ source }) => source?.urgent);
+}
+
+export function replacesFailure({ rollout }: Decision): boolean {
+  return rollout?.phase === "failed";
+}
+
+function settle(_: Decision, { changes, pendingSince }: Restart, { settle: period }: Policy): NotBefore | undefined {
+  if (period === 0) return undefined;
+  // A write's time is rounded down to its second. A write that left no time counts from when a pass first saw it.
+  const writes = changes.map(({ writtenAt, source }) =>
+    writtenAt ? writtenAt.at + second : Math.max(pendingSince, source ? (source.whole.written?.at ?? 0) + second : 0),
+  );
+  const until = Math.min(highest(writes, pendingSince) + period, pendingSince + mostSettlePeriods * period);
+  return { until, cause: { type: "settling", period } };
+}
+
+function pausePeriod({ workload }: Decision, restart: Restart): NotBefore | undefined {
+  const period = workload.settings.pausePeriod;
+  if (!period || isUrgent(restart)) return undefined;
+  const until = restart.pendingSince + period;
+  return { until, cause: { type: "pause-period", until } };
+}
+
+function cooldown(decision: Decision, restart: Restart, policy: Policy): NotBefore | undefined {
+  const [period, last] = [decision.workload.settings.cooldown ?? policy.cooldown, decision.restarts?.at(-1)];
+  if (!period || last === undefined || isUrgent(restart) || replacesFailure(decision)) return undefined;
+  const until = last + period;
+  return { until, cause: { type: "cooldown", period, until } };
+}
+
+/** Without this, a source that is rewritten nonstop would fill the cluster with ReplicaSets. */
+function flapping(decision: Decision): NotBefore | undefined {
+  const earliest = decision.restarts?.at(-restartsRemembered);
+  if (earliest === undefined || replacesFailure(decision)) return undefined;
+  const until = earliest + flappingSpan;
+  return { until, cause: { type: "flapping", restarts: restartsRemembered, span: flappingSpan, until } };
+}

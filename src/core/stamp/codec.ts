@@ -1,0 +1,152 @@
+import * as v from "valibot";
+import { minute } from "../../util/duration.ts";
+import { namesOf, type SourceList, toSourceList } from "../model/change.ts";
+import type { Policy } from "../model/policy.ts";
+import type { SourceId } from "../model/source.ts";
+import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
+import { largestStamp, mostNamedSources, stampVersion, storedStamp, type StoredStamp } from "./schema.ts";
+import {
+  commitOf,
+  type DeferredRestart,
+  deferredRestartOf,
+  none,
+  type PendingRestart,
+  type Rollout,
+  type StalePods,
+  type Stamp,
+} from "./state.ts";
+
+// The stored format's optional fields and sentinels are known to this file alone.
+
+/** API servers behind one address may disagree about the time by this much. */
+const clockSkew = minute;
+/** In characters, for each of the stamp's three lists of sources. */
+const roomForSources = 560;
+
+export type DecodedStamp =
+  | { type: "stamp"; stamp: Stamp }
+  /** There is none, or it is unreadable or dated in the future. */
+  | { type: "none" }
+  | { type: "newer"; version: number };
+
+export interface DecodeContext {
+  now: number;
+  policy: Pick<Policy, "strategies">;
+}
+
+export function decodeStamp(text: string | undefined, { now, policy }: DecodeContext): DecodedStamp {
+  const json = parseJson(text);
+  const version = (json as { v?: unknown } | null | undefined)?.v;
+  if (typeof version === "number" && version > stampVersion) return { type: "newer", version };
+  if (json === undefined || text!.length >= largestStamp) return none;
+
+  const { success, output } = v.safeParse(storedStamp, json, { abortEarly: true });
+  if (!success || timesIn(output).some((time) => time > now + clockSkew)) return none;
+  const { hash, count, at, template, rules, sources, groups, old, rollout, owed, restarts = [] } = output;
+  const stamp: Stamp = {
+    recorded: { rules, sources, groups },
+    hash,
+    recordedAt: at,
+    template,
+    count,
+    pending: decodePending(owed),
+    rollout: decodeRollout(rollout, policy.strategies),
+    stalePods: decodeStalePods(old),
+    restarts,
+  };
+  return { type: "stamp", stamp };
+}
+
+export function stampIn(decoded: DecodedStamp): Stamp | undefined {
+  return decoded.type === "stamp" ? decoded.stamp : undefined;
+}
+
+/** The schema puts the fields in order, so equal stamps are equal text. */
+export function encodeStamp(stamp: Stamp): string {
+  const { recorded, hash, recordedAt, template, count, restarts } = stamp;
+  const stored: StoredStamp = {
+    v: stampVersion,
+    hash,
+    count,
+    at: recordedAt,
+    template,
+    old: encodeStalePods(stamp.stalePods),
+    rollout: encodeRollout(stamp.rollout),
+    owed: encodePending(stamp),
+    restarts: restarts.length > 0 ? restarts : undefined,
+    ...recorded,
+  };
+  return JSON.stringify(v.parse(storedStamp, stored));
+}
+
+function decodePending(owed: StoredStamp["owed"]): PendingRestart {
+  if (!owed) return none;
+  const { since, from, sent } = owed;
+  const sources = toSourceList(owed.sources);
+  const restart: DeferredRestart =
+    from === undefined
+      ? { type: "first-sight", since, sources }
+      : { type: "changed", since, sources, changedAt: from === 0 ? undefined : from };
+  return sent ? { type: "committed", restart, commit: sent } : restart;
+}
+
+function encodePending(stamp: Stamp): StoredStamp["owed"] {
+  const restart = deferredRestartOf(stamp);
+  if (!restart) return undefined;
+  const from = restart.type === "changed" ? (restart.changedAt ?? 0) : undefined;
+  return { since: restart.since, from, sources: encodeSources(restart.sources), sent: commitOf(stamp) };
+}
+
+function decodeRollout(stored: StoredStamp["rollout"], strategies: readonly StrategyTraits[]): Rollout {
+  if (!stored) return none;
+  const { at, via, sources, healthy, begun, failed } = stored;
+  const origin = { at, strategy: strategyNamed(strategies, via), sources: toSourceList(sources), wasHealthy: healthy };
+  if (origin.strategy.twoStep && !begun) return { type: "requested", ...origin };
+  return failed ? { type: "failed", failure: failed, ...origin } : { type: "progressing", ...origin };
+}
+
+function encodeRollout(rollout: Rollout): StoredStamp["rollout"] {
+  if (rollout.type === "none") return undefined;
+  const { at, strategy, sources, wasHealthy } = rollout;
+  return {
+    at,
+    via: strategy.name,
+    sources: encodeSources(sources),
+    healthy: wasHealthy,
+    begun: strategy.twoStep && rollout.type !== "requested" ? true : undefined,
+    failed: rollout.type === "failed" ? rollout.failure : undefined,
+  };
+}
+
+function decodeStalePods(old: StoredStamp["old"]): StalePods {
+  if (!old) return none;
+  const { until, only, since, sources, suspected } = old;
+  const type = suspected ? "suspected" : "known";
+  return { type, createdUntil: until, lastSecond: only, since, sources: toSourceList(sources) };
+}
+
+function encodeStalePods(stale: StalePods): StoredStamp["old"] {
+  if (stale.type === "none") return undefined;
+  const { type, createdUntil, lastSecond, since, sources } = stale;
+  const suspected = type === "suspected" ? true : undefined;
+  return { until: createdUntil, only: lastSecond, since, sources: encodeSources(sources), suspected };
+}
+
+function encodeSources({ ids, more }: SourceList): SourceId[] {
+  let room = roomForSources;
+  const fitting = ids.filter((id) => (room -= id.length + 3) >= 0).slice(0, mostNamedSources - 1);
+  return namesOf({ ids: fitting, more: more || fitting.length < ids.length });
+}
+
+function parseJson(text: string | undefined): unknown {
+  try {
+    return text === undefined ? undefined : JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function timesIn({ at, old, rollout, owed, restarts = [] }: StoredStamp): number[] {
+  const optional = [old?.until, old?.since, rollout?.at, owed?.since, owed?.from, owed?.sent?.at];
+  return [at, ...optional.map((time) => time ?? 0), ...restarts];
+}

@@ -1,0 +1,107 @@
+import type { SourceList } from "../model/change.ts";
+import type { RolloutFailure } from "../model/outcome.ts";
+import type { StrategyTraits } from "../model/strategy.ts";
+import type { Pod, Token } from "../model/workload.ts";
+import type { RecordedSources } from "./schema.ts";
+
+/** What Restamp remembers about one workload. `codec.ts` stores it, and `transition` is what changes it. */
+export interface Stamp {
+  /** What the workload consumed when Restamp last recorded it. */
+  recorded: RecordedSources;
+  /** The composite hash of `recorded`. */
+  hash: string;
+  recordedAt: number;
+  /** The fingerprint of the pod template at that time. Another one means that there has been a deploy since. */
+  template: string;
+  /** The highest count in any token so far. */
+  count: number;
+  pending: PendingRestart;
+  rollout: Rollout;
+  stalePods: StalePods;
+  /** The times of the latest restarts, oldest first. */
+  restarts: number[];
+}
+
+export const none = { type: "none" } as const;
+type None = typeof none;
+
+/** A restart that was put off. */
+export type PendingRestart = None | DeferredRestart | { type: "committed"; restart: DeferredRestart; commit: Commit };
+
+export type DeferredRestart = { since: number; sources: SourceList } & (
+  | /** The stamp describes today's config. The restart is pending for as long as the stale pods live. */
+    { type: "first-sight" }
+    /** The stamp still describes the old config. A pod from `changedAt` on, or any if that is unknown, may have the new. */
+  | { type: "changed"; changedAt: number | undefined }
+);
+
+/** A token that was committed to Git, and has not reached the pod template yet. */
+export interface Commit extends Token {
+  at: number;
+}
+
+/** A restart that Restamp started and that has not finished. */
+export type Rollout = None | StartedRollout;
+
+export type StartedRollout = RolloutOrigin &
+  (
+    | /** The second step of a two-step strategy is still to be made. */
+      { type: "requested" }
+    | { type: "progressing" }
+    | { type: "failed"; failure: RolloutFailure }
+  );
+
+export interface RolloutOrigin {
+  at: number;
+  strategy: StrategyTraits;
+  sources: SourceList;
+  /** The workload was serving when it was restarted, so a failure is the config's fault. */
+  wasHealthy: boolean;
+}
+
+/** The pods that run old config. `suspected` rests on write times alone, and a change of label looks the same. */
+export type StalePods = None | ({ type: "known" | "suspected" } & StalePodSet);
+
+export interface StalePodSet {
+  /** They are the pods that were created up to this time. */
+  createdUntil: number;
+  /** Where newer pods share that last second: the start of the UID of each stale pod from it. */
+  lastSecond?: string[];
+  since: number;
+  sources: SourceList;
+}
+
+export function deferredRestartOf(stamp: Stamp | undefined): DeferredRestart | undefined {
+  const pending = stamp?.pending ?? none;
+  return pending.type === "none" ? undefined : pending.type === "committed" ? pending.restart : pending;
+}
+
+export function commitOf(stamp: Stamp | undefined): Commit | undefined {
+  return stamp?.pending.type === "committed" ? stamp.pending.commit : undefined;
+}
+
+export function rolloutOf(stamp: Stamp | undefined): StartedRollout | undefined {
+  return stamp?.rollout.type === "none" ? undefined : stamp?.rollout;
+}
+
+export function stalePodsOf(stamp: Stamp | undefined): Exclude<StalePods, None> | undefined {
+  return stamp?.stalePods.type === "none" ? undefined : stamp?.stalePods;
+}
+
+/** No restart is pending or under way, and no pod is stale. */
+export function isAtRest({ pending, rollout, stalePods }: Stamp): boolean {
+  return pending.type === "none" && rollout.type === "none" && stalePods.type === "none";
+}
+
+export function podTag({ uid }: Pod): string {
+  return uid.slice(0, 8);
+}
+
+export function staleAmong(pods: Pod[], stale: StalePods): Pod[] {
+  if (stale.type === "none") return [];
+  const { createdUntil, lastSecond } = stale;
+  return pods.filter(
+    (pod) =>
+      pod.createdAt < createdUntil || (pod.createdAt === createdUntil && (lastSecond?.includes(podTag(pod)) ?? true)),
+  );
+}

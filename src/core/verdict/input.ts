@@ -1,0 +1,78 @@
+import { newestToken } from "../kinds/template.ts";
+import type { DecisionContext, Policy } from "../model/policy.ts";
+import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
+import type { History, Pod, Revision, Token, Workload } from "../model/workload.ts";
+import type { ManagedWorkload } from "../selection/managed-workload.ts";
+import { decodeStamp, stampIn } from "../stamp/codec.ts";
+import { compare } from "../stamp/diff.ts";
+import type { Stamp } from "../stamp/state.ts";
+import { commitsToGit, type Drifted } from "./drift.ts";
+
+/** Everything that is known about a workload that drifted. */
+export interface VerdictInput
+  extends DecisionContext, Omit<Drifted, "type">, Pick<History, "pods" | "revisions" | "runs"> {
+  /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions. */
+  recovered: boolean;
+  /** The revision of the present template, once its controller has made it. */
+  newest: Revision | undefined;
+}
+
+export function verdictInputOf(drifted: Drifted, history: History, context: DecisionContext): VerdictInput {
+  const { workload, sources, dependencies, stamp: own } = drifted;
+  const { pods, revisions, runs } = history;
+  const stamp = newestStamp(own, workload, revisions ?? [], context);
+  return {
+    workload,
+    sources,
+    dependencies,
+    stamp,
+    recovered: stamp !== own,
+    drift: stamp === own ? drifted.drift : compare(stamp?.recorded, workload.rules, dependencies, context),
+    pods,
+    revisions,
+    runs,
+    newest: revisions && workload.kind.revisions?.newest(workload, revisions),
+    ...context,
+  };
+}
+
+/** A Deployment's ReplicaSets hold copies of its annotations, so a stamp that was wiped or wound back is still there. */
+function newestStamp(
+  own: Stamp | undefined,
+  workload: Workload,
+  revisions: Revision[],
+  context: DecisionContext,
+): Stamp | undefined {
+  const mayBeBehind = workload.stampText === undefined || (own && workload.stampWoundBack);
+  if (!mayBeBehind || !workload.kind.revisions?.copyStamp) return own;
+  const copies = revisions
+    .toSorted((a, b) => b.number - a.number)
+    .flatMap(({ stampText }) => stampIn(decodeStamp(stampText, context)) ?? []);
+  const isNewer = (a: Stamp, b: Stamp): boolean => (a.count - b.count || a.recordedAt - b.recordedAt) > 0;
+  return copies.reduce((best, copy) => (!best || isNewer(copy, best) ? copy : best), own);
+}
+
+export function podsOfNewest({ pods = [], newest }: Pick<VerdictInput, "pods" | "newest">): Pod[] {
+  return newest ? pods.filter(({ revision }) => revision === newest.name) : [];
+}
+
+/** The last token that Restamp gave the workload, even if its template has lost it since. */
+export function lastToken({
+  workload,
+  revisions = [],
+}: Pick<VerdictInput, "workload" | "revisions">): Token | undefined {
+  return newestToken([workload.template.token, ...revisions.map((revision) => revision.template.token)]);
+}
+
+/** A kind's own strategy replaces those that write the token. One by which Restamp replaces pods suits any kind that keeps them running. */
+export function directStrategyFor(workload: ManagedWorkload, policy: Policy): StrategyTraits {
+  const chosen = strategyNamed(policy.strategies, workload.settings.strategy ?? policy.strategy);
+  if (chosen.replacedBy === "restamp" && !workload.kind.runsToCompletion) return chosen;
+  return workload.ownStrategy ? strategyNamed(policy.strategies, workload.ownStrategy) : chosen;
+}
+
+/** The same under `--webhook-url`, which takes every restart, or `--git-repo`, which takes those that change a template. */
+export function strategyFor(workload: ManagedWorkload, policy: Policy): StrategyTraits {
+  const direct = directStrategyFor(workload, policy);
+  return policy.delegate && (direct.changesTemplate || !commitsToGit(policy)) ? policy.delegate : direct;
+}

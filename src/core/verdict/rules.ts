@@ -1,0 +1,190 @@
+import { minute, second } from "../../util/duration.ts";
+import { lowest, unique } from "../../util/lists.ts";
+import type { Cause, VerdictData } from "../model/causes.ts";
+import { type Change, joinSources, namesOf, sourcesOf } from "../model/change.ts";
+import type { Token } from "../model/workload.ts";
+import { recordedSourcesOf } from "../stamp/record.ts";
+import { highestCount } from "../stamp/schema.ts";
+import { commitOf, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
+import { type Decision, defer } from "./decision.ts";
+import { directStrategyFor, lastToken, strategyFor, type VerdictInput } from "./input.ts";
+import { awaitsFirstPod, lastingPods, podsAlreadyHave, type PodsBehind, writtenAfter } from "./pod-age.ts";
+import { activeRolloutOf, verdictOnRollout } from "./rollout.ts";
+import { type Evidence, findUndoneRestart, pendingFromFirstSight, recordStalePods } from "./stale-pods.ts";
+import { afterEvents, type SourcesRecorded, type StalePodsFound, type StampEvent } from "./transition.ts";
+
+const longestWaitForPod = minute;
+
+interface RuleInput extends Evidence {
+  /** A decision with all that pacing needs to know, which a rule completes. */
+  base: Omit<Decision, "verdict">;
+  /** The hash and the highest count once today's sources are recorded. */
+  token: Token;
+  /** The events that bring the stamp up to date with today's sources, and note the suspected pods. */
+  record: StampEvent[];
+}
+
+type VerdictRule = (input: RuleInput) => Decision | undefined;
+
+/** The first rule that applies gives the verdict. docs/how-it-decides.md has them as a table. */
+const rules: VerdictRule[] = [alreadyRestarted, changed, olderAtFirstSight, podsHaveChanges];
+
+export function applyRules(evidence: Evidence): Decision {
+  const { workload, stamp, status, dependencies, drift, suspects } = evidence;
+  const isCurrent = stamp && !drift.outdated && stamp.pending.type === "none";
+  const recorded = isCurrent ? undefined : recordSources(evidence);
+  const { hash, count } = recorded ?? stamp!;
+  const input: RuleInput = {
+    ...evidence,
+    base: { workload, stamp, restarts: stamp?.restarts, rollout: activeRolloutOf(status, dependencies, drift.changes) },
+    token: { hash, count },
+    record: [...status.events, ...(recorded ? [recorded] : []), ...noting(suspects, "suspected", evidence)],
+  };
+  for (const rule of rules) {
+    const decision = rule(input);
+    if (decision) return decision;
+  }
+  return { ...input.base, verdict: whyNoRestart(input), events: input.record };
+}
+
+/** Another restart would be a fight with whatever wound the last one back. */
+function alreadyRestarted(input: RuleInput): Decision | undefined {
+  const outlived = input.drift.outdated && findUndoneRestart(input, input.token.hash);
+  if (!outlived) return undefined;
+  const verdict = restamped({ type: "undone" }, input.drift.changes);
+  return { ...input.base, verdict, events: [...input.record, outlived] };
+}
+
+function changed(input: RuleInput): Decision | undefined {
+  const { stamp, status, behind, now } = input;
+  const { changes } = behind;
+  if (!stamp || changes.length === 0 || podsAlreadyHave(changes, input)) return undefined;
+
+  // Without a write time, the change may have come at any moment since the stamp.
+  const times = changes.map(({ writtenAt }) => Math.min(writtenAt?.at ?? stamp.recordedAt, now));
+  const pending = { type: "changed", since: now, sources: sourcesOf(changes), changedAt: lowest(times, now) } as const;
+  const ifDeferred: StampEvent[] = [...status.events, { type: "restart-deferred", restart: pending }];
+  const decision = restart(input, changes, withStalePods(input), ifDeferred);
+
+  const waitsForDeploy = now < pendingSince(input) + longestWaitForPod && awaitsFirstPod(changes, input);
+  return waitsForDeploy ? defer(decision, { type: "deploy-starting" }, now + second) : decision;
+}
+
+/** With no stamp to compare, a pod that is older than a source's last write is the only sign of old config. */
+function olderAtFirstSight(input: RuleInput): Decision | undefined {
+  const { installedAt = Infinity, now, policy, stamp, status, drift } = input;
+  const older = writtenAfter(lastingPods(input), input);
+  const found = recordStalePods(older, "known", input);
+  const fellBetweenPasses = ({ writtenAt }: Change): boolean =>
+    writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
+  const missed = [...older.changes.filter(fellBetweenPasses), ...pendingFromFirstSight(input)];
+
+  if (missed.length > 0) {
+    const events = [...withStalePods(input), found];
+    const pending = { type: "first-sight", since: pendingSince(input), sources: sourcesOf(missed) } as const;
+    // A stamp that already has this restart pending is left as it is, so that waiting costs no writes.
+    const ifDeferred: StampEvent[] =
+      stamp && !drift.outdated ? status.events : [...events, { type: "restart-deferred", restart: pending }];
+    return restart(input, missed, events, ifDeferred);
+  }
+  if (older.changes.length === 0) return undefined;
+  const verdict: VerdictData = {
+    outcome: "stale",
+    cause: { type: "suspected" },
+    changed: namesOf(found.sources),
+    since: found.since,
+    stalePods: older.pods.length,
+  };
+  return { ...input.base, verdict, events: withStalePods(input) };
+}
+
+function podsHaveChanges(input: RuleInput): Decision | undefined {
+  const { base, behind, pods = [] } = input;
+  if (behind.changes.length === 0) return undefined;
+  const verdict = restamped({ type: "pods-current", hasPods: pods.length > 0 }, behind.changes);
+  const events = withStalePods(input);
+  // A deploy that corrects the config replaces the rollout that failed, and is not to blame for that failure.
+  const rollout = base.rollout?.state;
+  const corrects = rollout?.type === "failed" && behind.changes.some(({ id }) => namesOf(rollout.sources).includes(id));
+  if (!corrects) return { ...base, verdict, events };
+  return { ...base, verdict, rollout: undefined, events: [...events, { type: "rollout-finished" }] };
+}
+
+function whyNoRestart(input: RuleInput): VerdictData {
+  const { stamp, drift, recovered, status } = input;
+  if (!stamp || drift.firstSight.length > 0) {
+    return { outcome: "adopted", cause: { type: "first-sight", hadStamp: stamp !== undefined }, changed: [] };
+  }
+  if (drift.outdated) return restamped({ type: "follows" }, []);
+  if (stamp.pending.type !== "none") return restamped({ type: "no-longer-owed" }, []);
+  if (recovered) return restamped({ type: "recovered" }, []);
+  return verdictOnRollout(status, input);
+}
+
+/** The decision to restart, with the events to record if it goes ahead and those to record if it is put off. */
+function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDeferred: StampEvent[]): Decision {
+  const { base, workload, policy, stamp, token, pods, runs = [], now } = input;
+  const { held, closed } = workload.progress;
+  const [direct, strategy] = [directStrategyFor(workload, policy), strategyFor(workload, policy)];
+  const about = { changes, changed: unique(changes.map(({ id }) => id)) };
+  if (direct.replacedBy === "restamp" && !pods) {
+    const cause = { type: "pods-unknown", strategy: direct.name, kind: workload.kind } as const;
+    return { ...base, verdict: { outcome: "failed", cause, ...about } };
+  }
+
+  const earlier = base.rollout?.state;
+  const decision: Decision = {
+    ...base,
+    verdict: {
+      outcome: strategy.outcome ?? "restarted",
+      cause: { type: "changed", heldBy: direct.replacedBy === "controller" ? held : undefined },
+      since: stalePodsOf(afterEvents(stamp, events))?.since,
+      ...about,
+    },
+    events,
+    restart: {
+      at: now,
+      strategy,
+      direct,
+      sources: joinSources(sourcesOf(changes), earlier?.sources),
+      // A restart that replaces an unfinished one is judged by how the workload was before either of them.
+      wasHealthy: earlier?.wasHealthy ?? isHealthy(input),
+      token: { hash: token.hash, count: Math.min(token.count + 1, highestCount) },
+      changes,
+      pendingSince: pendingSince(input),
+      ifDeferred,
+      pods,
+    },
+  };
+  if (closed) return defer(decision, { type: "suspended", why: closed });
+  return runs.length > 0 ? defer(decision, { type: "run-going", jobs: runs }) : decision;
+}
+
+function recordSources(input: VerdictInput): SourcesRecorded {
+  const { workload, dependencies, stamp, now } = input;
+  const { hash, recorded } = recordedSourcesOf(workload.rules.all, dependencies, stamp?.recorded, input);
+  const count = Math.max(stamp?.count ?? 0, commitOf(stamp)?.count ?? 0, lastToken(input)?.count ?? 0);
+  return { type: "sources-recorded", recorded, hash, count, recordedAt: now, template: workload.template.fingerprint };
+}
+
+/** Also notes the pods that a rollout is about to replace, in case it never does. */
+function withStalePods(input: RuleInput): StampEvent[] {
+  return [...input.record, ...noting(input.behind, "known", input)];
+}
+
+function noting(behind: PodsBehind, certainty: StalePodsFound["certainty"], input: VerdictInput): StampEvent[] {
+  return behind.changes.length > 0 ? [recordStalePods(behind, certainty, input)] : [];
+}
+
+function pendingSince({ stamp, now }: VerdictInput): number {
+  return deferredRestartOf(stamp)?.since ?? now;
+}
+
+function isHealthy({ workload, pods = [] }: VerdictInput): boolean {
+  const { state, available } = workload.progress;
+  return state !== "failed" && available > 0 && !pods.some(({ crashLooping }) => crashLooping);
+}
+
+function restamped(cause: Cause, changes: Change[]): VerdictData {
+  return { outcome: "restamped", cause, changes, changed: changes.map(({ id }) => id) };
+}

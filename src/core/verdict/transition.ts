@@ -1,0 +1,135 @@
+import { second } from "../../util/duration.ts";
+import { highest, unique } from "../../util/lists.ts";
+import { joinSources, namesOf, type SourceList } from "../model/change.ts";
+import type { RolloutFailure } from "../model/outcome.ts";
+import type { Pod } from "../model/workload.ts";
+import { mostNamedPods } from "../stamp/schema.ts";
+import {
+  type Commit,
+  commitOf,
+  type DeferredRestart,
+  deferredRestartOf,
+  none,
+  type PendingRestart,
+  podTag,
+  rolloutOf,
+  type RolloutOrigin,
+  staleAmong,
+  type StalePods,
+  type Stamp,
+} from "../stamp/state.ts";
+
+/** As many as the flapping gate needs. */
+export const restartsRemembered = 5;
+/** How long after a second began a pod can still be given that second as its creation time. */
+const creationLag = 5 * second;
+
+/** Something that happened to a workload, or that a pass found out about it. */
+export type StampEvent =
+  | SourcesRecorded
+  | StalePodsFound
+  | { type: "stale-pods-gone" }
+  | { type: "restart-deferred"; restart: DeferredRestart }
+  | { type: "commit-pushed"; commit: Commit }
+  /** Restamp issued a token with this count, or found one on the pod template. */
+  | { type: "token-counted"; count: number }
+  | { type: "restart-started"; origin: RolloutOrigin }
+  /** The GitOps tool applied the token. The restart was counted when it was committed. */
+  | { type: "commit-arrived"; origin: RolloutOrigin }
+  | { type: "second-step-made" }
+  | { type: "rollout-failed"; failure: RolloutFailure }
+  | { type: "rollout-finished" };
+
+export interface SourcesRecorded extends Pick<Stamp, "recorded" | "hash" | "recordedAt" | "template" | "count"> {
+  type: "sources-recorded";
+}
+
+export interface StalePodsFound {
+  type: "stale-pods-found";
+  certainty: "known" | "suspected";
+  sources: SourceList;
+  since: number;
+  /** Absent where pods cannot be read. Then every pod that was created up to `at` counts as stale. */
+  pods?: { stale: Pod[]; all: Pod[] };
+  at: number;
+}
+
+/** The only function that changes a stamp. */
+export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
+  if (event.type === "sources-recorded") {
+    const { recorded, hash, recordedAt, template, count } = event;
+    const { rollout = none, stalePods = none, restarts = [] } = stamp ?? {};
+    return { recorded, hash, recordedAt, template, count, pending: none, rollout, stalePods, restarts };
+  }
+  if (!stamp) throw new Error(`${event.type} needs a stamp`);
+
+  const rollout = rolloutOf(stamp);
+  switch (event.type) {
+    case "stale-pods-found":
+      return { ...stamp, stalePods: withStalePods(stamp.stalePods, event) };
+    case "stale-pods-gone":
+      return { ...stamp, stalePods: none };
+    case "restart-deferred":
+      return { ...stamp, pending: withDeferred(stamp, event.restart) };
+    case "commit-pushed":
+      return { ...stamp, pending: { type: "committed", restart: deferredRestartOf(stamp)!, commit: event.commit } };
+    case "token-counted":
+      return { ...stamp, count: event.count };
+    case "restart-started": {
+      const { origin } = event;
+      const restarted = { ...stamp, restarts: [...stamp.restarts, origin.at].slice(-restartsRemembered) };
+      if (origin.strategy.twoStep) return { ...restarted, rollout: { type: "requested", ...origin } };
+      return progressing(restarted, origin);
+    }
+    case "commit-arrived":
+      return progressing(stamp, event.origin);
+    case "second-step-made":
+      return rollout ? progressing(stamp, rollout) : stamp;
+    case "rollout-failed":
+      return rollout ? { ...stamp, rollout: { ...rollout, type: "failed", failure: event.failure } } : stamp;
+    case "rollout-finished":
+      return { ...stamp, rollout: none };
+  }
+}
+
+export function afterEvents(stamp: Stamp | undefined, events: StampEvent[]): Stamp | undefined {
+  return events.reduce<Stamp | undefined>(transition, stamp);
+}
+
+/** Where nobody replaces pods, as after a Job or a webhook call, there is nothing to follow. */
+function progressing(stamp: Stamp, origin: RolloutOrigin): Stamp {
+  if (origin.strategy.replacedBy === "nobody") return { ...stamp, rollout: none, stalePods: none };
+  return { ...stamp, rollout: { ...origin, type: "progressing" } };
+}
+
+/** A restart that is already pending keeps its start, and gains the new sources. */
+function withDeferred(stamp: Stamp, restart: DeferredRestart): PendingRestart {
+  const [earlier, commit] = [deferredRestartOf(stamp), commitOf(stamp)];
+  if (!earlier) return restart;
+  const merged: DeferredRestart = {
+    type: "changed",
+    since: earlier.since,
+    sources: joinSources(earlier.sources, restart.sources),
+    changedAt: earlier.type === "changed" ? earlier.changedAt : undefined,
+  };
+  return commit ? { type: "committed", restart: merged, commit } : merged;
+}
+
+function withStalePods(earlier: StalePods, { certainty, sources, since, pods, at }: StalePodsFound): StalePods {
+  if (pods?.stale.length === 0 || namesOf(sources).length === 0) return earlier;
+
+  const stale = pods && unique([...pods.stale, ...staleAmong(pods.all, earlier)]);
+  const createdUntil = highest(stale?.map(({ createdAt }) => createdAt) ?? [], at);
+  const last = stale?.filter(({ createdAt }) => createdAt === createdUntil) ?? [];
+  // Creation times have whole seconds. Where a pod with the new config may share the last second, name the stale ones.
+  const isShared =
+    at - createdUntil < creationLag || pods?.all.some((pod) => pod.createdAt === createdUntil && !last.includes(pod));
+  const before = earlier.type === "none" ? undefined : earlier;
+  return {
+    type: earlier.type === "known" ? "known" : certainty,
+    createdUntil,
+    lastSecond: stale && isShared && last.length <= mostNamedPods ? last.map(podTag) : undefined,
+    since: Math.min(since, before?.since ?? Infinity),
+    sources: joinSources(sources, before?.sources),
+  };
+}

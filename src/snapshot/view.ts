@@ -1,0 +1,56 @@
+import type { Sources } from "../core/model/source.ts";
+import type { History, Workload } from "../core/model/workload.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { counted } from "../util/text.ts";
+import { readHistories } from "./history.ts";
+import { listScopeOf } from "./list-scope.ts";
+import type { Reader } from "./reader.ts";
+import { readSources } from "./sources.ts";
+import { readWorkloads, rereadWorkload, type Workloads } from "./workloads.ts";
+
+/** How a pass reads the cluster. */
+export interface ClusterView {
+  /** The workloads that opted in. */
+  workloads(): Promise<Workloads>;
+  /** One of them as it is now. `undefined` when it is gone or has opted out. */
+  reread(workload: Workload): Promise<ManagedWorkload | undefined>;
+  /** The sources that these workloads need, by namespace. */
+  sources(workloads: ManagedWorkload[]): Promise<Map<string, Sources>>;
+  /** The pods and revisions of these workloads, by workload UID. */
+  histories(workloads: Workload[]): Promise<Map<string, History>>;
+}
+
+/** Opens a view of the whole scope, or of these namespaces in it. */
+export type OpenView = (reader: Reader, namespaces?: readonly string[]) => Promise<ClusterView>;
+
+export interface Snapshot {
+  workloads: ManagedWorkload[];
+  /** By namespace. */
+  sources: Map<string, Sources>;
+}
+
+/** Asks the API server for everything. */
+export const openLiveView: OpenView = async (reader, namespaces) => {
+  const scope = await listScopeOf(reader, namespaces);
+  return {
+    workloads() {
+      reader.progress("reading workloads");
+      return readWorkloads(reader, scope);
+    },
+    reread: (workload) => rereadWorkload(reader, workload),
+    sources(workloads) {
+      if (workloads.length > 0) reader.progress(`reading the config of ${counted(workloads.length, "workload")}`);
+      return readSources(reader, scope, workloads);
+    },
+    histories(workloads) {
+      if (workloads.length > 0) reader.progress("reading pods");
+      return readHistories(reader, scope, workloads);
+    },
+  };
+};
+
+/** Workloads are read before their sources, so that a slow pass cannot stamp older config over newer. */
+export async function takeSnapshot(view: ClusterView): Promise<Snapshot & Pick<Workloads, "errors">> {
+  const { workloads, errors } = await view.workloads();
+  return { workloads, errors, sources: await view.sources(workloads) };
+}

@@ -1,0 +1,80 @@
+import { stampKey } from "../core/model/names.ts";
+import type { KubeObject, ObjectMeta } from "../core/model/objects.ts";
+import type { Workload } from "../core/model/workload.ts";
+import { addressOf, type Api } from "../kube/api.ts";
+import { ApiError, isConflict, isNotFound } from "../kube/errors.ts";
+
+/** One operation of a JSON patch. */
+export interface PatchOperation {
+  op: "add" | "replace";
+  path: string;
+  value: unknown;
+}
+
+export interface MergePatch {
+  metadata?: { annotations?: object };
+  spec?: object;
+}
+
+export type WorkloadPatch = MergePatch | PatchOperation[];
+
+/** A workload as it was read. */
+export type StampTarget = Pick<Workload, "kind" | "namespace" | "name" | "resourceVersion" | "annotated">;
+
+export interface StampWrite {
+  text: string;
+  /** A change to the workload that must land together with the stamp, or not at all. */
+  patch?: WorkloadPatch;
+  /** Asks for the whole object in the result. */
+  returnObject?: boolean;
+}
+
+/** `conflict` means that the workload has changed or gone since it was read. */
+export type StampWriteResult = { type: "written"; object?: KubeObject } | { type: "conflict" };
+
+/** Where stamps are kept. */
+export interface StampStore {
+  read(workload: Pick<Workload, "uid" | "stampText">): string | undefined;
+  /** Writes only if the workload is still as it was read. Throws for any failure but a conflict. */
+  write(target: StampTarget, write: StampWrite): Promise<StampWriteResult>;
+}
+
+/** Keeps each stamp in an annotation on its workload. */
+export function annotationStore(api: Api): StampStore {
+  const metadataOf = async (target: StampTarget): Promise<ObjectMeta | undefined> =>
+    (await api.get<KubeObject>(addressOf(target), { metadataOnly: true }).catch(() => undefined))?.metadata;
+
+  return {
+    read: ({ stampText }) => stampText,
+    async write(target, { text, patch = {}, returnObject }) {
+      const type = Array.isArray(patch) ? "json" : "merge";
+      const body = guarded(target, text, patch);
+      try {
+        const object = await api.patch<KubeObject>(addressOf(target), body, type, { metadataOnly: !returnObject });
+        return { type: "written", object: returnObject ? object : undefined };
+      } catch (error) {
+        // The API server applies a JSON patch before it checks the resourceVersion, so a conflict can come as a 422.
+        const isMisfit = type === "json" && error instanceof ApiError && error.status === 422;
+        const hasChanged = isMisfit && (await metadataOf(target))?.resourceVersion !== target.resourceVersion;
+        if (!hasChanged && !isConflict(error) && !isNotFound(error)) throw error;
+        // A retry after a lost reply conflicts with its own first attempt.
+        const landed = error.afterLostReply && (await metadataOf(target))?.annotations?.[stampKey] === text;
+        return { type: landed ? "written" : "conflict" };
+      }
+    },
+  };
+}
+
+function guarded({ resourceVersion, annotated }: StampTarget, text: string, patch: WorkloadPatch): object {
+  const annotations = { [stampKey]: text };
+  if (!Array.isArray(patch)) {
+    return { ...patch, metadata: { resourceVersion, annotations: { ...patch.metadata?.annotations, ...annotations } } };
+  }
+  return [
+    { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },
+    annotated
+      ? { op: "add", path: `/metadata/annotations/${stampKey.replace("/", "~1")}`, value: text }
+      : { op: "add", path: "/metadata/annotations", value: annotations },
+    ...patch,
+  ];
+}

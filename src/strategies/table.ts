@@ -1,0 +1,22 @@
+import { evictStrategy } from "./evict.ts";
+import { gitStrategy } from "./git/strategy.ts";
+import { instantiateStrategy } from "./instantiate.ts";
+import { recreateJobStrategy, startJobStrategy } from "./jobs.ts";
+import { annotationStrategy, restartAtStrategy, variableStrategy } from "./patch.ts";
+import type { Strategy } from "./strategy.ts";
+import { webhookStrategy } from "./webhook.ts";
+import { workloadRefStrategy } from "./workload-ref.ts";
+
+/** Every way to restart. The first is the default. */
+export const strategies: readonly Strategy[] = [
+  annotationStrategy,
+  variableStrategy,
+  evictStrategy,
+  restartAtStrategy,
+  workloadRefStrategy,
+  instantiateStrategy,
+  startJobStrategy,
+  recreateJobStrategy,
+  webhookStrategy,
+  gitStrategy,
+];

@@ -1,8 +1,10 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
+import { importRules } from "./scripts/lint/import-rules.ts";
 
 const pureLibraries = ["node:crypto", "object-hash", "re2js", "fastest-levenshtein", "valibot", "croner"];
+const pureUtilities = ["cycles", "duration", "errors", "hash", "lists", "scalars", "text"];
 /** The benchmark and the demo are built on the tests' harness. */
 const testCode = ["test/**", "scripts/bench/**", "scripts/demo/**"];
 const why = "This folder decides; it does no I/O and reads no clock. Take the value as an argument.";
@@ -23,12 +25,20 @@ export default defineConfig(
     },
   },
   {
+    files: ["src/**"],
+    plugins: { imports: { rules: importRules } },
+    rules: { "imports/layers": "error", "imports/no-cycle": "error" },
+  },
+  {
     files: ["src/core/**"],
     rules: {
       "no-restricted-imports": [
         "error",
         {
-          patterns: [{ regex: `^(?!\\.|(${pureLibraries.join("|")})$)`, message: why }],
+          patterns: [
+            { regex: `^(?!\\.|(${pureLibraries.join("|")})$)`, message: why },
+            { regex: `/util/(?!(${pureUtilities.join("|")})\\.ts$)`, message: why },
+          ],
         },
       ],
       "no-restricted-globals": [

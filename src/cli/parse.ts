@@ -1,7 +1,7 @@
 import { Command as Parser, CommanderError, Option as Flag } from "commander";
 import { UsageError } from "../util/errors.ts";
 import type { Command } from "./command.ts";
-import { commands } from "./commands/table.ts";
+import { commands } from "./commands.ts";
 import type { Io } from "./io.ts";
 import { logging } from "./options/general.ts";
 import { flagOf, type Option, resolve, type Values } from "./options/option.ts";

@@ -4,8 +4,8 @@ import { exitCodeOf } from "../../report/exit-code.ts";
 import { explanationJson, explanationText } from "../../report/explanation.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
-import type { ExplainOptions } from "../commands/explain.ts";
 import { isColoured } from "../io.ts";
+import type { ExplainOptions } from "../options/groups.ts";
 import { blaming } from "../options/option.ts";
 import { withCluster } from "../with-cluster.ts";
 

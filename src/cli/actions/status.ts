@@ -4,8 +4,8 @@ import { exitCodeOf } from "../../report/exit-code.ts";
 import { outcomeJson } from "../../report/outcomes.ts";
 import { statusFields, statusText } from "../../report/status.ts";
 import type { Invocation } from "../command.ts";
-import type { StatusOptions } from "../commands/status.ts";
 import { isColoured } from "../io.ts";
+import type { StatusOptions } from "../options/groups.ts";
 import { withCluster } from "../with-cluster.ts";
 
 export async function status(invocation: Invocation<StatusOptions>): Promise<number> {

@@ -1,9 +1,16 @@
-import { connection, scope } from "./cluster.ts";
+import { parseDuration } from "../../util/duration.ts";
+import type { OptionsOf } from "../command.ts";
+import { connection, locking, scope } from "./cluster.ts";
 import { webhook, writeBack } from "./delegates.ts";
+import { reporting } from "./general.ts";
 import { gitAccess } from "./git.ts";
+import { hooks } from "./hooks.ts";
+import { loop } from "./loop.ts";
+import { toggle, value } from "./option.ts";
 import { pacing } from "./pacing.ts";
 import { reloader } from "./reloader.ts";
 import { selection, verdict } from "./rules.ts";
+import { metricsExport, telemetry } from "./telemetry.ts";
 
 /** What every command that judges a cluster takes, so that `status` can be given the install's own arguments. */
 export const passGroups = [
@@ -17,3 +24,31 @@ export const passGroups = [
   reloader,
   connection,
 ] as const;
+
+const once = {
+  title: "One pass",
+  options: {
+    dryRun: toggle("Show what a pass would do, and write nothing at all"),
+    check: toggle("Like --dry-run, and exit 3 if there is work to do"),
+    strict: toggle("Exit 1 if a workload is invalid, blocked or stale"),
+    wait: toggle("Repeat passes until the rollouts and their queue are done. Exit 1 if one fails"),
+    timeout: value("DURATION", parseDuration, "10m", "How long --wait goes on"),
+  },
+};
+
+export const reconcileGroups = [once, reporting, hooks, ...passGroups, locking, telemetry, metricsExport] as const;
+export type ReconcileOptions = OptionsOf<typeof reconcileGroups>;
+
+export const runGroups = [loop, ...passGroups, locking, telemetry] as const;
+export type RunOptions = OptionsOf<typeof runGroups>;
+
+const strictness = {
+  title: "Report",
+  options: { strict: toggle("Exit 1 if a workload is invalid, blocked or stale") },
+};
+
+export const statusGroups = [reporting, strictness, ...passGroups] as const;
+export type StatusOptions = OptionsOf<typeof statusGroups>;
+
+export const explainGroups = [reporting, ...passGroups] as const;
+export type ExplainOptions = OptionsOf<typeof explainGroups>;

@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import manifest from "../../../package.json" with { type: "json" };
-import { commands } from "../../../src/cli/commands/table.ts";
+import { commands } from "../../../src/cli/commands.ts";
 import { parseCommandLine } from "../../../src/cli/parse.ts";
 import { startProgress } from "../../../src/cli/progress.ts";
 import { restamp } from "../../support/restamp.ts";

@@ -1,4 +1,4 @@
-import { commands } from "../src/cli/commands/table.ts";
+import { commands } from "../src/cli/commands.ts";
 import { flagOf } from "../src/cli/options/option.ts";
 import { type Row, rowsOf } from "../src/cli/parse.ts";
 import { groupBy } from "../src/util/lists.ts";

@@ -1,10 +1,10 @@
 import { deployment } from "../core/kinds/apps.ts";
 import type { KubeObject, PodTemplate } from "../core/model/objects.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
-import { sourceId } from "../core/model/source.ts";
+import { type Reference, sourceId } from "../core/model/source.ts";
 import { type Kind, pathOf } from "../core/model/workload.ts";
 import { type ManagedWorkload, workloadParser, type WorkloadParser } from "../core/selection/managed-workload.ts";
-import { type Reference, referencesOf } from "../core/selection/references.ts";
+import { referencesOf } from "../core/selection/references.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
 import {
   groupOf,

@@ -1,8 +1,8 @@
 import { closest, distance } from "fastest-levenshtein";
+import { settingKeys } from "../core/model/names.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
 import type { SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
-import { settingKeys } from "../core/selection/keys.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import type { ObjectRef } from "../repo/gitops/graph.ts";
 import type { SourceView } from "./catalog.ts";

@@ -96,9 +96,9 @@ export class Applier {
     const isDropped = object && readTemplate(templateOf(workload.kind, object)).token?.count !== restart?.token.count;
     if (!isDropped) return { decision: asWritten(decision) };
 
-    // The stamp must not record a restart that never happened. An empty resourceVersion makes the write unconditional.
+    // The stamp must not record a restart that never happened.
     const pending = encodeStamp(afterEvents(decision.stamp, restart!.ifDeferred)!);
-    await stamps.write({ ...workload, resourceVersion: "" }, { text: pending });
+    await stamps.write({ ...workload, resourceVersion: undefined }, { text: pending });
     return { decision: abandon(decision, "failed", { type: "token-dropped", kind: workload.kind }) };
   }
 }

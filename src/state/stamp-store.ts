@@ -19,7 +19,10 @@ export interface MergePatch {
 export type WorkloadPatch = MergePatch | PatchOperation[];
 
 /** A workload as it was read. */
-export type StampTarget = Pick<Workload, "kind" | "namespace" | "name" | "resourceVersion" | "annotated">;
+export interface StampTarget extends Pick<Workload, "kind" | "namespace" | "name" | "annotated"> {
+  /** Without it the write is unconditional. */
+  resourceVersion: string | undefined;
+}
 
 export interface StampWrite {
   text: string;

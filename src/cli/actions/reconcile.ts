@@ -1,13 +1,12 @@
-import { flapping } from "../../core/pacing/not-before.ts";
 import { hookFilter, hookName } from "../../reconcile/hook-scope.ts";
-import { passUntilDone, type Run } from "../../reconcile/repeat.ts";
 import type { PassResult } from "../../reconcile/result.ts";
+import { passUntilDone, type Run } from "../../reconcile/wait.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { describeOutcome, outcomeJson, outcomeTable, summaryLine } from "../../report/outcomes.ts";
 import type { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";
-import type { ReconcileOptions } from "../commands/reconcile.ts";
 import { isColoured } from "../io.ts";
+import type { ReconcileOptions } from "../options/groups.ts";
 import { withMetrics, withNotifier } from "../telemetry.ts";
 import { withCluster } from "../with-cluster.ts";
 
@@ -22,7 +21,7 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
   if (hook && outcomes.length === 0 && errors.length === 0) {
     log.warn(`no workload that opted in belongs to ${hook} or uses its config; check the name`);
   }
-  for (const outcome of outcomes.filter(({ cause }) => cause === flapping)) log.warn(describeOutcome(outcome));
+  for (const outcome of outcomes.filter(({ cause }) => cause === "flapping")) log.warn(describeOutcome(outcome));
   if (options.output === "json") {
     io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}));
   } else if (outcomes.length > 0 || errors.length === 0) {

@@ -7,7 +7,7 @@ import type { PassResult } from "../../reconcile/result.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
 import type { Invocation } from "../command.ts";
-import type { RunOptions } from "../commands/run.ts";
+import type { RunOptions } from "../options/groups.ts";
 import { withNotifier } from "../telemetry.ts";
 import { withCluster } from "../with-cluster.ts";
 

@@ -1,24 +1,30 @@
-ARG NODE_IMAGE=node:24-alpine
+# Any Debian-based image with node and npm will do, such as a mirror's or one pinned by digest.
+ARG NODE_IMAGE=node:24-bookworm-slim
+# Debian has no kustomize package. Its own image has the program at /app/kustomize.
+ARG KUSTOMIZE_IMAGE=registry.k8s.io/kustomize/kustomize:v5.8.1
+
+FROM ${KUSTOMIZE_IMAGE} AS kustomize
 
 # The bundle is plain JavaScript, so one native build serves every target platform.
 FROM --platform=$BUILDPLATFORM ${NODE_IMAGE} AS build
 WORKDIR /build
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts
-COPY tsconfig.json ./
-COPY scripts/build.ts scripts/
-COPY src src
+COPY . .
 RUN npm run build
 
 FROM ${NODE_IMAGE}
 # git, ssh and kustomize serve Git mode. tini passes signals on, and reaps what git leaves behind.
-RUN apk add --no-cache git openssh-client kustomize tini \
+RUN apt-get update \
+  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+    ca-certificates git openssh-client tini \
+  && rm -rf /var/lib/apt/lists/* /var/cache/apt/* \
   && ln -s /opt/restamp/restamp.js /usr/local/bin/restamp
-COPY --from=build /build/dist /opt/restamp
-# The root is read-only in a pod, and OpenShift runs it under a uid that has no home.
-ENV HOME=/tmp
-# Node's notices about dependencies would put lines that are not JSON into the log.
-ENV NODE_OPTIONS=--no-deprecation
+COPY --from=kustomize /app/kustomize /usr/local/bin/
+COPY --from=build /build/LICENSE /build/dist /opt/restamp/
+# The root is read-only in a pod, and OpenShift runs it under a uid that has no home. Node's notices about
+# dependencies would put lines that are not JSON into the log.
+ENV HOME=/tmp NODE_OPTIONS=--no-deprecation
 # By number, so that the kubelet can tell that it is not root.
 USER 1000:1000
 EXPOSE 9090

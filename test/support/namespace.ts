@@ -50,9 +50,13 @@ export class Sandbox {
     ({ api: this.api, discovery: this.discovery } = connections.get(cluster.directory)!);
   }
 
-  static async create(cluster: Cluster, name = `test-${randomBytes(5).toString("hex")}`): Promise<Sandbox> {
+  static async create(
+    cluster: Cluster,
+    name = `test-${randomBytes(5).toString("hex")}`,
+    labels?: Record<string, string>,
+  ): Promise<Sandbox> {
     const sandbox = new Sandbox(cluster, name, await writeKubeconfig(cluster, { token: cluster.token }, name));
-    await sandbox.api.post("/api/v1/namespaces", { metadata: { name } });
+    await sandbox.api.post("/api/v1/namespaces", { metadata: { name, labels } });
     return sandbox;
   }
 

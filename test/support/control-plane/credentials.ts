@@ -16,9 +16,9 @@ export interface Credentials {
 }
 
 /** Makes an administrator's token and client certificate, and the API server's own keys. */
-export async function writeCredentials(directory: string): Promise<Credentials> {
+export async function writeCredentials(directory: string, otherAddresses: string[] = []): Promise<Credentials> {
   const token = randomBytes(24).toString("hex");
-  const serving = await selfSigned("kube-apiserver", "serverAuth");
+  const serving = await selfSigned("kube-apiserver", "serverAuth", otherAddresses);
   const client = await selfSigned("certificate-admin", "clientAuth");
   const signingKey = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey;
   const write = async (name: string, content: string | Buffer): Promise<string> => {
@@ -36,7 +36,11 @@ export async function writeCredentials(directory: string): Promise<Credentials> 
 }
 
 /** Each certificate is its own authority. Kubernetes reads a client's group from the organization. */
-async function selfSigned(commonName: string, usage: "serverAuth" | "clientAuth"): Promise<KeyPair> {
+async function selfSigned(
+  commonName: string,
+  usage: "serverAuth" | "clientAuth",
+  otherAddresses: string[] = [],
+): Promise<KeyPair> {
   const subject = [
     { name: "commonName", value: commonName },
     { name: "organizationName", value: "system:masters" },
@@ -50,7 +54,7 @@ async function selfSigned(commonName: string, usage: "serverAuth" | "clientAuth"
       { name: "basicConstraints", cA: true },
       { name: "keyUsage", digitalSignature: true, keyCertSign: true },
       { name: "extKeyUsage", [usage]: true },
-      { name: "subjectAltName", altNames: [{ type: 7, ip: "127.0.0.1" }] },
+      { name: "subjectAltName", altNames: ["127.0.0.1", ...otherAddresses].map((ip) => ({ type: 7, ip })) },
     ],
   });
   return { cert: pems.cert, key: pems.private };

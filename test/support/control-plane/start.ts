@@ -11,7 +11,8 @@ import { scratchDirectory } from "./scratch.ts";
 /** An administrator's way into a running control plane. Plain data, so that it can cross to another process. */
 export interface Cluster extends Endpoint {
   kubeconfig: string;
-  clientCertificate: KeyPair;
+  /** Missing on a cluster that the tests did not start. */
+  clientCertificate?: KeyPair;
   binaries: Binaries;
   /** Holds its keys, logs and data until it stops. */
   directory: string;

@@ -1,5 +1,4 @@
 import { inject, test as base } from "vitest";
-import { eventually } from "./eventually.ts";
 import { Sandbox } from "./namespace.ts";
 
 export { eventually } from "./eventually.ts";

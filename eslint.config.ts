@@ -15,7 +15,7 @@ export default defineConfig(
   typescript.configs.recommended,
   { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true }] } },
   {
-    files: ["src/**", "scripts/**"],
+    files: ["src/**", "scripts/**", "integrations/**/*.ts"],
     ignores: testCode,
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { scratchDirectory } from "../../test/support/control-plane/scratch.ts";
 import { Bench, type Settings } from "./bench.ts";
+import { diff } from "./cases/diff.ts";
 import { fanOut, queue } from "./cases/fan-out.ts";
 import { loop } from "./cases/loop.ts";
 import { few, idle, tenfold } from "./cases/passes.ts";
@@ -13,7 +14,7 @@ import { buildPrograms } from "./measure.ts";
 import { note, Report } from "./report.ts";
 
 /** They run in this order, however they are asked for, since the last four build on one fleet. */
-const cases = { version, stamp, "fan-out": fanOut, queue, few, idle, loop, tenfold };
+const cases = { version, stamp, diff, "fan-out": fanOut, queue, few, idle, loop, tenfold };
 
 function atLeast(least: number): (text: string) => number {
   return (text) => {

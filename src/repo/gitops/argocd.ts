@@ -18,7 +18,7 @@ import {
 } from "./build.ts";
 import { planChart, type Release } from "./helm.ts";
 import { layerAt, planKustomize, withImages } from "./kustomize.ts";
-import type { GitRef } from "./remote.ts";
+import { type GitRef, looksPinned } from "./remote.ts";
 import type { Revision } from "./revision.ts";
 
 /** One source of an Application, with what rendering it needs. */
@@ -82,7 +82,9 @@ export function applicationBuilds(by: Manifest, context: BuildContext): Build[] 
         return { ...remote, paths, folders: paths, text: () => `${remote.text()}\n${textOf(revision, files)}` };
       };
       const settings = [source, referenced, destination, dig(by.object, "spec", "project")];
-      return { ...target, cluster: isInCluster ? undefined : cluster, settings, plan };
+      // Most plugins run kustomize or helm and then fill in secrets, so the folder without them is a fair guess.
+      const gaps = source.plugin ? [{ reason: "it was rendered without its plugin, which Restamp never runs" }] : [];
+      return { ...target, cluster: isInCluster ? undefined : cluster, settings, gaps, plan };
     });
 }
 
@@ -90,10 +92,9 @@ function isChart(source: Fields): boolean {
   return textAt(source, "chart") !== undefined || textAt(source, "repoURL")?.startsWith("oci://") === true;
 }
 
-/** Argo CD does not say whether a revision is a branch or a tag, so one that looks like a version is taken for a tag. */
 export function gitRefOf(source: unknown): GitRef {
   const ref = textAt(source, "targetRevision") ?? textAt(source, "revision");
-  return { url: textAt(source, "repoURL"), ref, isPinned: /^([0-9a-f]{7,40}$|v?\d+\.\d|refs\/tags\/)/.test(ref ?? "") };
+  return { url: textAt(source, "repoURL"), ref, isPinned: looksPinned(ref ?? "") };
 }
 
 function planSource(revision: Revision, given: Fields, context: SourceContext): Plan {
@@ -107,12 +108,11 @@ function planSource(revision: Revision, given: Fields, context: SourceContext): 
     overrides.reduce<unknown>((merged, file) => mergePatch(merged, revision.document(file) ?? {}), given),
   );
   const plan = planByType(revision, folder, source, context);
-  return { ...plan, paths: [...plan.paths, ...overrides] };
+  return { ...plan, paths: [...plan.paths, ...overrides, ...(source.plugin ? [folder] : [])] };
 }
 
 function planByType(revision: Revision, folder: string, source: Fields, context: SourceContext): Plan {
   const inFolder = (error: Error): Plan => ({ ...failing(error), paths: [folder], folders: [folder] });
-  if (source.plugin) return inFolder(new Unavailable("it uses a config management plugin, which Restamp never runs"));
   const layer = layerAt(revision, folder);
   const detected = layer ? "kustomize" : revision.typeOf(join(folder, "Chart.yaml")) ? "helm" : "directory";
   const type = ["kustomize", "helm", "directory"].find((each) => source[each]) ?? detected;

@@ -258,10 +258,10 @@ class Comparer {
       });
 
     const earlier = base?.build.gaps ?? [];
-    const gaps = (head && base ? (build.gaps ?? []) : []).filter(({ reason, version }) =>
+    const gaps = (head?.build.gaps ?? []).filter(({ reason, version }) =>
       version === undefined
         ? isChanged
-        : !earlier.some((gap) => gap.reason === reason && isDeepStrictEqual(gap.version, version)),
+        : base && !earlier.some((gap) => gap.reason === reason && isDeepStrictEqual(gap.version, version)),
     );
     return gaps.length > 0 ? entry("left", gaps.map(({ reason }) => reason).join("; ")) : [];
   }

@@ -43,7 +43,7 @@ export function planKustomize(revision: Revision, top: Layer, target: Target, re
   let [hasRemoteBase, hasCharts, isIncomplete] = [false, false, false];
 
   for (const layer of layers.values()) {
-    const { folder, kustomization } = layer;
+    const { folder, kustomization } = withOwnUrlsAsPaths(revision, layer, remotes);
     files.push(...[revision.kustomizations.at(folder)?.file ?? []].flat());
     if (hasPlugins(layer)) paths.push(folder);
     mapPaths(kustomization, (name) => {
@@ -65,6 +65,8 @@ export function planKustomize(revision: Revision, top: Layer, target: Target, re
   const build = (): Promise<string> => {
     if (hasRemoteBase && remotes.offline) throw new Unavailable("it has a remote base, and --offline is set");
     return buildLayer(revision, top, remotes).catch((error: Error) => {
+      if (error instanceof RenderError && /plugins disabled|unable to (find|load) plugin/.test(error.message))
+        throw new Unavailable("it uses a kustomize plugin, and plugins are not run");
       const isFetch =
         hasRemoteBase && error instanceof RenderError && /https?:|git fetch|unable to access|ssh/.test(error.message);
       throw isFetch ? new Unavailable(`a remote base could not be fetched: ${error.message}`) : error;
@@ -96,7 +98,8 @@ async function buildLayer(revision: Revision, top: Layer, remotes: RemoteSources
   return kustomize(runsPlugins && isUnedited ? top.folder : await stage(revision, top, remotes, []), tools);
 }
 
-async function stage(revision: Revision, layer: Layer, remotes: RemoteSources, parents: string[]): Promise<string> {
+async function stage(revision: Revision, given: Layer, remotes: RemoteSources, parents: string[]): Promise<string> {
+  const layer = withOwnUrlsAsPaths(revision, given, remotes);
   const { folder } = layer;
   if (parents.includes(folder)) throw new RenderError(`${revision.nameOf(folder)} includes itself`);
   const copy = revision.workspace.folder(revision.nameOf(folder));
@@ -169,6 +172,15 @@ function localChart(revision: Revision, { folder, kustomization }: Layer, entry:
   const home = textAt(kustomization, "helmGlobals", "chartHome") ?? "charts";
   const chart = revision.resolve(folder, join(home, repository && version ? `${name}-${version}` : "", name));
   return repository === undefined || revision.typeOf(chart) ? { revision, folder: chart } : undefined;
+}
+
+/** A remote base in this same repository will have the change once it is merged, so it is taken from each revision. */
+function withOwnUrlsAsPaths(revision: Revision, { folder, kustomization }: Layer, remotes: RemoteSources): Layer {
+  const localize = (name: string): string => {
+    const path = isRemoteUrl(name) ? remotes.localPath(name) : undefined;
+    return path === undefined ? name : relative(folder, revision.fromRoot(path)) || ".";
+  };
+  return { folder, kustomization: mapPaths(kustomization, localize) };
 }
 
 function hasPlugins({ kustomization }: Layer): boolean {

@@ -29,7 +29,10 @@ export function matchesSearch(node: Node, search: Search, { selectingKeys }: Rea
     return search.for === "users" ? mentions(text, search.name) : definition.test(text);
   }
   const hasNamespace =
-    mentions(text, search.namespace) ||
+    // Templates and settings are full of the word `default`, so it counts only as the value of a namespace.
+    (search.namespace === "default"
+      ? /namespace[^\n]{0,40}[:=] *\[?["']?default\b|- ["']?default\b/i.test(text)
+      : mentions(text, search.namespace)) ||
     (!plan.setsNamespace && (build.namespace === search.namespace || (plan.isRemote && plan.tool === "kustomize"))) ||
     // Charts put objects there whatever their own namespace is.
     (hasCharts && search.namespace === "kube-system");

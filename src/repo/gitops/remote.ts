@@ -67,6 +67,20 @@ export class RemoteSources {
     return !isPinned && this.isThisRepository(url, path, revision);
   }
 
+  /** The path that a kustomization's URL leads to, if that is on a branch of the repository that is being compared. */
+  localPath(url: string): string | undefined {
+    const [location = "", query] = url
+      .replace(/raw\.githubusercontent\.com\/([^/]+\/[^/]+)\/(?:refs\/heads\/)?([^/]+)(.*)/, "github.com/$1$3?ref=$2")
+      .split("?");
+    const parameters = new URLSearchParams(query);
+    if (looksPinned(parameters.get("ref") ?? parameters.get("version") ?? "")) return undefined;
+    const address = `${addressOf(location)}/`;
+    const own = this.options.checkout?.urls
+      .map((each) => `${addressOf(each)}/`.toLowerCase())
+      .find((each) => address.toLowerCase().startsWith(each));
+    return own && address.slice(own.length);
+  }
+
   private isThisRepository(url: string | undefined, path: string, revision: Revision): boolean {
     const names = (this.options.checkout?.urls ?? []).map(repositoryName);
     if (url !== undefined && names.includes(repositoryName(url))) return true;
@@ -187,6 +201,20 @@ export class RemoteSources {
     }
     return entry;
   }
+}
+
+/** Whether a Git revision of unknown type looks like a commit or a version's tag, which a merge does not move. */
+export function looksPinned(ref: string): boolean {
+  return /^([0-9a-f]{7,40}$|v?\d+\.\d|refs\/tags\/)/.test(ref);
+}
+
+/** `host/owner/name/path`, which is the same for every way of writing a Git URL. */
+function addressOf(url: string): string {
+  return url
+    .replace(/^(git::)?(\w+:\/\/)?([^/@]*@)?/, "")
+    .replace(/\.git(?=\/|$)/, "")
+    .replace(/[:/]+/g, "/")
+    .replace(/\/$/, "");
 }
 
 function repositoryName(url: string): string {

@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { reportOf, restamp } from "../../support/restamp.ts";
-import { repository } from "../repo/git/repository.ts";
+import { git, repository } from "../repo/git/repository.ts";
 import { env, folder, write, yaml } from "../repo/manifests/folder.ts";
 import { application, byNamespace, chart, config, fluxSource, helmRelease, web } from "./gitops.ts";
 import { app, report, run } from "./support.ts";
@@ -103,6 +103,17 @@ test("a file:// dependency comes from each revision, and not from a stale archiv
   expect((await report(top, "diff", "HEAD")).workloads).toMatchObject([{ path: "parent", outcome: "restarted" }]);
 });
 
+test("a remote base on a branch of this repository comes from each revision", async () => {
+  const top = repository({
+    "prod/kustomization.yaml": { resources: ["https://127.0.0.1/team/fleet//base?ref=main"], namespace: "prod" },
+    "base/kustomization.yaml": { resources: ["all.yaml"] },
+    "base/all.yaml": [web, config("1")],
+  });
+  git(top, "remote", "add", "fork", "git@127.0.0.1:team/fleet.git");
+  write(top, { "base/all.yaml": [web, config("2")] });
+  expect(byNamespace(await report(top, "diff", "HEAD", "--offline"))).toEqual({ prod: "restarted" });
+});
+
 test("a chart by itself takes --helm-values from its own folder first", async () => {
   const top = repository({ ...chart("shop"), "shop/prod.yaml": { a: 1 }, "prod.yaml": { a: 1 } });
   write(top, { "shop/prod.yaml": { a: 2 } });
@@ -163,7 +174,7 @@ test("a change runs no plugin or script, and reads no file outside the checkout"
   write(top, {
     "apps.yaml": [
       application("values", { path: "shop", helm: { valueFiles: [`${up}/values.yaml`] } }),
-      application("plugin", { path: "shop", plugin: { name: "any" } }),
+      application("plugin", { path: "scripts", plugin: { name: "any" } }),
     ],
     "base/kustomization.yaml": { resources: [up] },
     "file/kustomization.yaml": { configMapGenerator: [{ name: "c", files: [`${outside}/values.yaml`] }] },
@@ -174,6 +185,7 @@ test("a change runs no plugin or script, and reads no file outside the checkout"
       version: "1.0.0",
       dependencies: [{ name: "x", repository: `file://${outside}` }],
     },
+    "scripts/config.yaml": config("1"),
     "exec/kustomization.yaml": { generators: ["plugin.yaml"] },
     "exec/plugin.yaml": { apiVersion: "example.com/v1", kind: "Run", metadata: { name: "run", annotations } },
     "exec/run.sh": `#!/bin/sh\ntouch ${outside}/ran\n`,
@@ -190,7 +202,7 @@ test("a change runs no plugin or script, and reads no file outside the checkout"
     file: outsideTheRepository,
     dependency: outsideTheRepository,
     plugin: expect.stringContaining("never runs"),
-    exec: expect.stringContaining("plugins disabled"),
+    exec: expect.stringContaining("plugins are not run"),
     "link/all.yaml": "a link that leads out of the tree",
   });
 });

@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { commitInCheckout, pushFromCheckout } from "../../../../src/repo/git/checkout.ts";
 import { publish } from "../../../../src/repo/git/clone.ts";
-import { git as runGit } from "../../../../src/repo/git/run.ts";
+import { git as runGit, usernameHint } from "../../../../src/repo/git/run.ts";
 import { env, folder, read, write } from "../manifests/folder.ts";
 import { clone, commit, git, pushFiles, remote, repository, subjects } from "./repository.ts";
 import { serve } from "./server.ts";
@@ -183,4 +183,12 @@ describe("in the user's checkout", () => {
       ["Compete", "Start"],
     ]);
   });
+});
+
+test("a token that Bitbucket Cloud refuses gets a hint about the user name, and one that another host refuses does not", () => {
+  const refused = "git fetch: Authentication failed";
+  expect(usernameHint({ url: "https://bitbucket.org/team/fleet.git" }, refused)).toContain(
+    "--git-username x-token-auth",
+  );
+  expect(usernameHint({ url: "https://git.example.com/bitbucket.org/fleet.git" }, refused)).toBe("");
 });

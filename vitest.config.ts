@@ -22,7 +22,7 @@ export default defineConfig({
         test: {
           name: "cluster",
           isolate,
-          include: ["test/cluster/**/*.test.ts"],
+          include: ["test/{cluster,compat}/**/*.test.ts"],
           globalSetup: ["test/support/setup/bundle.ts", "test/support/setup/cluster.ts"],
           setupFiles: "test/support/setup/concurrent.ts",
           maxConcurrency: 8,

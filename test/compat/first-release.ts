@@ -10,8 +10,16 @@ import type { Program } from "../support/restamp.ts";
 const commit = "c4b9fa0";
 const root = fileURLToPath(new URL("../..", import.meta.url));
 
-/** The first release's command line, to run in this process. It is built once and kept in the user's cache. */
-export async function firstRelease(): Promise<Program> {
+/** The first release's command line, which runs in this process. */
+export const firstRelease = await load();
+
+export const versions = [
+  { name: "the first release", program: firstRelease },
+  { name: "today's code", program: undefined },
+];
+
+/** The bundle is built once, and kept in the user's cache. */
+async function load(): Promise<Program> {
   const cache = cacheDirectory(process.env);
   const bundle = join(cache, `restamp-${commit}.mjs`);
   if (!existsSync(bundle)) {

@@ -1,11 +1,10 @@
 import { writeFile } from "node:fs/promises";
-import { afterAll, beforeAll, describe, expect } from "vitest";
+import { afterAll, describe, expect } from "vitest";
 import { testWithCrds } from "../cluster/core/kinds/crds.ts";
 import { Fleet } from "../cluster/strategies/git/fleet.ts";
 import { scratchDirectory } from "../support/control-plane/scratch.ts";
 import type { Sandbox } from "../support/namespace.ts";
 import { type Recorded, startProxy } from "../support/proxy.ts";
-import type { Program } from "../support/restamp.ts";
 import { firstRelease } from "./first-release.ts";
 import { Install } from "./install.ts";
 import { states } from "./states.ts";
@@ -23,17 +22,12 @@ const test = testWithCrds().extend<{ install: Install; git: Fleet }>({
   },
 });
 
-let release: Program;
-beforeAll(async () => {
-  release = await firstRelease();
-});
-
 const describeWrite = ({ method, path, body }: Recorded): string => `${method} ${path} ${body}`;
 
 describe("after an upgrade from the first release, a pass writes nothing, and a change gives one restart", () => {
   test.for(Object.keys(states))("%s", async (name, { install, git }) => {
     const { arrange, outcomes, carryOn } = states[name]!;
-    install.program = release;
+    install.program = firstRelease;
     await arrange(install, git);
     if (process.env.RECORD_STAMPS) await record(name, install.ns);
 
@@ -56,7 +50,7 @@ describe("after a downgrade to the first release, a pass restarts nothing, and a
     const { arrange, outcomes, carryOn } = states[name]!;
     await arrange(install, git);
 
-    install.program = release;
+    install.program = firstRelease;
     if (outcomes) {
       const report = await install.pass();
       expect(report.writes.filter((write) => !isStampOnly(write)).map(describeWrite)).toEqual([]);

@@ -6,8 +6,9 @@ import { answer, type FaultProxy, type Match, type Recorded } from "../support/p
 import { passArgs, type Program, type Report, reportOf, restamp } from "../support/restamp.ts";
 import { env } from "../unit/repo/manifests/folder.ts";
 
-/** Restamp's own Lease, Events, key and state. Any other write reaches a user's object. */
+/** Restamp's own Lease, Events, key and state. */
 const bookkeeping = /\/(leases|events|selfsubject\w+)(\/|$)|\/(configmaps|secrets)(\/restamp-[\w-]+)?$/;
+const isUserWrite: Match = ({ method, path }) => method !== "GET" && !bookkeeping.test(path);
 
 /** Restamp installed in one namespace. Its flags stay the same when `program` is swapped for another version. */
 export class Install {
@@ -21,23 +22,24 @@ export class Install {
     readonly proxy: FaultProxy,
   ) {}
 
-  /** One pass, with the writes that it made or tried to make to users' objects. */
-  async pass(...args: string[]): Promise<Report & { writes: Recorded[] }> {
-    const { ns, proxy, program, flags } = this;
-    const earlier = proxy.requests.length;
-    const scope = passArgs({ name: ns.name, kubeconfig: proxy.kubeconfig });
-    const report = reportOf(await restamp([...scope, ...flags, ...args], { program, env }));
-    const writes = proxy.requests.slice(earlier).filter(({ method, path }) => method !== "GET" && !bookkeeping.test(path));
-    return { ...report, writes };
+  async pass(...args: string[]): Promise<Report> {
+    const { ns, program, flags } = this;
+    return reportOf(await restamp([...passArgs(ns), ...flags, ...args], { program, env }));
+  }
+
+  /** A pass through the proxy, with the writes that it made or tried to make to users' objects. */
+  async watchedPass(...args: string[]): Promise<Report & { writes: Recorded[] }> {
+    const earlier = this.proxy.requests.length;
+    const report = await this.pass("--kubeconfig", this.proxy.kubeconfig, ...args);
+    return { ...report, writes: this.proxy.requests.slice(earlier).filter(isUserWrite) };
   }
 
   /** A pass that dies at the first matching request: no write to a user's object arrives from then on. */
   async dieAt(match: Match): Promise<Report> {
     let [armed, dead] = [true, false];
-    const isLost: Match = (request) =>
-      armed && (dead ||= match(request)) && request.method !== "GET" && !bookkeeping.test(request.path);
+    const isLost: Match = (request) => armed && (dead ||= match(request)) && isUserWrite(request);
     this.proxy.intercept(isLost, answer(400), Infinity);
-    return this.pass().finally(() => (armed = false));
+    return this.watchedPass().finally(() => (armed = false));
   }
 
   /** The URL of a webhook that accepts every request. */

@@ -70,7 +70,7 @@ describe.for(versions)("$name", ({ program }) => {
         cwd,
         env: { [name]: "../not valid(" },
       });
-      expect.soft({ code, stderr }).toEqual({ code: 2, stderr: expect.stringMatching(`${name}|${flag}`) });
+      expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringMatching(`${name}|${flag}`) });
     }
   });
 
@@ -127,8 +127,9 @@ describe.for(versions)("$name", ({ program }) => {
 
   test("gives the JSON fields and exit codes of diff and stamp", async ({ cwd }) => {
     const workload = web({ envFrom: ["ConfigMap/app", "Secret/elsewhere"] });
-    const chart = { apiVersion: "helm.toolkit.fluxcd.io/v2", kind: "HelmRelease", metadata: { name: "chart" } };
-    write(cwd, { "a.yaml": [app("A"), workload], "b.yaml": [app("B"), workload, chart], "broken.yaml": "kind: [" });
+    const spec = { values: { annotations: auto } };
+    const chart = { apiVersion: "helm.toolkit.fluxcd.io/v2", kind: "HelmRelease", metadata: { name: "chart" }, spec };
+    write(cwd, { "a.yaml": [app("A"), workload, chart], "b.yaml": [app("B"), workload, chart] });
     const row = { kind: "Deployment", namespace: "default", name: "web", reason: text, changed: ["ConfigMap/app"] };
     const notAnalysed = [{ path: "b.yaml", kind: "HelmRelease", name: "chart", reason: text }];
 

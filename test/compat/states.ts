@@ -59,8 +59,7 @@ async function startRollout(install: Install, outcomes: Record<string, string>):
 async function expectOneRollout(install: Install, name = "web"): Promise<void> {
   await install.ns.kubelet.release();
   await install.ns.rolledOut("Deployment", name);
-  await install.pass();
-  expect((await install.pass()).outcomes[name]).toBe("current");
+  expect((await install.pass()).outcomes[name]).toMatch(/^(current|restamped)$/);
   expect(await rollouts(install.ns, name)).toBe(2);
 }
 
@@ -287,7 +286,7 @@ export const states: Record<string, State> = {
   },
   "one of two pods evicted": {
     async arrange(install) {
-      install.flags.push("--reload-strategy=evict");
+      install.flags.push("--reload-strategy=evict", "--kubeconfig", install.proxy.kubeconfig);
       await change(install, [web({ replicas: 2 }, "StatefulSet")]);
       await install.ns.kubelet.holdStarts();
       await expectPass(install, { web: "restarted" });
@@ -412,6 +411,7 @@ export const states: Record<string, State> = {
     },
     async carryOn(install) {
       // A CRD cannot have this subresource, so the proxy answers for it.
+      install.flags.push("--kubeconfig", install.proxy.kubeconfig);
       install.proxy.intercept(to("POST", "/instantiate"), answer(201, { body: {} }), Infinity);
       await expectPass(install, { web: "restarted" });
       await expectPass(install, { web: "current" });

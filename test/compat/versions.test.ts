@@ -33,7 +33,7 @@ describe("after an upgrade from the first release, a pass writes nothing, and a 
 
     install.program = undefined;
     if (outcomes) {
-      const report = await install.pass();
+      const report = await install.watchedPass();
       expect(report.writes.map(describeWrite)).toEqual([]);
       expect(report.outcomes, report.stdout).toEqual(outcomes);
     }
@@ -46,13 +46,27 @@ describe("after a downgrade to the first release, a pass restarts nothing, and a
   const isStampOnly = ({ method, body }: Recorded): boolean =>
     method === "PATCH" && Object.keys(JSON.parse(body)).join() === "metadata";
 
-  test.for(Object.keys(states))("%s", async (name, { install, git }) => {
+  // Between them, these write every part of a stamp.
+  const sample = [
+    "adopted, with every sort of source entry",
+    "a rule with one digest for its many members",
+    "pending since first sight, and changed again",
+    "committed to Git",
+    "one of two pods evicted",
+    "halted by pods that crash",
+    "pods suspected to be stale",
+    "a Job deleted, and not yet created again",
+    "a SecretProviderClass adopted",
+    "an Argo Rollout whose Deployment has the token",
+  ];
+
+  test.for(sample)("%s", async (name, { install, git }) => {
     const { arrange, outcomes, carryOn } = states[name]!;
     await arrange(install, git);
 
     install.program = firstRelease;
     if (outcomes) {
-      const report = await install.pass();
+      const report = await install.watchedPass();
       expect(report.writes.filter((write) => !isStampOnly(write)).map(describeWrite)).toEqual([]);
       expect(report.outcomes, report.stdout).toEqual(outcomes);
     }

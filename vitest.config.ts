@@ -3,11 +3,15 @@ import { defineConfig } from "vitest/config";
 // Loading the source again for each file would take a fifth of the run.
 const isolate = false;
 
+// Go's servers and tools inherit this. At the default they spend much of their time collecting garbage.
+process.env.GOGC ??= "400";
+
 // The timeouts only end a test that hangs, so they leave room for a slow and busy machine.
 export default defineConfig({
   test: {
     globalSetup: "test/support/setup/binaries.ts",
-    maxWorkers: 3,
+    // More workers than cores, since many cluster tests wait for a Lease, a timeout or the next second.
+    maxWorkers: 5,
     projects: [
       {
         test: {

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  */
 export async function eventually<T>(check: () => T | Promise<T>, { timeout = 60_000 } = {}): Promise<T> {
   const deadline = performance.now() + timeout;
-  for (let pause = 25; ; pause = Math.min(pause * 1.5, 250)) {
+  for (let pause = 50; ; pause = Math.min(pause * 1.5, 400)) {
     try {
       return await check();
     } catch (error) {

@@ -43,8 +43,9 @@ export class Daemon {
     this.name = basename(program);
     this.logFile = join(directory, `${this.name}.log`);
     const log = openSync(this.logFile, "a");
-    // No inherited variables: etcd reads ETCD_*, and a proxy setting would take traffic off loopback.
-    this.child = spawn(program, args, { cwd: directory, env: { PATH: process.env.PATH }, stdio: ["ignore", log, log] });
+    // No other variable is inherited: etcd reads ETCD_*, and a proxy setting would take traffic off loopback.
+    const env = { PATH: process.env.PATH, GOGC: process.env.GOGC };
+    this.child = spawn(program, args, { cwd: directory, env, stdio: ["ignore", log, log] });
     closeSync(log);
     killOnExit(this.child);
     this.closed = new Promise((resolve) => {

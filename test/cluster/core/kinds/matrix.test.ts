@@ -27,6 +27,7 @@ const flags = [
   octopusFlag,
   "--max-rollouts=0",
   "--trust-pod-age=false",
+  "--events=false",
 ];
 const steps = [cm, secret, csi];
 

@@ -4,7 +4,7 @@ import { start } from "../../support/restamp.ts";
 import { eventually, test } from "../../support/sandbox.ts";
 import { auto, deploy, stampOf, tokenOf } from "../../support/scenario.ts";
 
-test("a container with Reloader's arguments and variables runs the loop by them", async ({ ns }) => {
+test("started with Reloader's arguments and variables, it runs the loop and obeys them", async ({ ns }) => {
   const labels = { team: "shop" };
   const envFrom = ["ConfigMap/app"];
   await deploy(

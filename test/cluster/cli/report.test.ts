@@ -36,7 +36,7 @@ test("an unreachable cluster is one line that names the server, and exit code 1"
   expect(stderr).not.toMatch(/^\s+at /m);
 });
 
-test("the bundle has no switch that prints the manifests it parses", async ({ ns }) => {
+test("the YAML library's debug variables do not make the bundle print a manifest", async ({ ns }) => {
   const file = `${ns.kubeconfig}-secret.yaml`;
   await writeFile(file, "apiVersion: v1\nkind: Secret\nmetadata: { name: db }\nstringData: { password: hunter2 }\n");
   const env = { LOG_TOKENS: "1", LOG_STREAM: "1" };

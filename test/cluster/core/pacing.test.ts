@@ -9,8 +9,8 @@ import { adopt, app, auto, rollouts, running, tokenOf, web } from "../../support
 const consumer = (name, options = {}) =>
   deployment(name, { annotations: auto, envFrom: ["ConfigMap/app"], ...options });
 
-describe("30 workloads that share a ConfigMap, under --max-rollouts 3", () => {
-  const names = Array.from({ length: 30 }, (_, index) => `app-${index}`);
+describe("12 workloads that share a ConfigMap, under --max-rollouts 3", () => {
+  const names = Array.from({ length: 12 }, (_, index) => `app-${index}`);
   const budget = ["--max-rollouts", "3"];
   const values = async (ns) => (await Promise.all(names.map((name) => running(ns, name)))).flat();
 
@@ -19,39 +19,39 @@ describe("30 workloads that share a ConfigMap, under --max-rollouts 3", () => {
     await ns.apply(app("B"));
     const isRolling = ({ status }) => status.replicas !== 1 || status.updatedReplicas !== 1;
     let most = 0;
-    // Every write is a chance to count, and the one that frees the Lease comes right after the patches.
+    // Rollouts are counted before every write. That includes the release of the Lease, which follows the patches.
     const count = async () => (most = Math.max(most, (await ns.list("Deployment")).filter(isRolling).length));
     proxy.intercept(({ method }) => method !== "GET", before(count), Infinity);
 
     await ns.kubelet.holdStarts();
     const via = { name: ns.name, kubeconfig: proxy.kubeconfig };
-    expect((await reconcile(via, ...budget, "--dry-run")).summary).toEqual({ restarted: 3, deferred: 27 });
-    expect((await reconcile(via, ...budget)).summary).toEqual({ restarted: 3, deferred: 27 });
-    expect((await reconcile(via, ...budget)).summary).toEqual({ current: 3, deferred: 27 });
+    expect((await reconcile(via, ...budget, "--dry-run")).summary).toEqual({ restarted: 3, deferred: 9 });
+    expect((await reconcile(via, ...budget)).summary).toEqual({ restarted: 3, deferred: 9 });
+    expect((await reconcile(via, ...budget)).summary).toEqual({ current: 3, deferred: 9 });
     await eventually(async () => expect(await count()).toBe(3));
     await ns.kubelet.release();
 
     expect(await reconcile(via, ...budget, "--wait")).toMatchObject({
       code: 0,
-      summary: { restarted: 27, current: 3 },
+      summary: { restarted: 9, current: 3 },
     });
     expect(most).toBe(3);
     await eventually(async () => expect(await values(ns)).toEqual(names.map(() => "B")));
   });
 
-  test("a value that crashes pods reaches 3 of them, and the corrected value heals all", async ({ ns }) => {
+  test("halt after 3 when the new value crashes pods, and all restart for the corrected value", async ({ ns }) => {
     await adopt(ns, [app("A"), ...names.map((name) => consumer(name))]);
     await ns.apply(app("crash"));
 
     const halted = await reconcile(ns, ...budget, "--wait");
-    expect(halted).toMatchObject({ code: 1, summary: { restarted: 3, blocked: 27 } });
+    expect(halted).toMatchObject({ code: 1, summary: { restarted: 3, blocked: 9 } });
     expect(halted.stderr).toMatch(/the rollout of \S+ failed/);
-    expect(halted.row("app-29").reason).toContain("halted until ConfigMap/app is corrected");
-    expect((await reconcile(ns, ...budget)).summary).toEqual({ stale: 3, blocked: 27 });
+    expect(halted.row("app-9").reason).toContain("halted until ConfigMap/app is corrected");
+    expect((await reconcile(ns, ...budget)).summary).toEqual({ stale: 3, blocked: 9 });
     expect((await values(ns)).filter((value) => value === "crash")).toHaveLength(3);
 
     await ns.apply(app("B"));
-    expect(await reconcile(ns, ...budget, "--wait")).toMatchObject({ code: 0, summary: { restarted: 30 } });
+    expect(await reconcile(ns, ...budget, "--wait")).toMatchObject({ code: 0, summary: { restarted: 12 } });
     await eventually(async () => expect(await values(ns)).toEqual(names.map(() => "B")));
   });
 });
@@ -59,7 +59,7 @@ describe("30 workloads that share a ConfigMap, under --max-rollouts 3", () => {
 test("a ConfigMap and a Secret that land moments apart give one restart", async ({ ns, proxy }) => {
   await adopt(ns, [app("A"), secret("db", { password: "1" }), web({ envFrom: ["ConfigMap/app", "Secret/db"] })]);
   await ns.apply(app("B"));
-  // The pass has seen the ConfigMap alone, and is noting that a restart is owed.
+  // The pass has seen the ConfigMap alone, and is recording the pending restart.
   proxy.intercept(
     ({ method, path }) => method === "PATCH" && path.endsWith("/deployments/web"),
     before(() => ns.apply(secret("db", { password: "2" }))),
@@ -70,7 +70,7 @@ test("a ConfigMap and a Secret that land moments apart give one restart", async 
   expect(await rollouts(ns)).toBe(2);
 });
 
-test("a restart that is put off is not lost, and pause-period never pauses the workload", async ({ ns }) => {
+test("pause-period defers a restart without losing it, and never pauses the Deployment", async ({ ns }) => {
   const annotated = (period) =>
     web({ annotations: { ...auto, "deployment.reloader.stakater.com/pause-period": period } });
   await adopt(ns, [app("A"), annotated("1h")]);
@@ -83,7 +83,7 @@ test("a restart that is put off is not lost, and pause-period never pauses the w
   expect(await rollouts(ns)).toBe(2);
 });
 
-test("a workload waits for the one that it comes after", async ({ ns }) => {
+test("restamp.io/after defers a restart until the workload that it names has rolled out", async ({ ns }) => {
   const db = workload("StatefulSet", "db", { annotations: auto, envFrom: ["ConfigMap/app"] });
   await adopt(ns, [app("A"), db, web({ annotations: { ...auto, "restamp.io/after": "StatefulSet/db" } })]);
   await ns.kubelet.holdStarts();

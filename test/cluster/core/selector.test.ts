@@ -32,7 +32,7 @@ const requirement = fc.oneof(
 const wellFormed = fc
   .tuple(fc.array(requirement, { minLength: 1, maxLength: 3 }), fc.constantFrom("", " "))
   .map(([requirements, space]) => requirements.map((words) => words.join(space)).join(`,${space}`));
-// The server takes an empty selector, and trips over some runs of commas at the end of a set. We do neither.
+// Restamp differs on purpose in two cases: it refuses an empty selector, and accepts extra commas at the end of a set.
 const texts = fc
   .oneof(wellFormed, slipsIn(wellFormed, pieces), soupOf(pieces))
   .filter((text) => text.trim() !== "" && !/,\s*,\s*\)/.test(text));

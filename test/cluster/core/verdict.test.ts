@@ -61,7 +61,7 @@ describe.for(appKinds)("a %s", (kind) => {
   });
 });
 
-describe("a deploy that brings the config", () => {
+describe("a deploy that comes with a config change", () => {
   test("rolls once when a pass lands mid-rollout", async ({ ns }) => {
     await adopt(ns, [app("A"), web({ replicas: 3 })]);
     await ns.kubelet.holdStarts();
@@ -78,7 +78,7 @@ describe("a deploy that brings the config", () => {
     expect(await running(ns)).toEqual(["B", "B", "B"]);
   });
 
-  test("is waited for under Recreate, while it has no pod yet", async ({ ns }) => {
+  test("defers the restart under Recreate, until its first pod exists", async ({ ns }) => {
     const spec = { strategy: { type: "Recreate" } };
     await adopt(ns, [app("A"), web({ spec })]);
     await ns.kubelet.holdTerminations();
@@ -102,7 +102,7 @@ describe("a deploy that brings the config", () => {
     expect(await running(ns)).toEqual(["A"]);
   });
 
-  test("proves nothing when it also removes a key", async ({ ns }) => {
+  test("is followed by a restart when a key was removed, since that leaves no write time", async ({ ns }) => {
     await adopt(ns, [configMap("app", { value: "A", gone: "x" }), web()]);
     await ns.patch("ConfigMap", "app", { data: { gone: null } }, { manager: "editor" });
     await ns.nextSecond();
@@ -111,14 +111,14 @@ describe("a deploy that brings the config", () => {
     expect((await reconcile(ns)).outcomes).toEqual({ web: "restarted" });
   });
 
-  test("proves nothing under --trust-pod-age=false", async ({ ns }) => {
+  test("is followed by a restart under --trust-pod-age=false", async ({ ns }) => {
     await adopt(ns, [app("A"), web()]);
     await deploy(ns, app("B"), web({ image: "app:2" }));
 
     expect((await reconcile(ns, "--trust-pod-age=false")).outcomes).toEqual({ web: "restarted" });
   });
 
-  test("proves nothing when it came before the config", async ({ ns }) => {
+  test("is followed by a restart when its pods are older than the config", async ({ ns }) => {
     await adopt(ns, [app("A"), web()]);
     await deploy(ns, web({ image: "app:2" }));
     await ns.applyAs("someone-else", app("B"));
@@ -164,7 +164,7 @@ test("a missing required source blocks, and the same bytes coming back restart n
   expect(await rollouts(ns)).toBe(1);
 });
 
-describe("first sight", () => {
+describe("the first pass over a workload", () => {
   test("restarts for a write that fell between two passes", async ({ ns }) => {
     await reconcile(ns);
     await deploy(ns, app("A"), web());
@@ -177,7 +177,7 @@ describe("first sight", () => {
     expect(await running(ns)).toEqual(["B"]);
   });
 
-  test("only suspects a write from before Restamp was installed, until the pods are gone", async ({ ns }) => {
+  test("reports pods as suspected stale, and restarts nothing, for a write from before the install", async ({ ns }) => {
     await deploy(ns, app("A"), web());
     await ns.nextSecond();
     await ns.apply(app("B"));
@@ -209,7 +209,7 @@ describe("first sight", () => {
     expect(await tokenOf(ns, "web", "StatefulSet")).toBeUndefined();
   });
 
-  test("costs no restart when an operator delivers the Secret after the Deployment", async ({ ns }) => {
+  test("restarts nothing when an operator delivers the Secret after the Deployment", async ({ ns }) => {
     await ns.apply(deployment("web", { annotations: auto, envFrom: ["Secret/late"] }));
     await eventually(async () => expect(await ns.pods("web")).toHaveLength(1));
     expect((await reconcile(ns)).outcomes).toEqual({ web: "blocked" });
@@ -263,7 +263,7 @@ describe("pods that nothing replaces are stale until they are gone", () => {
     expect(await running(ns)).toEqual(["B"]);
   });
 
-  test("a rollout that timed out, and then its undo", async ({ ns }) => {
+  test("a Deployment whose rollout timed out, also after a rollout undo", async ({ ns }) => {
     await adopt(ns, [app("A"), web()]);
     await ns.kubelet.holdStarts();
     await ns.apply(app("B"));
@@ -284,10 +284,10 @@ describe("pods that nothing replaces are stale until they are gone", () => {
   });
 });
 
-describe("a stamp that was lost", () => {
+describe("when the stamp is lost", () => {
   const wipe = { metadata: { annotations: { "restamp.io/stamp": null } } };
 
-  test("comes back from a Deployment's ReplicaSets, so a change made meanwhile is not missed", async ({ ns }) => {
+  test("a Deployment gets it back from its ReplicaSets, so a change made meanwhile is not missed", async ({ ns }) => {
     await adopt(ns, [configMap("app", { value: "A", gone: "x" }), web()]);
     await eventually(async () => {
       expect((await ns.revisions("Deployment", "web"))[0]!.metadata.annotations).toHaveProperty(["restamp.io/stamp"]);
@@ -298,7 +298,7 @@ describe("a stamp that was lost", () => {
     expect((await reconcile(ns)).outcomes).toEqual({ web: "restarted" });
   });
 
-  test("is made up for by the token in a StatefulSet's revisions", async ({ ns }) => {
+  test("the token in a StatefulSet's revisions prevents a second restart", async ({ ns }) => {
     await adopt(ns, [app("A"), web({}, "StatefulSet")]);
     await ns.apply(app("B"));
     await reconcile(ns);
@@ -312,7 +312,7 @@ describe("a stamp that was lost", () => {
     expect((await stampOf(ns, "web", "StatefulSet")).count).toBe(1);
   });
 
-  test("by an undo does not hide a return to the config that the old stamp describes", async ({ ns }) => {
+  test("to a rollout undo, a return to the config in the older stamp still restarts", async ({ ns }) => {
     await adopt(ns, [app("A"), web()]);
     await eventually(async () => {
       expect((await ns.revisions("Deployment", "web"))[0]!.metadata.annotations).toHaveProperty(["restamp.io/stamp"]);

@@ -70,7 +70,7 @@ describe("a change is applied once, and reported, through", () => {
     await expectOneRestart(ns);
   });
 
-  test("a 410 in the middle of a list, whose first page is then forgotten", async ({ ns, proxy }) => {
+  test("a 410 in the middle of a list, whose first page is then discarded", async ({ ns, proxy }) => {
     await adopt(ns, [app("A"), web()]);
     await ns.apply(app("B"));
     const stalePage = {
@@ -145,7 +145,7 @@ describe("a fault that lasts fails the workload, writes nothing, and loses nothi
   });
 });
 
-test("an admission policy that rejects one workload stops no other, and takes no place in the budget", async ({
+test("an admission policy that rejects one workload stops no other, and uses none of the rollout budget", async ({
   ns,
 }) => {
   await adopt(ns, [app("A"), ...consumers(2)]);
@@ -178,7 +178,10 @@ test("an admission policy that rejects one workload stops no other, and takes no
   expect((await reconcile(ns)).outcomes).toEqual({ "app-0": "restarted", "app-1": "current" });
 });
 
-test("kill -9 in a fan-out frees the Lease, and the next pass restarts exactly the rest", async ({ ns, proxy }) => {
+test("after kill -9 among many restarts, the next pass takes over the Lease and restarts exactly the rest", async ({
+  ns,
+  proxy,
+}) => {
   const fleet = consumers(8, { envFrom: ["Secret/db"] });
   await adopt(ns, [secret("db", { password: "1" }), ...fleet]);
   await ns.apply(secret("db", { password: "2" }));

@@ -52,7 +52,7 @@ describe.for(["Deployment", "StatefulSet"] as const)("after kubectl replace wipe
     expect([await tokenOf(ns, "web", kind), await running(ns)]).toEqual([undefined, [value]]);
   }
 
-  test("and its token, passes restart nothing", async ({ ns }) => {
+  test("a sync that changed no config causes no restart, though it also removed the token", async ({ ns }) => {
     await adopt(ns, [app("1"), manifest]);
     await restartOnce(ns);
     await replace(ns, app("2"), manifest);

@@ -20,7 +20,7 @@ function consumer(name: string, source: string, { labels, annotations }: Metadat
   });
 }
 
-async function inFocus(ns: Pick<Sandbox, "name" | "kubeconfig">, ...args: string[]): Promise<string[]> {
+async function inScope(ns: Pick<Sandbox, "name" | "kubeconfig">, ...args: string[]): Promise<string[]> {
   return Object.keys((await reconcile(ns, "--dry-run", ...args)).outcomes);
 }
 
@@ -50,11 +50,14 @@ test("Argo CD's label counts only where its annotation is absent", async ({ ns }
     consumer("same-release-name", "app", { labels, ...argo("billing") }),
     consumer("namespaced", "app", argo("team_shop")),
   );
-  expect(await inFocus(ns, "--argocd-app", "shop")).toEqual(["by-label"]);
-  expect(await inFocus(ns, "--argocd-app", "team/shop")).toEqual(["namespaced"]);
+  expect(await inScope(ns, "--argocd-app", "shop")).toEqual(["by-label"]);
+  expect(await inScope(ns, "--argocd-app", "team/shop")).toEqual(["namespaced"]);
 });
 
-test("a Kustomization is followed to its HelmReleases, with Roles alone if need be", async ({ ns, proxy }) => {
+test("--flux-kustomization includes the workloads of its HelmReleases, also with only namespaced rights", async ({
+  ns,
+  proxy,
+}) => {
   await ns.apply(
     configMap("app", {}),
     configMap("charted", {}, flux("helm", "web", ns.name)),
@@ -82,8 +85,8 @@ test("a Kustomization is followed to its HelmReleases, with Roles alone if need 
   proxy.intercept(releases, answer(403));
   const proxied = { name: ns.name, kubeconfig: proxy.kubeconfig };
 
-  expect(await inFocus(proxied, "--flux-kustomization", "flux-system/shop")).toEqual(["applied", "guest", "installed"]);
-  expect(await inFocus(ns, "--flux-helmrelease", `${ns.name}/web`)).toEqual(["guest", "installed"]);
+  expect(await inScope(proxied, "--flux-kustomization", "flux-system/shop")).toEqual(["applied", "guest", "installed"]);
+  expect(await inScope(ns, "--flux-helmrelease", `${ns.name}/web`)).toEqual(["guest", "installed"]);
 
   const forbidden = await reconcile(proxied, "--dry-run", "--flux-kustomization", "flux-system/shop");
   expect(Object.keys(forbidden.outcomes)).toEqual(["applied"]);

@@ -30,7 +30,7 @@ const traces = [
   ]),
 ];
 
-// The Git server registers its clean-up with the test that is running, which takes there being only one.
+// The Git server registers its clean-up with the current test, which vitest cannot identify among concurrent ones.
 test.sequential(
   "a Secret's value and a Git token reach no output, log, Event, metric, alert, annotation or commit",
   async ({ ns, fleet, onTestFinished }) => {

@@ -68,7 +68,7 @@ describe("passes that overlap", () => {
     for (const name of names) expect(await rollouts(ns, name)).toBe(2);
   });
 
-  test("a slow one cannot land over a newer one", async ({ ns, proxy }) => {
+  test("do not let a slow pass overwrite a newer restart", async ({ ns, proxy }) => {
     await adopt(ns, [app("A"), web()]);
     await ns.apply(app("B"));
     const held = proxy.hold(to("PATCH", "/deployments/web"));
@@ -86,7 +86,7 @@ describe("passes that overlap", () => {
     expect(await running(ns)).toEqual(["C"]);
   });
 
-  test("a conflict makes a pass decide again, so a deploy that lands first saves the restart", async ({
+  test("decide again after a conflict, so a deploy that lands first makes the restart unnecessary", async ({
     ns,
     proxy,
   }) => {
@@ -101,7 +101,7 @@ describe("passes that overlap", () => {
     expect(await rollouts(ns)).toBe(2);
   });
 
-  test("one gives up on the Lease after --lock-timeout, and names its holder", async ({ ns, proxy }) => {
+  test("give up on the Lease after --lock-timeout, and name its holder", async ({ ns, proxy }) => {
     const held = proxy.hold(to("GET", "/deployments"));
     const first = restamp(passArgs(through(ns, proxy)), { env: { POD_NAME: "first-pod" } });
     await held.arrived;
@@ -178,7 +178,7 @@ describe("Restamp's own key", () => {
   });
 });
 
-test("helm upgrade and helm rollback cause no loop", async ({ ns }) => {
+test("helm upgrade and helm rollback each give at most one restart", async ({ ns }) => {
   const chart = join(ns.cluster.directory, `chart-${ns.name}`);
   await mkdir(join(chart, "templates"), { recursive: true });
   await writeFile(join(chart, "Chart.yaml"), "apiVersion: v2\nname: web\nversion: 1.0.0\n");

@@ -91,7 +91,7 @@ test("without the right to list, twenty Secrets are still read by name", async (
   expect((await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig })).outcomes).toEqual({ web: "current" });
 });
 
-test("many sources are listed, and give the same stamp as fetching each", async ({ ns, proxy }) => {
+test("over 200 sources are read in one list, which gives the same stamp as fetching each", async ({ ns, proxy }) => {
   const names = Array.from({ length: 201 }, (_, index) => `many-${index}`);
   const optional = names.map((name) => ({ configMapRef: { name, optional: true } }));
   await adopt(ns, [app("A"), web({ replicas: 0 })]);

@@ -25,7 +25,7 @@ describe("status", () => {
     expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(["GET"]));
   });
 
-  test("knows from a stamp, and says what the next pass will do", async ({ ns }) => {
+  test("reports pods that a stamp shows to be stale, and says what the next pass will do", async ({ ns }) => {
     const held = deployment("held", {
       annotations: { ...auto, "restamp.io/hold": "true" },
       envFrom: ["ConfigMap/app"],
@@ -85,7 +85,7 @@ Next pass: restarted (ConfigMap/app changed)
     expect(json).toMatchObject({ outcome: "restarted", sources: [{ id: "ConfigMap/app", keys: ["value"] }, {}] });
   });
 
-  test("does not take a list that it may not read for an absence", async ({ ns, proxy }) => {
+  test("fails on a forbidden list, and does not call the workload missing", async ({ ns, proxy }) => {
     await ns.apply(app("A"), web({ replicas: 0 }));
     proxy.intercept(to("GET", "/deployments"), answer(403));
 

@@ -7,9 +7,9 @@ import { realWorld } from "../../simulation/real-world.ts";
 import { test } from "../../support/client.ts";
 import { runs } from "../../support/property-runs.ts";
 
-// Shrinking would take minutes here. The simulated world shrinks, and these show that it is not a world of our own.
+// These samples check the simulation against a real control plane. They are not shrunk, which would take minutes.
 const eventful = histories(10).filter(({ steps }) => steps.length >= 7);
-// Nobody waits ten minutes for a rollout that is stuck to be reported.
+// With the default timeout, a stuck rollout would be reported only after ten minutes.
 const impatient = eventful.map((history) => ({ ...history, flags: [...history.flags, "--rollout-timeout=1s"] }));
 const samples = fc.sample(fc.noBias(impatient), runs(4));
 

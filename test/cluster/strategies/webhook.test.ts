@@ -44,7 +44,7 @@ test("one change is one POST that names its workloads, and restarts nothing", as
   expect(await tokenOf(ns)).toBeUndefined();
 });
 
-test("the stamp moves only after a 2xx, and no failure shows the URL", async ({ ns, onTestFinished }) => {
+test("the stamp is updated only after a 2xx, and no failure shows the URL", async ({ ns, onTestFinished }) => {
   const statuses = [403, 307, 204];
   const { posts, flags } = await receiver(onTestFinished, async () => statuses.shift()!);
   const gone = await receiver(onTestFinished);

@@ -26,7 +26,10 @@ function ownedBy({ apiVersion, kind, metadata: { name, uid } }: KubeObject): obj
 describe("an Argo Rollout", () => {
   const argo = "--is-argo-rollouts";
   const byRestartAt = { "reloader.stakater.com/rollout-strategy": "restart" };
-  const borrowing = { template: undefined, workloadRef: { apiVersion: "apps/v1", kind: "Deployment", name: "base" } };
+  const byWorkloadRef = {
+    template: undefined,
+    workloadRef: { apiVersion: "apps/v1", kind: "Deployment", name: "base" },
+  };
   const base = (annotations = {}) =>
     anyWorkload("Deployment", "base", { replicas: 0, envFrom: ["ConfigMap/app"], annotations });
 
@@ -50,7 +53,7 @@ describe("an Argo Rollout", () => {
     await report(ns, { phase: "Healthy", currentPodHash: hash, availableReplicas: 1 });
   }
 
-  test("gets the token, and is followed through a pause to its end", async ({ ns }) => {
+  test("gets the token, and is stale while it waits to be promoted", async ({ ns }) => {
     await ns.apply(app("A"), custom("Rollout"));
     await promote(ns, "one");
     expect((await reconcile(ns)).outcomes).toEqual({});
@@ -71,7 +74,7 @@ describe("an Argo Rollout", () => {
     expect(await running(ns)).toEqual(["B"]);
   });
 
-  test("gets restartAt if it asks for that, later than every old pod", async ({ ns }) => {
+  test("with rollout-strategy: restart gets a restartAt later than every old pod", async ({ ns }) => {
     await ns.apply(app("A"), custom("Rollout", { annotations: { ...auto, ...byRestartAt } }));
     await promote(ns, "one");
     await reconcile(ns, argo);
@@ -98,14 +101,18 @@ describe("an Argo Rollout", () => {
     ["both", auto, auto],
   ] as const)(
     "with workloadRef has the token put on the Deployment, when %s opted in",
-    async ([, own, lent], { ns }) => {
-      await adopt(ns, [app("A"), base(lent), custom("Rollout", { annotations: own, spec: borrowing })], argo);
+    async ([, onRollout, onDeployment], { ns }) => {
+      await adopt(
+        ns,
+        [app("A"), base(onDeployment), custom("Rollout", { annotations: onRollout, spec: byWorkloadRef })],
+        argo,
+      );
       await ns.apply(app("B"));
       expect((await reconcile(ns, argo)).outcomes).toEqual({ web: "restarted" });
       expect(await tokenOf(ns, "base")).toBe(`${(await stampOf(ns, "web", "Rollout")).hash}-1`);
       expect((await ns.get("Rollout", "web")).spec.template).toBeUndefined();
 
-      // A tool that takes the token off again is not fought.
+      // When another tool removes the token, Restamp does not write it again.
       await ns.patch("Deployment", "base", { spec: { template: { metadata: { annotations: null } } } });
       expect((await reconcile(ns, argo)).outcomes).toEqual({ web: "current" });
       expect(await tokenOf(ns, "base")).toBeUndefined();
@@ -113,7 +120,7 @@ describe("an Argo Rollout", () => {
   );
 
   test("with workloadRef and restartAt leaves the Deployment alone", async ({ ns }) => {
-    await adopt(ns, [app("A"), base(auto), custom("Rollout", { annotations: byRestartAt, spec: borrowing })], argo);
+    await adopt(ns, [app("A"), base(auto), custom("Rollout", { annotations: byRestartAt, spec: byWorkloadRef })], argo);
     await ns.apply(app("B"));
     expect((await reconcile(ns, argo)).outcomes).toEqual({ web: "restarted" });
     expect((await ns.get("Rollout", "web")).spec.restartAt).toBeDefined();
@@ -121,7 +128,7 @@ describe("an Argo Rollout", () => {
   });
 
   test("with workloadRef is finished by the next pass when the Deployment could not be written", async ({ ns }) => {
-    await adopt(ns, [app("A"), base(), custom("Rollout", { spec: borrowing })], argo);
+    await adopt(ns, [app("A"), base(), custom("Rollout", { spec: byWorkloadRef })], argo);
     await ns.apply(app("B"));
     await proxied(ns, async (proxy, args) => {
       proxy.intercept(to("PATCH", "/deployments/base"), answer(400));
@@ -131,8 +138,8 @@ describe("an Argo Rollout", () => {
     expect(await tokenOf(ns, "base")).toMatch(/-1$/);
   });
 
-  test("is invalid when its workloadRef leads nowhere", async ({ ns }) => {
-    await ns.apply(custom("Rollout", { spec: borrowing }));
+  test("is invalid when its workloadRef names a missing Deployment", async ({ ns }) => {
+    await ns.apply(custom("Rollout", { spec: byWorkloadRef }));
     expect((await reconcile(ns, argo)).row("web")).toMatchObject({
       outcome: "invalid",
       reason: expect.stringContaining('"base", which does not exist'),
@@ -190,7 +197,7 @@ describe("a DeploymentConfig", () => {
 });
 
 describe("a custom kind", () => {
-  test("is passed over with a warning while the cluster does not serve it", async ({ ns }) => {
+  test("is skipped with a warning while the cluster does not serve it", async ({ ns }) => {
     await ns.apply(app("A"), web());
     const report = await reconcile(ns, "--custom-kind=example.com/v1/Squid:spec.template");
     expect([report.code, report.outcomes]).toEqual([0, { web: "adopted" }]);
@@ -205,12 +212,12 @@ describe("a custom kind", () => {
     });
   });
 
-  test("is invalid, and fails no pass, when its template is not one", async ({ ns }) => {
+  test("is invalid, and does not fail the pass, when its pod template is malformed", async ({ ns }) => {
     await ns.apply({ ...custom("Octopus"), spec: { arms: { pod: { spec: { containers: 8 } } } } });
     expect(await reconcile(ns, octopusFlag)).toMatchObject({ code: 0, outcomes: { web: "invalid" } });
   });
 
-  test("still owes its restart when its schema drops the token", async ({ ns }) => {
+  test("fails when its schema drops the token, and can still be restarted by a variable", async ({ ns }) => {
     const flag = "--custom-kind=example.com/v1/Sieve:spec.template";
     const sieve = custom("Sieve");
     sieve.spec.template.metadata = {};
@@ -226,19 +233,25 @@ describe("a custom kind", () => {
   test.for([
     ["gained an env", undefined, [{ name: "NEW", value: "1" }]],
     ["lost its env", [{ name: "OLD", value: "1" }], undefined],
-  ] as const)("gets its variable afresh when it %s under the pass", async ([, first, second], { ns }) => {
-    await adopt(ns, [app("A"), custom("Octopus", { container: { env: first } })], octopusFlag);
-    await ns.apply(app("B"));
-    await proxied(ns, async (proxy, args) => {
-      const edit = before(() => ns.apply(custom("Octopus", { container: { env: second } })));
-      proxy.intercept(to("PATCH", "/octopodes/web"), edit);
-      const { outcomes } = await reconcile(ns, octopusFlag, "--reload-strategy=env-vars", ...args);
-      expect(outcomes).toEqual({ web: "restarted" });
-    });
-    const octopus = await ns.get("Octopus", "web");
-    expect(templateIn(octopus).spec.containers[0].env).toMatchObject([...(second ?? []), { name: "RESTAMP_RESTART" }]);
-    expect(tokenIn(octopus)).toBeUndefined();
-  });
+  ] as const)(
+    "gets the variable, and keeps its other ones, when it %s during the pass",
+    async ([, first, second], { ns }) => {
+      await adopt(ns, [app("A"), custom("Octopus", { container: { env: first } })], octopusFlag);
+      await ns.apply(app("B"));
+      await proxied(ns, async (proxy, args) => {
+        const edit = before(() => ns.apply(custom("Octopus", { container: { env: second } })));
+        proxy.intercept(to("PATCH", "/octopodes/web"), edit);
+        const { outcomes } = await reconcile(ns, octopusFlag, "--reload-strategy=env-vars", ...args);
+        expect(outcomes).toEqual({ web: "restarted" });
+      });
+      const octopus = await ns.get("Octopus", "web");
+      expect(templateIn(octopus).spec.containers[0].env).toMatchObject([
+        ...(second ?? []),
+        { name: "RESTAMP_RESTART" },
+      ]);
+      expect(tokenIn(octopus)).toBeUndefined();
+    },
+  );
 });
 
 describe("a SecretProviderClass", () => {
@@ -289,7 +302,7 @@ describe("a SecretProviderClass", () => {
     expect(await outcome(ns)).toBe("blocked");
   });
 
-  test("that cannot be read is not taken for missing", async ({ ns }) => {
+  test("fails the workload when it cannot be read, and is not treated as missing", async ({ ns }) => {
     await mountedBy(ns, 1);
     await proxied(ns, async (proxy, args) => {
       proxy.intercept(to("GET", "/secretproviderclasspodstatuses"), answer(403));

@@ -31,7 +31,7 @@ async function ranWith(ns: Sandbox): Promise<(string | undefined)[]> {
   return Promise.all(pods.map(async (pod) => (await ns.podStartedWith(pod, "ConfigMap/app"))?.value));
 }
 
-/** A pass that is as good as dead from the first matching request on: none of its later writes to a Job arrives. */
+/** Simulates a pass that dies at the first matching request: from then on, its requests about Jobs are refused. */
 async function dyingAt(ns: Sandbox, match: Match): Promise<Report> {
   const proxy = await startProxy(ns.cluster, ns.kubeconfig);
   let dead = false;
@@ -39,7 +39,7 @@ async function dyingAt(ns: Sandbox, match: Match): Promise<Report> {
   return reconcile(ns, "--kubeconfig", proxy.kubeconfig).finally(() => proxy.close());
 }
 
-/** Creating a Job, and recording that it has begun. */
+/** These match the request that creates a Job, and the patch that records that the Job has begun. */
 const creates =
   (name: RegExp): Match =>
   (request) =>
@@ -89,7 +89,7 @@ describe("a CronJob", () => {
     expect(started.length + created.length).toBe(1);
   });
 
-  test("owes its run while it is suspended", async ({ ns }) => {
+  test("defers its run while it is suspended", async ({ ns }) => {
     await adopt(ns, [app("A"), task("CronJob", { spec: { suspend: true } })]);
     await ns.apply(app("B"));
     expect((await reconcile(ns)).row("task")).toMatchObject({
@@ -103,7 +103,7 @@ describe("a CronJob", () => {
     expect(await ranWith(ns)).toEqual(["B"]);
   });
 
-  test("waits under Forbid for a run that is going, and holds no place in the budget meanwhile", async ({ ns }) => {
+  test("waits under Forbid for an active Job, and uses none of the rollout budget meanwhile", async ({ ns }) => {
     await adopt(ns, [app("A"), task("CronJob", { spec: { concurrencyPolicy: "Forbid" } })]);
     await ns.kubelet.holdJobs();
     await ns.apply(app("B"));
@@ -126,7 +126,7 @@ describe("a CronJob", () => {
 });
 
 describe("a Job", () => {
-  test("is recreated under its own name, with what it was given", async ({ ns }) => {
+  test("is recreated with the same name, spec and labels", async ({ ns }) => {
     const given = { backoffLimit: 2, ttlSecondsAfterFinished: 3600 };
     await adopt(ns, [app("A"), task("Job", { labels: { team: "a" }, job: given })]);
     const old = await completed(ns, "task");
@@ -140,7 +140,7 @@ describe("a Job", () => {
     expect(spec).toMatchObject({ ...given, suspend: false, template: { spec: old.spec.template.spec } });
     expect(metadata.labels).toEqual({ team: "a" });
     expect(metadata.annotations).toEqual({ ...auto, "restamp.io/stamp": expect.any(String) });
-    // What deployed it can apply it again, although its template is immutable.
+    // The tool that deployed the Job can apply it again, although its template is immutable.
     await ns.apply(task("Job", { labels: { team: "a" }, job: given }));
   });
 
@@ -162,7 +162,7 @@ describe("a Job", () => {
     expect(await ranWith(ns)).toEqual(["B"]);
   });
 
-  test("gives way to one that was deployed while it was gone", async ({ ns }) => {
+  test("is not recreated when someone deployed a Job of that name in the meantime", async ({ ns }) => {
     await adopt(ns, [app("A"), task("Job")]);
     await ns.apply(app("B"));
     await dyingAt(ns, creates(/^task$/));
@@ -180,7 +180,7 @@ describe("a Job", () => {
     expect((await ns.get("Job", "task")).spec).toMatchObject(job);
   });
 
-  test("is not run at first sight, and a hook is never looked at", async ({ ns }) => {
+  test("is not run at first sight, and Helm and Argo CD hooks are ignored", async ({ ns }) => {
     const hook = (name: string, key: string) => anyWorkload("Job", name, { annotations: { ...auto, [key]: "x" } });
     await reconcile(ns);
     await ns.apply(app("A"), task("Job"), hook("helm", "helm.sh/hook"), hook("argo", "argocd.argoproj.io/hook"));
@@ -190,7 +190,7 @@ describe("a Job", () => {
   });
 });
 
-describe("Reloader's stock role", () => {
+describe("with the rights of Reloader's stock role, a pass", () => {
   const rule = (group: string, resources: string, verbs: string) => ({
     apiGroups: [group],
     resources: resources.split(" "),
@@ -224,7 +224,7 @@ describe("Reloader's stock role", () => {
     expect(await stampOf(ns)).toMatchObject({ count: 1 });
   });
 
-  test("passes over the kinds that it may not list", async ({ ns }) => {
+  test("skips the kinds that it may not list", async ({ ns }) => {
     await ns.apply(app("A"), web(), task("Job"));
     const report = await reconcile(ns, "--kubeconfig", await ns.kubeconfigFor(withoutJobs));
     expect([report.code, report.outcomes]).toEqual([0, { web: "adopted" }]);

@@ -19,7 +19,7 @@ import {
 } from "./checklist.ts";
 import { octopusFlag, testWithCrds } from "./crds.ts";
 
-// Which change reaches which workload is the question here, so nothing runs: there are no controllers and no pods.
+// These tests only check which change restarts which workload, so they need no controllers and no pods.
 const test = testWithCrds({ controllers: false, kubelet: false });
 const flags = [
   "--is-argo-rollouts",
@@ -90,7 +90,7 @@ class Fleet {
     }
   }
 
-  /** For each workload, all that a restart of any kind moves. */
+  /** For each workload, what a restart can change: its UID, its pod template and the Jobs that it owns. */
   private async readMarks(): Promise<Map<string, string>> {
     const objects = (await Promise.all(everyKind.map((kind) => this.ns.list(kind)))).flat();
     const owners = objects.flatMap(({ metadata }) => metadata.ownerReferences?.[0].uid ?? []);
@@ -154,22 +154,25 @@ test("env-vars sets one variable, and a change of labels or of strategy restarts
   expect(await fleet.pass("--reload-strategy=annotations")).toEqual(fleet.due(cm));
 });
 
-test("--auto-reload-all takes what has not opted out, but never a Job or a CronJob", async ({ ns }) => {
+test("--auto-reload-all restarts every workload that has not opted out, except Jobs and CronJobs", async ({ ns }) => {
   const fleet = await Fleet.adopted(ns, { bare: [using("app")], off: [using("app", autoOff)] }, "--auto-reload-all");
   await fleet.edit(cm, "1");
   expect(await fleet.pass()).toEqual(cells(["bare"], except("Job", "CronJob")));
 });
 
-test.for([true, false])("a named source that comes or goes restarts: %s", async (on, { ns }) => {
-  const cases: Cases = { web: [{ annotations: { ...named(cm, "late"), ...named(secret, "late") } }] };
-  const fleet = await Fleet.adopted(ns, cases, `--reload-on-create=${on}`, `--reload-on-delete=${on}`);
-  for (const step of [cm, secret]) {
-    await ns.apply(source(step, "late", "0"));
-    expect(await fleet.pass()).toEqual(on ? cells(["web"]) : []);
-    await ns.delete(step, "late");
-    expect(await fleet.pass()).toEqual(on ? cells(["web"]) : []);
-  }
-});
+test.for([true, false])(
+  "creating or deleting a named source obeys --reload-on-create and --reload-on-delete=%s",
+  async (on, { ns }) => {
+    const cases: Cases = { web: [{ annotations: { ...named(cm, "late"), ...named(secret, "late") } }] };
+    const fleet = await Fleet.adopted(ns, cases, `--reload-on-create=${on}`, `--reload-on-delete=${on}`);
+    for (const step of [cm, secret]) {
+      await ns.apply(source(step, "late", "0"));
+      expect(await fleet.pass()).toEqual(on ? cells(["web"]) : []);
+      await ns.delete(step, "late");
+      expect(await fleet.pass()).toEqual(on ? cells(["web"]) : []);
+    }
+  },
+);
 
 test.for<[string, Cases]>([
   ["--resources-to-ignore=secrets", { web: [using("app", auto), cm, csi] }],
@@ -180,7 +183,7 @@ test.for<[string, Cases]>([
   await (await Fleet.adopted(ns, cases, flag)).editEachKind();
 });
 
-test("--ignored-workload-types takes any kind", async ({ ns }) => {
+test("--ignored-workload-types skips built-in and custom kinds alike", async ({ ns }) => {
   const fleet = await Fleet.adopted(ns, optedIn);
   await fleet.edit(cm, "1");
   const ignored = ["CronJob", "DaemonSet", "Rollout", "Octopus"];

@@ -7,7 +7,7 @@ import { app, auto, deploy, rollouts, running, stampOf, web } from "../../../sup
 import { env, write } from "../../../unit/repo/manifests/folder.ts";
 import { type Fleet, gitToken, objectsIn, test } from "./fleet.ts";
 
-const wishes = { annotations: auto, envFrom: ["ConfigMap/app"] };
+const optedIn = { annotations: auto, envFrom: ["ConfigMap/app"] };
 const theirs = { kustomize: { images: [{ name: "app", newTag: "1" }] } };
 
 function release(name: string, spec = {}): KubeObject {
@@ -21,7 +21,7 @@ function release(name: string, spec = {}): KubeObject {
 
 function madeBy(name: string, release: string, namespace: string): KubeObject {
   const labels = { "helm.toolkit.fluxcd.io/name": release, "helm.toolkit.fluxcd.io/namespace": namespace };
-  return deployment(name, { ...wishes, labels });
+  return deployment(name, { ...optedIn, labels });
 }
 
 function deploying(path: string, targetNamespace: string): KubeObject {
@@ -100,9 +100,12 @@ test.for(["file", "overlay"])(
   },
 );
 
-test("a workload with no place is reported at first sight, and holds up no other", async ({ ns, fleet }) => {
+test("a workload with no single manifest to edit fails on its first pass, and delays no other", async ({
+  ns,
+  fleet,
+}) => {
   const names = ["placed", "followed", "absent", "elsewhere", "twice", "shared", "tenants"];
-  const [placed, followed, , elsewhere, twice, shared, tenants] = names.map((name) => deployment(name, wishes));
+  const [placed, followed, , elsewhere, twice, shared, tenants] = names.map((name) => deployment(name, optedIn));
   await fleet.start({
     "cluster/apps.yaml": [fleet.placed(placed), fleet.placed(elsewhere, "other"), fleet.placed(twice)],
     "cluster/again.yaml": [fleet.placed(twice), fleet.placed(release("shop"), "other")],
@@ -116,7 +119,7 @@ test("a workload with no place is reported at first sight, and holds up no other
     "apps/all/app.yaml": shared,
     "apps/each/app.yaml": tenants,
   });
-  await deploy(ns, app("1"), ...names.map((name) => deployment(name, wishes)), madeBy("impostor", "shop", "other"));
+  await deploy(ns, app("1"), ...names.map((name) => deployment(name, optedIn)), madeBy("impostor", "shop", "other"));
 
   const first = await fleet.pass();
   expect([first.code, first.summary]).toEqual([1, { adopted: 2, failed: 6 }]);
@@ -142,7 +145,10 @@ test("a workload with no place is reported at first sight, and holds up no other
   expect((await fleet.pass("--git-fallback=patch")).summary).toEqual({ restarted: 6, deferred: 2 });
 });
 
-test("--git-namespace places manifests that have none, and a wrong --git-path is named", async ({ ns, fleet }) => {
+test("--git-namespace applies to manifests without a namespace, and a wrong --git-path is named", async ({
+  ns,
+  fleet,
+}) => {
   await fleet.start({ "cluster/web.yaml": web() });
   await deploy(ns, app("1"), web());
   expect((await fleet.pass("--git-path=clustr")).row("web").reason).toBe('--git-path: the repository has no "clustr"');

@@ -12,7 +12,10 @@ import { gitToken, test } from "./fleet.ts";
 
 const named = (name: string) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/app"] });
 
-test("a rotated Secret is one commit, one rollout when that is applied, and then quiet", async ({ ns, fleet }) => {
+test("a rotated Secret gives one commit, one rollout when that is applied, and no further write", async ({
+  ns,
+  fleet,
+}) => {
   await fleet.adopt([secret("db", { PASSWORD: "first" })], [web({ envFrom: ["Secret/db"] })]);
   const adopted = await stampOf(ns);
   await ns.apply(secret("db", { PASSWORD: "hunter2" }));
@@ -49,7 +52,10 @@ test("a rotated Secret is one commit, one rollout when that is applied, and then
   expect(shown).not.toMatch(new RegExp(`hunter2|${btoa("hunter2")}`));
 });
 
-test("status and explain know of a pending commit without Git, and a late one is stale", async ({ ns, fleet }) => {
+test("status and explain show an unsynced commit without reading Git, and an overdue one is stale", async ({
+  ns,
+  fleet,
+}) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
   expect((await fleet.pass()).row("web").reason).toContain("pushed");
@@ -121,7 +127,7 @@ test.for([
   },
 );
 
-test("a token that someone else commits is not answered with a commit", async ({ ns, fleet }) => {
+test("a token that someone else commits causes no commit", async ({ ns, fleet }) => {
   await ns.apply(app("1"));
   await ns.nextSecond();
   await fleet.adopt([], [web()]);
@@ -130,7 +136,7 @@ test("a token that someone else commits is not answered with a commit", async ({
   expect([(await fleet.pass()).outcomes.web, (await fleet.pass()).outcomes.web]).toEqual(["restamped", "current"]);
 });
 
-test("a sync that beats the stamp costs no second commit", async ({ ns, fleet }) => {
+test("a sync that arrives before the stamp is written causes no second commit", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
   const proxy = await startProxy(ns.cluster, ns.kubeconfig);
@@ -155,7 +161,10 @@ test("config that changes again is committed again, and one sync rolls both out"
   expect([(await fleet.commits()).length, await rollouts(ns), await running(ns)]).toEqual([2, 2, ["3"]]);
 });
 
-test("a commit that was overtaken does not vouch for the pods that it started", async ({ ns, fleet }) => {
+test("when config changes again before the sync, returning to the committed value still restarts", async ({
+  ns,
+  fleet,
+}) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
   expect((await fleet.pass()).row("web").reason).toContain("pushed");
@@ -190,7 +199,7 @@ test("config that changes back before the sync is not committed again, and is no
   expect((await fleet.pass()).outcomes.web).toBe("committed");
 });
 
-test("config that changes back after an unseen sync is committed back", async ({ ns, fleet }) => {
+test("config that changes back after a sync that no pass saw is committed again", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
   expect((await fleet.pass()).row("web").reason).toContain("pushed");
@@ -223,7 +232,7 @@ test("a change that fell before the first pass over a workload is committed once
   expect([(await fleet.pass()).outcomes.web, (await fleet.commits()).length]).toEqual(["current", 1]);
 });
 
-test("a commit holds its place in the budget until its rollout is over", async ({ ns, fleet }) => {
+test("a commit counts against the rollout budget until its rollout is over", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], ["a", "b", "c"].map(named));
   await ns.apply(app("2"));
   const pass = async () => (await fleet.pass("--max-rollouts=2")).outcomes;
@@ -256,7 +265,7 @@ test("a synced rollout that fails halts the rest, until a correction is committe
   expect((await fleet.pass()).row("a").reason).toContain("it has rolled out");
 });
 
-test("--wait lasts through the sync and the rollout, and fails if no sync comes", async ({ ns, fleet }) => {
+test("--wait waits for the sync and the rollout, and fails if no sync comes", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
   const waiting = start([...passArgs(ns), ...fleet.flags, "--wait"], { env });

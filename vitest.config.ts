@@ -27,7 +27,7 @@ export default defineConfig({
           name: "cluster",
           isolate,
           include: ["test/{cluster,compat}/**/*.test.ts"],
-          globalSetup: ["test/support/setup/bundle.ts", "test/support/setup/cluster.ts"],
+          globalSetup: ["test/support/setup/bundle.ts", "test/compat/setup.ts", "test/support/setup/cluster.ts"],
           setupFiles: "test/support/setup/concurrent.ts",
           maxConcurrency: 8,
           testTimeout: 180_000,

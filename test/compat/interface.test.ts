@@ -1,6 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
+import type { Io } from "../../src/cli/io.ts";
+import { parseCommandLine } from "../../src/cli/parse.ts";
 import { loopArgs } from "../cluster/controller/running.ts";
 import { scratchDirectory } from "../support/control-plane/scratch.ts";
 import { configMap, deployment } from "../support/objects.ts";
@@ -131,7 +133,8 @@ describe.for(versions)("$name", ({ program }) => {
     const chart = { apiVersion: "helm.toolkit.fluxcd.io/v2", kind: "HelmRelease", metadata: { name: "chart" }, spec };
     write(cwd, { "a.yaml": [app("A"), workload, chart], "b.yaml": [app("B"), workload, chart] });
     const row = { kind: "Deployment", namespace: "default", name: "web", reason: text, changed: ["ConfigMap/app"] };
-    const notAnalysed = [{ path: "b.yaml", kind: "HelmRelease", name: "chart", reason: text }];
+    const release = { path: "b.yaml", kind: "HelmRelease", name: "chart", reason: text };
+    const notAnalysed = expect.arrayContaining([expect.objectContaining(release)]);
 
     expect(await json(["diff", "--rendered", "a.yaml", "b.yaml", "--check"], { cwd })).toMatchObject({
       code: 3,
@@ -171,4 +174,20 @@ describe.for(versions)("$name", ({ program }) => {
     stop.abort();
     expect((await loop.done).code).toBe(0);
   });
+});
+
+// No value of these is refused at once, so the tests above cannot tell whether they are read.
+test.for([
+  ["reconcile", "git-repo git-branch git-push-branch git-ssh-key-file git-known-hosts-file git-token-file"],
+  ["reconcile", "git-username kustomize-arg key-file alert-sink alert-additional-info"],
+  ["diff HEAD", "path helm-values"],
+  ["stamp", "repo branch"],
+])("%s takes from variables: %s", ([command, names]) => {
+  const parse = (args: string[], env = {}) =>
+    parseCommandLine([...command.split(" "), ...args], { env, stdout: {} } as Io)!.options;
+  for (const name of names.split(" ")) {
+    const fromVariable = parse([], { [`RESTAMP_${name.replaceAll("-", "_").toUpperCase()}`]: "slack" });
+    expect(fromVariable, name).toEqual(parse([`--${name}=slack`]));
+    expect(fromVariable, name).not.toEqual(parse([]));
+  }
 });

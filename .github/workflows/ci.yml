@@ -24,3 +24,23 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - run: .ci/run
+
+  # On kind, so that the image is built from its real bases.
+  e2e:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    env:
+      E2E_KUBECONFIG: /tmp/kind.kubeconfig
+      E2E_IMAGE: restamp:e2e
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - run: |
+          kind create cluster --kubeconfig "$E2E_KUBECONFIG" --wait 5m
+          docker build -t "$E2E_IMAGE" .
+          kind load docker-image "$E2E_IMAGE"
+      - run: npm run test:e2e

@@ -78,6 +78,8 @@ describe.for(["overlay", "chart"] as const)("installed from the %s", (form) => {
     // No replacement may start, or that one could be the one that acts.
     await home.apply({ apiVersion: "v1", kind: "ResourceQuota", metadata: { name }, spec: { hard: { pods: "0" } } });
     await eventually(async () => expect((await home.get("ResourceQuota", name)).status.hard).toBeDefined());
+    // A stopped process cannot answer SIGTERM, so it dies without handing anything over.
+    await home.kubectl(["exec", actor!.metadata.name, "--", "sh", "-c", "kill -STOP $(cat /proc/1/task/1/children)"]);
     await home.kubectl(["delete", "pod", actor!.metadata.name, "--force", "--grace-period=0"]);
 
     await ns.apply(settings("3"));

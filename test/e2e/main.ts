@@ -21,11 +21,14 @@ const vitest = [
 ];
 const command = args[0] === "--exec" ? args.slice(1) : [...vitest, ...args];
 
+const directory = scratchDirectory("restamp-e2e-").path;
+// An interrupted run kills its children outright, so their temporary files must go with this folder.
+process.env.TMPDIR = directory;
+
 async function onOwnNode(): Promise<number> {
   await prepareHost();
   const binaries = await findBinaries();
   const programs = findNodePrograms(binaries);
-  const directory = scratchDirectory("restamp-e2e-").path;
   const archives = [join(directory, "busybox.tar"), join(directory, "restamp.tar")] as const;
   console.error(`Building ${restampImage}`);
   await buildBusyboxImage(archives[0]);
@@ -39,7 +42,7 @@ async function onOwnNode(): Promise<number> {
 
 async function onCluster(kubeconfig: string, image: string | undefined): Promise<number> {
   if (!image) throw new Error("E2E_KUBECONFIG needs E2E_IMAGE: an image of this Dockerfile that the cluster can run.");
-  const cluster = await connectToCluster(kubeconfig, await findBinaries(), scratchDirectory("restamp-e2e-").path);
+  const cluster = await connectToCluster(kubeconfig, await findBinaries(), directory);
   return exitCodeOf(command, targetEnv({ cluster, image }));
 }
 

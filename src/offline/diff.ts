@@ -1,7 +1,8 @@
 import { deployment } from "../core/kinds/apps.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { workloadParser } from "../core/selection/managed-workload.ts";
-import type { Comparison, NotRendered } from "../repo/gitops/compare.ts";
+import type { Comparison } from "../repo/gitops/compare.ts";
+import type { NotRendered } from "../repo/gitops/not-rendered.ts";
 import type { Manifests, Unread } from "../repo/manifests/manifest.ts";
 import { groupBy } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";

@@ -4,11 +4,8 @@ import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import { groupBy, lowest, unique } from "../../util/lists.ts";
-import { ancestry, isInside } from "../manifests/files.ts";
-import type { Deployer, Manifest, Manifests, Unread } from "../manifests/manifest.ts";
-import { clipped, ToolError } from "../manifests/render.ts";
-import { ManifestError } from "../manifests/syntax.ts";
-import { Unavailable } from "./build.ts";
+import type { Manifest, Manifests } from "../manifests/manifest.ts";
+import { clipped } from "../manifests/render.ts";
 import {
   asRenderError,
   BuildGraph,
@@ -19,6 +16,7 @@ import {
   type Result,
 } from "./graph.ts";
 import { isInChart } from "./helm.ts";
+import { type Attempt, type NotRendered, shortfallOf, unusedFiles } from "./not-rendered.ts";
 import { matchesSearch, mayDeployMore, type ReachOptions, type Search, traitsOf } from "./reach.ts";
 import { ChangedFiles } from "./revision.ts";
 import { sourcesDiffer, withoutVolatileChanges } from "./volatile.ts";
@@ -32,15 +30,6 @@ export interface Comparison {
   unreached: number;
   /** Whether something that could not be rendered might create the object. */
   mayProvide: (object: ObjectRef) => boolean;
-}
-
-export interface NotRendered extends Unread {
-  by?: Manifest;
-  deployer?: Deployer;
-  /** The change alters its inputs, or only something that it may use, or neither. */
-  reach: "changed" | "reached" | "none";
-  /** It fails in the old revision too. */
-  alreadyBroken?: boolean;
 }
 
 export interface CompareOptions extends Pick<ReachOptions, "selectingKeys"> {
@@ -194,27 +183,11 @@ class Comparer {
 
   private result(pairs: Pair[]): Comparison {
     const rendered = pairs.filter((pair) => this.isRendered(pair));
-    const manifestsOf = (graph: BuildGraph): Manifests => {
-      const nodes = [...graph.nodes.values()];
-      const outputs = nodes.flatMap(({ id }) => graph.results.get(id)?.output ?? []);
-      const failed = new Set(nodes.flatMap(({ id, by }) => (by && this.failed.has(id) ? by.object : [])));
-      // An entry point that some build reads, such as a values file, is not a skipped manifest.
-      const skipped = nodes.flatMap(({ id, by }) =>
-        (graph.results.get(id)?.output?.skipped ?? []).filter(
-          ({ where }) => by || !graph.used.has(join(graph.options.revision.root, where)),
-        ),
-      );
-      return {
-        objects: graph.objects,
-        unread: unique(outputs.flatMap(({ unread }) => unread ?? [])),
-        skipped: unique(skipped),
-        rendered: new Set(
-          graph.objects.filter((each) => isController(each) && !failed.has(each.object)).map(({ object }) => object),
-        ),
-      };
-    };
-    const [before, after] = [manifestsOf(this.base), manifestsOf(this.head)];
-    const notRendered = [...rendered.flatMap((pair) => this.shortfallsOf(pair)), ...this.unusedFiles(after)];
+    const [before, after] = [manifestsOf(this.base, this.failed), manifestsOf(this.head, this.failed)];
+    const notRendered = [
+      ...rendered.flatMap((pair) => this.notRendered(pair) ?? []),
+      ...unusedFiles(this.changed, this.base, this.head, after.skipped),
+    ];
     const unknown = rendered.filter(({ id, head }) => head && this.failed.has(id)).map(({ head }) => head!);
     // Texts are read now, because the files are gone by the time that the comparison is used.
     unknown.forEach(traitsOf);
@@ -223,76 +196,40 @@ class Comparer {
     return { before, after, notRendered, unreached: pairs.length - rendered.length, mayProvide };
   }
 
-  /** Why a build that was attempted gave no answer, or an incomplete one. */
-  private shortfallsOf(pair: Pair): NotRendered[] {
+  private notRendered(pair: Pair): NotRendered | undefined {
     const { id, base, head, isChanged } = pair;
     const { build, by, deployer, plan } = pair.nodes[0]!;
-    const [before, after] = [base && this.base.results.get(id)?.error, head && this.head.results.get(id)?.error];
+    const attemptOf = (node: Node | undefined, { results }: BuildGraph): Attempt | undefined =>
+      node && { build: node.build, error: results.get(id)?.error };
+    const shortfall = shortfallOf(attemptOf(base, this.base), attemptOf(head, this.head), isChanged);
+    if (!shortfall) return undefined;
     // What an ApplicationSet deploys is unknown until it is rendered, so any change may reach it.
     const mayBeReached = (plan.listsFiles && this.changed.names.length > 0) || this.isReached(pair, "users");
     const reach = isChanged ? "changed" : mayBeReached ? "reached" : "none";
-    const entry = (state: Unread["state"], reason: string, more = {}): NotRendered[] => [
-      {
-        where: build.where,
-        by,
-        deployer,
-        reach,
-        state,
-        reason: clipped(this.head.options.revision.workspace.withoutScratch(reason)),
-        ...more,
-      },
-    ];
-
-    // A chart may fail only because values that cannot be read here are missing.
-    const hasGaps = build.gaps?.some(({ version }) => version === undefined);
-    if (after instanceof Unavailable || (after && hasGaps)) return entry("left", after.message);
-    const isBrokenFile = after instanceof ManifestError && after.file !== build.where;
-    if (after)
-      return entry(isBrokenFile ? "broken" : "failed", after.message, {
-        alreadyBroken: before !== undefined && !(after instanceof ToolError),
-      });
-    if (before instanceof Unavailable) return entry("left", `before the change, ${before.message}`);
-    if (before)
-      return entry("left", `cannot be compared, because it was unreadable before the change: ${before.message}`, {
-        reach: "reached",
-      });
-
-    const earlier = base?.build.gaps ?? [];
-    const gaps = (head?.build.gaps ?? []).filter(({ reason, version }) =>
-      version === undefined
-        ? isChanged
-        : base && !earlier.some((gap) => gap.reason === reason && isDeepStrictEqual(gap.version, version)),
-    );
-    return gaps.length > 0 ? entry("left", gaps.map(({ reason }) => reason).join("; ")) : [];
+    const reason = clipped(this.head.options.revision.workspace.withoutScratch(shortfall.reason));
+    return { where: build.where, by, deployer, reach, ...shortfall, reason };
   }
+}
 
-  /** The changed files that look like configuration, and that no build turns into objects. */
-  private unusedFiles({ skipped }: Manifests): NotRendered[] {
-    const { revision, paths } = this.head.options;
-    const reasons = new Map(skipped.map(({ where, reason }) => [where, `skipped as ${reason}`]));
-    const isUsed = (name: string): boolean =>
-      [this.base, this.head].some(
-        ({ nodes, used, options }) => nodes.has(name) || used.has(join(options.revision.root, name)),
-      );
-    const isRead = (name: string): boolean =>
-      isUsed(name) || [...ancestry(name)].some((up) => isUsed(up) && isInChart(revision, up));
-    const unused = this.changed.names
-      .filter(
-        (name) => /\.(ya?ml|json|jsonnet|libsonnet|cue|j2|te?mpl|tpl|gotmpl)$/.test(name) && !/(^|\/)\./.test(name),
-      )
-      .filter((name) => revision.typeOf(join(revision.root, name)))
-      .filter(
-        (name) =>
-          reasons.has(name) || (!isRead(name) && paths.some((path) => isInside(join(revision.root, name), path))),
-      );
-    return [
-      ...unused.map((where) => ({
-        where,
-        reason: reasons.get(where) ?? "no kustomization, chart or application reads it",
-      })),
-      ...revision.removedLinks.map((where) => ({ where, reason: "a link that leads out of the tree" })),
-    ].map((entry) => ({ ...entry, state: "left", reach: "reached" }));
-  }
+/** What a revision deploys, without the builds that `failed`. */
+function manifestsOf(graph: BuildGraph, failed: ReadonlySet<string>): Manifests {
+  const nodes = [...graph.nodes.values()];
+  const outputs = nodes.flatMap(({ id }) => graph.results.get(id)?.output ?? []);
+  const unrendered = new Set(nodes.flatMap(({ id, by }) => (by && failed.has(id) ? by.object : [])));
+  // An entry point that some build reads, such as a values file, is not a skipped manifest.
+  const skipped = nodes.flatMap(({ id, by }) =>
+    (graph.results.get(id)?.output?.skipped ?? []).filter(
+      ({ where }) => by || !graph.used.has(join(graph.options.revision.root, where)),
+    ),
+  );
+  return {
+    objects: graph.objects,
+    unread: unique(outputs.flatMap(({ unread }) => unread ?? [])),
+    skipped: unique(skipped),
+    rendered: new Set(
+      graph.objects.filter((each) => isController(each) && !unrendered.has(each.object)).map(({ object }) => object),
+    ),
+  };
 }
 
 function isController({ apiVersion }: Manifest): boolean {

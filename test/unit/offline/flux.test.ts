@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { envsubst } from "../../../src/repo/gitops/envsubst.ts";
+import { envsubst } from "../../../src/repo/gitops/flux/envsubst.ts";
 import { configMap, deployment } from "../../support/objects.ts";
 import { repository } from "../repo/git/repository.ts";
 import { write } from "../repo/manifests/folder.ts";

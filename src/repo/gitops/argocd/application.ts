@@ -1,10 +1,10 @@
 import { basename, dirname, join, relative } from "node:path";
 import picomatch from "picomatch";
-import { isFields } from "../../core/model/objects.ts";
-import type { Manifest } from "../manifests/manifest.ts";
-import { RenderError } from "../manifests/render.ts";
-import { sourcesOf } from "../manifests/syncs.ts";
-import { dig, type Fields, fieldsAt, listAt, textAt } from "../manifests/tree.ts";
+import { isFields } from "../../../core/model/objects.ts";
+import type { Manifest } from "../../manifests/manifest.ts";
+import { RenderError } from "../../manifests/render.ts";
+import { sourcesOf } from "../../manifests/syncs.ts";
+import { dig, type Fields, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
 import {
   type Build,
   type BuildContext,
@@ -15,11 +15,11 @@ import {
   type Target,
   textOf,
   Unavailable,
-} from "./build.ts";
-import { planChart, type Release } from "./helm.ts";
-import { layerAt, planKustomize, withImages } from "./kustomize.ts";
-import { type GitRef, looksPinned } from "./remote.ts";
-import type { Revision } from "./revision.ts";
+} from "../build.ts";
+import { planChart, type Release } from "../helm.ts";
+import { layerAt, planKustomize, withImages } from "../kustomize.ts";
+import { type GitRef, looksPinned } from "../remote.ts";
+import type { Revision } from "../revision.ts";
 
 /** One source of an Application, with what rendering it needs. */
 interface SourceContext extends BuildContext {

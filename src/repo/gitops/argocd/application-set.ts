@@ -1,16 +1,16 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import picomatch from "picomatch";
-import { isFields } from "../../core/model/objects.ts";
-import { unique } from "../../util/lists.ts";
-import { ancestry } from "../manifests/files.ts";
-import type { Manifest, Output } from "../manifests/manifest.ts";
-import { RenderError } from "../manifests/render.ts";
-import { dig, type Fields, fieldsAt, listAt, textAt } from "../manifests/tree.ts";
-import { gitRefOf, mergePatch } from "./argocd.ts";
-import { type Build, type BuildContext, Unavailable } from "./build.ts";
-import { helmTemplate } from "./helm.ts";
-import type { Workspace } from "./revision.ts";
+import { isFields } from "../../../core/model/objects.ts";
+import { unique } from "../../../util/lists.ts";
+import { ancestry } from "../../manifests/files.ts";
+import type { Manifest, Output } from "../../manifests/manifest.ts";
+import { RenderError } from "../../manifests/render.ts";
+import { dig, type Fields, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
+import { type Build, type BuildContext, Unavailable } from "../build.ts";
+import { helmTemplate } from "../helm.ts";
+import type { Workspace } from "../revision.ts";
+import { gitRefOf, mergePatch } from "./application.ts";
 
 interface GeneratorContext extends BuildContext {
   isGoTemplate: boolean;

@@ -1,5 +1,5 @@
 import { RE2JS } from "re2js";
-import { RenderError } from "../manifests/render.ts";
+import { RenderError } from "../../manifests/render.ts";
 
 // Flux's dialect of envsubst: only `${name}` is a variable, `$$` is a dollar sign, and every operator that bash uses
 // for a default or an alternative gives the default.

@@ -1,0 +1,130 @@
+import { hash } from "node:crypto";
+import type { Manifest } from "../../manifests/manifest.ts";
+import { isCiphertext } from "../../manifests/objects.ts";
+import { releaseNamespace } from "../../manifests/syncs.ts";
+import { dig, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
+import {
+  type Build,
+  type BuildContext,
+  failing,
+  type Gap,
+  parseOutput,
+  type Plan,
+  remotePlan,
+  Unavailable,
+} from "../build.ts";
+import { type Chart, planChart, type Release, renderChart } from "../helm.ts";
+import { postRender } from "../kustomize.ts";
+import type { Revision } from "../revision.ts";
+import {
+  fetchGit,
+  gitRefOf,
+  placeholder,
+  referencedData,
+  remoteCluster,
+  sourceOf,
+  versionOf,
+  withCommonMetadata,
+} from "./references.ts";
+
+/** What helm-controller installs for a HelmRelease. */
+export function helmReleaseBuild(by: Manifest, context: BuildContext): Build {
+  const { revision, remotes } = context;
+  const spec = fieldsAt(by.object, "spec");
+  const referenced = spec.chartRef ? sourceOf(by, spec.chartRef, context) : undefined;
+  const helmChart = referenced?.kind === "HelmChart" ? referenced : undefined;
+  const chartSpec = helmChart ? dig(helmChart.object, "spec") : dig(spec, "chart", "spec");
+  const sourceRef = dig(chartSpec, "sourceRef") ?? spec.chartRef;
+  const source = sourceOf(helmChart ?? by, sourceRef, context);
+  const [path = "", kind] = [textAt(chartSpec, "chart"), textAt(sourceRef, "kind")];
+  const isInGit = kind === "GitRepository" || kind === "Bucket";
+  const isLocal = isInGit && remotes.isLocal(gitRefOf(source), path, revision);
+  const { values, flags, gaps } = valuesOf(by, context);
+  const namespace = releaseNamespace(by);
+  const target = {
+    namespace,
+    where: isLocal ? `${revision.nameOf(revision.fromRoot(path))} for ${by.where}` : by.where,
+  };
+
+  const planIn = (files: Revision): Plan => {
+    const chart: Chart = { revision: files, folder: isInGit ? files.fromRoot(path) : files.root };
+    const valueFiles = listAt(chartSpec, "valuesFiles")
+      .map((file) => files.fromRoot(String(file)))
+      .filter((file) => dig(chartSpec, "ignoreMissingValuesFiles") !== true || files.typeOf(file));
+    const given = isLocal ? context.helmValues(chart.folder) : [];
+    const release: Release = {
+      name: releaseName(by),
+      namespace,
+      values: [...[...valueFiles, ...given].map((file) => ({ file })), ...values],
+      flags,
+      withoutDefaults: valueFiles.length > 0,
+    };
+    const plan = planChart(chart, release, target, remotes);
+    const render = async (): ReturnType<Plan["render"]> => {
+      let text = await renderChart(chart, release, remotes);
+      for (const renderer of listAt(spec, "postRenderers"))
+        text = await postRender(files, text, dig(renderer, "kustomize"));
+      return { objects: parseOutput(text, target).map((each) => withCommonMetadata(each, spec)) };
+    };
+    return { ...plan, text: () => `${plan.text()}\n${JSON.stringify(spec.postRenderers)}`, render };
+  };
+
+  const plan = (): Plan => {
+    if (isLocal) return planIn(revision);
+    if (!source)
+      return failing(new Unavailable(`its ${kind ?? "source"} ${textAt(sourceRef, "name")} is not in the repository`));
+    const fetch = (): Promise<Revision> =>
+      isInGit ? fetchGit(source, path, context) : fetchChart(source, chartSpec, context);
+    return remotePlan([values, flags, spec.postRenderers], "helm", async () => planIn(await fetch()));
+  };
+  const settings = [spec, chartSpec, versionOf(source), values, flags];
+  return { ...target, cluster: remoteCluster(spec), settings, gaps, plan };
+}
+
+/** Later references override earlier ones, `values` overrides those, and one with a `targetPath` overrides all. */
+function valuesOf(by: Manifest, context: BuildContext): { values: { text: string }[]; flags: string[]; gaps: Gap[] } {
+  const [texts, flags, gaps]: [string[], string[], Gap[]] = [[], [], []];
+  for (const reference of listAt(by.object, "spec", "valuesFrom")) {
+    const { id, source, data } = referencedData(by, reference, context);
+    const value = data?.get(textAt(reference, "valuesKey") ?? "values.yaml");
+    const path = textAt(reference, "targetPath");
+    if (value !== undefined && !isCiphertext(value)) {
+      if (path === undefined) texts.push(value);
+      else flags.push(setFlag(path, value, dig(reference, "literal") === true));
+    } else if (value !== undefined && path !== undefined) {
+      flags.push(`--set-string=${path}=${placeholder(value)}`);
+    } else if (value !== undefined || (source && !data) || dig(reference, "optional") !== true) {
+      const version = JSON.stringify(value ?? versionOf(source) ?? id);
+      if (path === undefined) texts.push(`# ${placeholder(version)}`);
+      else flags.push(`--set-string=${path}=${placeholder(version)}`);
+      gaps.push({
+        reason: `it was rendered without its values in ${id}, which cannot be read from the repository`,
+        version: path && version,
+      });
+    }
+  }
+  texts.push(JSON.stringify(fieldsAt(by.object, "spec", "values")));
+  return { values: texts.map((text) => ({ text })), flags, gaps };
+}
+
+function setFlag(path: string, value: string, isLiteral: boolean): string {
+  if (isLiteral) return `--set-string=${path}=${value.replace(/[\\,[\]{}]/g, "\\$&")}`;
+  return /^(".*"|'.*')$/s.test(value) ? `--set-string=${path}=${value.slice(1, -1)}` : `--set=${path}=${value}`;
+}
+
+function releaseName({ object, name }: Manifest): string {
+  const namespace = textAt(object, "spec", "targetNamespace");
+  const full = textAt(object, "spec", "releaseName") ?? (namespace ? `${namespace}-${name}` : name);
+  return full.length <= 53 ? full : `${full.slice(0, 40)}-${hash("sha256", full).slice(0, 12)}`;
+}
+
+function fetchChart({ kind, object }: Manifest, chartSpec: unknown, { remotes }: BuildContext): Promise<Revision> {
+  const repository = {
+    repository: textAt(object, "spec", "url") ?? "",
+    plainHttp: dig(object, "spec", "insecure") === true,
+  };
+  if (kind !== "OCIRepository")
+    return remotes.chart({ ...repository, name: textAt(chartSpec, "chart"), version: textAt(chartSpec, "version") });
+  const version = ["digest", "semver", "tag"].map((field) => textAt(object, "spec", "ref", field)).find(Boolean);
+  return remotes.chart({ ...repository, version });
+}

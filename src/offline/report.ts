@@ -72,7 +72,7 @@ export function summaryOf(findings: Findings): string {
   const { workloads, notAnalysed, unreached } = findings;
   const probable = notAnalysed.filter(({ changed }) => changed).length;
   const guess = probable > 0 ? `, of which ${probable} will probably restart` : "";
-  const none = unreached ? "No opted-in workload was rendered" : summaryLine([]);
+  const none = unreached || notAnalysed.length > 0 ? "No opted-in workload was rendered" : summaryLine([]);
   const parts = [
     nothingAnalysed(findings)
       ? "No opted-in workload could be analysed"
@@ -97,10 +97,15 @@ const byUrgency: OutcomeName[] = [
   "adopted",
 ];
 
+/** A cluster is named after its entry point's folder, and the top of the repository has no name. */
+function isNamed(cluster: string | undefined): cluster is string {
+  return Boolean(cluster) && cluster !== ".";
+}
+
 function sectionsOf({ workloads, notAnalysed, warnings }: Findings, format: Format): Section[] {
   const sorted = inOrder(workloads);
   if (format === "markdown") sorted.sort((a, b) => byUrgency.indexOf(a.outcome) - byUrgency.indexOf(b.outcome));
-  const hasClusters = [...workloads, ...notAnalysed].some(({ cluster }) => cluster !== undefined);
+  const hasClusters = [...workloads, ...notAnalysed].some(({ cluster }) => isNamed(cluster));
   const withCluster = (section: Section, items: { cluster?: string }[]): Section =>
     hasClusters
       ? {
@@ -125,11 +130,16 @@ function sectionsOf({ workloads, notAnalysed, warnings }: Findings, format: Form
     };
   };
   const shown = sorted.filter(({ cause }) => cause !== unchanged);
-  const clusters = [...groupBy(shown, ({ cluster }) => cluster ?? "")].sort(([a], [b]) => compareText(a, b));
+  const clusters = [...groupBy(shown, ({ cluster }) => (isNamed(cluster) ? cluster : ""))].sort(([a], [b]) =>
+    compareText(a, b),
+  );
   const main =
     clusters.length > mostClusterTables
       ? [withCluster(outcomes(shown), shown)]
-      : clusters.map(([subject, items]) => ({ ...outcomes(items), ...(subject && { title: "Cluster", subject }) }));
+      : clusters.map(([subject, items]) => ({
+          ...outcomes(items),
+          ...(isNamed(subject) && { title: "Cluster", subject }),
+        }));
 
   const flagged = sorted.flatMap((each) => (each.warnings ?? []).map((warning) => ({ ...each, warning })));
   const groups = groupBy(notAnalysed, groupOf);

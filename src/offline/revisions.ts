@@ -8,7 +8,7 @@ import { type CompareOptions, compareRevisions, type Comparison } from "../repo/
 import type { GraphOptions } from "../repo/gitops/graph.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
 import { RemoteSources } from "../repo/gitops/remote.ts";
-import { Revision, Workspace } from "../repo/gitops/revision.ts";
+import { type RenderTools, Revision, Workspace } from "../repo/gitops/revision.ts";
 import { ancestry, isInside, realPath } from "../repo/manifests/files.ts";
 import type { ReadOptions } from "../repo/manifests/read.ts";
 import { walk } from "../repo/manifests/walk.ts";
@@ -16,7 +16,7 @@ import { quote, UsageError } from "../util/errors.ts";
 
 // Both sides are rendered from copies, so that neither Git nor a build touches the user's files or index.
 
-export interface RenderOptions extends ReadOptions, CompareOptions {
+export interface RenderOptions extends ReadOptions, RenderTools, CompareOptions {
   cwd: string;
   /** Values files for local charts. Each is looked for in the chart first. */
   helmValues: readonly string[];

@@ -25,6 +25,7 @@ export async function diff(invocation: Invocation<DiffOptions>): Promise<number>
     ...readOptionsOf(invocation),
     cwd: io.cwd,
     helmValues: options.helmValues,
+    helmArgs: options.helmArg,
     all: options.all,
     producers,
     searches: searchesFor(policy),

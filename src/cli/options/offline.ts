@@ -12,6 +12,7 @@ const comparing = {
     path: repeated("DIR", "Only this folder, and the folders that it deploys"),
     rendered: toggle("BASE and HEAD are files or folders, not commits. One may be - for stdin"),
     helmValues: repeated("FILE", "A values file for local charts, looked for in each chart first"),
+    helmArg: repeated("ARG", "Passed to helm template, such as --helm-arg=--api-versions=monitoring.coreos.com/v1"),
     all: toggle("Render every application, and not only those that the change can reach"),
     producer: list("KIND.GROUP=FIELD", parseProducer, "An operator's resource that creates the Secret named in FIELD"),
     check: toggle("Exit 3 if anything restarts or is blocked, or if what changed could not be analysed"),

@@ -79,7 +79,7 @@ export async function renderChart(chart: Chart, release: Release, remotes: Remot
     return `--values=${file}`;
   });
   const flags = [`--namespace=${release.namespace}`, "--skip-tests", ...values, ...(release.flags ?? [])];
-  return helmTemplate(workspace, release.name, folder, flags);
+  return helmTemplate(workspace, release.name, folder, [...workspace.tools.helmArgs, ...flags]);
 }
 
 export async function helmTemplate(

@@ -7,6 +7,7 @@ import { kustomize, RenderError } from "../manifests/render.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt } from "../manifests/tree.ts";
 import { parseOutput, type Plan, type Target, textOf, Unavailable } from "./build.ts";
 import { type Chart, chartInputs, copyFolder, renderChart } from "./helm.ts";
+import { withoutKsops } from "./ksops.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
 
@@ -43,8 +44,9 @@ export function planKustomize(revision: Revision, top: Layer, target: Target, re
   let [hasRemoteBase, hasCharts, isIncomplete] = [false, false, false];
 
   for (const layer of layers.values()) {
-    const { folder, kustomization } = withOwnUrlsAsPaths(revision, layer, remotes);
+    const { folder, kustomization, read } = prepared(revision, layer, remotes);
     files.push(...[revision.kustomizations.at(folder)?.file ?? []].flat());
+    paths.push(...read);
     if (hasPlugins(layer)) paths.push(folder);
     mapPaths(kustomization, (name) => {
       if (isRemoteUrl(name)) return ((hasRemoteBase = true), name);
@@ -99,7 +101,7 @@ async function buildLayer(revision: Revision, top: Layer, remotes: RemoteSources
 }
 
 async function stage(revision: Revision, given: Layer, remotes: RemoteSources, parents: string[]): Promise<string> {
-  const layer = withOwnUrlsAsPaths(revision, given, remotes);
+  const layer = prepared(revision, given, remotes);
   const { folder } = layer;
   if (parents.includes(folder)) throw new RenderError(`${revision.nameOf(folder)} includes itself`);
   const copy = revision.workspace.folder(revision.nameOf(folder));
@@ -172,6 +174,16 @@ function localChart(revision: Revision, { folder, kustomization }: Layer, entry:
   const home = textAt(kustomization, "helmGlobals", "chartHome") ?? "charts";
   const chart = revision.resolve(folder, join(home, repository && version ? `${name}-${version}` : "", name));
   return repository === undefined || revision.typeOf(chart) ? { revision, folder: chart } : undefined;
+}
+
+/** The layer as it is built here, and the files that were read to make it so. */
+function prepared(
+  revision: Revision,
+  { folder, kustomization }: Layer,
+  remotes: RemoteSources,
+): Layer & { read: string[] } {
+  const { read, ...plain } = withoutKsops(revision, folder, kustomization);
+  return { ...withOwnUrlsAsPaths(revision, { folder, ...plain }, remotes), read };
 }
 
 /** A remote base in this same repository will have the change once it is merged, so it is taken from each revision. */

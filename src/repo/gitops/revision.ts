@@ -6,14 +6,19 @@ import { Kustomizations } from "../manifests/kustomization.ts";
 import { RenderError, type Tools } from "../manifests/render.ts";
 import { limits, ManifestError, parseDocuments } from "../manifests/syntax.ts";
 
+export interface RenderTools extends Tools {
+  /** Passed to `helm template`, before the flags of each release. */
+  helmArgs: readonly string[];
+}
+
 /** What the renders of one comparison share: their tools, a temporary folder, and work that is done only once. */
 export class Workspace {
-  readonly tools: Tools;
+  readonly tools: RenderTools;
   readonly scratch: string;
   private folders = 0;
   private readonly results = new Map<string, unknown>();
 
-  constructor(scratch: string, tools: Tools) {
+  constructor(scratch: string, tools: RenderTools) {
     this.scratch = scratch;
     // Neither program needs a cluster. A remote base must not be a `file://` URL, which reads outside the checkout.
     const env = { ...tools.env, KUBECONFIG: "/dev/null", GIT_ALLOW_PROTOCOL: "https:http:ssh:git" };

@@ -9,7 +9,7 @@ import { reportOf, restamp } from "../../support/restamp.ts";
 import { git, repository } from "../repo/git/repository.ts";
 import { env, folder, write, yaml } from "../repo/manifests/folder.ts";
 import { application, byNamespace, chart, config, fluxSource, helmRelease, web } from "./gitops.ts";
-import { app, report, run } from "./support.ts";
+import { app, report, run, sops } from "./support.ts";
 
 function packaged(): Buffer {
   const top = folder(chart("shop"));
@@ -118,6 +118,34 @@ test("a chart by itself takes --helm-values from its own folder first", async ()
   const top = repository({ ...chart("shop"), "shop/prod.yaml": { a: 1 }, "prod.yaml": { a: 1 } });
   write(top, { "shop/prod.yaml": { a: 2 } });
   expect((await report(top, "diff", "HEAD", "--helm-values", "prod.yaml")).outcomes).toEqual({ web: "restarted" });
+});
+
+test("--helm-arg tells a chart what the cluster has", async () => {
+  const guard = '{{ if not (.Capabilities.APIVersions.Has "example.com/v1") }}{{ fail "no such API" }}{{ end }}';
+  const top = repository({ ...chart("shop"), "shop/templates/guard.yaml": guard });
+  write(top, { "shop/values.yaml": { a: 2 } });
+  expect((await run(top, "diff", "HEAD")).stdout).toMatch(/no such API\n\nNo opted-in workload was rendered; 1 item/);
+  const { outcomes } = await report(top, "diff", "HEAD", "--helm-arg=--api-versions=example.com/v1");
+  expect(outcomes).toEqual({ web: "restarted" });
+});
+
+test("the files of a KSOPS generator are compared by their ciphertext, without the plugin", async () => {
+  const top = repository({
+    "prod/kustomization.yaml": { resources: ["web.yaml"], generators: ["ksops.yaml"] },
+    "prod/web.yaml": app("web", ["Secret/s"]),
+    "prod/ksops.yaml": {
+      apiVersion: "viaduct.ai/v1",
+      kind: "ksops",
+      metadata: { name: "k" },
+      files: ["../s.enc.yaml"],
+    },
+    "s.enc.yaml": sops("s", "old"),
+  });
+  write(top, { "s.enc.yaml": sops("s", "new") });
+  expect(await report(top, "diff", "HEAD")).toMatchObject({
+    workloads: [{ outcome: "restarted", reason: "Secret/s changed (password)" }],
+    notAnalysed: [],
+  });
 });
 
 test("a random password is no restart and is said to be unknown, but a real change beside it is one", async () => {

@@ -1,11 +1,7 @@
 import type { Manifest, Output } from "../manifests/manifest.ts";
 import { objectsIn, readFile, withoutCrds } from "../manifests/objects.ts";
-import { RenderError } from "../manifests/render.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
-
-/** Something that cannot be rendered here, though it may be sound: a chart out of reach, a plugin, a cluster's data. */
-export class Unavailable extends RenderError {}
 
 /** One thing that is rendered as a whole: a Flux Kustomization, a HelmRelease, a source of an Application, a folder. */
 export interface Build {

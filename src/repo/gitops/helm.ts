@@ -1,9 +1,9 @@
 import { copyFileSync, cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ancestry, isInside } from "../manifests/files.ts";
-import { RenderError, run } from "../manifests/render.ts";
+import { RenderError, run, Unavailable } from "../manifests/render.ts";
 import { listAt, textAt } from "../manifests/tree.ts";
-import { parseOutput, type Plan, type Target, textOf, Unavailable } from "./build.ts";
+import { parseOutput, type Plan, type Target, textOf } from "./build.ts";
 import { isExactVersion, type RemoteSources } from "./remote.ts";
 import type { Revision, Workspace } from "./revision.ts";
 

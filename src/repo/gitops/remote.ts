@@ -8,8 +8,7 @@ import { exportCommit } from "../git/export.ts";
 import { withoutUser } from "../git/process.ts";
 import { git } from "../git/run.ts";
 import { realPath } from "../manifests/files.ts";
-import { run } from "../manifests/render.ts";
-import { Unavailable } from "./build.ts";
+import { run, Unavailable } from "../manifests/render.ts";
 import { Revision, type Workspace } from "./revision.ts";
 
 export interface ChartRef {

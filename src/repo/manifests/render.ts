@@ -12,6 +12,9 @@ export interface Tools extends Process {
 /** A folder did not build. */
 export class RenderError extends Error {}
 
+/** Something that cannot be rendered here, though it may be sound: a chart out of reach, a plugin, a cluster's data. */
+export class Unavailable extends RenderError {}
+
 /** A program is missing or did not finish, which says nothing about the folder. */
 export class ToolError extends RenderError {}
 

@@ -2,7 +2,7 @@ import { basename, dirname, join, relative } from "node:path";
 import picomatch from "picomatch";
 import { isFields } from "../../../core/model/objects.ts";
 import type { Manifest } from "../../manifests/manifest.ts";
-import { RenderError } from "../../manifests/render.ts";
+import { RenderError, Unavailable } from "../../manifests/render.ts";
 import { sourcesOf } from "../../manifests/syncs.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
 import {
@@ -14,7 +14,6 @@ import {
   remotePlan,
   type Target,
   textOf,
-  Unavailable,
 } from "../build.ts";
 import { planChart, type Release } from "../helm.ts";
 import { layerAt, planKustomize, withImages } from "../kustomize.ts";

@@ -1,18 +1,10 @@
 import { hash } from "node:crypto";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { isCiphertext } from "../../manifests/objects.ts";
+import { Unavailable } from "../../manifests/render.ts";
 import { releaseNamespace } from "../../manifests/syncs.ts";
 import { dig, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
-import {
-  type Build,
-  type BuildContext,
-  failing,
-  type Gap,
-  parseOutput,
-  type Plan,
-  remotePlan,
-  Unavailable,
-} from "../build.ts";
+import { type Build, type BuildContext, failing, type Gap, parseOutput, type Plan, remotePlan } from "../build.ts";
 import { type Chart, planChart, type Release, renderChart } from "../helm.ts";
 import { postRender } from "../kustomize.ts";
 import type { Revision } from "../revision.ts";

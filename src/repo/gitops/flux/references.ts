@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { isEncrypted } from "../../manifests/objects.ts";
+import { Unavailable } from "../../manifests/render.ts";
 import { type Fields, fieldsAt, textAt } from "../../manifests/tree.ts";
-import { type BuildContext, Unavailable } from "../build.ts";
+import type { BuildContext } from "../build.ts";
 import type { GitRef } from "../remote.ts";
 import type { Revision } from "../revision.ts";
 

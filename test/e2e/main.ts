@@ -1,6 +1,7 @@
 // `npm run test:e2e [-- FILTER and other arguments of vitest]`, or `-- --exec COMMAND...` to run that instead.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { constants } from "node:os";
 import { join } from "node:path";
 import { onExit } from "signal-exit";
 import { findBinaries } from "../support/control-plane/binaries/find.ts";
@@ -24,6 +25,10 @@ const command = args[0] === "--exec" ? args.slice(1) : [...vitest, ...args];
 const directory = scratchDirectory("restamp-e2e-").path;
 // An interrupted run kills its children outright, so their temporary files must go with this folder.
 process.env.TMPDIR = directory;
+// Ctrl-C arrives twice, from the terminal and from npm. Without a listener, the second would cut the clean-up short.
+for (const signal of ["SIGHUP", "SIGINT", "SIGTERM"] as const) {
+  process.on(signal, () => process.exit(128 + constants.signals[signal]));
+}
 
 async function onOwnNode(): Promise<number> {
   await prepareHost();

@@ -69,6 +69,14 @@ test("the README links to every page of the manual", () => {
   expect(linksOf(readProjectFile("README.md"))).toEqual(expect.arrayContaining(manual));
 });
 
+test.for(["ARCHITECTURE.md", "CONTRIBUTING.md"])("every path that %s names in its prose exists", (page) => {
+  const paths = nodesOf(readProjectFile(page))
+    .filter(({ type, value }) => type === "inlineCode" && /^(src|scripts|test)\/[\w/.-]*$/.test(value))
+    .map(({ value }) => value);
+  expect(paths).not.toEqual([]);
+  expect(paths.filter((path) => !existsSync(inProject(path)))).toEqual([]);
+});
+
 test("every page that the source, scripts and manifests name exists", () => {
   const broken = files
     .filter((path) => /^(src|scripts|manifests|kustomize|jobs)\//.test(path))

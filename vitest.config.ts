@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { SlowFirst } from "./test/support/setup/sequencer.ts";
 
 // Loading the source again for each file would take a fifth of the run.
 const isolate = false;
@@ -12,6 +13,7 @@ export default defineConfig({
     globalSetup: "test/support/setup/binaries.ts",
     // More workers than cores, since many cluster tests wait for a Lease, a timeout or the next second.
     maxWorkers: 5,
+    sequence: { sequencer: SlowFirst },
     projects: [
       {
         test: {

@@ -8,7 +8,7 @@ const perNamespace = 50;
 /** Deployments with a 2 KB ConfigMap and a 1 KB Secret each, fifty to a namespace. It only ever grows. */
 export class Fleet {
   size = 0;
-  /** Those before this one have yet to opt in, but for the chosen few. */
+  /** The workloads before this index have not opted in, apart from those that `only` chose. */
   #quiet = 0;
   readonly #edited = new Set<number>();
 
@@ -47,7 +47,7 @@ export class Fleet {
     return editConfig(this.site, namespace, name);
   }
 
-  /** Takes the stamps off the workloads whose config was edited, so that no restart is owed for it any more. */
+  /** Takes the stamps off the workloads whose config was edited, so that no restart is pending for it any more. */
   async forgetEdits(): Promise<void> {
     const metadata = { annotations: { "restamp.io/stamp": null } };
     for (const { namespace, name } of [...this.#edited].map(placeOf)) {
@@ -73,7 +73,7 @@ export function editConfig({ api }: Site, namespace: string, name: string): Prom
   return api.patch(pathOf("ConfigMap", namespace, name), { data: { KEY_0: randomUUID().padEnd(512, "x") } });
 }
 
-/** Random, so that no compression flatters a client that asks for it. */
+/** Random, so that a client gains nothing by asking for compression. */
 export function filler(keys: number, bytes: number): Record<string, string> {
   const value = (): string => randomBytes((bytes * 3) / 4).toString("base64");
   return Object.fromEntries(Array.from({ length: keys }, (_, key) => [`KEY_${key}`, value()]));

@@ -58,7 +58,7 @@ export class Loop extends Resident {
     return passesIn(await (await fetch(`http://${this.address}/metrics`)).text());
   }
 
-  /** What survives a full garbage collection. Resident memory follows the collector's moods, and hides a slow leak. */
+  /** What survives a full garbage collection. Resident memory depends on when the collector runs, and hides a slow leak. */
   async liveMiB(): Promise<number> {
     await rm(this.env.BENCH_PROBE, { force: true });
     this.child.kill("SIGUSR2");

@@ -5,7 +5,7 @@ import { startControlPlane } from "../../test/support/control-plane/start.ts";
 
 /** A control plane of the benchmark's own. */
 export interface Site {
-  /** The benchmark's own way in, as an administrator. */
+  /** The benchmark's own client, as an administrator. */
   api: Api;
   endpoint: Endpoint;
   /** For the programs under measurement: a service account, so that their requests can be told from all others. */

@@ -8,7 +8,7 @@ export interface Usage {
   cpuSeconds: number;
 }
 
-/** What Linux says a process has used so far. `getrusage` would pass a parent's peak memory off as its child's. */
+/** What Linux says a process has used so far. `getrusage` would report a parent's peak memory as its child's. */
 export function usageOf(pid: number): Usage {
   const read = (file: string): string => readFileSync(`/proc/${pid}/${file}`, "utf8");
   const text = read("status") + read("io");

@@ -46,7 +46,7 @@ function whyNoTemplate(kind: Kind, object: KubeObject): string | undefined {
   const target = kind.workloadRef?.targetOf(object);
   // An object with a `workloadRef` may have an empty template of its own.
   if (target && !templateOf(kind, object).spec?.containers?.length) {
-    return `it borrows its pod template from ${target.resource.plural} ${quote(target.name)}, which does not exist`;
+    return `its workloadRef names ${target.resource.plural} ${quote(target.name)}, which does not exist`;
   }
   const template = valueAt(object, kind.templatePath);
   return isFields(template) ? undefined : `it has no pod template at ${kind.templatePath.join(".")}`;

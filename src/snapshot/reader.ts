@@ -1,5 +1,6 @@
+import type { KubeObject } from "../core/model/objects.ts";
 import type { Policy } from "../core/model/policy.ts";
-import type { Selector } from "../core/model/selector.ts";
+import { type Selector, selects } from "../core/model/selector.ts";
 import type { Kind } from "../core/model/workload.ts";
 import type { Api } from "../kube/api.ts";
 
@@ -34,6 +35,27 @@ export interface ListScope {
 
 /** Past this many namespaces, one list of the whole cluster costs the API server less than one for each. */
 export const manyNamespaces = 20;
+
+const namespacesResource = { apiVersion: "v1", plural: "namespaces" };
+
+/** The scope's namespaces, or those of them that are in `only`. */
+export async function listScopeOf({ api, scope }: Reader, only?: readonly string[]): Promise<ListScope> {
+  const { namespaces, ignoredNamespaces, namespaceSelector } = scope;
+  const all =
+    namespaceSelector &&
+    (await api.list({ resource: namespacesResource, metadataOnly: true }, ({ metadata }: KubeObject) => ({
+      name: metadata.name,
+      selected: selects(namespaceSelector, metadata.labels),
+    })));
+  const selected = all?.filter((namespace) => namespace.selected).map(({ name }) => name);
+
+  const limits = [only, namespaces, selected].flatMap((names) => (names ? [new Set(names)] : []));
+  const includes = (name: string): boolean => !ignoredNamespaces.includes(name) && limits.every((set) => set.has(name));
+  const named = limits[0] && [...limits[0]].filter(includes);
+  // A selector that takes a small share of a large cluster is how passes are split, and must not read the rest.
+  const clusterWide = !namespaces && (!named || named.length > Math.max(manyNamespaces, (all?.length ?? 0) / 2));
+  return { namespaces: clusterWide ? undefined : named, includes };
+}
 
 /** Where to list so as to cover `needed`. `undefined` is the whole cluster. */
 export function listsFor(needed: string[], listScope: ListScope): (string | undefined)[] {

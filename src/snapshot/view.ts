@@ -3,8 +3,7 @@ import type { History, Workload } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { counted } from "../util/text.ts";
 import { readHistories } from "./history.ts";
-import { listScopeOf } from "./list-scope.ts";
-import type { Reader } from "./reader.ts";
+import { listScopeOf, type Reader } from "./reader.ts";
 import { readSources } from "./sources.ts";
 import { readWorkloads, rereadWorkload, type Workloads } from "./workloads.ts";
 

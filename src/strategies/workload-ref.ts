@@ -6,6 +6,7 @@ import type { Strategy, StrategyContext } from "./strategy.ts";
 
 /** For an Argo Rollout with a `workloadRef`: the token goes on the pod template of the object that it names. */
 export const workloadRefStrategy: Strategy = {
+  // Stamps store this name, so it cannot follow the word `workloadRef`.
   name: "lender",
   replacedBy: "controller",
   twoStep: true,
@@ -18,7 +19,7 @@ async function annotateReferenced(request: RestartRequest, context: StrategyCont
   const target = kind.workloadRef?.targetOf(object);
   const address = target && { resource: target.resource, namespace, name: target.name };
   const referenced = address && (await context.api.get<KubeObject>(address));
-  if (!referenced) throw new Error("the object that it borrowed its pod template from is gone");
+  if (!referenced) throw new Error("the object that its workloadRef names is gone");
 
   // That object, or another Rollout that names it, may have been restarted for the same change.
   const { token } = readTemplate(valueAt(referenced, target.templatePath) ?? {});

@@ -69,7 +69,7 @@ export const rollout: Kind<Rollout> = {
       const target = workloadRef && own(targets, workloadRef.kind);
       return target && { ...target, name: workloadRef.name };
     },
-    // The target has no pods of its own as a rule, so opting it in can only be meant for the Rollout's.
+    // The target usually has no pods of its own, so its annotations are taken to be meant for the Rollout.
     withTemplate(object, template, target) {
       const inherited = without(target.metadata.annotations, (key) => key === stampKey);
       return {

@@ -25,7 +25,7 @@ export interface CronJob extends KubeObject {
 
 const hookKeys = ["helm.sh/hook", "argocd.argoproj.io/hook"];
 
-/** A run may rightly take days, so there is no rollout to follow, and its failure is not held against the config. */
+/** A Job may run for days, so Restamp follows no rollout for it, and its failure halts no other restart. */
 const atRest: Progress = { state: "done", observed: true, wanted: 1, available: 0 };
 
 export const job: Kind<Job> = {
@@ -47,7 +47,7 @@ export const cronJob: Kind<CronJob> = {
   templatePath: ["spec", "jobTemplate", ...templatePath],
   optional: true,
   runsToCompletion: true,
-  // Its own `status.active` leaves out the Jobs that it did not start itself, ours among them.
+  // A CronJob's `status.active` leaves out the Jobs that it did not start itself, such as Restamp's.
   runs: { resource: job.resource, isGoing },
   progress: ({ spec: { suspend, concurrencyPolicy = "Allow" } }) => ({
     ...atRest,

@@ -15,11 +15,11 @@ export function parseCustomKind(text: string): Kind {
   }
   return {
     name,
-    // A guess, good for naming the kind on the command line. Requests use the cluster's own word.
+    // This plural is a guess, for naming the kind on the command line. Requests use the plural from discovery.
     resource: { apiVersion, plural: `${name.toLowerCase()}s` },
     templatePath: path.split("."),
     flag: customKindFlag,
-    /** By the fields that most workloads borrow from a Deployment. One that is absent raises no doubt. */
+    /** Most custom workloads have a Deployment's status fields. A field that is absent does not count against the rollout. */
     progress(object) {
       const count = (...fields: string[]): number | undefined => {
         const found = valueAt(object, fields);

@@ -4,7 +4,7 @@ import { commaList, unique } from "../../util/lists.ts";
 
 export interface NamePattern {
   text: string;
-  /** It matches its own text alone, so the source can be fetched by name. */
+  /** The pattern matches only its own text, so the source can be fetched by name. */
   literal: boolean;
   matches: (name: string) => boolean;
 }

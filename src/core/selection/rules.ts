@@ -14,7 +14,7 @@ interface RuleBase {
   /** The kind of source and a hash of the rule's text. A stamp tells by it whether the rule was edited. */
   id: string;
   kind: SourceKind;
-  /** Where it comes from, for people. */
+  /** Where the rule comes from, as shown in messages. */
   origin: string;
 }
 

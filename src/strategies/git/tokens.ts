@@ -36,7 +36,7 @@ export async function writeTokens(
 
   const plain = [...placed].filter(([manifest]) => !isHelmRelease(manifest));
   const changes = plain.map(([manifest, [decision, ...others]]) => {
-    refuse(others, `another workload borrows the template of ${pathOf(manifest)} too`);
+    refuse(others, `another workload uses the template of ${pathOf(manifest)} too`);
     return { manifest, ...annotationOf(decision!) };
   });
   const { files, refused: unwritable } = await annotate(scope, changes, tools);

@@ -14,7 +14,7 @@ const needed = ["package.json", "package-lock.json", "tsconfig.json", ".npmrc", 
 const fromCache = { npm_config_prefer_offline: "true", npm_config_audit: "false", npm_config_fund: "false" };
 
 /** Each puts the package in the folder `user`, and answers with its program. */
-const ways = {
+const installers = {
   /** Unpacked with no dependency beside it, which shows that the bundle needs none. */
   async "npm pack"(source: string, user: string) {
     await symlink(inProject("node_modules"), join(source, "node_modules"));
@@ -36,11 +36,11 @@ const ways = {
   },
 };
 
-test.for(Object.keys(ways))("the package from %s runs a pass from outside the checkout", async (way, { ns }) => {
-  const [source, user] = ["source", "user"].map((name) => join(ns.cluster.directory, `${ns.name}-${name}`));
+test.for(Object.keys(installers))("the package from %s runs a pass from outside the checkout", async (name, { ns }) => {
+  const [source, user] = ["source", "user"].map((folder) => join(ns.cluster.directory, `${ns.name}-${folder}`));
   for (const path of needed) await cp(inProject(path), join(source, path), { recursive: true });
   await mkdir(user);
-  const program = await ways[way](source, user);
+  const program = await installers[name](source, user);
 
   await ns.apply(app("A"), web({ replicas: 0 }));
   const report = await run(program, passArgs(ns), { cwd: user, env: { PATH: process.env.PATH } });

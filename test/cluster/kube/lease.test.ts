@@ -33,17 +33,17 @@ const test = base.extend<{ acquire: any }>({
 });
 
 test("passes that start together hold the Lease one at a time", async ({ ns, acquire }) => {
-  const story = [];
+  const events = [];
   const pass = async (identity) => {
     const lock = await acquire(identity);
-    story.push("begin");
+    events.push("begin");
     expect((await specOf(ns)).holderIdentity).toMatch(`${identity}_`);
-    story.push("end");
+    events.push("end");
     await lock.release();
   };
   await Promise.all(["a", "b", "c", "c"].map(pass));
 
-  expect(story.join(" ")).toBe("begin end begin end begin end begin end");
+  expect(events.join(" ")).toBe("begin end begin end begin end begin end");
   expect(await specOf(ns)).toMatchObject({ holderIdentity: "", leaseTransitions: 3 });
 });
 

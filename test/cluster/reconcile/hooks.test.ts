@@ -64,7 +64,7 @@ test("--flux-kustomization includes the workloads of its HelmReleases, also with
     consumer("applied", "app", flux("kustomize", "shop")),
     consumer("installed", "app", flux("helm", "web", ns.name)),
     consumer("guest", "charted", {}),
-    consumer("namesake", "app", flux("kustomize", "shop", "elsewhere")),
+    consumer("same-name", "app", flux("kustomize", "shop", "elsewhere")),
   );
   // Flux's CRD is cluster-wide, so the proxy stands in for it.
   const group = "/apis/helm.toolkit.fluxcd.io";

@@ -5,15 +5,15 @@ import { readManifestIndex } from "../../../src/strategies/git/manifest-index.ts
 import { deployment, podTemplate } from "../../support/objects.ts";
 import { env, folder } from "../repo/manifests/folder.ts";
 
-test("a Rollout with a workloadRef has its place in the Deployment that lends it a template", async () => {
-  const borrowing = (name: string, kind: string) => ({
+test("a Rollout with a workloadRef is located at the Deployment that it names", async () => {
+  const rollout = (name: string, kind: string) => ({
     apiVersion: "argoproj.io/v1alpha1",
     kind: "Rollout",
     metadata: { name, namespace: "shop" },
-    spec: { workloadRef: { kind, name: "lender" } },
+    spec: { workloadRef: { kind, name: "base" } },
   });
-  const declared = [borrowing("web", "Deployment"), borrowing("odd", "PodTemplate")];
-  const root = folder({ "rollouts.yaml": declared, "lender.yaml": deployment("lender") });
+  const declared = [rollout("web", "Deployment"), rollout("odd", "PodTemplate")];
+  const root = folder({ "rollouts.yaml": declared, "base.yaml": deployment("base") });
   const index = await readManifestIndex(
     { root, base: root, paths: [root] },
     { namespace: "shop", kustomizeArgs: [], env },
@@ -21,7 +21,7 @@ test("a Rollout with a workloadRef has its place in the Deployment that lends it
 
   const live = declared.map((each) => ({ ...each, spec: { ...each.spec, template: podTemplate("web") } }));
   expect(live.map((each) => index(toWorkload(rollout, each as any)))).toEqual([
-    expect.objectContaining({ kind: "Deployment", name: "lender", where: "lender.yaml" }),
+    expect.objectContaining({ kind: "Deployment", name: "base", where: "base.yaml" }),
     "rollouts.yaml names no Deployment as its workloadRef",
   ]);
 });

@@ -19,7 +19,7 @@ export async function startKubelet(endpoint: Endpoint, directory: string): Promi
 }
 
 class Kubelet {
-  /** The pods that are owed a step, by UID. */
+  /** The pods that have a step to take, by UID. */
   private readonly unsettled = new Map<string, KubeObject>();
   private readonly dirty = new Set<string>();
   /** One worker a namespace at most, so that a burst of events costs one read of its config. */

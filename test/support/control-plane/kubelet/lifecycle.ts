@@ -10,7 +10,7 @@ export const nodeName = "simulated";
 
 type Step = "bind" | "start" | "becomeReady" | "crash" | "restart" | "complete" | "terminate";
 
-/** What the node owes this pod, now or later, if anything. */
+/** The kubelet's next step for this pod, whether or not it is due yet. */
 export function nextStep({ metadata, spec, status }: KubeObject): Step | undefined {
   if (metadata.deletionTimestamp) {
     return metadata.deletionGracePeriodSeconds > 0 ? "terminate" : undefined;

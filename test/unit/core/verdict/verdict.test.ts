@@ -165,7 +165,7 @@ describe("per workload", () => {
     [false, "restamped"],
     [true, "restarted"],
   ] as const)(
-    "config that returns while a restart is owed, with a pod started meanwhile %s: %s",
+    "config that returns while a restart is pending, with a pod started meanwhile %s: %s",
     ([started, outcome]) => {
       const { scene, web } = adopted(
         { ...whole, annotations: { ...auto, "restamp.io/hold": "true" } },
@@ -190,7 +190,7 @@ describe("per workload", () => {
     expect(scene.tick(elapsed).outcomes()).toEqual([outcome]);
   });
 
-  test("a restart from first sight that is put off stays owed past the window", () => {
+  test("a restart from first sight that is deferred stays pending past the window", () => {
     const scene = new Scene().write(configMap("app", { a: "1" }));
     const web = scene.add("web", { ...whole, annotations: { ...auto, "restamp.io/hold": "true" } });
     scene.installedAt = scene.now;

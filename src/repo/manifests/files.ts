@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
@@ -17,7 +18,9 @@ const byteOrderMark = "\uFEFF";
 
 /** Latin-1 is the default because it keeps any byte unchanged, such as a stray one from Windows-1252. */
 export function decode(bytes: Buffer): Decoded {
-  const encoding = encodings.detect(bytes, ["UTF16LE", "UTF16BE", "UTF8"]) || "latin1";
+  // In YAML the first character tells UTF-16. Shown the whole file, the library is misled by a control character.
+  const utf16 = bytes.length % 2 === 0 && encodings.detect(bytes.subarray(0, 2), ["UTF16LE", "UTF16BE"]);
+  const encoding = utf16 || (isUtf8(bytes) ? "utf8" : "latin1");
   const whole = iconv.decode(bytes, encoding, { stripBOM: false });
   const mark = whole.startsWith(byteOrderMark) ? byteOrderMark : "";
   return { text: whole.slice(mark.length), encode: (text) => iconv.encode(mark + text, encoding) };

@@ -128,6 +128,17 @@ test.each([
   expect(encode(text)).toEqual(bytes);
 });
 
+test.each(["\u001B[0m", "\0"])("the control character in %j does not change how UTF-8 is read", (control) => {
+  const text = `a: é${control}\n`;
+  expect(decode(Buffer.from(text)).text).toBe(text);
+});
+
+test("a file that starts as UTF-16 and has an odd length loses no byte", () => {
+  const bytes = Buffer.concat([Buffer.from("\uFEFFa: b\n", "utf16le"), Buffer.from("\n")]);
+  const { text, encode } = decode(bytes);
+  expect(encode(text)).toEqual(bytes);
+});
+
 describe("a HelmRelease's post-renderers", () => {
   const workload = { apiVersion: "apps/v1", kind: "Deployment", name: "web" };
   const patch = (text, value) => {

@@ -6,13 +6,13 @@ import { deployment, podTemplate } from "../../support/objects.ts";
 import { env, folder } from "../repo/manifests/folder.ts";
 
 test("a Rollout with a workloadRef is located at the Deployment that it names", async () => {
-  const rollout = (name: string, kind: string) => ({
+  const referring = (name: string, kind: string) => ({
     apiVersion: "argoproj.io/v1alpha1",
     kind: "Rollout",
     metadata: { name, namespace: "shop" },
     spec: { workloadRef: { kind, name: "base" } },
   });
-  const declared = [rollout("web", "Deployment"), rollout("odd", "PodTemplate")];
+  const declared = [referring("web", "Deployment"), referring("odd", "PodTemplate")];
   const root = folder({ "rollouts.yaml": declared, "base.yaml": deployment("base") });
   const index = await readManifestIndex(
     { root, base: root, paths: [root] },

@@ -82,7 +82,14 @@ class Comparer {
     for (let round = 0; round < mostRounds; round++) {
       const moved = [this.base.expand(this.failed), this.head.expand(this.failed)].includes(true);
       const pairs = this.pairs();
-      const due = pairs.filter((pair) => !this.isRendered(pair) && this.isNeeded(pair));
+      const findDue = (): Pair[] => pairs.filter((pair) => !this.isRendered(pair) && this.isNeeded(pair));
+      let due = findDue();
+      // Once the graph has settled, what has changed so far says what else must be rendered.
+      if (!moved && due.length === 0) {
+        this.addSearches(pairs);
+        due = findDue();
+        if (due.length === 0) return this.result(pairs);
+      }
       const first = lowest(
         due.map((pair) => this.priorityOf(pair)),
         0,
@@ -90,7 +97,6 @@ class Comparer {
       // While the graph still moves, a build's variables or values may be about to change.
       const batch = moved && first > 0 ? [] : due.filter((pair) => this.priorityOf(pair) === first);
       await pMap(batch, (pair) => this.render(pair), { concurrency: availableParallelism() });
-      if (!moved && due.length === 0 && !this.addSearches(pairs)) return this.result(pairs);
     }
     throw new Error(`the applications were still generating new ones after ${mostRounds} rounds of rendering`);
   }
@@ -160,9 +166,7 @@ class Comparer {
     }
   }
 
-  /** Returns whether there is anything new to search for. */
-  private addSearches(pairs: Pair[]): boolean {
-    const known = this.searches.size;
+  private addSearches(pairs: Pair[]): void {
     // Variables can make up names, so they are needed even to tell whether the change reaches a Kustomization.
     const asking = pairs.filter((pair) => this.isRendered(pair) || pair.nodes[0]!.by?.kind === "Kustomization");
     const changed = changedObjects(this.base.objects, this.head.objects);
@@ -178,7 +182,6 @@ class Comparer {
       ...this.options.searches(changed, this.head.objects),
     ];
     for (const search of found) this.searches.set(`${search.for} ${keyOf(search)}`, search);
-    return this.searches.size > known;
   }
 
   private result(pairs: Pair[]): Comparison {

@@ -18,6 +18,21 @@ spec:
           annotations:
             summary: Restamp has had no successful pass lately
             description: Config changes may not be reaching workloads. Read Restamp's log, and check that it is scraped.
+        - alert: RestampConfigHalted
+          expr: max by (namespace, source, keys, workload, failure) (restamp_halts) > 0
+          labels:
+            severity: critical
+          annotations:
+            summary: A config change broke a workload, and is halted
+            description: "{{ $labels.workload }} in {{ $labels.namespace }} failed ({{ $labels.failure }}) after a restart for {{ $labels.source }}, keys {{ $labels.keys }}. Correct the source, or run `restamp resume`."
+        - alert: RestampRolloutFailed
+          expr: max by (namespace, job, kind) (sum without (outcome) (restamp_workloads{cause="rollout-failed"})) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: Workloads have been failing since Restamp restarted them
+            description: "{{ $value }} of kind {{ $labels.kind }}. `restamp status` names them and their sources."
         - alert: RestampWorkloadsStale
           expr: max by (namespace, job, kind) (sum without (cause) (restamp_workloads{outcome="stale", cause!="suspected"})) > 0
           for: 1h

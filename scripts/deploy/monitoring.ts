@@ -20,6 +20,28 @@ export const alertGroups = [
         },
       },
       {
+        alert: "RestampConfigHalted",
+        expr: "max by (namespace, source, keys, workload, failure) (restamp_halts) > 0",
+        labels: { severity: "critical" },
+        annotations: {
+          summary: "A config change broke a workload, and is halted",
+          description:
+            "{{ $labels.workload }} in {{ $labels.namespace }} failed ({{ $labels.failure }}) after a restart for " +
+            "{{ $labels.source }}, keys {{ $labels.keys }}. Correct the source, or run `restamp resume`.",
+        },
+      },
+      {
+        alert: "RestampRolloutFailed",
+        // This one goes on firing after a halt is lifted, and under --halt-on-failure=false.
+        expr: 'max by (namespace, job, kind) (sum without (outcome) (restamp_workloads{cause="rollout-failed"})) > 0',
+        for: "5m",
+        labels: { severity: "warning" },
+        annotations: {
+          summary: "Workloads have been failing since Restamp restarted them",
+          description: "{{ $value }} of kind {{ $labels.kind }}. `restamp status` names them and their sources.",
+        },
+      },
+      {
         alert: "RestampWorkloadsStale",
         // Summed within a replica, then the highest of the replicas, which all count the same workloads.
         expr:

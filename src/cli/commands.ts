@@ -1,15 +1,17 @@
 import type { Command } from "./command.ts";
 import {
   explainGroups,
-  type ExplainOptions,
   reconcileGroups,
-  type ReconcileOptions,
+  resumeGroups,
   runGroups,
-  type RunOptions,
   statusGroups,
+  type ExplainOptions,
+  type ReconcileOptions,
+  type ResumeOptions,
+  type RunOptions,
   type StatusOptions,
 } from "./options/groups.ts";
-import { diffGroups, type DiffOptions, stampGroups, type StampOptions } from "./options/offline.ts";
+import { diffGroups, stampGroups, type DiffOptions, type StampOptions } from "./options/offline.ts";
 
 // Every command. Each loads no more than its options until it runs.
 
@@ -61,6 +63,15 @@ const explain: Command<ExplainOptions> = {
   run: async (invocation) => (await import("./actions/explain.ts")).explain(invocation),
 };
 
+const resume: Command<ResumeOptions> = {
+  name: "resume",
+  arguments: "<KIND/NAME>",
+  summary: "Lift the halt on a source, so that the workloads that wait for it go on",
+  groups: resumeGroups,
+  examples: [["The canary failed for a reason of its own", "restamp resume configmap/app -n shop"]],
+  run: async (invocation) => (await import("./actions/resume.ts")).resume(invocation),
+};
+
 const diff: Command<DiffOptions> = {
   name: "diff",
   arguments: "<base> [head]",
@@ -87,4 +98,4 @@ const stamp: Command<StampOptions> = {
   run: async (invocation) => (await import("./actions/stamp.ts")).stamp(invocation),
 };
 
-export const commands: Command[] = [reconcile, run, status, explain, diff, stamp];
+export const commands: Command[] = [reconcile, run, status, explain, resume, diff, stamp];

@@ -1,7 +1,7 @@
 import { rollout } from "../core/kinds/argo.ts";
 import { customKindFlag } from "../core/kinds/custom.ts";
 import { builtInKinds } from "../core/kinds/table.ts";
-import type { Policy, SelectionPolicy } from "../core/model/policy.ts";
+import { defaultSoak, type Canary, type Policy, type SelectionPolicy } from "../core/model/policy.ts";
 import { providerClass, sourceKindNames, sourceKinds } from "../core/model/source.ts";
 import { isKindCalled, kindCalled } from "../core/model/workload-ref.ts";
 import type { Kind } from "../core/model/workload.ts";
@@ -20,7 +20,7 @@ type SelectionOptions = Values<typeof selection> & Partial<Values<typeof reloade
 export type PolicyOptions = SelectionOptions &
   Values<typeof verdict> &
   Values<typeof pacing> &
-  Pick<DelegateOptions, "gitRepo" | "webhookUrl">;
+  Pick<DelegateOptions, "gitRepo" | "webhookUrl"> & { wait?: boolean; schedule?: string };
 
 export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
   const ignoredSources: string[] = options.resourcesToIgnore;
@@ -40,7 +40,22 @@ export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
 
 export function policyOf(options: PolicyOptions): Policy {
   const delegate = options.gitRepo ? gitStrategy : options.webhookUrl && webhookStrategy;
-  return { ...options, ...selectionPolicyOf(options), strategy: options.reloadStrategy, delegate };
+  return {
+    ...options,
+    ...selectionPolicyOf(options),
+    ...provingOf(options),
+    strategy: options.reloadStrategy,
+    delegate,
+  };
+}
+
+/** Canary and soak are on for the commands that stay to see a rollout end, and wherever one of the two is asked for. */
+function provingOf({ canary, soak, wait, schedule }: PolicyOptions): { canary: Canary | undefined; soak: number } {
+  const isOn = wait || schedule !== undefined || Boolean(canary) || Boolean(soak);
+  return {
+    canary: (canary ?? (isOn && { count: 1 })) || undefined,
+    soak: soak ?? (isOn ? defaultSoak : 0),
+  };
 }
 
 /** The kinds of workload that an install looks after. */

@@ -19,7 +19,7 @@ import { version } from "./version.ts";
 
 export type ClusterOptions = OptionsOf<typeof passGroups>;
 
-interface PassOptions extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
+interface PassOptions extends Pick<Context, "dryRun" | "findsInstall">, Pick<ConnectOptions, "onRequest"> {
   lockTimeout?: number;
 }
 
@@ -29,7 +29,7 @@ const mostWarningsKept = 10_000;
 /** Turns options into what a pass needs, and closes the connections afterwards. Bad usage is found before any request. */
 export async function withCluster<T>(
   invocation: Invocation<ClusterOptions>,
-  { dryRun, lockTimeout = 0, onRequest }: PassOptions,
+  { dryRun, findsInstall, lockTimeout = 0, onRequest }: PassOptions,
   work: (context: Context) => Promise<T>,
 ): Promise<T> {
   const { options, io, log, progress } = invocation;
@@ -51,6 +51,7 @@ export async function withCluster<T>(
       ...delegateSettingsOf(invocation),
       key,
       dryRun,
+      findsInstall: findsInstall && !options.stateNamespace,
       lockTimeout,
       log,
       progress,

@@ -20,6 +20,8 @@ export interface LeaseOptions {
 export interface LeaseLock {
   /** When the Lease was created, in epoch milliseconds: the time of Restamp's first pass. */
   installedAt: number | undefined;
+  /** The Lease's annotations. Changes to them are stored with the next renewal or the release. */
+  annotations: Record<string, string>;
   /** Set when the Lease could not be used, to the reason. */
   unlocked?: string;
   /** True when another pass may have taken the Lease. It never becomes false again. */
@@ -59,7 +61,12 @@ interface LeaseConfig {
 interface Lease {
   apiVersion?: string;
   kind?: string;
-  metadata: { name: string; resourceVersion?: string; creationTimestamp?: string };
+  metadata: {
+    name: string;
+    resourceVersion?: string;
+    creationTimestamp?: string;
+    annotations?: Record<string, string>;
+  };
   spec?: {
     holderIdentity?: string;
     leaseDurationSeconds?: number;
@@ -150,7 +157,13 @@ function unchangedTimer(): (lease: Lease) => number {
 }
 
 function unlocked(lease: Lease | undefined, reason: string): LeaseLock {
-  return { installedAt: createdAt(lease), unlocked: reason, lost: () => false, release: () => Promise.resolve() };
+  return {
+    installedAt: createdAt(lease),
+    annotations: { ...lease?.metadata.annotations },
+    unlocked: reason,
+    lost: () => false,
+    release: () => Promise.resolve(),
+  };
 }
 
 function addressIn(namespace: string): Address {
@@ -163,6 +176,7 @@ function hold({ api, address, holder, timings, log }: LeaseConfig, claim: Lease,
   let ours: Lease | undefined = claim;
   let renewedAt = claimedAt;
   let releasing: Promise<void> | undefined;
+  const annotations = { ...claim.metadata.annotations };
 
   const lost = (): boolean => !ours || performance.now() - renewedAt >= timings.renewDeadlineMs;
 
@@ -171,7 +185,8 @@ function hold({ api, address, holder, timings, log }: LeaseConfig, claim: Lease,
     for (let conflicts = 0; ours; conflicts++) {
       let lease: Lease | undefined;
       try {
-        lease = await api.replace<Lease>(address, change(ours, api.now()));
+        const metadata = { ...ours.metadata, annotations: { ...ours.metadata.annotations, ...annotations } };
+        lease = await api.replace<Lease>(address, change({ ...ours, metadata }, api.now()));
         if (lease.spec?.holderIdentity !== holder) ours = undefined;
         else ours &&= lease;
         return;
@@ -206,7 +221,7 @@ function hold({ api, address, holder, timings, log }: LeaseConfig, claim: Lease,
   }
 
   void keepRenewing();
-  return { installedAt: createdAt(claim), lost, release: () => (releasing ??= release()) };
+  return { installedAt: createdAt(claim), annotations, lost, release: () => (releasing ??= release()) };
 }
 
 /** `now` is the server's time. `unchangedMs` lets a Lease expire even if its `renewTime` is in the future. */

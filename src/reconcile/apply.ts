@@ -8,6 +8,7 @@ import { abandon, asWritten, type Decision } from "../core/verdict/decision.ts";
 import { strategyFor } from "../core/verdict/input.ts";
 import { afterEvents } from "../core/verdict/transition.ts";
 import { isForbidden } from "../kube/errors.ts";
+import { evictStrategy } from "../strategies/evict.ts";
 import { parallelWrites, type Strategy, type StrategySteps } from "../strategies/strategy.ts";
 import { strategies } from "../strategies/table.ts";
 import { messageOf } from "../util/errors.ts";
@@ -58,9 +59,9 @@ export class Applier {
   advance(decisions: Decision[], isInFilter: (decision: Decision) => boolean): Promise<Decision[]> {
     const isDue = (decision: Decision): boolean =>
       !this.context.dryRun && isInFilter(decision) && !isUnsettled(decision.verdict);
-    return this.#run("advance", decisions, (each) =>
-      each.rollout && isDue(each) ? each.rollout.state.strategy : undefined,
-    );
+    const strategyOf = ({ eviction, rollout }: Decision): StrategyTraits | undefined =>
+      eviction ? evictStrategy : rollout?.state.strategy;
+    return this.#run("advance", decisions, (each) => (isDue(each) ? strategyOf(each) : undefined));
   }
 
   /** Hands each strategy its batch, and returns all the decisions in their order. */

@@ -1,3 +1,4 @@
+import { readableKey } from "../core/model/names.ts";
 import type { DecisionContext } from "../core/model/policy.ts";
 import type { Sources } from "../core/model/source.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
@@ -6,6 +7,7 @@ import type { Reader } from "../snapshot/reader.ts";
 import type { OpenView } from "../snapshot/view.ts";
 import { readKey } from "../state/key.ts";
 import type { StrategyContext } from "../strategies/strategy.ts";
+import { commaList, compareText } from "../util/lists.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Coverage } from "./coverage.ts";
 
@@ -15,6 +17,8 @@ export interface Context extends Reader, Pick<StrategyContext, "stamps" | "webho
   log: Logger;
   /** Write nothing at all, not even the Lease. */
   dryRun: boolean;
+  /** No state namespace was named, so a report looks for the install's halts where it has none of its own. */
+  findsInstall?: boolean;
   /** From `--key-file`. */
   key?: Uint8Array;
   /** The holder's name in the Lease. */
@@ -37,16 +41,20 @@ export type WorkloadFilter = (workload: ManagedWorkload, sources: Sources) => bo
 export interface PassContext extends Context, StrategyContext {
   /** What the pure steps know, at this moment by the API server's clock. */
   decisionContext: () => DecisionContext;
+  /** What this install has ever been able to read. It tells a right that was lost from one that was never given. */
+  readable: Set<string>;
 }
 
 /** Runs `work` while holding the Lease. A dry run does not take it, and so keeps nobody waiting. */
 export async function withLease<T>(context: Context, work: (context: PassContext) => Promise<T>): Promise<T> {
   const { api, policy, stateNamespace: namespace, identity, lockTimeout: timeoutMs, log, signal } = context;
+  const readable = new Set<string>();
   const run = (
     installedAt: number | undefined,
     key: Uint8Array | undefined,
     stopped: PassContext["stopped"],
-  ): Promise<T> => work({ ...context, stopped, decisionContext: () => ({ policy, now: api.now(), installedAt, key }) });
+  ): Promise<T> =>
+    work({ ...context, stopped, readable, decisionContext: () => ({ policy, now: api.now(), installedAt, key }) });
 
   if (context.dryRun) {
     const [installedAt, key] = await Promise.all([readInstalledAt(api, namespace), keyFor(context)]);
@@ -54,6 +62,7 @@ export async function withLease<T>(context: Context, work: (context: PassContext
   }
 
   const lease = await acquireLease(api, { namespace, identity, timeoutMs, log, signal });
+  for (const name of commaList(lease.annotations[readableKey] ?? "")) readable.add(name);
   try {
     if (lease.unlocked) {
       context.warnOnce(
@@ -64,6 +73,7 @@ export async function withLease<T>(context: Context, work: (context: PassContext
       signal.aborted ? "Restamp was told to stop" : lease.lost() ? "this pass lost the Lease" : undefined;
     return await run(lease.installedAt, await keyFor(context), stopped);
   } finally {
+    lease.annotations[readableKey] = [...readable].sort(compareText).join(",");
     await lease.release();
   }
 }

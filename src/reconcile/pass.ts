@@ -1,3 +1,4 @@
+import { isInForce } from "../core/pacing/halts.ts";
 import { pace } from "../core/pacing/pace.ts";
 import { chooseAction } from "../core/verdict/action.ts";
 import { nextState } from "../core/verdict/decision.ts";
@@ -6,10 +7,11 @@ import { findStalePods } from "../core/verdict/stale-pods.ts";
 import { takeSnapshot } from "../snapshot/view.ts";
 import { second } from "../util/duration.ts";
 import { Applier } from "./apply.ts";
-import { type Context, withLease } from "./context.ts";
+import { withLease, type Context } from "./context.ts";
 import type { Coverage } from "./coverage.ts";
+import { PassState } from "./pass-state.ts";
 import { decideEach, diffEach, Plan } from "./plan.ts";
-import { type PassResult, toPassResult } from "./result.ts";
+import { toPassResult, type PassResult } from "./result.ts";
 
 /**
  * One pass, over the whole scope or some of its namespaces. `reconcile`, `run`, `status` and `explain` all come here.
@@ -21,8 +23,9 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
     const started = performance.now();
     const only = typeof namespaces === "function" ? await namespaces() : namespaces;
 
-    const view = await context.openView(context, only);
+    const [view, state] = await Promise.all([context.openView(context, only), PassState.read(context)]);
     const snapshot = await takeSnapshot(view);
+    await state.compareWith(snapshot, view);
     context.onSnapshot?.(snapshot.workloads, snapshot.sources, only);
     const plan = new Plan(snapshot, context.filter);
     const applier = new Applier(context);
@@ -35,7 +38,7 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
       );
 
       // Pods and revisions are read only for the workloads that drifted.
-      const histories = await view.histories(diffs.flatMap((each) => (each.type === "drifted" ? each.workload : [])));
+      const histories = await view.histories(diffs.filter((each) => each.type === "drifted"));
       const now = decisionContext();
       plan.add(
         await decideEach(diffs, (each) =>
@@ -43,12 +46,21 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
         ),
       );
 
-      const planned = pace(plan.decisions(), decisionContext()).map(nextState);
+      const planned = pace(plan.decisions(), await state.pacingContext(plan.decisions())).map(nextState);
       const writes = await applier.apply(planned);
       if (writes.length === 0) {
         const decisions = await applier.advance(planned, plan.isInFilter);
         const seconds = (performance.now() - started) / second;
-        return { only, seconds, errors: snapshot.errors, ...toPassResult(decisions, plan.isInFilter) };
+        const halts = state.halts.filter((halt) => isInForce(halt) && view.covers(halt.namespace));
+        const errors = [...snapshot.errors, ...state.errors];
+        return {
+          only,
+          seconds,
+          errors,
+          halts,
+          stateNamespace: state.namespace,
+          ...toPassResult(decisions, plan.isInFilter),
+        };
       }
       plan.record(writes);
     }

@@ -1,6 +1,8 @@
-import { type CauseLabel, labelOf, reasonOf } from "../core/model/causes.ts";
+import { labelOf, reasonOf, type CauseLabel } from "../core/model/causes.ts";
 import type { Outcome } from "../core/model/outcome.ts";
-import { type Decision, nothingChanged } from "../core/verdict/decision.ts";
+import type { Halt } from "../core/pacing/halts.ts";
+import { nothingChanged, type Decision } from "../core/verdict/decision.ts";
+import { failingOf, withRolloutNotes } from "../core/verdict/rollout-verdict.ts";
 import { lowest, unique } from "../util/lists.ts";
 import type { Coverage } from "./coverage.ts";
 
@@ -21,6 +23,9 @@ export interface PassResult {
   outcomes: PassOutcome[];
   /** Reads that failed before their workloads were known. */
   errors: string[];
+  /** The halts in force in the namespaces that it covered, and where they are kept. */
+  halts: Halt[];
+  stateNamespace: string;
   /** When a restart that was put off may be due, by the API server's clock. */
   requeueAt?: number;
   /** The namespaces with a rollout in flight or a restart pending. A narrower pass must cover them to count the budget. */
@@ -43,7 +48,9 @@ export function toPassResult(
 
 const unchangedReason = reasonOf(nothingChanged);
 
-export function toOutcome({ workload, verdict, stamp, write, written, rollout, requeueAt }: Decision): PassOutcome {
+export function toOutcome(decision: Decision): PassOutcome {
+  const { workload, stamp, write, written, rollout, requeueAt } = decision;
+  const verdict = rollout ? withRolloutNotes(decision) : decision.verdict;
   const { kind, namespace, name, uid } = workload;
   const { outcome, cause, changed, changes, since } = verdict;
   return {
@@ -59,6 +66,7 @@ export function toOutcome({ workload, verdict, stamp, write, written, rollout, r
     since,
     rollout: rollout?.phase,
     requeueAt,
+    failing: failingOf(decision),
     count: stamp?.count ?? 0,
     stamped: written ?? write !== undefined,
     byTimesAlone: cause.type === "suspected" || changes?.every(({ how }) => how === "unseen"),
@@ -67,9 +75,13 @@ export function toOutcome({ workload, verdict, stamp, write, written, rollout, r
 
 /** It waits for a rollout, and not for a person or for a time that may be days away. */
 export function isQueued({ cause, requeueAt }: Outcome): boolean {
-  return ["settling", "budget", "after", "deploy-starting"].includes(cause) && requeueAt !== undefined;
+  return ["settling", "budget", "canary", "after", "deploy-starting"].includes(cause) && requeueAt !== undefined;
 }
 
 export function isRolling({ rollout }: Outcome): boolean {
   return rollout === "rolling";
+}
+
+export function isSoaking({ rollout }: Outcome): boolean {
+  return rollout === "soaking";
 }

@@ -1,4 +1,4 @@
-import { type Outcome, type OutcomeName, unchanged } from "../core/model/outcome.ts";
+import { unchanged, type Outcome, type OutcomeName } from "../core/model/outcome.ts";
 import type { PassOutcome } from "./result.ts";
 
 /** A workload as it is, where an outcome says what was done to it. */
@@ -15,7 +15,9 @@ const runsOldConfig: OutcomeName[] = ["restarted", "committed", "notified", "def
 export function statusOf(preview: PassOutcome): Status {
   const { outcome, cause, byTimesAlone } = preview;
   const status = { ...preview, next: outcome };
-  if (outcome === "adopted" || outcome === "restamped") return { ...status, outcome: "current", cause: unchanged };
+  if (outcome === "adopted" || outcome === "restamped") {
+    return { ...status, outcome: "current", cause: preview.failing || cause === "undone" ? cause : unchanged };
+  }
   if (!runsOldConfig.includes(outcome) && cause !== "halted") return status;
   const staleness = byTimesAlone ? "suspected" : "known";
   return { ...status, outcome: outcome === "blocked" ? outcome : "stale", staleness };

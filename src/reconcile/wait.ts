@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { provesRollouts, type Policy } from "../core/model/policy.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { longestQueueWait } from "../core/pacing/budget.ts";
 import { mostSettlePeriods } from "../core/pacing/timing.ts";
@@ -8,11 +9,13 @@ import { unique } from "../util/lists.ts";
 import { abridged, counted } from "../util/text.ts";
 import type { Context } from "./context.ts";
 import { pass } from "./pass.ts";
-import { isQueued, isRolling, type PassOutcome, type PassResult } from "./result.ts";
+import { isQueued, isRolling, isSoaking, type PassOutcome, type PassResult } from "./result.ts";
 
 export interface WaitOptions {
   /** With `--wait`, for how long. */
   timeout?: number;
+  /** Which of the two the user did not ask for. A `--timeout` that was long enough without them must still be. */
+  byDefault?: { canary: boolean; soak: boolean };
   /** Is told of each pass as it ends. */
   onPass?: (result: PassResult) => Promise<void> | void;
 }
@@ -28,12 +31,14 @@ const shortestPause = 50;
  * Runs a pass, and more while a source is settling or, with `--wait`, while rollouts and their queue last.
  * The Lease is free in between.
  */
-export async function passUntilDone(context: Context, { timeout, onPass }: WaitOptions = {}): Promise<Run> {
+export async function passUntilDone(context: Context, { timeout, byDefault, onPass }: WaitOptions = {}): Promise<Run> {
   const { policy, dryRun, signal, api } = context;
   const waiting = timeout !== undefined && !dryRun;
   const started = performance.now();
   const merged = new Map<string, PassOutcome>();
   const errors: string[] = [];
+  const deadline = new Deadline(timeout ?? Infinity, byDefault);
+  const restarted = new Set<string>();
   let wholeScopeAt = started;
   let only: string[] | undefined;
 
@@ -43,21 +48,23 @@ export async function passUntilDone(context: Context, { timeout, onPass }: WaitO
       const waitedEnough = dryRun || (!waiting && performance.now() - started >= mostSettlePeriods * policy.settle);
       const result = await pass(waitedEnough ? { ...context, policy: { ...policy, settle: 0 } } : context, only);
       errors.push(...result.errors);
-      for (const each of result.outcomes) merged.set(pathOf(each), mergeOutcomes(merged.get(pathOf(each)), each));
+      deadline.passed(result.outcomes, merged);
+      for (const each of result.outcomes) {
+        if (each.rollout !== undefined) restarted.add(pathOf(each));
+        merged.set(pathOf(each), mergeOutcomes(merged.get(pathOf(each)), each));
+      }
       await onPass?.(result);
 
-      const pending = result.outcomes.filter((each) =>
-        waiting ? isQueued(each) || isRolling(each) : isSettling(each),
-      );
+      const pending = waiting ? awaited(result.outcomes) : result.outcomes.filter(isSettling);
       if (pending.length === 0) break;
-      if (waiting && performance.now() - started >= timeout) {
+      if (waiting && deadline.left() <= 0) {
         errors.push(`--timeout ${formatDuration(timeout)} ran out while waiting for ${abridged(pending.map(pathOf))}`);
         break;
       }
 
       context.progress(describe(pending));
       const untilDue = (result.requeueAt ?? Infinity) - api.now();
-      const longest = waiting ? Math.min(pollInterval(pending), started + timeout - performance.now()) : minute;
+      const longest = waiting ? Math.min(pollInterval(pending), deadline.left()) : minute;
       await sleep(Math.max(Math.min(untilDue, longest), shortestPause), undefined, { signal });
       only = performance.now() - wholeScopeAt < wholeScopeEvery ? result.busy : undefined;
       if (!only) wholeScopeAt = performance.now();
@@ -69,7 +76,51 @@ export async function passUntilDone(context: Context, { timeout, onPass }: WaitO
   }
 
   const outcomes = [...merged.values()];
-  return { outcomes, errors: unique([...errors, ...(waiting ? failedRollouts(outcomes) : [])]) };
+  const failures = waiting
+    ? outcomes.flatMap((each) => failureOf(each, restarted.has(pathOf(each)), policy) ?? [])
+    : [];
+  return { outcomes, errors: unique([...errors, ...failures]) };
+}
+
+/** `--timeout`, less the time that a default canary and soak add. */
+class Deadline {
+  #at: number;
+  #lastPass = performance.now();
+  #wasSoaking = false;
+
+  constructor(
+    private readonly timeout: number,
+    private readonly byDefault: WaitOptions["byDefault"],
+  ) {
+    this.#at = performance.now() + timeout;
+  }
+
+  left(): number {
+    // The last pass of a soak may come a moment after the deadline.
+    return this.#wasSoaking ? Infinity : this.#at - performance.now();
+  }
+
+  passed(outcomes: PassOutcome[], earlier: Map<string, PassOutcome>): void {
+    const now = performance.now();
+    if (this.#wasSoaking) this.#at += now - this.#lastPass;
+    this.#lastPass = now;
+    // A soak has a `requeueAt` until its time is up. After that it waits for a pod, which the timeout does count.
+    this.#wasSoaking =
+      this.byDefault?.soak === true && outcomes.some((each) => isSoaking(each) && each.requeueAt !== undefined);
+
+    // Rollouts that would have run side by side now run one wave after another, so each wave gets the whole timeout.
+    const startsWave = outcomes.some(
+      (each) => each.rollout !== undefined && each.cause !== "canary" && earlier.get(pathOf(each))?.cause === "canary",
+    );
+    if (this.byDefault?.canary && startsWave) this.#at = Math.max(this.#at, now + this.timeout);
+  }
+}
+
+/** A canary that only a person can free is not worth waiting for. */
+function awaited(outcomes: PassOutcome[]): PassOutcome[] {
+  const isStuck = outcomes.some(({ cause, rollout }) => cause === "stuck-pod" && rollout === "held");
+  const pending = outcomes.filter((each) => isQueued(each) || isRolling(each) || isSoaking(each));
+  return isStuck && pending.every(({ cause }) => cause === "canary") ? [] : pending;
 }
 
 /** A workload that was restarted, and is current by the last pass, is reported as restarted. */
@@ -79,24 +130,30 @@ function mergeOutcomes(earlier: PassOutcome | undefined, later: PassOutcome): Pa
     later.outcome === "current" ||
     (later.outcome === "stale" && later.rollout !== undefined) ||
     (earlier?.outcome === "committed" && ["awaiting-sync", "synced"].includes(later.cause));
-  if (!acted || !followsUp) return later;
+  if (!acted || !followsUp || isUndelivered(later)) return later;
   const wentWrong = later.rollout !== earlier.rollout && (later.rollout === "failed" || later.rollout === "timed-out");
   return {
     ...earlier,
     rollout: later.rollout,
+    failing: later.failing,
     reason: wentWrong ? `${earlier.reason}; ${later.reason}` : earlier.reason,
   };
 }
 
 /** A rollout that ran out of time before this run began is `stale`, and does not fail the run. */
-function failedRollouts(outcomes: PassOutcome[]): string[] {
-  return outcomes.flatMap((outcome) => {
-    if (outcome.rollout === "failed") return [`the rollout of ${pathOf(outcome)} failed`];
-    const isOurs = ["restarted", "committed"].includes(outcome.outcome) || outcome.cause === "synced";
-    return isOurs && outcome.rollout === "timed-out"
-      ? [`the rollout of ${pathOf(outcome)} passed --rollout-timeout`]
-      : [];
-  });
+function failureOf(outcome: PassOutcome, wasRolling: boolean, policy: Policy): string | undefined {
+  const path = pathOf(outcome);
+  if (outcome.rollout === "failed")
+    return `the rollout of ${path} failed${outcome.failing ? `: ${outcome.failing.how}` : ""}`;
+  if (wasRolling && isUndelivered(outcome)) return `the new config did not reach the pods of ${path}`;
+  if (outcome.cause === "halted" && provesRollouts(policy))
+    return `${abridged(outcome.changed)} is halted in ${outcome.namespace}`;
+  const isOurs = ["restarted", "committed"].includes(outcome.outcome) || outcome.cause === "synced";
+  return isOurs && outcome.rollout === "timed-out" ? `the rollout of ${path} passed --rollout-timeout` : undefined;
+}
+
+function isUndelivered({ cause }: PassOutcome): boolean {
+  return cause === "stuck-pod" || cause === "cached";
 }
 
 function isSettling({ cause }: PassOutcome): boolean {
@@ -111,5 +168,7 @@ function pollInterval(pending: PassOutcome[]): number {
 function describe(pending: PassOutcome[]): string {
   const rolling = pending.filter(isRolling);
   if (pending.every(isSettling)) return `waiting for the config of ${counted(pending.length, "workload")} to settle`;
-  return `${counted(rolling.length, "rollout")} in flight, ${pending.length - rolling.length} waiting`;
+  const soaking = pending.filter(isSoaking).length;
+  const waiting = pending.length - rolling.length - soaking;
+  return `${counted(rolling.length, "rollout")} in flight, ${soaking > 0 ? `${soaking} soaking, ` : ""}${waiting} waiting`;
 }

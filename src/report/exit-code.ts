@@ -1,4 +1,5 @@
 import type { Outcome, OutcomeName } from "../core/model/outcome.ts";
+import type { Halt } from "../core/pacing/halts.ts";
 
 export const exitCodes = { done: 0, failed: 1, badUsage: 2, workToDo: 3 } as const;
 
@@ -7,10 +8,11 @@ const work: OutcomeName[] = ["restarted", "committed", "notified", "restamped", 
 const trouble: OutcomeName[] = ["invalid", "blocked", "stale"];
 
 export function exitCodeOf(
-  { outcomes, errors }: { outcomes: Outcome[]; errors: string[] },
+  { outcomes, errors, halts = [] }: { outcomes: Outcome[]; errors: string[]; halts?: Halt[] },
   { check = false, strict = false }: { check?: boolean; strict?: boolean },
 ): number {
   const any = (names: OutcomeName[]): boolean => outcomes.some(({ outcome }) => names.includes(outcome));
-  if (errors.length > 0 || any(["failed"]) || (strict && any(trouble))) return exitCodes.failed;
+  const isTroubled = any(trouble) || halts.length > 0 || outcomes.some(({ failing }) => failing);
+  if (errors.length > 0 || any(["failed"]) || (strict && isTroubled)) return exitCodes.failed;
   return check && any(work) ? exitCodes.workToDo : exitCodes.done;
 }

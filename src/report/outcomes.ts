@@ -1,8 +1,8 @@
-import { type Outcome, type OutcomeName, outcomeNames, unchanged } from "../core/model/outcome.ts";
+import { outcomeNames, unchanged, type Outcome, type OutcomeName } from "../core/model/outcome.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { compareText, groupBy } from "../util/lists.ts";
 import { counted } from "../util/text.ts";
-import { type Colour, formatTable } from "./table.ts";
+import { formatTable, type Colour } from "./table.ts";
 
 export const outcomeColours: Record<OutcomeName, Colour> = {
   restarted: "green",
@@ -35,25 +35,31 @@ export function summaryOf(outcomes: Outcome[]): Partial<Record<OutcomeName, numb
 export function summaryLine(outcomes: Outcome[]): string {
   if (outcomes.length === 0) return "No workload in scope has opted in";
   const counts = Object.entries(summaryOf(outcomes)).map(([name, count]) => `${count} ${name}`);
-  return `${counted(outcomes.length, "workload")}: ${counts.join(", ")}`;
+  const failing = outcomes.filter((each) => each.failing).length;
+  return `${counted(outcomes.length, "workload")}: ${counts.join(", ")}${failing > 0 ? ` (${failing} failing)` : ""}`;
 }
 
 /** What changed and why. Workloads about which there is nothing to say are only counted. */
 export function outcomeTable(outcomes: Outcome[], coloured: boolean): string {
   const rows = inOrder(outcomes.filter(({ cause }) => cause !== unchanged)).map(
-    ({ namespace, kind, name, outcome, reason }) => [
+    ({ namespace, kind, name, outcome, reason, failing }) => [
       namespace,
       `${kind}/${name}`,
-      { text: outcome, colour: outcomeColours[outcome] },
+      failing ? failingCell(outcome) : { text: outcome, colour: outcomeColours[outcome] },
       reason,
     ],
   );
   return rows.length === 0 ? "" : `${formatTable(["NAMESPACE", "WORKLOAD", "OUTCOME", "REASON"], rows, coloured)}\n`;
 }
 
+export function failingCell(outcome: OutcomeName): { text: string; colour: Colour } {
+  return { text: `${outcome} (failing)`, colour: "red" };
+}
+
 /** The fields of `--output json`. Programs rely on them, so none may be renamed or removed. */
-export function publicFields({ kind, namespace, name, outcome, reason, changed }: Outcome): object {
-  return { kind, namespace, name, outcome, reason, changed };
+export function publicFields({ kind, namespace, name, outcome, reason, changed, failing }: Outcome): object {
+  const sources = failing?.sources.map(({ id, keys = null }) => ({ source: id, keys }));
+  return { kind, namespace, name, outcome, reason, changed, failing: failing && { sources, how: failing.how } };
 }
 
 export function outcomeJson<T extends Outcome>(

@@ -2,7 +2,7 @@ import { unchanged } from "../core/model/outcome.ts";
 import type { Status } from "../reconcile/status.ts";
 import { formatDuration } from "../util/duration.ts";
 import { isoTime } from "../util/text.ts";
-import { inOrder, outcomeColours, publicFields, summaryLine } from "./outcomes.ts";
+import { failingCell, inOrder, outcomeColours, publicFields, summaryLine } from "./outcomes.ts";
 import { formatTable } from "./table.ts";
 
 export function statusFields(status: Status): object {
@@ -13,10 +13,12 @@ export function statusFields(status: Status): object {
 export function statusText(statuses: Status[], now: number, coloured: boolean): string {
   if (statuses.length === 0) return `${summaryLine([])}. To judge every workload, add --auto-reload-all\n`;
   const rows = inOrder(statuses.filter(({ cause }) => cause !== unchanged)).map(
-    ({ namespace, kind, name, outcome, staleness, since, reason }) => [
+    ({ namespace, kind, name, outcome, staleness, since, reason, failing }) => [
       namespace,
       `${kind}/${name}`,
-      { text: staleness ? `${outcome} (${staleness})` : outcome, colour: outcomeColours[outcome] },
+      failing
+        ? failingCell(outcome)
+        : { text: staleness ? `${outcome} (${staleness})` : outcome, colour: outcomeColours[outcome] },
       staleness && since !== undefined ? `${formatDuration(Math.max(0, now - since))} ago` : "-",
       reason.replace(/^suspected: /, ""),
     ],

@@ -1,9 +1,9 @@
 import { templateOf } from "../core/kinds/workload.ts";
-import { isFields, type KubeObject, valueAt } from "../core/model/objects.ts";
+import { isFields, valueAt, type KubeObject } from "../core/model/objects.ts";
 import { selects } from "../core/model/selector.ts";
 import { isPossibleName } from "../core/model/source.ts";
-import { type Kind, pathOf } from "../core/model/workload.ts";
-import { type ManagedWorkload, workloadParser } from "../core/selection/managed-workload.ts";
+import { pathOf, type Kind } from "../core/model/workload.ts";
+import { workloadParser, type ManagedWorkload } from "../core/selection/managed-workload.ts";
 import type { Api } from "../kube/api.ts";
 import { messageOf, quote } from "../util/errors.ts";
 import type { Reader } from "./reader.ts";

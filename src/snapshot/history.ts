@@ -1,13 +1,15 @@
 import pMap from "p-map";
-import { controllerUidOf, isLive, type PodObject, type RevisionObject, toPod, toRevision } from "../core/kinds/pods.ts";
+import { controllerUidOf, isLive, toPod, toRevision, type PodObject, type RevisionObject } from "../core/kinds/pods.ts";
 import type { KubeObject } from "../core/model/objects.ts";
 import { formatSelector } from "../core/model/selector.ts";
 import type { History, Revision, Workload } from "../core/model/workload.ts";
+import { referencesOf } from "../core/selection/references.ts";
+import type { Drifted } from "../core/verdict/drift.ts";
 import type { Query } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
-import { type ListScope, parallelLists, type Reader } from "./reader.ts";
+import { parallelLists, type ListScope, type Reader } from "./reader.ts";
 
 export const podResource = { apiVersion: "v1", plural: "pods" };
 
@@ -47,6 +49,38 @@ export async function readHistories(
   ];
   await pMap(steps, read, { concurrency: parallelLists });
   return histories;
+}
+
+/** Any pod that uses a replaced immutable source keeps its old content in that node's kubelet. */
+export async function addNeighbours(
+  reader: Reader,
+  drifted: Pick<Drifted, "workload" | "drift">[],
+  histories: Map<string, History>,
+): Promise<void> {
+  const affected = drifted.flatMap(({ workload: { uid, namespace }, drift }) => {
+    const ids = drift.changes.filter(({ replacedImmutable }) => replacedImmutable).map(({ id }) => id);
+    const history = histories.get(uid);
+    return ids.length > 0 && history?.pods ? { namespace, ids, history } : [];
+  });
+  const read = async ([namespace, some]: [string, typeof affected]): Promise<void> => {
+    try {
+      const pods = await reader.api.list({ resource: podResource, namespace }, (object: PodObject) =>
+        isLive(object) ? { pod: toPod(object, []), uses: referencesOf(object.spec).map(({ id }) => id) } : undefined,
+      );
+      for (const { ids, history } of some) {
+        const own = new Set(history.pods!.map(({ uid }) => uid));
+        const others = pods.filter(({ pod, uses }) => !own.has(pod.uid) && uses.some((id) => ids.includes(id)));
+        history.neighbours = others.map(({ pod }) => pod);
+      }
+    } catch (error) {
+      for (const { history } of some) history.unreadable = messageOf(error);
+    }
+  };
+  await pMap(
+    groupBy(affected, ({ namespace }) => namespace),
+    read,
+    { concurrency: parallelLists },
+  );
 }
 
 function batchesOf(workloads: Workload[], listScope: ListScope): Batch[] {

@@ -1,11 +1,11 @@
 import pMap from "p-map";
 import type { KubeObject } from "../core/model/objects.ts";
-import { mountReports, providerClass as kind, sourceId, sourceKinds, type Sources } from "../core/model/source.ts";
+import { providerClass as kind, mountReports, sourceId, sourceKinds, type Sources } from "../core/model/source.ts";
 import { matchesQuery, namesIn, type SourceQuery } from "../core/selection/source-query.ts";
 import { toClassSource, toMount } from "../core/stamp/csi.ts";
 import { messageOf } from "../util/errors.ts";
 import { groupBy, unique } from "../util/lists.ts";
-import { type ListScope, listsFor, parallelLists, type Reader } from "./reader.ts";
+import { listsFor, parallelLists, type ListScope, type Reader } from "./reader.ts";
 
 const classes = sourceKinds[kind];
 

@@ -1,6 +1,6 @@
 import type { KubeObject } from "../core/model/objects.ts";
 import type { Policy } from "../core/model/policy.ts";
-import { type Selector, selects } from "../core/model/selector.ts";
+import { selects, type Selector } from "../core/model/selector.ts";
 import type { Kind } from "../core/model/workload.ts";
 import type { Api } from "../kube/api.ts";
 

@@ -1,21 +1,24 @@
 import pMap from "p-map";
 import type { SourceObject } from "../core/model/objects.ts";
 import {
+  isPossibleName,
   noSources,
   providerClass,
-  type Source,
   sourceId,
-  type SourceKind,
   sourceKinds,
+  splitSourceId,
+  type Source,
+  type SourceId,
+  type SourceKind,
   type Sources,
 } from "../core/model/source.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { matchesQuery, namesIn, type SourceQuery, sourceQueryOf } from "../core/selection/source-query.ts";
+import { matchesQuery, namesIn, sourceQueryOf, type SourceQuery } from "../core/selection/source-query.ts";
 import { toSource, withoutHelmReleases } from "../core/stamp/source.ts";
 import { messageOf } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
 import { readProviderClasses } from "./mounts.ts";
-import { type ListScope, listsFor, parallelGets, parallelLists, type Reader } from "./reader.ts";
+import { listsFor, parallelGets, parallelLists, type ListScope, type Reader } from "./reader.ts";
 
 /** Up to this many sources of a kind are fetched by name, so that no other Secret's data leaves the API server. */
 const fewSources = 200;
@@ -55,6 +58,18 @@ export async function readSources(
     ),
   );
   return results;
+}
+
+export async function readSource(
+  reader: Reader,
+  namespace: string,
+  id: SourceId,
+): Promise<Source | "absent" | undefined> {
+  const { kind, name } = splitSourceId(id);
+  if (!isPossibleName(name)) return "absent";
+  if (kind === providerClass || !reader.policy.sourceKinds.includes(kind)) return undefined;
+  const object = await reader.api.get<SourceObject>({ resource: sourceKinds[kind], namespace, name });
+  return object ? toSource(kind, object, [], reader.policy) : "absent";
 }
 
 async function readKind(read: SourceRead): Promise<void> {

@@ -1,18 +1,20 @@
 import pMap from "p-map";
 import type { KubeObject } from "../core/model/objects.ts";
 import { formatSelector } from "../core/model/selector.ts";
-import { type Kind, pathOf, type TemplateRef } from "../core/model/workload.ts";
+import { pathOf, type Kind, type TemplateRef } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { isForbidden, UnreachableError } from "../kube/errors.ts";
+import { ApiError, isForbidden, UnreachableError } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { compareText } from "../util/lists.ts";
-import { converter, type Converter, withReferencedTemplate } from "./convert.ts";
-import { type ListScope, parallelGets, parallelLists, type Reader } from "./reader.ts";
+import { converter, withReferencedTemplate, type Converter } from "./convert.ts";
+import { parallelGets, parallelLists, type ListScope, type Reader } from "./reader.ts";
 
 export interface Workloads {
   workloads: ManagedWorkload[];
   /** Reads that failed. The workloads behind them are unknown, so they have no outcome. */
   errors: string[];
+  /** The lists that were asked for. Pacing must know which failed. */
+  lists: { kind: Kind; namespace?: string; error?: unknown }[];
 }
 
 export interface WorkloadAddress {
@@ -37,20 +39,29 @@ export async function readWorkloads(reader: Reader, listScope: ListScope): Promi
   const forbidden = new Set<string>();
   const convert = converter(reader);
   const labelSelector = scope.workloadSelector && formatSelector(scope.workloadSelector);
-  const list = ({ kind, namespace }: { kind: Kind; namespace?: string }): Promise<(ManagedWorkload | Referrer)[]> =>
-    api
+  const list = (asked: Workloads["lists"][number]): Promise<(ManagedWorkload | Referrer)[]> => {
+    const { kind, namespace } = asked;
+    return api
       .list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) => {
         if (!listScope.includes(object.metadata.namespace ?? "")) return undefined;
         const target = kind.workloadRef?.targetOf(object);
         return target ? { kind, object, target } : convert(kind, object);
       })
       .catch((error: unknown) => {
+        asked.error = error;
         if (!kind.optional || !isForbidden(error)) return noted(error, errors);
         forbidden.add(kind.resource.plural);
         return [];
       });
+  };
 
-  const served = policy.kinds.map((kind) => asServed(reader, kind).catch((error: unknown) => noted(error, errors)));
+  const undiscovered: Workloads["lists"] = [];
+  const served = policy.kinds.map((kind) =>
+    asServed(reader, kind).catch((error: unknown) => {
+      if (error instanceof ApiError) undiscovered.push({ kind, error });
+      return noted(error, errors);
+    }),
+  );
   const kinds = (await Promise.all(served)).flatMap((kind) => kind ?? []);
   const lists = (listScope.namespaces ?? [undefined]).flatMap((namespace) =>
     kinds.map((kind) => ({ kind, namespace })),
@@ -60,7 +71,7 @@ export async function readWorkloads(reader: Reader, listScope: ListScope): Promi
     const plurals = [...forbidden].sort(compareText).join(",");
     reader.warnOnce(`passing over ${plurals}, which Restamp may not list; allow it, or set --ignored-workload-types`);
   }
-  return { workloads: await withReferrers(reader, found, convert, errors), errors };
+  return { workloads: await withReferrers(reader, found, convert, errors), errors, lists: [...lists, ...undiscovered] };
 }
 
 /** `undefined` when it is gone or has opted out. */
@@ -115,7 +126,7 @@ async function readNamed(reader: Reader, listScope: ListScope): Promise<Workload
   const found = await pMap(wanted, (each) => read(each).catch((error: unknown) => noted(error, errors)), {
     concurrency: parallelGets,
   });
-  return { workloads: found.flat(), errors };
+  return { workloads: found.flat(), errors, lists: [] };
 }
 
 /** With the server gone there is no point in going on. */

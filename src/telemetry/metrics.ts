@@ -1,5 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../core/model/outcome.ts";
+import type { Halt } from "../core/pacing/halts.ts";
 import type { RequestRecord } from "../kube/http.ts";
 import { byNamespace, renew } from "../reconcile/coverage.ts";
 import type { PassOutcome, PassResult } from "../reconcile/result.ts";
@@ -31,6 +32,8 @@ export class Metrics {
   readonly #registry = new Registry();
   readonly #tallies = new Map<string, Tally>();
 
+  readonly #haltsByNamespace = new Map<string, Halt[]>();
+
   readonly #outcomes = this.#counter("restamp_outcomes_total", "Outcomes, one a workload in each pass", outcomeLabels);
   readonly #passes = this.#counter("restamp_passes_total", "Passes that ended", ["result"]);
   readonly #requests = this.#counter("restamp_api_requests_total", "Requests to the API server", ["method", "code"]);
@@ -56,6 +59,12 @@ export class Metrics {
     labelNames: outcomeLabels,
     registers: [],
   });
+  readonly #halts = new Gauge({
+    name: "restamp_halts",
+    help: "1 for each workload that a version of a source broke, while that version is halted",
+    labelNames: ["namespace", "source", "keys", "workload", "failure"],
+    registers: [],
+  });
 
   constructor(private readonly settings: MetricsSettings) {
     for (const success of ["true", "false"]) this.#reloads.inc({ success }, 0);
@@ -77,6 +86,13 @@ export class Metrics {
     this.#passes.inc({ result: isSuccess(result) ? "success" : "failure" });
     this.#duration.observe({ scope: only ? "namespaces" : "whole" }, seconds);
     if (!this.settings.dryRun) this.#count(outcomes);
+    // A hook reads the halts of its whole scope, so unlike the workloads it can report them.
+    renew(
+      this.#haltsByNamespace,
+      only,
+      byNamespace(result.halts, (halts) => halts),
+    );
+    this.#registry.registerMetric(this.#halts);
     if (this.settings.hook) return;
 
     renew(this.#tallies, only, byNamespace(outcomes, tally));
@@ -97,6 +113,11 @@ export class Metrics {
     this.#workloads.reset();
     this.#workloads.set(placeholder, 0);
     for (const [labels, count] of [...this.#tallies.values()].flat()) this.#workloads.inc(labels, count);
+    this.#halts.reset();
+    this.#halts.set(0);
+    for (const { namespace, source, keys, workload, failure } of [...this.#haltsByNamespace.values()].flat()) {
+      this.#halts.set({ namespace, source, keys: keys?.join(",") ?? "unknown", workload, failure }, 1);
+    }
     return this.#registry.metrics();
   }
 

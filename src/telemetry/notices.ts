@@ -22,7 +22,10 @@ const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = 
   ["ReloadFail", isFailedReload],
   ["Halted", ({ cause }) => cause === "halted"],
   ["Flapping", ({ cause }) => cause === "flapping"],
-  ["RolloutFailed", ({ cause }) => cause === "rollout-failed"],
+  [
+    "RolloutFailed",
+    ({ cause, failing }) => cause === "rollout-failed" || (failing !== undefined && cause === "synced"),
+  ],
   ["Blocked", ({ outcome }) => outcome === "blocked"],
   ["Invalid", ({ outcome }) => outcome === "invalid"],
   // A new install may suspect thousands of workloads, so each is reported only by the pass that stamps it.

@@ -94,6 +94,6 @@ export class SteppedPass {
 }
 
 function bound(api: Api): Api {
-  const methods = ["now", "get", "list", "patch", "resources"] as const;
+  const methods = ["now", "get", "list", "patch", "post", "resources"] as const;
   return Object.fromEntries(methods.map((name) => [name, api[name].bind(api)])) as unknown as Api;
 }

@@ -1,6 +1,9 @@
 import { parseCommandLine } from "../../src/cli/parse.ts";
 import { policyOf } from "../../src/cli/policy.ts";
+import { formatToken } from "../../src/core/kinds/template.ts";
 import { noSources } from "../../src/core/model/source.ts";
+import type { Gap } from "../../src/core/pacing/gaps.ts";
+import { nextHalts, type Halt } from "../../src/core/pacing/halts.ts";
 import { pace } from "../../src/core/pacing/pace.ts";
 import { dependenciesOf } from "../../src/core/selection/dependencies.ts";
 import { workloadParser } from "../../src/core/selection/managed-workload.ts";
@@ -49,6 +52,10 @@ export class Actor {
     );
   }
 
+  setToken(token: string | undefined): void {
+    this.object.spec.template.metadata.annotations = token ? { "restamp.io/restart": token } : {};
+  }
+
   newPod(fields = {}) {
     const uid = String(++this.scene.serial).padStart(8, "0");
     return {
@@ -78,6 +85,8 @@ export class Scene {
   serial = 0;
   key: Uint8Array | undefined;
   installedAt: number | undefined;
+  halts: Halt[] = [];
+  gaps: Gap[] = [];
   readonly actors: Actor[] = [];
   private readonly objects = new Map<string, KubeObject>();
 
@@ -141,13 +150,19 @@ export class Scene {
       const found = diff(select(workload!, sources!, context.policy), workload!.stampText, context);
       return chooseAction(findStalePods(found, { pods: actor.pods, revisions: [] }, context), context);
     });
-    return pace(plan, context)
+    const find = ({ namespace, source }: Halt) => {
+      const object = this.objects.get(`${namespace}/${source}`);
+      return object ? toSource(object.kind as any, object as any, [], context.policy) : "absent";
+    };
+    this.halts = nextHalts(this.halts, plan, find, context);
+    return pace(plan, { ...context, halts: this.halts, gaps: this.gaps, stateNamespace: "restamp" })
       .map(nextState)
       .map((decision, index) => {
         const [actor, stamp] = [this.actors[index]!, decision.write?.text];
         if (stamp) actor.annotate({ "restamp.io/stamp": stamp });
         if (decision.restart) actor.object.status = { ...healthy, updatedReplicas: 0 };
-        return { ...toOutcome(decision), wrote: stamp !== undefined };
+        if (decision.restart?.strategy.changesTemplate) actor.setToken(formatToken(decision.restart.token));
+        return { ...toOutcome(decision), wrote: stamp !== undefined, evicts: decision.eviction?.pod.name };
       });
   }
 

@@ -14,7 +14,7 @@ export function explain(invocation: Invocation<ExplainOptions>): Promise<number>
   const ref = blaming("explain", () => parseWorkloadRef(args[0]!));
   if (options.namespaces.length > 1) throw new UsageError("--namespaces: explain takes one namespace");
 
-  return withCluster(invocation, { dryRun: true }, async (context) => {
+  return withCluster(invocation, { dryRun: true, findsInstall: true }, async (context) => {
     const kind = blaming("explain", () => kindCalled(context.policy.kinds, ref.kind));
     const namespace = options.namespaces[0] ?? context.api.defaultNamespace;
     const { outcome, explanation, errors } = await explainWorkload(context, { kind, namespace, name: ref.name });

@@ -44,7 +44,9 @@ function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metri
         metrics?.passed(result);
         notifier.notify(result);
       };
-      return passUntilDone({ ...context, filter }, { timeout: options.wait ? options.timeout : undefined, onPass });
+      const timeout = options.wait ? options.timeout : undefined;
+      const byDefault = { canary: options.canary === undefined, soak: options.soak === undefined };
+      return passUntilDone({ ...context, filter }, { timeout, byDefault, onPass });
     }),
   );
 }

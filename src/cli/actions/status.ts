@@ -1,6 +1,7 @@
 import { previewPass } from "../../reconcile/pass.ts";
 import { statusOf } from "../../reconcile/status.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
+import { haltFields, haltsText } from "../../report/halts.ts";
 import { outcomeJson } from "../../report/outcomes.ts";
 import { statusFields, statusText } from "../../report/status.ts";
 import type { Invocation } from "../command.ts";
@@ -10,16 +11,28 @@ import { withCluster } from "../with-cluster.ts";
 
 export async function status(invocation: Invocation<StatusOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
-  const { errors, now, ...result } = await withCluster(invocation, { dryRun: true }, async (context) => ({
-    ...(await previewPass(context)),
-    now: context.api.now(),
-  }));
+  const { errors, now, ...result } = await withCluster(
+    invocation,
+    { dryRun: true, findsInstall: true },
+    async (context) => ({
+      ...(await previewPass(context)),
+      now: context.api.now(),
+    }),
+  );
   progress(undefined);
 
   const outcomes = result.outcomes.map(statusOf);
+  // A report on some workloads leaves out the halts of the others.
+  const halts = options.workload.length > 0 || options.workloadSelector ? [] : result.halts;
   if (options.output === "json") {
-    io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}, statusFields));
-  } else if (outcomes.length > 0 || errors.length === 0) io.stdout.write(statusText(outcomes, now, isColoured(io)));
+    const extra = {
+      halts: halts.length > 0 ? halts.map(haltFields) : undefined,
+      errors: errors.length > 0 ? errors : undefined,
+    };
+    io.stdout.write(outcomeJson(outcomes, extra, statusFields));
+  } else if (outcomes.length > 0 || errors.length === 0) {
+    io.stdout.write(statusText(outcomes, now, isColoured(io)) + haltsText(halts, result.stateNamespace));
+  }
   for (const error of errors) log.error(error);
-  return exitCodeOf({ outcomes, errors }, options);
+  return exitCodeOf({ outcomes, errors, halts }, options);
 }

@@ -2,7 +2,7 @@ import { parseSelector, type Selector } from "../../core/model/selector.ts";
 import { parseWorkloadRef } from "../../core/model/workload-ref.ts";
 import { parseDuration } from "../../util/duration.ts";
 import { ParseError, quote } from "../../util/errors.ts";
-import { list, type Option, optional, value } from "./option.ts";
+import { list, optional, value, type Option } from "./option.ts";
 
 export function parseNamespace(text: string): string {
   if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
@@ -24,7 +24,7 @@ export const connection = {
     stateNamespace: optional(
       "NAME",
       parseNamespace,
-      "Where the Lease and Restamp's key are kept. By default the pod's or the context's namespace",
+      "Where the Lease, the halts and Restamp's key are kept. By default the pod's or the context's namespace",
     ),
     keyFile: optional("FILE", String, "Restamp's own key, instead of the Secret restamp-key"),
   },

@@ -30,7 +30,7 @@ const once = {
   options: {
     dryRun: toggle("Show what a pass would do, and write nothing at all"),
     check: toggle("Like --dry-run, and exit 3 if there is work to do"),
-    strict: toggle("Exit 1 if a workload is invalid, blocked or stale"),
+    strict: toggle("Exit 1 if a workload is invalid, blocked, stale or failing"),
     wait: toggle("Repeat passes until the rollouts and their queue are done. Exit 1 if one fails"),
     timeout: value("DURATION", parseDuration, "10m", "How long --wait goes on"),
   },
@@ -44,7 +44,7 @@ export type RunOptions = OptionsOf<typeof runGroups>;
 
 const strictness = {
   title: "Report",
-  options: { strict: toggle("Exit 1 if a workload is invalid, blocked or stale") },
+  options: { strict: toggle("Exit 1 if a workload is invalid, blocked, stale or failing") },
 };
 
 export const statusGroups = [reporting, strictness, ...passGroups] as const;
@@ -52,3 +52,11 @@ export type StatusOptions = OptionsOf<typeof statusGroups>;
 
 export const explainGroups = [reporting, ...passGroups] as const;
 export type ExplainOptions = OptionsOf<typeof explainGroups>;
+
+const rehearsal = {
+  title: "Resume",
+  options: { dryRun: toggle("Show which halts would be lifted, and write nothing") },
+};
+
+export const resumeGroups = [reporting, rehearsal, ...passGroups] as const;
+export type ResumeOptions = OptionsOf<typeof resumeGroups>;

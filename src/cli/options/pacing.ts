@@ -1,11 +1,32 @@
+import type { Canary } from "../../core/model/policy.ts";
 import { parseWindow } from "../../core/model/window.ts";
 import { parseDuration } from "../../util/duration.ts";
+import { ParseError, quote } from "../../util/errors.ts";
 import { parseCount } from "../../util/scalars.ts";
 import { optional, toggle, value } from "./option.ts";
+
+/** `false` turns the canary off. */
+function parseCanary(text: string): Canary | false {
+  const [, digits, isPercent] = /^(\d{1,9}(?:\.\d+(?= ?%))?) ?(%)?$/.exec(text.trim()) ?? [];
+  if (!digits || (isPercent && Number(digits) > 100)) {
+    throw new ParseError(`${quote(text)} is neither a count nor a percentage up to 100, such as 2 or 10%`);
+  }
+  return Number(digits) > 0 && (isPercent ? { percent: Number(digits) } : { count: Number(digits) });
+}
 
 export const pacing = {
   title: "Pacing",
   options: {
+    canary: optional(
+      "COUNT|PERCENT",
+      parseCanary,
+      "How many consumers of a changed source restart first. 1 for run and --wait; 0 is off",
+    ),
+    soak: optional(
+      "DURATION",
+      parseDuration,
+      "How long a wave must stay healthy before the next. 30s for run and --wait; 0s is off",
+    ),
     maxRollouts: value("COUNT", parseCount, "20", "Restamp's rollouts in flight at once. 0 is unlimited"),
     maxRolloutsPerNamespace: value("COUNT", parseCount, "0", "The same in each namespace. 0 is unlimited"),
     rolloutTimeout: value("DURATION", parseDuration, "10m", "After this long a rollout gives up its place"),

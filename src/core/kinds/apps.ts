@@ -1,10 +1,11 @@
+import { second } from "../../util/duration.ts";
 import type { Condition, KubeObject } from "../model/objects.ts";
 import type { Kind, Revision, Workload } from "../model/workload.ts";
 
 // "Done" follows `kubectl rollout status`, except that a workload with a partition is done only when every pod is.
 
 interface Deployment extends KubeObject {
-  spec: { replicas?: number; paused?: boolean };
+  spec: { replicas?: number; paused?: boolean; minReadySeconds?: number; strategy?: UpdateStrategy };
   status?: {
     observedGeneration?: number;
     replicas?: number;
@@ -16,16 +17,16 @@ interface Deployment extends KubeObject {
 
 interface UpdateStrategy {
   type?: string;
-  rollingUpdate?: { partition?: number };
+  rollingUpdate?: { partition?: number; maxSurge?: number | string };
 }
 
 interface StatefulSet extends KubeObject {
-  spec: { replicas?: number; updateStrategy?: UpdateStrategy };
+  spec: { replicas?: number; updateStrategy?: UpdateStrategy; minReadySeconds?: number; podManagementPolicy?: string };
   status?: { observedGeneration?: number; updatedReplicas?: number; readyReplicas?: number };
 }
 
 interface DaemonSet extends KubeObject {
-  spec: { updateStrategy?: UpdateStrategy };
+  spec: { updateStrategy?: UpdateStrategy; minReadySeconds?: number };
   status?: {
     observedGeneration?: number;
     desiredNumberScheduled?: number;
@@ -57,7 +58,16 @@ export const deployment: Kind<Deployment> = {
     const done = updatedReplicas >= wanted && replicas <= updatedReplicas && available >= updatedReplicas;
     const failed = conditions?.some(({ reason }) => reason === "ProgressDeadlineExceeded");
     const state = !observed ? "rolling" : done ? "done" : failed ? "failed" : "rolling";
-    return { state, observed, wanted, available, held: spec.paused ? "it is paused" : undefined };
+    return {
+      state,
+      observed,
+      wanted,
+      available,
+      held: spec.paused ? "it is paused" : undefined,
+      overlaps: spec.strategy?.type !== "Recreate",
+      minReady: minReadyOf(spec),
+      refused: conditions?.some(({ type, status }) => type === "ReplicaFailure" && status === "True"),
+    };
   },
 };
 
@@ -72,7 +82,15 @@ export const statefulSet: Kind<StatefulSet> = {
     const wanted = spec.replicas ?? 1;
     const observed = isObserved(metadata, status);
     const done = observed && updatedReplicas >= wanted && available >= wanted;
-    return { state: done ? "done" : "rolling", observed, wanted, available, held: heldBy(spec.updateStrategy) };
+    return {
+      state: done ? "done" : "rolling",
+      observed,
+      wanted,
+      available,
+      held: heldBy(spec.updateStrategy),
+      minReady: minReadyOf(spec),
+      waitsForReady: spec.podManagementPolicy !== "Parallel",
+    };
   },
 };
 
@@ -86,7 +104,15 @@ export const daemonSet: Kind<DaemonSet> = {
     const { desiredNumberScheduled: wanted = 0, updatedNumberScheduled = 0, numberAvailable: available = 0 } = status;
     const observed = isObserved(metadata, status);
     const done = observed && updatedNumberScheduled >= wanted && available >= wanted;
-    return { state: done ? "done" : "rolling", observed, wanted, available, held: heldBy(spec.updateStrategy) };
+    return {
+      state: done ? "done" : "rolling",
+      observed,
+      wanted,
+      available,
+      held: heldBy(spec.updateStrategy),
+      overlaps: Number.parseInt(String(spec.updateStrategy?.rollingUpdate?.maxSurge)) > 0,
+      minReady: minReadyOf(spec),
+    };
   },
 };
 
@@ -113,6 +139,10 @@ function withSameTemplate({ template }: Workload, revisions: Revision[]): Revisi
         fingerprint === template.fingerprint && token?.count === template.token?.count,
     ),
   );
+}
+
+export function minReadyOf({ minReadySeconds = 0 }: { minReadySeconds?: number }): number {
+  return minReadySeconds * second;
 }
 
 function heldBy(strategy: UpdateStrategy | undefined): string | undefined {

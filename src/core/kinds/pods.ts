@@ -1,6 +1,14 @@
+import { highest } from "../../util/lists.ts";
 import { stampKey } from "../model/names.ts";
-import { type Condition, controllerOf, type KubeObject, type PodTemplate, timeOf } from "../model/objects.ts";
-import type { Pod, Revision } from "../model/workload.ts";
+import {
+  controllerOf,
+  timeOf,
+  type Condition,
+  type KubeObject,
+  type PodSpec,
+  type PodTemplate,
+} from "../model/objects.ts";
+import type { Crash, Pod, Revision } from "../model/workload.ts";
 import { readTemplate } from "./template.ts";
 
 /** A ReplicaSet or ReplicationController has `spec`. A ControllerRevision has `revision` and `data`. */
@@ -13,17 +21,19 @@ export interface RevisionObject extends KubeObject {
 interface ContainerState {
   waiting?: { reason?: string };
   running?: { startedAt?: string };
-  terminated?: { startedAt?: string };
+  terminated?: { startedAt?: string; finishedAt?: string; reason?: string; exitCode?: number };
 }
 
 interface ContainerStatus {
   name: string;
+  ready?: boolean;
   restartCount?: number;
   state?: ContainerState;
   lastState?: ContainerState;
 }
 
 export interface PodObject extends KubeObject {
+  spec?: PodSpec;
   status?: {
     phase?: string;
     conditions?: Condition[];
@@ -37,6 +47,11 @@ const revisionNumberKeys = [
   "rollout.argoproj.io/revision",
   "openshift.io/deployment-config.latest-version",
 ];
+
+const imageErrors = ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
+const startErrors = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
+/** A container ends for these reasons when its node restarts. */
+const lostWithNode = ["Unknown", "ContainerStatusUnknown"];
 
 export function controllerUidOf(object: KubeObject): string | undefined {
   return controllerOf(object)?.uid;
@@ -59,17 +74,42 @@ export function isLive({ metadata, status }: PodObject): boolean {
 }
 
 export function toPod(object: PodObject, revisions: Revision[]): Pod {
-  const { metadata, status = {} } = object;
+  const { metadata, spec, status = {} } = object;
   const containers = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+  const condition = (type: string): Condition | undefined => status.conditions?.find((each) => each.type === type);
+  const waitingFor = (reasons: string[]): string | undefined =>
+    reasons.find((reason) => containers.some(({ state }) => state?.waiting?.reason === reason));
+  const restarts = containers.flatMap(({ restartCount, state, lastState }) =>
+    restartCount ? timeOf((state?.running ?? state?.terminated ?? lastState?.terminated)?.startedAt) : [],
+  );
+  const crashes = containers.flatMap((each) => crashOf(each, !status.containerStatuses?.includes(each)) ?? []);
   return {
     name: metadata.name,
     uid: metadata.uid ?? "",
     createdAt: timeOf(metadata.creationTimestamp),
     revision: revisionOf(object, revisions)?.name,
-    ready: status.conditions?.some((condition) => condition.type === "Ready" && condition.status === "True") ?? false,
-    crashLooping: containers.some(({ state }) => state?.waiting?.reason === "CrashLoopBackOff"),
+    ready: condition("Ready")?.status === "True",
+    crashLooping: waitingFor(["CrashLoopBackOff"]) !== undefined,
     starts: new Map(containers.flatMap(firstStart)),
+    node: spec?.nodeName,
+    readyChangedAt: timeOf(condition("Ready")?.lastTransitionTime),
+    failsProbes: containers.some(({ ready, state }) => state?.running && !ready),
+    unplaced: condition("PodScheduled")?.status === "False" ? "Unschedulable" : waitingFor(imageErrors),
+    startError: waitingFor(startErrors),
+    lastCrash: crashes.sort((a, b) => a.at - b.at).at(-1),
+    restartedAt: restarts.length > 0 ? highest(restarts, 0) : undefined,
   };
+}
+
+/** An init container is meant to end with 0. Any other container is meant to keep running. */
+function crashOf({ name, restartCount = 0, state, lastState }: ContainerStatus, isInit: boolean): Crash | undefined {
+  const end = [state?.terminated, lastState?.terminated].find((each) => each && !(isInit && each.exitCode === 0));
+  if (lostWithNode.includes(end?.reason ?? "") || (!end && (isInit || restartCount === 0))) return undefined;
+  // The kubelet may have removed the container that ended, and then only the count is left.
+  const at = timeOf(end?.finishedAt ?? state?.running?.startedAt);
+  const ranFor = at - (timeOf(end?.startedAt) || at);
+  const count = restartCount + (state?.running || end !== (state?.terminated ?? lastState?.terminated) ? 0 : 1);
+  return { container: name, reason: end?.reason, exitCode: end?.exitCode, at, ranFor, count };
 }
 
 /** A ReplicaSet owns its pods. A StatefulSet labels them with the revision's name, and a DaemonSet with its end. */

@@ -1,9 +1,9 @@
 import { formatDuration } from "../../util/duration.ts";
 import { abridged, counted, isoTime } from "../../util/text.ts";
-import { type Change, describeChanges } from "./change.ts";
-import { settingKeys, stampKey } from "./names.ts";
+import { describeChanges, describeKeys, type Change } from "./change.ts";
+import { keySecretName, settingKeys, stampKey } from "./names.ts";
 import { own } from "./objects.ts";
-import type { OutcomeName, RolloutFailure } from "./outcome.ts";
+import type { Failing, OutcomeName, RolloutFailure } from "./outcome.ts";
 import type { SourceId } from "./source.ts";
 import type { Kind } from "./workload.ts";
 
@@ -26,11 +26,24 @@ type UnionOf<T extends Table> = {
 
 type Failed = { error: string };
 
+interface Halted {
+  source: SourceId;
+  keys?: string[];
+  /** The failed workloads in the same namespace. */
+  failed: string[];
+  how: string;
+  command: string;
+}
+
 /** Why a restart waits. Each follows what changed: `ConfigMap/app changed; on hold until…`. */
 const delays = {
   hold: () => `on hold until ${settingKeys.hold} is removed`,
-  halted: ({ source, failed }: { source: SourceId; failed?: string[] }) =>
-    `halted until ${source} is corrected: with this version the rollout of ${failed ? abridged(failed) : "workloads in other namespaces"} failed`,
+  halted: ({ source, keys, failed, how, command }: Halted) =>
+    `halted until ${source} is corrected: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
+    `${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. To go on regardless: ${command}`,
+  incomplete: ({ why }: { why: string }) => `waiting until Restamp can read ${why}`,
+  canary: ({ ahead, elsewhere }: { ahead: string[]; elsewhere: number }) =>
+    `waiting for ${abridged([...ahead, ...(elsewhere > 0 ? [`${counted(elsewhere, "workload")} in other namespaces`] : [])]) || "the canary"} to prove it`,
   settling: ({ period }: { period: number }) => `waiting for ${formatDuration(period)} of quiet`,
   "pause-period": ({ until }: { until: number }) => `its pause-period ends at ${isoTime(until)}`,
   cooldown: ({ period, until }: { period: number; until: number }) =>
@@ -55,11 +68,21 @@ const failures: Record<RolloutFailure, string> = {
   "crash-loop": "its new pods crash-loop",
 };
 
+export function describeFailure({ failure, detail }: { failure: RolloutFailure; detail?: string }): string {
+  return !detail ? failures[failure] : failure === "crash-loop" ? `${failures[failure]} (${detail})` : detail;
+}
+
 /** Why a rollout is not moving. Each follows whether the pods have the new config. */
 const stalls = {
   held: ({ why }: { why: string }) => why,
   reverted: () => "its pod template was put back",
-  "rollout-failed": ({ failure }: { failure: RolloutFailure }) => failures[failure],
+  "rollout-failed": describeFailure,
+  unplaced: ({ why }: { why: string }) => `its new pods cannot start (${why}), which is not the config's fault`,
+  "stuck-pod": ({ namespace, pod }: { namespace: string; pod: string }) =>
+    `its controller replaces no pod while ${pod} is not ready. To free it: kubectl -n ${namespace} delete pod ${pod}`,
+  cached: ({ nodes, command }: { nodes: string[]; command?: string }) =>
+    `the kubelet on ${abridged(nodes)} keeps the replaced immutable source for as long as any pod there uses it. ` +
+    `Give the source a new name, or stop all of those pods at the same time${command ? `: ${command}` : ""}`,
   "rollout-timed-out": ({ timeout }: { timeout: number }) =>
     `the rollout has not finished in ${formatDuration(timeout)}`,
 } satisfies Table;
@@ -68,6 +91,7 @@ const stalls = {
 const results = {
   unchanged: () => "nothing changed",
   rolling: () => "its pods are being replaced",
+  soaking: ({ period }: { period: number }) => `its new pods must stay healthy for ${formatDuration(period)}`,
   "not-opted-in": () =>
     "it has not opted in, is out of scope, or only lends its template to a Rollout, so it gets no stamp",
   "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
@@ -110,8 +134,16 @@ const results = {
   internal: ({ error }: Failed) => `it could not be judged: ${error}`,
 } satisfies Table;
 
-/** What a strategy adds to a reason. */
+/** What is added to a reason. */
 const notes = {
+  failing: ({ sources, how, isToldHow }: Failing & { isToldHow: boolean }) =>
+    `it is failing on ${abridged(sources.map(describeKeys))}${isToldHow ? "" : `: ${how}`}`,
+  "undo-keeps-source": ({ sources }: { sources: SourceId[] }) =>
+    `a rollback does not restore ${abridged(sources)}, so every new pod or restarted container still reads the new value`,
+  "read-anyway": ({ pods }: { pods: string[] }) =>
+    `${abridged(pods)} started or restarted after the change, and read this version all the same`,
+  "one-object": () => `without the Secret ${keySecretName}, this halt does not cover copies in other namespaces`,
+  "may-be-cached": () => "the source was immutable, so a kubelet may give the new pods its old copy",
   pushed: ({ commit, branch }: { commit?: string; branch?: string }) =>
     commit ? `pushed ${commit.slice(0, 12)}${branch ? ` to ${branch}` : ""}` : "the repository already has its token",
   "commit-will-roll": ({ committedAt }: { committedAt: number }) =>

@@ -23,6 +23,35 @@ export interface Change {
   /** Absent when it is gone. For a group, the member that was written last. */
   source?: Source;
   reference?: Reference;
+  /** The keys in use that changed, sorted. Absent where the stamp cannot tell. */
+  keys?: string[];
+  /** The keys in use. Absent when all are. */
+  inUse?: string[];
+  /** It was immutable, and has been deleted and created again. */
+  replacedImmutable?: boolean;
+}
+
+/** A source as it is now, and the part of it that a restart brings to the pods. */
+export type Exposure = Pick<Change, "id" | "source" | "keys" | "inUse">;
+
+/** A change to a group has no one source behind it. */
+export function exposureOf({ id, how, source, keys, inUse }: Change): Exposure {
+  return how === "group" ? { id } : { id, source, keys, inUse };
+}
+
+/** The changed keys or, where those are unknown, the keys in use. `undefined` stands for all. */
+export function keysAtStake({ keys, inUse }: Pick<Exposure, "keys" | "inUse">): string[] | undefined {
+  return keys ?? inUse;
+}
+
+/** `undefined` stands for all keys. */
+export function keysOverlap(some: string[] | undefined, others: string[] | undefined): boolean {
+  return !some || !others || some.some((key) => others.includes(key));
+}
+
+/** Such as `ConfigMap/app (key port)`. */
+export function describeKeys({ id, keys }: Pick<Exposure, "id" | "keys">): string {
+  return `${id} (${keys ? `${keys.length === 1 ? "key" : "keys"} ${abridged(keys)}` : "changed keys unknown"})`;
 }
 
 /** The sources behind a restart. A stamp has room for only so many names. */

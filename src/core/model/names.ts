@@ -9,6 +9,9 @@ export const gitHashKey = "restamp.io/git-hash";
 /** On the two Jobs that stand in for one while it is recreated. */
 export const recreatesKey = "restamp.io/recreates";
 export const keySecretName = "restamp-key";
+export const stateConfigMapName = "restamp-state";
+/** On the Lease: what this install has been able to read before. */
+export const readableKey = "restamp.io/readable";
 
 // The annotations that users write.
 
@@ -21,4 +24,5 @@ export const settingKeys = {
   after: `${ownDomain}/after`,
   hold: `${ownDomain}/hold`,
   strategy: `${ownDomain}/strategy`,
+  canary: `${ownDomain}/canary`,
 } as const;

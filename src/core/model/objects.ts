@@ -53,6 +53,7 @@ export function controllerOf({ metadata }: KubeObject): OwnerReference | undefin
 
 export interface SourceObject extends KubeObject {
   type?: string;
+  immutable?: boolean;
   data?: Strings;
   binaryData?: Strings;
   stringData?: Strings;
@@ -90,6 +91,7 @@ export interface Volume extends Partial<Record<(typeof storagePlugins)[number], 
 }
 
 export interface PodSpec {
+  nodeName?: string;
   containers?: Container[];
   initContainers?: Container[];
   volumes?: Volume[];
@@ -104,6 +106,7 @@ export interface Condition {
   type: string;
   status: string;
   reason?: string;
+  lastTransitionTime?: string;
 }
 
 /** Epoch milliseconds. Kubernetes keeps whole seconds, so two times in the same second are equal. */

@@ -36,10 +36,20 @@ export interface Outcome extends WorkloadId, Verdict {
   rollout?: RolloutPhase;
   /** When a restart that was put off may be due. Absent when it waits for a person. */
   requeueAt?: number;
+  /** It served until Restamp restarted it, and has not recovered since. */
+  failing?: Failing;
 }
 
-/** A `held` rollout waits for a person: to resume it, delete pods or lower a partition. */
-export type RolloutPhase = "rolling" | "held" | "timed-out" | "failed";
+export interface Failing {
+  sources: { id: SourceId; keys?: string[] }[];
+  how: string;
+}
+
+/**
+ * A `held` rollout waits for a person: to resume it, delete pods or lower a partition. A `watching` one has passed its
+ * soak and holds nothing up, but a crash still counts against its config.
+ */
+export type RolloutPhase = "rolling" | "soaking" | "watching" | "held" | "timed-out" | "failed";
 
 export type RolloutFailure = "deadline" | "crash-loop";
 

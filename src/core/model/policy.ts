@@ -1,3 +1,4 @@
+import { second } from "../../util/duration.ts";
 import type { Selector } from "./selector.ts";
 import type { SourceKind } from "./source.ts";
 import type { StrategyTraits } from "./strategy.ts";
@@ -40,11 +41,17 @@ export interface VerdictPolicy {
   trustPodAge: boolean;
   firstSightWindow: number;
   rolloutTimeout: number;
+  /** How many of a source's consumers restart first. Absent when all go at once. */
+  canary?: Canary;
+  /** How long a restarted workload must stay healthy. */
+  soak: number;
   /** The name of the strategy for workloads that choose none. */
   strategy: string;
   /** Under `--git-repo` or `--webhook-url`: the strategy that replaces the direct restart. */
   delegate?: StrategyTraits;
 }
+
+export type Canary = { count: number } | { percent: number };
 
 export interface PacingPolicy {
   maxRollouts: number;
@@ -67,4 +74,12 @@ export interface DecisionContext {
   installedAt?: number;
   /** Restamp's own key, which recognises a Secret recreated with the same bytes. */
   key?: Uint8Array;
+}
+
+/** Long enough for a crash after 12 seconds to be seen twice. */
+export const defaultSoak = 30 * second;
+
+/** With canary and soak both off, a rollout is over as soon as its controller says so. */
+export function provesRollouts({ canary, soak }: Pick<VerdictPolicy, "canary" | "soak">): boolean {
+  return canary !== undefined || soak > 0;
 }

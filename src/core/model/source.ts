@@ -58,7 +58,10 @@ export interface Source {
   ignored: boolean;
   matched: boolean;
   urgent: boolean;
+  immutable?: boolean;
   keys: string[];
+  /** A hash of each value, joined in the order of `keys`. Unkeyed, so for a Secret it must never leave memory. */
+  valueHashes?: string;
   whole: Content;
   /** The content of each narrower set of keys that some workload uses, by `keySetId`. */
   parts?: Map<string, Content>;

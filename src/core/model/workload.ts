@@ -62,6 +62,16 @@ export interface Progress {
   exclusive?: boolean;
   /** The name of the present template's revision, where the status tells. */
   revision?: string;
+  /** A new pod starts before the one that it replaces is gone. */
+  overlaps?: boolean;
+  /** `minReadySeconds`, in milliseconds. */
+  minReady?: number;
+  /** Its controller replaces no pod while one is not ready. */
+  waitsForReady?: boolean;
+  /** The API server refuses its new pods, as a full quota does. */
+  refused?: boolean;
+  /** How the rollout failed, where the kind can say more than that it passed its deadline. */
+  failure?: string;
 }
 
 /** `<hash>-<count>` on a pod template. */
@@ -122,6 +132,30 @@ export interface Pod {
   crashLooping: boolean;
   /** When each container that has started first did so. Zero stands for a time that is no longer known. */
   starts: Map<string, number>;
+  node?: string;
+  /** When it last turned ready or unready. */
+  readyChangedAt?: number;
+  /** A container has started, and fails its probes. A pod on a lost node is unready without that. */
+  failsProbes?: boolean;
+  /** Why it cannot run, for a reason that no config has a part in, such as `Unschedulable`. */
+  unplaced?: string;
+  /** Why a container cannot be created, such as `CreateContainerConfigError`. */
+  startError?: string;
+  lastCrash?: Crash;
+  /** When a container last restarted in place. It read its variables again then. */
+  restartedAt?: number;
+}
+
+/** The last time that one of a pod's containers ended while it should have run. */
+export interface Crash {
+  container: string;
+  /** Such as `Error` or `OOMKilled`. */
+  reason?: string;
+  exitCode?: number;
+  at: number;
+  ranFor: number;
+  /** How often that container has ended. */
+  count: number;
 }
 
 /** A workload's pods and revisions. A missing list means no right to read it. */
@@ -130,6 +164,8 @@ export interface History {
   pods?: Pod[];
   /** The names of its unfinished runs, if its runs may not overlap. */
   runs?: string[];
+  /** Where an immutable source was replaced: the other pods in the namespace that use it. */
+  neighbours?: Pick<Pod, "node" | "createdAt">[];
   /** Why a read failed for any other reason. */
   unreadable?: string;
 }

@@ -2,7 +2,7 @@ import { second } from "../../util/duration.ts";
 import { compareText, groupBy, highest } from "../../util/lists.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { rollsByItself } from "../model/strategy.ts";
-import { type Decision, defer } from "../verdict/decision.ts";
+import { defer, type Decision } from "../verdict/decision.ts";
 import { isUrgent, replacesFailure } from "./timing.ts";
 
 export const longestQueueWait = 5 * second;
@@ -44,7 +44,7 @@ export function queueWait(stillFor: number): number {
   return Math.min(Math.max(stillFor / 4, second), longestQueueWait);
 }
 
-function lastRestartIn(decisions: Decision[]): number {
+export function lastRestartIn(decisions: Decision[]): number {
   const times = decisions.flatMap(({ restarts }) => restarts?.at(-1) ?? []);
   return highest(times, 0);
 }

@@ -1,47 +1,83 @@
 import { groupBy, unique } from "../../util/lists.ts";
-import type { Delay } from "../model/causes.ts";
-import type { Change } from "../model/change.ts";
-import type { DecisionContext } from "../model/policy.ts";
-import type { Source, SourceId } from "../model/source.ts";
-import { idOf, pathOf, type Workload } from "../model/workload.ts";
-import { type Decision, defer } from "../verdict/decision.ts";
+import { describeFailure, type Note } from "../model/causes.ts";
+import { exposureOf, type Exposure } from "../model/change.ts";
+import type { SourceId } from "../model/source.ts";
+import type { Pod } from "../model/workload.ts";
+import { deferredRestartOf } from "../stamp/state.ts";
+import { defer, withNote, type Decision } from "../verdict/decision.ts";
+import { lastReadConfigAt } from "../verdict/pod-age.ts";
+import { bringsHalted, isInForce, type Halt } from "./halts.ts";
+import type { PacingContext } from "./pace.ts";
 
-interface FailedRollout {
-  workload: Workload;
-  id: SourceId;
-  source?: Source;
-}
-
-/** One namespace's failure may be its own doing, and must not let a tenant stop the others. */
+/** Without a canary, one namespace's failure may be its own doing, and does not stop the others. */
 const namespacesToHaltCopies = 2;
 
-/** Stops a config that broke one rollout from reaching the workloads that are still waiting for it. */
-export function haltGate(decisions: Decision[], { policy }: DecisionContext): Decision[] {
-  const failures = decisions.flatMap(({ workload, rollout }): FailedRollout[] =>
-    rollout?.phase === "failed" && rollout.state.wasHealthy
-      ? rollout.sources.map((each) => ({ ...each, workload }))
-      : [],
-  );
-  if (!policy.haltOnFailure || failures.length === 0) return decisions;
+/** Keeps a version of a source that broke one workload from those that are still waiting for it. */
+export function haltGate(decisions: Decision[], context: PacingContext): Decision[] {
+  const halts = context.halts.filter(({ liftedAt }) => liftedAt === undefined);
+  if (!context.policy.haltOnFailure || halts.length === 0) return decisions;
 
-  const byNamespace = groupBy(failures, ({ workload, id }) => `${workload.namespace}/${id}`);
-  const copies = groupBy(failures, copyKey);
-  const haltOf = (namespace: string, change: Change): Delay | undefined => {
-    const here = byNamespace.get(`${namespace}/${change.id}`);
-    if (here) return { type: "halted", source: change.id, failed: here.map(({ workload }) => pathOf(idOf(workload))) };
-    const elsewhere = (change.source && copies.get(copyKey(change))) ?? [];
-    const isWidespread = unique(elsewhere.map(({ workload }) => workload.namespace)).length >= namespacesToHaltCopies;
-    // A report or Event in one namespace does not name another's workloads.
-    return isWidespread ? { type: "halted", source: change.id } : undefined;
-  };
-
+  const bySource = groupBy(halts, ({ source }) => source);
   return decisions.map((decision) => {
-    const halt = decision.restart?.changes.map((change) => haltOf(decision.workload.namespace, change)).find(Boolean);
-    return halt ? defer(decision, halt) : decision;
+    for (const exposure of exposuresIn(decision)) {
+      const found = haltsOn(exposure, decision.workload.namespace, bySource.get(exposure.id) ?? [], context.key);
+      if (found.length > 0) return halted(decision, found, context);
+    }
+    return decision;
   });
 }
 
-/** Copies of a Secret have different digests, so they are compared by content, which stays in memory. */
-function copyKey({ id, source }: Omit<FailedRollout, "workload">): string {
-  return `${id} ${source?.whole.fingerprint}`;
+/** The halts that keep this from a workload in this namespace. */
+function haltsOn(exposure: Exposure, namespace: string, halts: Halt[], key: Uint8Array | undefined): Halt[] {
+  const matching = halts.filter((halt) => bringsHalted(exposure, halt, key));
+  const here = matching.filter((halt) => halt.namespace === namespace && isInForce(halt));
+  if (here.length > 0) return here;
+  const elsewhere = matching.filter((halt) => halt.namespace !== namespace && halt.version?.shared);
+  const isWidespread = unique(elsewhere.map((halt) => halt.namespace)).length >= namespacesToHaltCopies;
+  return isWidespread ? elsewhere : elsewhere.filter(({ coversCopies }) => coversCopies);
+}
+
+/** A workload that was rolled back after a failure gets that config again from a restart for any other reason. */
+function exposuresIn({ restart, eviction, rollout }: Decision): Exposure[] {
+  if (eviction) return eviction.unblocks ? [] : rollout!.sources;
+  if (!restart) return [];
+  const keptOldPods = rollout?.undone && rollout.state.type === "failed" && Boolean(rollout.stalePods?.length);
+  return [...restart.changes.map(exposureOf), ...(keptOldPods ? rollout.sources : [])];
+}
+
+function halted(decision: Decision, halts: Halt[], { stateNamespace }: PacingContext): Decision {
+  const { workload, restart } = decision;
+  const first = halts[0]!;
+  const { source, keys } = first;
+  // A report or Event in one namespace says nothing about another's workloads.
+  const here = halts.filter(({ namespace }) => namespace === workload.namespace);
+  const blocked = defer(decision, {
+    type: "halted",
+    source,
+    keys,
+    failed: unique(here.map((halt) => `${halt.namespace}/${halt.workload}`)),
+    how: describeFailure(here[0] ?? { failure: first.failure }),
+    command: resumeCommand({ source, namespace: workload.namespace }, stateNamespace),
+  });
+
+  const pods = readSince(source, decision).map(({ name }) => name);
+  const notes: Note[] = [
+    ...(restart && pods.length > 0 ? [{ type: "read-anyway", pods } as const] : []),
+    ...(first.version && !first.version.shared ? [{ type: "one-object" } as const] : []),
+  ];
+  return notes.reduce(withNote, blocked);
+}
+
+export function resumeCommand(
+  { source, namespace }: Pick<Halt, "source" | "namespace">,
+  stateNamespace: string,
+): string {
+  return `restamp resume ${source.endsWith("*") ? `'${source}'` : source} -n ${namespace} --state-namespace ${stateNamespace}`;
+}
+
+/** A halt stops restarts by Restamp. It cannot stop a kubelet from giving the new value to a container that starts. */
+function readSince(id: SourceId, { restart, stamp }: Decision): Pod[] {
+  const pending = deferredRestartOf(stamp);
+  const changedAt = restart?.changes.find((change) => change.id === id)?.writtenAt?.at ?? pending?.since ?? Infinity;
+  return (restart?.pods ?? []).filter((pod) => lastReadConfigAt(pod) > changedAt);
 }

@@ -3,7 +3,7 @@ import { second } from "../../util/duration.ts";
 import { isUnsettled } from "../model/outcome.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { idOf, pathOf } from "../model/workload.ts";
-import { abandon, type Decision, defer } from "../verdict/decision.ts";
+import { abandon, defer, type Decision } from "../verdict/decision.ts";
 
 /** `restamp.io/after`. A predecessor that Restamp does not manage has no restart to wait for. */
 export function orderGate(decisions: Decision[], { now }: DecisionContext): Decision[] {
@@ -30,13 +30,13 @@ export function orderGate(decisions: Decision[], { now }: DecisionContext): Deci
 /** A workload that could not be judged may have a restart pending, so it counts as unfinished too. */
 function isUnfinished(decision: Decision): boolean {
   const { rollout, verdict } = decision;
-  return isMoving(decision) || rollout !== undefined || isUnsettled(verdict);
+  return isMoving(decision) || (rollout !== undefined && rollout.phase !== "watching") || isUnsettled(verdict);
 }
 
 /** A deploy that brought the config counts as the restart. */
 function isMoving({ workload, restart, rollout, verdict }: Decision): boolean {
   const isDeploying = ["rolling", "pods-current"].includes(verdict.cause.type) && workload.progress.state === "rolling";
-  return restart !== undefined || rollout?.phase === "rolling" || isDeploying;
+  return restart !== undefined || rollout?.phase === "rolling" || rollout?.phase === "soaking" || isDeploying;
 }
 
 function nameOf({ workload }: Decision): string {

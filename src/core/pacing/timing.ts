@@ -2,7 +2,7 @@ import { minute, second } from "../../util/duration.ts";
 import { highest } from "../../util/lists.ts";
 import type { Delay } from "../model/causes.ts";
 import type { DecisionContext, Policy } from "../model/policy.ts";
-import { type Decision, defer, type Restart } from "../verdict/decision.ts";
+import { defer, type Decision, type Restart } from "../verdict/decision.ts";
 import { restartsRemembered } from "../verdict/transition.ts";
 
 /** A source that is never quiet gets its restart after this many settle periods. */
@@ -21,15 +21,17 @@ const timeRules: TimeRule[] = [settle, pausePeriod, cooldown, flapping];
 /** Each rule about time gives a "not before". The latest applies, moved on to the next open window. */
 export function timingGate(decisions: Decision[], { now, policy }: DecisionContext): Decision[] {
   return decisions.map((decision) => {
-    const { restart, workload } = decision;
-    if (!restart) return decision;
+    const { restart, eviction, rollout, workload } = decision;
+    if (!restart && !eviction) return decision;
+    // Only the window applies between two evictions.
     const latest = timeRules
-      .flatMap((rule) => rule(decision, restart, policy) ?? [])
+      .flatMap((rule) => (restart && rule(decision, restart, policy)) ?? [])
       .filter(({ until }) => until > now)
       .toSorted((a, b) => b.until - a.until)[0];
 
     const due = latest?.until ?? now;
-    const opens = isUrgent(restart) ? due : ((workload.settings.window ?? policy.window)?.opensAt(due) ?? due);
+    const isExempt = restart ? isUrgent(restart) : rollout!.sources.some(({ source }) => source?.urgent);
+    const opens = isExempt ? due : ((workload.settings.window ?? policy.window)?.opensAt(due) ?? due);
     if (opens > due) return defer(decision, { type: "window", until: opens }, opens);
     return latest ? defer(decision, latest.cause, latest.until) : decision;
   });
@@ -40,7 +42,7 @@ export function isUrgent({ changes }: Restart): boolean {
 }
 
 export function replacesFailure({ rollout }: Decision): boolean {
-  return rollout?.phase === "failed";
+  return rollout?.state.type === "failed";
 }
 
 function settle(_: Decision, { changes, pendingSince }: Restart, { settle: period }: Policy): NotBefore | undefined {

@@ -7,7 +7,7 @@ import type { SelectionPolicy } from "../model/policy.ts";
 import { selectableNames } from "../model/strategy.ts";
 import { parseWindow, type Window } from "../model/window.ts";
 import { kindCalled, parseWorkloadRef } from "../model/workload-ref.ts";
-import { type Annotated, parsedAnywhere, unlessEmpty } from "./annotations.ts";
+import { parsedAnywhere, unlessEmpty, type Annotated } from "./annotations.ts";
 
 /** The annotations that say when and how a workload restarts. Each one overrides the flag of the same meaning. */
 export interface Settings {
@@ -18,6 +18,8 @@ export interface Settings {
   after?: string[];
   hold?: boolean;
   strategy?: string;
+  /** `true` puts it first among the canaries, and `false` keeps it out of them. */
+  canary?: boolean;
 }
 
 const mostPredecessors = 50;
@@ -31,6 +33,7 @@ export function readSettings(places: Annotated, { keys, kinds, strategies }: Sel
     cooldown: read(settingKeys.cooldown, parseDuration),
     window: read(settingKeys.window, parseWindow),
     after: read(settingKeys.after, (text) => parsePredecessors(text, kinds)),
+    canary: read(settingKeys.canary, parseBoolean),
     hold: read(settingKeys.hold, parseBoolean),
     strategy: read(settingKeys.strategy, (text) => parseChoice(text, selectableNames(strategies))),
   };

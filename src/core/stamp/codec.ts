@@ -1,15 +1,22 @@
 import * as v from "valibot";
 import { minute } from "../../util/duration.ts";
-import { namesOf, type SourceList, toSourceList } from "../model/change.ts";
+import { namesOf, toSourceList, type SourceList } from "../model/change.ts";
 import type { Policy } from "../model/policy.ts";
 import type { SourceId } from "../model/source.ts";
 import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
-import { largestStamp, mostNamedSources, stampVersion, storedStamp, type StoredStamp } from "./schema.ts";
+import {
+  largestStamp,
+  longestDetail,
+  mostNamedSources,
+  stampVersion,
+  storedStamp,
+  type StoredStamp,
+} from "./schema.ts";
 import {
   commitOf,
-  type DeferredRestart,
   deferredRestartOf,
   none,
+  type DeferredRestart,
   type PendingRestart,
   type Rollout,
   type StalePods,
@@ -76,7 +83,17 @@ export function encodeStamp(stamp: Stamp): string {
     restarts: restarts.length > 0 ? restarts : undefined,
     ...recorded,
   };
-  return JSON.stringify(v.parse(storedStamp, stored));
+  const text = JSON.stringify(v.parse(storedStamp, stored));
+  return text.length < largestStamp ? text : JSON.stringify(v.parse(storedStamp, withoutDetails(stored)));
+}
+
+/** These have no room set aside for them, and a stamp works without them. */
+function withoutDetails({ rollout, old, ...rest }: StoredStamp): StoredStamp {
+  return {
+    ...rest,
+    rollout: rollout && { ...rollout, keys: undefined, detail: undefined },
+    old: old && { ...old, cache: undefined },
+  };
 }
 
 function decodePending(owed: StoredStamp["owed"]): PendingRestart {
@@ -99,15 +116,19 @@ function encodePending(stamp: Stamp): StoredStamp["owed"] {
 
 function decodeRollout(stored: StoredStamp["rollout"], strategies: readonly StrategyTraits[]): Rollout {
   if (!stored) return none;
-  const { at, via, sources, healthy, begun, failed } = stored;
-  const origin = { at, strategy: strategyNamed(strategies, via), sources: toSourceList(sources), wasHealthy: healthy };
+  const { at, via, sources, healthy, keys, soak, byPods, supersedes, begun, failed, detail, soaking, watching } =
+    stored;
+  const strategy = strategyNamed(strategies, via);
+  const origin = { at, strategy, sources: toSourceList(sources), wasHealthy: healthy, keys, soak, byPods, supersedes };
   if (origin.strategy.twoStep && !begun) return { type: "requested", ...origin };
-  return failed ? { type: "failed", failure: failed, ...origin } : { type: "progressing", ...origin };
+  if (failed) return { type: "failed", failure: failed, detail, ...origin };
+  if (watching !== undefined) return { type: "watching", since: watching, ...origin };
+  return soaking === undefined ? { type: "progressing", ...origin } : { type: "soaking", since: soaking, ...origin };
 }
 
 function encodeRollout(rollout: Rollout): StoredStamp["rollout"] {
   if (rollout.type === "none") return undefined;
-  const { at, strategy, sources, wasHealthy } = rollout;
+  const { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes } = rollout;
   return {
     at,
     via: strategy.name,
@@ -115,21 +136,28 @@ function encodeRollout(rollout: Rollout): StoredStamp["rollout"] {
     healthy: wasHealthy,
     begun: strategy.twoStep && rollout.type !== "requested" ? true : undefined,
     failed: rollout.type === "failed" ? rollout.failure : undefined,
+    detail: rollout.type === "failed" ? rollout.detail?.slice(0, longestDetail) : undefined,
+    keys,
+    soak,
+    byPods: byPods || undefined,
+    supersedes: supersedes || undefined,
+    soaking: rollout.type === "soaking" ? rollout.since : undefined,
+    watching: rollout.type === "watching" ? rollout.since : undefined,
   };
 }
 
 function decodeStalePods(old: StoredStamp["old"]): StalePods {
   if (!old) return none;
-  const { until, only, since, sources, suspected } = old;
+  const { until, only, since, sources, suspected, hash, cache } = old;
   const type = suspected ? "suspected" : "known";
-  return { type, createdUntil: until, lastSecond: only, since, sources: toSourceList(sources) };
+  return { type, createdUntil: until, lastSecond: only, since, sources: toSourceList(sources), hash, cache };
 }
 
 function encodeStalePods(stale: StalePods): StoredStamp["old"] {
   if (stale.type === "none") return undefined;
-  const { type, createdUntil, lastSecond, since, sources } = stale;
+  const { type, createdUntil, lastSecond, since, sources, hash, cache } = stale;
   const suspected = type === "suspected" ? true : undefined;
-  return { until: createdUntil, only: lastSecond, since, sources: encodeSources(sources), suspected };
+  return { until: createdUntil, only: lastSecond, since, sources: encodeSources(sources), suspected, hash, cache };
 }
 
 function encodeSources({ ids, more }: SourceList): SourceId[] {
@@ -147,6 +175,15 @@ function parseJson(text: string | undefined): unknown {
 }
 
 function timesIn({ at, old, rollout, owed, restarts = [] }: StoredStamp): number[] {
-  const optional = [old?.until, old?.since, rollout?.at, owed?.since, owed?.from, owed?.sent?.at];
+  const optional = [
+    old?.until,
+    old?.since,
+    rollout?.at,
+    rollout?.soaking,
+    rollout?.watching,
+    owed?.since,
+    owed?.from,
+    owed?.sent?.at,
+  ];
   return [at, ...optional.map((time) => time ?? 0), ...restarts];
 }

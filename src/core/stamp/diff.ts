@@ -1,12 +1,13 @@
 import type { Change } from "../model/change.ts";
 import type { SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
-import { contentOf, type SourceId, splitSourceId } from "../model/source.ts";
-import { type Dependency, isUsed, type UsedDependency } from "../selection/dependencies.ts";
+import { contentOf, splitSourceId, type SourceId } from "../model/source.ts";
+import { isUsed, type Dependency, type UsedDependency } from "../selection/dependencies.ts";
 import { picks, type Rule, type Rules } from "../selection/rules.ts";
 import { stableDigestOf } from "./digest.ts";
 import { entryFor, isListed, isRecorded, mayHaveLostKey, membership } from "./entries.ts";
-import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts";
+import { baseOf, digestsOfGroup, possibleGroups, type Group } from "./groups.ts";
 import type { Entry, Recorded, RecordedSources } from "./schema.ts";
+import { changedKeys } from "./values.ts";
 
 /** Comparing needs no clock and no cluster, so manifests in files can be compared too. */
 interface DiffContext {
@@ -109,6 +110,7 @@ function compareUsed(
     writtenAt,
     source,
     reference,
+    inUse: keys,
   });
   if (then === "skipped") return "first sight";
 
@@ -129,7 +131,12 @@ function compareUsed(
   }
   if (then.use !== now.use) return "first sight";
   if (then.digest === now.digest || (key && then.twin === stableDigestOf(source, keys, key))) return undefined;
-  return change("edited", lostKey() ? undefined : written);
+  return {
+    ...change("edited", lostKey() ? undefined : written),
+    keys: changedKeys(then, dependency),
+    // A stamp with no digests of values may be from the first release, which did not record `immutable`.
+    replacedImmutable: then.immutable ?? (then.values === undefined && source.immutable),
+  };
 }
 
 /** A source that was in use and is no longer. `deleted` is false where an edit of the workload may explain that. */

@@ -37,7 +37,7 @@ export function compositeHash(digests: Record<string, string>): string {
   return objectHash(digests, { algorithm: "sha256", encoding: "hex", respectType: false }).slice(0, 32);
 }
 
-function keyed(key: Value, text: string): string {
+export function keyed(key: Value, text: string): string {
   return shorten(createHmac("sha256", key).update(text).digest("base64url"));
 }
 

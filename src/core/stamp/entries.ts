@@ -1,6 +1,6 @@
 import { shortHash } from "../../util/hash.ts";
 import { keySetId } from "../model/source.ts";
-import { type Dependency, isUsed, type UsedDependency } from "../selection/dependencies.ts";
+import { isUsed, type Dependency, type UsedDependency } from "../selection/dependencies.ts";
 import type { Rule } from "../selection/rules.ts";
 import { digestOf } from "./digest.ts";
 import type { Entry, Recorded } from "./schema.ts";
@@ -18,7 +18,7 @@ export function membership({ id }: Rule): string {
   return id.slice(id.indexOf("/") + 1);
 }
 
-/** What a stamp should say of a dependency, but for the parts that never cause a write: `twin` and `keys`. */
+/** What a stamp should say of a dependency, but for the parts that never cause a write, such as `twin` and `keys`. */
 export function entryFor(dependency: Dependency, previous: Entry | undefined): Entry | undefined {
   if (isUsed(dependency)) {
     const { source, keys, rules } = dependency;

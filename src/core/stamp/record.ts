@@ -1,12 +1,13 @@
 import { compareText, unique } from "../../util/lists.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { isConfidential, splitSourceId } from "../model/source.ts";
-import { type Dependency, isUsed } from "../selection/dependencies.ts";
+import { isUsed, type Dependency } from "../selection/dependencies.ts";
 import type { Rule } from "../selection/rules.ts";
 import { compositeHash, stableDigestOf } from "./digest.ts";
 import { entryFor, isListed, isRecorded, keyMarks } from "./entries.ts";
-import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts";
+import { baseOf, digestsOfGroup, possibleGroups, type Group } from "./groups.ts";
 import type { Entry, RecordedSources } from "./schema.ts";
+import { valueDigests } from "./values.ts";
 
 export const mostMembers = 50;
 /** Leaves room under `largestStamp` for every other field at its longest. */
@@ -35,13 +36,13 @@ export function recordedSourcesOf(
     return entry ? [{ dependency, entry }] : [];
   });
 
-  const build = (folded: Group[], keep: RecordedSources, marks: boolean): RecordedSources => {
+  const build = (folded: Group[], keep: RecordedSources, trim: (entry: Entry) => Entry): RecordedSources => {
     const foldedRules = new Set(folded.flatMap((group) => group.rules.map(({ id }) => id)));
     const isFolded = ({ id }: Rule): boolean => foldedRules.has(id);
     const listed = rules.filter((rule) => isListed(rule) && !isFolded(rule) && !isOthers(rule.id));
     const single = entries
       .filter(({ dependency }) => !dependency.rules.every(isFolded))
-      .map(({ dependency, entry }) => [dependency.id, marks ? entry : withoutMarks(entry)] as const);
+      .map(({ dependency, entry }) => [dependency.id, trim(entry)] as const);
     const grouped = [
       ...Object.entries(keep.groups ?? {}),
       ...folded.map((g) => [g.id, digestsOfGroup(g, key)] as const),
@@ -56,10 +57,11 @@ export function recordedSourcesOf(
   const large = groups.filter(({ wholeKind, members }) => !wholeKind && members.length > mostMembers);
   const wholeKinds = groups.filter(({ wholeKind }) => wholeKind);
   const recorded =
-    ifItFits(build(large, others, true)) ??
-    ifItFits(build(large, others, false)) ??
-    ifItFits(build(wholeKinds, others, false)) ??
-    build(wholeKinds, empty, false);
+    ifItFits(build(large, others, (entry) => entry)) ??
+    ifItFits(build(large, others, withoutValues)) ??
+    ifItFits(build(large, others, withoutMarks)) ??
+    ifItFits(build(wholeKinds, others, withoutMarks)) ??
+    build(wholeKinds, empty, withoutMarks);
 
   const everyEntry = [...Object.entries(others.sources), ...entries.map((e) => [e.dependency.id, e.entry] as const)];
   const digests = everyEntry.flatMap(([id, entry]) => (isRecorded(entry) ? [[id, entry.digest] as const] : []));
@@ -73,12 +75,17 @@ function fullEntry(dependency: Dependency, previous: Entry | undefined, key?: Ui
   const knownStable = isRecorded(previous) && previous.digest === entry.digest ? previous.twin : undefined;
   const twin =
     key && isConfidential(dependency.kind) ? stableDigestOf(dependency.source, dependency.keys, key) : knownStable;
+  const immutable = dependency.source.immutable || undefined;
   // The spread goes last: after a leading one, Node 20 gives each object a hidden class of its own.
-  return { twin, keys: keyMarks(dependency), ...entry };
+  return { twin, keys: keyMarks(dependency), values: valueDigests(dependency), immutable, ...entry };
+}
+
+function withoutValues(entry: Entry): Entry {
+  return isRecorded(entry) ? { ...entry, values: undefined } : entry;
 }
 
 function withoutMarks(entry: Entry): Entry {
-  return isRecorded(entry) ? { ...entry, keys: undefined } : entry;
+  return isRecorded(entry) ? { ...entry, values: undefined, keys: undefined } : entry;
 }
 
 function ifItFits(recorded: RecordedSources): RecordedSources | undefined {

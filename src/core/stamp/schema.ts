@@ -8,9 +8,11 @@ export const largestStamp = 16 * 1024;
 export const highestCount = 999_999_999;
 export const mostNamedSources = 64;
 export const mostNamedPods = 100;
+export const longestDetail = 200;
 
 const word = v.pipe(v.string(), v.maxLength(64));
 const id = v.pipe(v.string(), v.regex(/^[A-Za-z]{1,63}\/[\w.*-]{1,253}$/));
+const keyName = v.pipe(v.string(), v.check(isKeyName));
 const time = v.pipe(v.number(), v.integer(), v.minValue(0));
 const count = v.pipe(time, v.maxValue(highestCount));
 const named = v.pipe(v.array(id), v.maxLength(mostNamedSources));
@@ -24,6 +26,9 @@ const recorded = v.object({
   use: v.optional(word),
   /** Four characters for each key that was there, to tell when one is lost. */
   keys: v.optional(v.string()),
+  /** `key:digest` for each key in use, to tell which ones changed. */
+  values: v.optional(v.string()),
+  immutable: v.optional(v.literal(true)),
   /** The label rules that it is a member of. */
   in: v.optional(v.array(word)),
   /** For a source that each pod reports on by itself: how recent the report behind the digest is. */
@@ -36,6 +41,8 @@ const old = v.object({
   since: time,
   sources: named,
   suspected: v.optional(v.literal(true)),
+  hash: v.optional(word),
+  cache: v.optional(v.object({ nodes: v.array(word), inherited: v.optional(word) })),
 });
 
 const rollout = v.object({
@@ -45,6 +52,13 @@ const rollout = v.object({
   healthy: v.boolean(),
   begun: v.optional(v.literal(true)),
   failed: v.optional(v.picklist(["deadline", "crash-loop"])),
+  detail: v.optional(v.pipe(v.string(), v.maxLength(longestDetail))),
+  keys: v.optional(v.record(id, v.array(keyName))),
+  soak: v.optional(time),
+  byPods: v.optional(v.literal(true)),
+  supersedes: v.optional(v.literal(true)),
+  soaking: v.optional(time),
+  watching: v.optional(time),
 });
 
 const owed = v.object({
@@ -68,6 +82,10 @@ export const storedStamp = v.object({
   owed: v.optional(owed),
   restarts: v.optional(v.pipe(v.array(time), v.maxLength(10))),
 });
+
+export function isKeyName(text: string): boolean {
+  return /^[\w.-]{1,253}$/.test(text);
+}
 
 export type StoredStamp = v.InferOutput<typeof storedStamp>;
 export type RecordedSources = Pick<StoredStamp, "rules" | "sources" | "groups">;

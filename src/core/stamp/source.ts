@@ -1,12 +1,13 @@
 import { highest, unique } from "../../util/lists.ts";
 import { isTrue } from "../../util/scalars.ts";
 import { trackingIdKey } from "../kinds/workload.ts";
-import { keySecretName, urgentKey } from "../model/names.ts";
-import { type KubeObject, type ManagedFields, own, type SourceObject, timeOf } from "../model/objects.ts";
+import { keySecretName, stateConfigMapName, urgentKey } from "../model/names.ts";
+import { own, timeOf, type KubeObject, type ManagedFields, type SourceObject } from "../model/objects.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
-import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
+import { keySetId, type Content, type Source, type SourceKind, type Write } from "../model/source.ts";
 import { fingerprintOf, type Value } from "./digest.ts";
+import { hashValues } from "./values.ts";
 
 const helmReleaseType = "helm.sh/release.v1";
 
@@ -16,7 +17,7 @@ export function withoutHelmReleases(kind: SourceKind): string | undefined {
 }
 
 export interface SourceScope extends Pick<SelectionPolicy, "keys" | "sourceSelector"> {
-  /** Where Restamp keeps its own key, which is never a source. */
+  /** Where Restamp keeps its own key and state, which are never sources. */
   stateNamespace?: string;
 }
 
@@ -53,7 +54,9 @@ export function toSource(
     ignored: isTrue(own(annotations, scope.keys.ignore)),
     matched: isTrue(own(annotations, scope.keys.match)),
     urgent: isTrue(annotations?.[urgentKey]),
+    immutable: object.immutable,
     keys,
+    valueHashes: hashValues(values.values()),
     whole: contentOver(keys),
     parts: keySets.length > 0 ? new Map(keySets.map((keySet) => [keySetId(keySet), contentOver(keySet)])) : undefined,
     touched,
@@ -74,8 +77,9 @@ function isHidden(
   { metadata }: KubeObject,
   { sourceSelector, stateNamespace }: SourceScope,
 ): boolean {
-  const isOwnKey = kind === "Secret" && metadata.name === keySecretName && metadata.namespace === stateNamespace;
-  return isOwnKey || (sourceSelector !== undefined && !selects(sourceSelector, metadata.labels));
+  const ownName = kind === "Secret" ? keySecretName : stateConfigMapName;
+  const isOwn = metadata.name === ownName && metadata.namespace === stateNamespace;
+  return isOwn || (sourceSelector !== undefined && !selects(sourceSelector, metadata.labels));
 }
 
 /** None when a key has no owner: whoever wrote it left no time, so the last write is unknown. */

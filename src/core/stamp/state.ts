@@ -1,5 +1,6 @@
 import type { SourceList } from "../model/change.ts";
 import type { RolloutFailure } from "../model/outcome.ts";
+import type { SourceId } from "../model/source.ts";
 import type { StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import type { RecordedSources } from "./schema.ts";
@@ -48,8 +49,18 @@ export type StartedRollout = RolloutOrigin &
     | /** The second step of a two-step strategy is still to be made. */
       { type: "requested" }
     | { type: "progressing" }
-    | { type: "failed"; failure: RolloutFailure }
+    /** Every pod has been replaced, and has been ready `since` then. */
+    | { type: "soaking"; since: number }
+    /** It passed its soak at `since`. A crash soon afterwards still counts against the config. */
+    | { type: "watching"; since: number }
+    | ({ type: "failed" } & Failure)
   );
+
+export interface Failure {
+  failure: RolloutFailure;
+  /** What the pods showed, such as `container app exited with code 1 after 12s`. */
+  detail?: string;
+}
 
 export interface RolloutOrigin {
   at: number;
@@ -57,6 +68,14 @@ export interface RolloutOrigin {
   sources: SourceList;
   /** The workload was serving when it was restarted, so a failure is the config's fault. */
   wasHealthy: boolean;
+  /** The changed keys of each source, where they are known. */
+  keys?: Record<SourceId, string[]>;
+  /** How long it must stay healthy to prove its config. Absent for a rollout that is not meant to prove anything. */
+  soak?: number;
+  /** Its pods could be read when it began, so the soak does not go on without them. */
+  byPods?: boolean;
+  /** It replaced a rollout that had failed or had not finished. */
+  supersedes?: boolean;
 }
 
 /** The pods that run old config. `suspected` rests on write times alone, and a change of label looks the same. */
@@ -69,6 +88,17 @@ export interface StalePodSet {
   lastSecond?: string[];
   since: number;
   sources: SourceList;
+  /** The composite hash of the config that they all run, if that is known. */
+  hash?: string;
+  cache?: KubeletCache;
+}
+
+/** Kubelets that keep the old content of an immutable source that was replaced, and give it to new pods. */
+export interface KubeletCache {
+  /** A hash of each node's name. */
+  nodes: string[];
+  /** Once the stale pods are those that got the cached copy: a hash of their revision's name. */
+  inherited?: string;
 }
 
 export function deferredRestartOf(stamp: Stamp | undefined): DeferredRestart | undefined {

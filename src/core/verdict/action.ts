@@ -1,10 +1,10 @@
 import type { DecisionContext } from "../model/policy.ts";
 import { commitOf } from "../stamp/state.ts";
 import { followCommit, withCommitInFlight } from "./commits.ts";
-import { type Decision, nothingChanged } from "./decision.ts";
+import { nothingChanged, type Decision } from "./decision.ts";
 import { commitsToGit, type Obstructed, type Unchanged } from "./drift.ts";
 import { lastToken } from "./input.ts";
-import { activeRolloutOf, observeRollout } from "./rollout.ts";
+import { unobservedRollout } from "./rollout.ts";
 import { applyRules } from "./rules.ts";
 import type { Evidence } from "./stale-pods.ts";
 
@@ -22,8 +22,8 @@ export function chooseAction(found: Evidence | Unchanged | Obstructed, context: 
 
 /** Nothing is written, but a rollout or a commit that is under way keeps its place in the budget. */
 function leaveAlone({ workload, verdict, stamp }: Obstructed, context: DecisionContext): Decision {
-  const status = observeRollout({ ...context, workload, stamp, dependencies: [], newest: undefined });
-  const decision = { workload, verdict, stamp, restarts: stamp?.restarts, rollout: activeRolloutOf(status, [], []) };
+  const rollout = unobservedRollout({ ...context, workload, stamp, dependencies: [], newest: undefined });
+  const decision = { workload, verdict, stamp, restarts: stamp?.restarts, rollout };
   if (!commitsToGit(context.policy)) return decision;
   return withCommitInFlight(decision, (lastToken({ workload })?.count ?? 0) < (commitOf(stamp)?.count ?? 0), context);
 }

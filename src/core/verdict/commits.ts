@@ -1,25 +1,25 @@
 import { second } from "../../util/duration.ts";
 import type { VerdictData } from "../model/causes.ts";
-import { joinSources, namesOf, type SourceList, toSourceList } from "../model/change.ts";
+import { exposureOf, joinSources, namesOf, toSourceList, type Exposure, type SourceList } from "../model/change.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import type { Workload } from "../model/workload.ts";
 import { compare } from "../stamp/diff.ts";
 import {
-  type Commit,
   commitOf,
   deferredRestartOf,
   rolloutOf,
-  type RolloutOrigin,
   stalePodsOf,
+  type Commit,
+  type RolloutOrigin,
   type Stamp,
   type StartedRollout,
 } from "../stamp/state.ts";
-import { type Decision, withNote } from "./decision.ts";
+import { withNote, type Decision } from "./decision.ts";
 import { hasStrayToken } from "./drift.ts";
 import { lastToken } from "./input.ts";
 import { applyRules } from "./rules.ts";
-import { type Evidence, evidenceOf } from "./stale-pods.ts";
+import { evidenceOf, type Evidence } from "./stale-pods.ts";
 import { afterEvents, type StampEvent } from "./transition.ts";
 
 /*
@@ -66,12 +66,18 @@ export function withCommitInFlight(decision: Decision, isOnItsWay: boolean, cont
   const { workload, stamp, rollout } = decision;
   const commit = commitOf(stamp);
   if (!commit) return decision;
-  if (!isOnItsWay) return { ...decision, rollout: rollout && { ...rollout, sources: [] } };
+  if (!isOnItsWay) return { ...decision, proved: undefined, rollout: rollout && { ...rollout, sources: [] } };
 
   const state: StartedRollout = { type: "progressing", ...originOf(stamp!, toSourceList([]), commit.at, context) };
   const phase = context.now - commit.at > context.policy.rolloutTimeout ? "timed-out" : "rolling";
+  // A commit of config that has changed again since proves nothing about the present version.
+  const sources = decision.restart && decision.restart.token.hash !== commit.hash ? [] : changesOf(decision);
   const takesPlace = rollsByItself(state.strategy, workload);
-  return { ...decision, rollout: { state, phase: takesPlace ? phase : "held", sources: [] } };
+  return { ...decision, proved: undefined, rollout: { state, phase: takesPlace ? phase : "held", sources } };
+}
+
+function changesOf({ verdict }: Decision): Exposure[] {
+  return verdict.changes?.map(exposureOf) ?? [];
 }
 
 /** Until the token arrives, the state of the workload's pods says nothing about the committed rollout. */
@@ -128,7 +134,8 @@ function eventsBeforeArrival({ restart, events = [] }: Decision, stamp: Stamp, s
 }
 
 function originOf(stamp: Stamp, sources: SourceList, at: number, { policy }: DecisionContext): RolloutOrigin {
-  return { at, strategy: policy.delegate!, sources, wasHealthy: rolloutOf(stamp)?.wasHealthy ?? true };
+  const { wasHealthy = true, keys, soak, byPods, supersedes } = rolloutOf(stamp) ?? {};
+  return { at, strategy: policy.delegate!, sources, wasHealthy, keys, soak, byPods, supersedes };
 }
 
 /**

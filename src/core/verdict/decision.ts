@@ -1,12 +1,11 @@
 import type { Cause, Delay, Note, VerdictData } from "../model/causes.ts";
-import type { Change } from "../model/change.ts";
+import { exposureOf, namesOf, type Change, type Exposure } from "../model/change.ts";
 import type { OutcomeName, RolloutPhase } from "../model/outcome.ts";
-import type { Source, SourceId } from "../model/source.ts";
 import { rollsByItself, type StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import { encodeStamp } from "../stamp/codec.ts";
-import { rolloutOf, type RolloutOrigin, staleAmong, type Stamp, type StartedRollout } from "../stamp/state.ts";
+import { rolloutOf, staleAmong, type RolloutOrigin, type Stamp, type StartedRollout } from "../stamp/state.ts";
 import { afterEvents, type StampEvent } from "./transition.ts";
 
 /** What a pass means to do about one workload. A dry run prints these. */
@@ -20,6 +19,10 @@ export interface Decision {
   restart?: Restart;
   /** An earlier restart that has not finished. */
   rollout?: ActiveRollout;
+  /** The next step of that restart. It goes through pacing as the restart did. */
+  eviction?: Eviction;
+  /** What this pass saw the workload run healthily with, for as long as it had to. */
+  proved?: Exposure[];
   /** When it was last restarted, oldest first. */
   restarts?: number[];
   /** When the verdict may change without any write to a source. */
@@ -45,20 +48,36 @@ export interface Restart extends RolloutOrigin {
 export interface ActiveRollout {
   state: StartedRollout;
   phase: RolloutPhase;
-  /** What it was restarted for. A source that has changed again since is left out. */
-  sources: { id: SourceId; source?: Source }[];
+  /** What it was restarted for. A source whose keys have changed again since is left out. */
+  sources: Exposure[];
+  /** The workload could not be judged in this pass, so this is only what its stamp says. */
+  unobserved?: boolean;
+  /** Its new pods cannot start, for a reason that no config has a part in. */
+  unplaced?: boolean;
+  /** A rollback has taken its token off the pod template. */
+  undone?: boolean;
   /** Both are absent where pods cannot be read. */
   pods?: Pod[];
   stalePods?: Pod[];
 }
 
+export interface Eviction {
+  pod: Pod;
+  /** The pod keeps its own controller from going on, so it has to go even though the strategy does not evict. */
+  unblocks: boolean;
+}
+
 export const nothingChanged: VerdictData = { outcome: "current", cause: { type: "unchanged" }, changed: [] };
 
-/** Leaves a restart for a later pass. A decision with no restart stays as it is. */
+/** Leaves a restart or an eviction for a later pass. A decision with neither stays as it is. */
 export function defer(decision: Decision, cause: Delay, requeueAt?: number): Decision {
-  const { restart, verdict } = decision;
-  if (!restart) return decision;
+  const { restart, verdict, eviction, rollout } = decision;
   const outcome = cause.type === "halted" ? "blocked" : "deferred";
+  if (eviction && rollout) {
+    const waiting: VerdictData = { outcome, cause, changed: namesOf(rollout.state.sources), since: rollout.state.at };
+    return { ...decision, verdict: waiting, eviction: undefined, rollout: { ...rollout, phase: "held" }, requeueAt };
+  }
+  if (!restart) return decision;
   return {
     ...decision,
     verdict: { ...verdict, outcome, cause },
@@ -71,7 +90,7 @@ export function defer(decision: Decision, cause: Delay, requeueAt?: number): Dec
 /** Gives up on the workload for this pass. Nothing is written. */
 export function abandon(decision: Decision, outcome: OutcomeName, cause: Cause): Decision {
   const verdict = { ...decision.verdict, outcome, cause, notes: undefined, afterwards: undefined };
-  return { ...decision, verdict, events: undefined, restart: undefined, write: undefined };
+  return { ...decision, verdict, events: undefined, restart: undefined, eviction: undefined, write: undefined };
 }
 
 export function withNote(decision: Decision, note: Note): Decision {
@@ -93,8 +112,9 @@ export function nextStamp({ stamp, events, restart }: Decision): Stamp | undefin
 
 /** A commit changes no pod yet, so the stamp goes on describing the old config until the token arrives. */
 function restartEvents(events: StampEvent[], restart: Restart): StampEvent[] {
-  const { at, strategy, sources, wasHealthy, token, ifDeferred } = restart;
-  const started: StampEvent = { type: "restart-started", origin: { at, strategy, sources, wasHealthy } };
+  const { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes, token, ifDeferred } = restart;
+  const origin = { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes };
+  const started: StampEvent = { type: "restart-started", origin };
   return strategy.outcome === "committed"
     ? [...ifDeferred, { type: "commit-pushed", commit: { ...token, at } }, started]
     : [...events, { type: "token-counted", count: token.count }, started];
@@ -110,7 +130,7 @@ export function asWritten(decision: Decision): Decision {
   const rollout: ActiveRollout = {
     state,
     phase: rollsByItself(restart.strategy, workload) ? "rolling" : "held",
-    sources: restart.changes,
+    sources: [...restart.changes.map(exposureOf), ...(state.supersedes ? (decision.rollout?.sources ?? []) : [])],
     pods: restart.pods,
     stalePods: restart.pods && staleAmong(restart.pods, write.stamp.stalePods),
   };

@@ -10,7 +10,7 @@ import { commitsToGit, type Drifted } from "./drift.ts";
 
 /** Everything that is known about a workload that drifted. */
 export interface VerdictInput
-  extends DecisionContext, Omit<Drifted, "type">, Pick<History, "pods" | "revisions" | "runs"> {
+  extends DecisionContext, Omit<Drifted, "type">, Pick<History, "pods" | "revisions" | "runs" | "neighbours"> {
   /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions. */
   recovered: boolean;
   /** The revision of the present template, once its controller has made it. */
@@ -19,7 +19,7 @@ export interface VerdictInput
 
 export function verdictInputOf(drifted: Drifted, history: History, context: DecisionContext): VerdictInput {
   const { workload, sources, dependencies, stamp: own } = drifted;
-  const { pods, revisions, runs } = history;
+  const { pods, revisions, runs, neighbours } = history;
   const stamp = newestStamp(own, workload, revisions ?? [], context);
   return {
     workload,
@@ -31,6 +31,7 @@ export function verdictInputOf(drifted: Drifted, history: History, context: Deci
     pods,
     revisions,
     runs,
+    neighbours,
     newest: revisions && workload.kind.revisions?.newest(workload, revisions),
     ...context,
   };

@@ -12,6 +12,11 @@ export interface PodsBehind {
   changes: Change[];
 }
 
+/** A container that restarts in place reads its variables again. */
+export function lastReadConfigAt({ createdAt, restartedAt = 0 }: Pod): number {
+  return Math.max(createdAt, restartedAt);
+}
+
 /** The pods that may lack one of the changes. */
 export function podsWithout(changes: Change[], input: VerdictInput): Pod[] {
   const trusted = input.policy.trustPodAge;
@@ -49,7 +54,7 @@ export function writtenAfter(pods: Pod[], { drift }: VerdictInput): PodsBehind {
 
   const changes = drift.firstSight
     .map(({ id, source, keys, reference }): Change => {
-      return { id, how: "unseen", writtenAt: contentOf(source, keys).written, source, reference };
+      return { id, how: "unseen", writtenAt: contentOf(source, keys).written, source, reference, inUse: keys };
     })
     .filter((change) => change.writtenAt && pods.some((pod) => isOlder(pod, change)));
   return { changes, pods: pods.filter((pod) => changes.some((change) => isOlder(pod, change))) };

@@ -1,13 +1,28 @@
-import type { Cause, Stall, VerdictData } from "../model/causes.ts";
-import { type Change, namesOf, type SourceList } from "../model/change.ts";
-import type { RolloutFailure, RolloutPhase } from "../model/outcome.ts";
+import { minute } from "../../util/duration.ts";
+import { highest, lowest } from "../../util/lists.ts";
+import { keysOverlap, namesOf, type Change, type Exposure, type SourceList } from "../model/change.ts";
+import { own } from "../model/objects.ts";
+import type { RolloutPhase } from "../model/outcome.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
-import { type Dependency, isWaived } from "../selection/dependencies.ts";
-import { rolloutOf, staleAmong, stalePodsOf, type Stamp, type StartedRollout } from "../stamp/state.ts";
-import { type ActiveRollout, nothingChanged } from "./decision.ts";
+import { isWaived, type Dependency } from "../selection/dependencies.ts";
+import {
+  rolloutOf,
+  staleAmong,
+  stalePodsOf,
+  type Failure,
+  type RolloutOrigin,
+  type Stamp,
+  type StartedRollout,
+} from "../stamp/state.ts";
+import type { ActiveRollout } from "./decision.ts";
+import { failureOf, hasRecovered, inStateSince, whyUnplaced } from "./health.ts";
 import { podsOfNewest, type VerdictInput } from "./input.ts";
-import { afterEvents, type StampEvent } from "./transition.ts";
+import { inheritedCopies } from "./kubelet-cache.ts";
+import { afterEvents, transition, type StampEvent } from "./transition.ts";
+
+/** How long after its soak a rollout stays in the stamp. It counts toward the next wave, and a crash still halts. */
+export const watchPeriod = 5 * minute;
 
 export type RolloutInput = Pick<
   VerdictInput,
@@ -16,101 +31,192 @@ export type RolloutInput = Pick<
 
 /** What has become of the stale pods and the rollout that a stamp records. */
 export interface RolloutStatus {
-  /** What has ended or failed since the stamp was written. */
+  /** What has happened since the stamp was written. */
   events: StampEvent[];
   /** The stamp after those events. */
   stamp: Stamp | undefined;
   /** Absent when there is no rollout. */
   phase?: RolloutPhase;
+  /** The rollout, if it has shown that the workload runs with its config. */
+  proved?: StartedRollout;
+  soakEndsAt?: number;
   /** Both are absent where pods cannot be read. */
   pods?: Pod[];
   stalePods?: Pod[];
 }
 
-export function observeRollout(input: RolloutInput): RolloutStatus {
-  const { stamp, pods, workload } = input;
-  const [stale, rollout] = [stalePodsOf(stamp), rolloutOf(stamp)];
-  const isCalledOff = stale !== undefined && areWaived(stale.sources, input);
-  const stalePods = pods && (stale && !isCalledOff ? staleAmong(pods, stale) : []);
-  const anyLeft = stalePods ? stalePods.length > 0 : workload.progress.state !== "done";
-  const staleRemain = stale !== undefined && !isCalledOff && (anyLeft || rollout?.type === "requested");
+interface Observed extends RolloutInput {
+  staleRemain: boolean;
+  stalePods: Pod[];
+  newPods: Pod[];
+}
 
-  const events: StampEvent[] = [
-    ...(stale && !staleRemain ? [{ type: "stale-pods-gone" } as const] : []),
-    ...(rollout ? rolloutEvents(rollout, staleRemain, stalePods ?? [], input) : []),
-  ];
-  const after = afterEvents(stamp, events);
-  const state = rolloutOf(after);
-  return { events, stamp: after, pods, stalePods, phase: state && phaseOf(state, stalePods ?? [], input) };
+export function observeRollout(input: RolloutInput): RolloutStatus {
+  const { pods, now } = input;
+  const events = stalePodEvents(input);
+  let stamp = afterEvents(input.stamp, events);
+  const stale = stalePodsOf(stamp);
+  const stalePods = pods && (stale ? staleAmong(pods, stale) : []);
+  const observed: Observed = {
+    ...input,
+    staleRemain: stale !== undefined,
+    stalePods: stalePods ?? [],
+    newPods: podsOtherThan(pods, stalePods),
+  };
+
+  // Pods that got a kubelet's cached copy show nothing about the new config, and no further rollout would help.
+  const isFutile = stale?.cache?.inherited !== undefined;
+  let proved: StartedRollout | undefined;
+  for (let rollout = rolloutOf(stamp); rollout; rollout = rolloutOf(stamp)) {
+    const event = isFutile ? finished : nextEvent(rollout, observed);
+    if (!event) break;
+    if (!isFutile && isProof(event, rollout, observed)) proved = rollout;
+    events.push(event);
+    stamp = transition(stamp, event);
+    if (event.type === "rollout-failed") break;
+  }
+
+  const state = rolloutOf(stamp);
+  const soakEndsAt = state?.type === "soaking" ? state.since + (state.soak ?? 0) : 0;
+  const phase = state && phaseOf(state, observed);
+  return { events, stamp, pods, stalePods, phase, proved, soakEndsAt: soakEndsAt > now ? soakEndsAt : undefined };
 }
 
 /** The unfinished rollout, for pacing. */
 export function activeRolloutOf(
-  { stamp, phase, pods, stalePods }: RolloutStatus,
-  dependencies: Dependency[],
+  status: RolloutStatus,
+  input: RolloutInput,
   changes: Change[],
 ): ActiveRollout | undefined {
-  const state = rolloutOf(stamp);
+  const { phase, pods, stalePods } = status;
+  const state = rolloutOf(status.stamp);
   if (!state || !phase) return undefined;
-  const sources = namesOf(state.sources)
-    .filter((id) => !changes.some((change) => change.id === id))
-    .map((id) => ({ id, source: dependencies.find((each) => each.id === id)?.source }));
-  return { state, phase, sources, pods, stalePods };
+  const sources = exposuresOf(state, input.dependencies, changes);
+  const unplaced = whyUnplaced(podsOtherThan(pods, stalePods), input) !== undefined;
+  return { state, phase, sources, pods, stalePods, unplaced, undone: isUndone(state, input) };
 }
 
-/** The verdict on a workload whose sources match its stamp. */
-export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): VerdictData {
-  const [stale, rollout] = [stalePodsOf(status.stamp), rolloutOf(status.stamp)];
-  const { held, closed } = input.workload.progress;
-  if (rollout?.type === "requested") {
-    const changed = namesOf(rollout.sources);
-    return closed ? { outcome: "deferred", cause: { type: "suspended", why: closed }, changed } : resumed(rollout);
-  }
-
-  const stall = stale && stallOf(status, input);
-  if (stale && stall) {
-    const cause = stale.type === "suspected" ? ({ type: "suspected" } as const) : stall;
-    const { sources, since } = stale;
-    return { outcome: "stale", cause, changed: namesOf(sources), since, stalePods: status.stalePods?.length };
-  }
-
-  const current = (cause: Cause): VerdictData => ({ outcome: "current", cause, changed: [] });
-  if (rollout?.type === "failed") return current({ type: "rollout-failed", failure: rollout.failure });
-  if (status.phase === "held" && held) return current({ type: "held", why: held });
-  if (status.phase === "timed-out") return current(timedOut(input));
-  return stale || rollout ? current({ type: "rolling" }) : nothingChanged;
+/** For a workload that cannot be judged. Its status can end a plain rollout, but neither a soak nor a failure. */
+export function unobservedRollout(input: RolloutInput): ActiveRollout | undefined {
+  const state = rolloutOf(input.stamp);
+  const needsPods = state && (state.soak !== undefined || state.type === "failed");
+  const observed = { ...input, staleRemain: false, stalePods: [], newPods: [] };
+  const status = needsPods
+    ? { events: [], stamp: input.stamp, phase: phaseOf(state, observed) }
+    : observeRollout(input);
+  const rollout = activeRolloutOf(status, input, []);
+  return rollout && { ...rollout, unobserved: true };
 }
 
-/** The verdict on a restart whose second step an earlier pass did not get to. */
-export function resumed({ sources }: StartedRollout): VerdictData {
-  return { outcome: "restarted", cause: { type: "resumed" }, changed: namesOf(sources) };
+/** What the rollout brought to the pods, and the sources still hold. */
+export function exposuresOf(
+  { sources, keys }: RolloutOrigin,
+  dependencies: Dependency[],
+  changes: Change[],
+): Exposure[] {
+  return namesOf(sources).flatMap((id) => {
+    const dependency = dependencies.find((each) => each.id === id);
+    const isReplaced = changes.some((change) => change.id === id && keysOverlap(own(keys, id), change.keys));
+    if (isReplaced || (dependency && isWaived(dependency))) return [];
+    return { id, source: dependency?.source, keys: own(keys, id), inUse: dependency?.keys };
+  });
+}
+
+/** A stale pod has the present template, so its controller sees nothing to replace. */
+export function isReverted(stalePods: Pod[], input: RolloutInput): boolean {
+  if (rolloutOf(input.stamp)?.strategy.keepsRevision) return false;
+  const isDone = input.workload.progress.state === "done";
+  return stalePods.length > 0 && (isDone || podsOfNewest(input).some((pod) => stalePods.includes(pod)));
+}
+
+export function podsOtherThan(pods: Pod[] = [], unwanted: Pod[] = []): Pod[] {
+  const set = new Set(unwanted);
+  return pods.filter((pod) => !set.has(pod));
+}
+
+const finished: StampEvent = { type: "rollout-finished" };
+
+function stalePodEvents(input: RolloutInput): StampEvent[] {
+  const { stamp, pods, workload } = input;
+  const stale = stalePodsOf(stamp);
+  if (!stale) return [];
+  const gone: StampEvent = { type: "stale-pods-gone" };
+  if (areWaived(stale.sources, input)) return [gone];
+
+  const isDone = workload.progress.state === "done";
+  const anyLeft = pods ? staleAmong(pods, stale).length > 0 : !isDone;
+  // Which pods got a kubelet's cached copy shows only once all of them have a node.
+  if (anyLeft || rolloutOf(stamp)?.type === "requested" || (stale.cache && !stale.cache.inherited && !isDone))
+    return [];
+  const inherited = inheritedCopies(stale, input);
+  return inherited ? [gone, inherited] : [gone];
 }
 
 function areWaived({ ids, more }: SourceList, { dependencies }: RolloutInput): boolean {
   return !more && ids.every((id) => dependencies.some((each) => each.id === id && isWaived(each)));
 }
 
-function rolloutEvents(
-  rollout: StartedRollout,
-  staleRemain: boolean,
-  stalePods: Pod[],
-  input: RolloutInput,
-): StampEvent[] {
-  if (rollout.type === "requested") return [];
-  // What goes wrong after a later deploy is that deploy's doing.
-  const isRedeployed = input.stamp!.template !== input.workload.template.fingerprint;
-  if (!staleRemain && isRedeployed && rollout.type !== "failed") return [{ type: "rollout-finished" }];
-
-  const failure = failureOf(rollout, stalePods, input);
-  if (!staleRemain && !failure && isServing(rollout, input)) return [{ type: "rollout-finished" }];
+/**
+ *   progressing ─▶ soaking ─▶ watching ─▶ finished      With no soak it finishes as soon as it serves.
+ *        ▲            │           │
+ *        └──────── failed ◀───────┘
+ */
+function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | undefined {
+  const { workload, staleRemain, newPods, now } = observed;
+  if (rollout.type === "requested") return undefined;
   // The stamp keeps a failure, so that a rollback of this workload does not let the same config go on to the others.
-  return failure && rollout.type !== "failed" ? [{ type: "rollout-failed", failure }] : [];
+  if (rollout.type === "failed") return isOver(rollout, observed) ? { type: "rollout-recovered", at: now } : undefined;
+  // What goes wrong after a later deploy is that deploy's doing.
+  if (!staleRemain && isRedeployed(observed)) return finished;
+
+  const failure = failureOf(rollout, newPods, observed);
+  if (failure) return { type: "rollout-failed", ...failure };
+  if (rollout.type === "watching") return now - rollout.since >= watchPeriod ? finished : undefined;
+  if (staleRemain || !isServing(rollout, observed)) return undefined;
+
+  const { soak } = rollout;
+  if (soak === undefined || workload.progress.wanted === 0) return finished;
+  if (rollout.byPods && !observed.pods) return isLate(rollout, observed) ? finished : undefined;
+  const readyTimes = newPods.filter(({ ready }) => ready).map(inStateSince);
+  if (rollout.type === "progressing") {
+    return { type: "rollout-served", since: Math.min(Math.max(highest(readyTimes, now), rollout.at), now) };
+  }
+  // A drain may have replaced the pods that began the soak, and one pod has to last through all of it.
+  const since = Math.max(rollout.since, lowest(readyTimes, 0));
+  return soak === 0 || now - since >= soak ? { type: "rollout-soaked", at: now } : undefined;
 }
 
-function failureOf(rollout: StartedRollout, stalePods: Pod[], input: RolloutInput): RolloutFailure | undefined {
-  const { workload, pods = [] } = input;
-  if (rollout.wasHealthy && pods.some((pod) => pod.crashLooping && !stalePods.includes(pod))) return "crash-loop";
-  return workload.progress.state === "failed" ? "deadline" : undefined;
+/** Whether a failure no longer holds. Pods that blink Ready, or that are gone, do not show that. */
+function isOver(rollout: StartedRollout & Failure, observed: Observed): boolean {
+  const { workload, staleRemain, newPods, pods, now } = observed;
+  const serves = !staleRemain && isServing(rollout, observed);
+  if (!rollout.wasHealthy) return serves;
+  if (workload.progress.wanted === 0 || workload.progress.state === "failed") return false;
+  // A deadline is over once the pods turn Ready. Without pods to read, only a deploy can end a crash loop.
+  if (rollout.failure === "deadline" && !isUndone(rollout, observed)) {
+    return (
+      (serves || (rollout.strategy.replacedBy === "restamp" && newPods.length > 0)) &&
+      newPods.every(({ ready }) => ready)
+    );
+  }
+  return pods ? hasRecovered(rollout, newPods, isRedeployed(observed), now) : serves && isRedeployed(observed);
+}
+
+function isProof({ type }: StampEvent, rollout: StartedRollout, { workload }: Observed): boolean {
+  if (workload.progress.wanted === 0) return false;
+  return (
+    type === "rollout-soaked" ||
+    type === "rollout-recovered" ||
+    (type === "rollout-finished" && rollout.type === "watching")
+  );
+}
+
+function isRedeployed({ stamp, workload }: RolloutInput): boolean {
+  return stamp!.template !== workload.template.fingerprint;
+}
+
+function isUndone({ strategy }: StartedRollout, { stamp, workload }: RolloutInput): boolean {
+  return strategy.changesTemplate === true && (workload.template.token?.count ?? 0) < stamp!.count;
 }
 
 function isServing({ strategy }: StartedRollout, { workload, pods = [] }: RolloutInput): boolean {
@@ -120,42 +226,26 @@ function isServing({ strategy }: StartedRollout, { workload, pods = [] }: Rollou
   return state === "done" || (held !== undefined && available >= wanted);
 }
 
-function phaseOf(rollout: StartedRollout, stalePods: Pod[], input: RolloutInput): RolloutPhase {
-  const { workload, now, policy } = input;
+function phaseOf(rollout: StartedRollout, observed: Observed): RolloutPhase {
+  const { workload, stalePods, newPods } = observed;
   const byController = rollout.strategy.replacedBy === "controller";
+  if (rollout.type === "watching") return "watching";
+  if (rollout.type === "soaking") return isLate(rollout, observed) ? "timed-out" : "soaking";
   if (rollout.type === "requested") {
     if (!rollsByItself(rollout.strategy, workload)) return "held";
   } else {
     if (byController && workload.progress.held) return "held";
     if (rollout.type === "failed") return "failed";
-    if (byController && isReverted(stalePods, input)) return "held";
+    if (byController && isReverted(stalePods, observed)) return "held";
   }
-  return now - rollout.at > policy.rolloutTimeout ? "timed-out" : "rolling";
+  // A rollout whose first pod has just started is about to pass or fail, and gives up its place only then.
+  const isUndecided = rollout.wasHealthy && newPods.some((pod) => pod.failsProbes) && !newPods.some((pod) => pod.ready);
+  return workload.progress.state === "failed" || (isLate(rollout, observed) && !isUndecided) ? "timed-out" : "rolling";
 }
 
-/** Why nothing is replacing the stale pods, if that is so. */
-function stallOf({ stamp, phase, stalePods = [] }: RolloutStatus, input: RolloutInput): Stall | undefined {
-  const { progress } = input.workload;
-  const rollout = rolloutOf(stamp);
-  if (!rollout || rollout.strategy.replacedBy === "controller") {
-    if (progress.held) return { type: "held", why: progress.held };
-    if (isReverted(stalePods, input)) return { type: "reverted" };
-  }
-  if (rollout?.type === "failed") return { type: "rollout-failed", failure: rollout.failure };
-  if (progress.state === "failed") return { type: "rollout-failed", failure: "deadline" };
-
-  const deployedAt = Math.max(stamp!.recordedAt, input.newest?.createdAt ?? 0);
-  const isLate = rollout ? phase === "timed-out" : input.now - deployedAt > input.policy.rolloutTimeout;
-  return isLate ? timedOut(input) : undefined;
-}
-
-/** A stale pod has the present template, so its controller sees nothing to replace. */
-function isReverted(stalePods: Pod[], input: RolloutInput): boolean {
-  if (rolloutOf(input.stamp)?.strategy.keepsRevision) return false;
-  const isDone = input.workload.progress.state === "done";
-  return stalePods.length > 0 && (isDone || podsOfNewest(input).some((pod) => stalePods.includes(pod)));
-}
-
-function timedOut({ policy }: RolloutInput): Stall {
-  return { type: "rollout-timed-out", timeout: policy.rolloutTimeout };
+/** Evictions may pause for days at a hold or a window, so their time counts from the last replacement. */
+function isLate(rollout: StartedRollout, { now, policy, newPods }: Observed): boolean {
+  if (rollout.type === "soaking") return now - rollout.since > (rollout.soak ?? 0) + policy.rolloutTimeout;
+  const replacements = rollout.strategy.replacedBy === "restamp" ? newPods.map(({ createdAt }) => createdAt) : [];
+  return now - Math.max(rollout.at, highest(replacements, 0)) > policy.rolloutTimeout;
 }

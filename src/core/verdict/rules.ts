@@ -1,16 +1,26 @@
 import { minute, second } from "../../util/duration.ts";
 import { lowest, unique } from "../../util/lists.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
-import { type Change, joinSources, namesOf, sourcesOf } from "../model/change.ts";
-import type { Token } from "../model/workload.ts";
+import { namesOf, sourcesOf, type Change } from "../model/change.ts";
+import type { Pod, Token } from "../model/workload.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
 import { highestCount } from "../stamp/schema.ts";
 import { commitOf, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
-import { type Decision, defer } from "./decision.ts";
+import { defer, withNote, type Decision } from "./decision.ts";
 import { directStrategyFor, lastToken, strategyFor, type VerdictInput } from "./input.ts";
-import { awaitsFirstPod, lastingPods, podsAlreadyHave, type PodsBehind, writtenAfter } from "./pod-age.ts";
-import { activeRolloutOf, verdictOnRollout } from "./rollout.ts";
-import { type Evidence, findUndoneRestart, pendingFromFirstSight, recordStalePods } from "./stale-pods.ts";
+import { cachedOn } from "./kubelet-cache.ts";
+import { correctsFailure, originOfRestart } from "./origin.ts";
+import {
+  awaitsFirstPod,
+  lastingPods,
+  lastReadConfigAt,
+  podsAlreadyHave,
+  writtenAfter,
+  type PodsBehind,
+} from "./pod-age.ts";
+import { verdictOnRollout } from "./rollout-verdict.ts";
+import { activeRolloutOf, exposuresOf } from "./rollout.ts";
+import { findUndoneRestart, pendingFromFirstSight, recordStalePods, type Evidence } from "./stale-pods.ts";
 import { afterEvents, type SourcesRecorded, type StalePodsFound, type StampEvent } from "./transition.ts";
 
 const longestWaitForPod = minute;
@@ -27,7 +37,7 @@ interface RuleInput extends Evidence {
 type VerdictRule = (input: RuleInput) => Decision | undefined;
 
 /** The first rule that applies gives the verdict. docs/how-it-decides.md has them as a table. */
-const rules: VerdictRule[] = [alreadyRestarted, changed, olderAtFirstSight, podsHaveChanges];
+const rules: VerdictRule[] = [alreadyRestarted, revertedUnderOldPods, changed, olderAtFirstSight, podsHaveChanges];
 
 export function applyRules(evidence: Evidence): Decision {
   const { workload, stamp, status, dependencies, drift, suspects } = evidence;
@@ -36,7 +46,14 @@ export function applyRules(evidence: Evidence): Decision {
   const { hash, count } = recorded ?? stamp!;
   const input: RuleInput = {
     ...evidence,
-    base: { workload, stamp, restarts: stamp?.restarts, rollout: activeRolloutOf(status, dependencies, drift.changes) },
+    base: {
+      workload,
+      stamp,
+      restarts: stamp?.restarts,
+      rollout: activeRolloutOf(status, evidence, drift.changes),
+      proved: status.proved && exposuresOf(status.proved, dependencies, drift.changes),
+      requeueAt: status.soakEndsAt,
+    },
     token: { hash, count },
     record: [...status.events, ...(recorded ? [recorded] : []), ...noting(suspects, "suspected", evidence)],
   };
@@ -52,7 +69,26 @@ function alreadyRestarted(input: RuleInput): Decision | undefined {
   const outlived = input.drift.outdated && findUndoneRestart(input, input.token.hash);
   if (!outlived) return undefined;
   const verdict = restamped({ type: "undone" }, input.drift.changes);
-  return { ...input.base, verdict, events: [...input.record, outlived] };
+  const decision = { ...input.base, verdict, events: [...input.record, outlived] };
+  return verdict.changed.length > 0
+    ? withNote(decision, { type: "undo-keeps-source", sources: verdict.changed })
+    : decision;
+}
+
+/** The workload was rolled back to its old pods, and then the source was put back to what those pods run. */
+function revertedUnderOldPods(input: RuleInput): Decision | undefined {
+  const { status, token, drift, workload, policy, pods = [] } = input;
+  const stale = stalePodsOf(status.stamp);
+  if (stale?.hash !== token.hash || stale.cache || !policy.trustPodAge || workload.progress.state !== "done")
+    return undefined;
+  const neverLeft = (pod: Pod): boolean => status.stalePods!.includes(pod) && (pod.restartedAt ?? 0) < stale.since;
+  if (drift.changes.length === 0 || pods.length === 0 || !pods.every(neverLeft)) return undefined;
+  return {
+    ...input.base,
+    rollout: undefined,
+    verdict: restamped({ type: "pods-current", hasPods: true }, drift.changes),
+    events: [...input.record, { type: "stale-pods-gone" }, { type: "rollout-finished" }],
+  };
 }
 
 function changed(input: RuleInput): Decision | undefined {
@@ -60,9 +96,12 @@ function changed(input: RuleInput): Decision | undefined {
   const { changes } = behind;
   if (!stamp || changes.length === 0 || podsAlreadyHave(changes, input)) return undefined;
 
-  // Without a write time, the change may have come at any moment since the stamp.
-  const times = changes.map(({ writtenAt }) => Math.min(writtenAt?.at ?? stamp.recordedAt, now));
-  const pending = { type: "changed", since: now, sources: sourcesOf(changes), changedAt: lowest(times, now) } as const;
+  const pending = {
+    type: "changed",
+    since: now,
+    sources: sourcesOf(changes),
+    changedAt: firstWrite(changes, input),
+  } as const;
   const ifDeferred: StampEvent[] = [...status.events, { type: "restart-deferred", restart: pending }];
   const decision = restart(input, changes, withStalePods(input), ifDeferred);
 
@@ -105,7 +144,7 @@ function podsHaveChanges(input: RuleInput): Decision | undefined {
   const events = withStalePods(input);
   // A deploy that corrects the config replaces the rollout that failed, and is not to blame for that failure.
   const rollout = base.rollout?.state;
-  const corrects = rollout?.type === "failed" && behind.changes.some(({ id }) => namesOf(rollout.sources).includes(id));
+  const corrects = rollout?.type === "failed" && correctsFailure(rollout, behind.changes);
   if (!corrects) return { ...base, verdict, events };
   return { ...base, verdict, rollout: undefined, events: [...events, { type: "rollout-finished" }] };
 }
@@ -123,7 +162,7 @@ function whyNoRestart(input: RuleInput): VerdictData {
 
 /** The decision to restart, with the events to record if it goes ahead and those to record if it is put off. */
 function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDeferred: StampEvent[]): Decision {
-  const { base, workload, policy, stamp, token, pods, runs = [], now } = input;
+  const { base, workload, policy, stamp, token, pods, runs = [] } = input;
   const { held, closed } = workload.progress;
   const [direct, strategy] = [directStrategyFor(workload, policy), strategyFor(workload, policy)];
   const about = { changes, changed: unique(changes.map(({ id }) => id)) };
@@ -132,23 +171,20 @@ function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDe
     return { ...base, verdict: { outcome: "failed", cause, ...about } };
   }
 
-  const earlier = base.rollout?.state;
   const decision: Decision = {
     ...base,
+    requeueAt: undefined,
     verdict: {
       outcome: strategy.outcome ?? "restarted",
       cause: { type: "changed", heldBy: direct.replacedBy === "controller" ? held : undefined },
       since: stalePodsOf(afterEvents(stamp, events))?.since,
+      notes: cachedOn(changes, input) && [{ type: "may-be-cached" }],
       ...about,
     },
     events,
     restart: {
-      at: now,
-      strategy,
+      ...originOfRestart(changes, strategy, base.rollout, input),
       direct,
-      sources: joinSources(sourcesOf(changes), earlier?.sources),
-      // A restart that replaces an unfinished one is judged by how the workload was before either of them.
-      wasHealthy: earlier?.wasHealthy ?? isHealthy(input),
       token: { hash: token.hash, count: Math.min(token.count + 1, highestCount) },
       changes,
       pendingSince: pendingSince(input),
@@ -169,20 +205,33 @@ function recordSources(input: VerdictInput): SourcesRecorded {
 
 /** Also notes the pods that a rollout is about to replace, in case it never does. */
 function withStalePods(input: RuleInput): StampEvent[] {
-  return [...input.record, ...noting(input.behind, "known", input)];
+  const { record, behind, stamp } = input;
+  if (behind.changes.length === 0) return record;
+  // The pods that started before the first of the changes all run the stamp's config.
+  const pending = deferredRestartOf(stamp);
+  const changedAt = !pending
+    ? firstWrite(behind.changes, input)
+    : pending.type === "changed"
+      ? pending.changedAt
+      : undefined;
+  const hash = input.pods?.every((pod) => lastReadConfigAt(pod) < (changedAt ?? 0)) ? stamp!.hash : undefined;
+  return [...record, { ...recordStalePods(behind, "known", input), hash, cache: cachedOn(behind.changes, input) }];
 }
 
 function noting(behind: PodsBehind, certainty: StalePodsFound["certainty"], input: VerdictInput): StampEvent[] {
   return behind.changes.length > 0 ? [recordStalePods(behind, certainty, input)] : [];
 }
 
-function pendingSince({ stamp, now }: VerdictInput): number {
-  return deferredRestartOf(stamp)?.since ?? now;
+/** Without a write time, a change may have come at any moment since the stamp. */
+function firstWrite(changes: Change[], { stamp, now }: VerdictInput): number {
+  return lowest(
+    changes.map(({ writtenAt }) => Math.min(writtenAt?.at ?? stamp!.recordedAt, now)),
+    now,
+  );
 }
 
-function isHealthy({ workload, pods = [] }: VerdictInput): boolean {
-  const { state, available } = workload.progress;
-  return state !== "failed" && available > 0 && !pods.some(({ crashLooping }) => crashLooping);
+function pendingSince({ stamp, now }: VerdictInput): number {
+  return deferredRestartOf(stamp)?.since ?? now;
 }
 
 function restamped(cause: Cause, changes: Change[]): VerdictData {

@@ -1,12 +1,12 @@
 import { lowest } from "../../util/lists.ts";
-import { type Change, namesOf, sourcesOf, toSourceList } from "../model/change.ts";
+import { namesOf, sourcesOf, toSourceList, type Change } from "../model/change.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import type { History, Pod } from "../model/workload.ts";
 import { isWaived } from "../selection/dependencies.ts";
-import { commitOf, type DeferredRestart, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
-import { type Diff, type Obstructed, obstructed, type Unchanged } from "./drift.ts";
-import { lastToken, type VerdictInput, verdictInputOf } from "./input.ts";
-import { type PodsBehind, podsWithout, writtenAfter } from "./pod-age.ts";
+import { commitOf, deferredRestartOf, stalePodsOf, type DeferredRestart } from "../stamp/state.ts";
+import { obstructed, type Diff, type Obstructed, type Unchanged } from "./drift.ts";
+import { lastToken, verdictInputOf, type VerdictInput } from "./input.ts";
+import { lastReadConfigAt, podsWithout, writtenAfter, type PodsBehind } from "./pod-age.ts";
 import { observeRollout, type RolloutStatus } from "./rollout.ts";
 import type { StalePodsFound } from "./transition.ts";
 
@@ -100,8 +100,7 @@ function returnedChanges(input: VerdictInput): Change[] {
   const { stamp, drift, pods, policy } = input;
   const pending = deferredRestartOf(stamp);
   if (pending?.type !== "changed") return [];
-  const predatesChange = ({ createdAt }: Pod): boolean => createdAt < (pending.changedAt ?? -Infinity);
-  if (policy.trustPodAge && pods?.every(predatesChange)) return [];
+  if (policy.trustPodAge && pods?.every((pod) => lastReadConfigAt(pod) < (pending.changedAt ?? -Infinity))) return [];
   return stillPending(pending, "returned", input).filter(({ id }) => !drift.changes.some((other) => other.id === id));
 }
 
@@ -111,6 +110,6 @@ function stillPending({ sources }: DeferredRestart, how: Change["how"], input: V
     const dependency = input.dependencies.find((each) => each.id === id);
     // A source that appeared and vanished again is no dependency either, but the stamp never recorded it.
     const isWanted = dependency ? !isWaived(dependency) : input.stamp!.recorded.sources[id] === undefined;
-    return isWanted ? [{ id, how, source: dependency?.source }] : [];
+    return isWanted ? [{ id, how, source: dependency?.source, inUse: dependency?.keys }] : [];
   });
 }

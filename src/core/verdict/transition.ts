@@ -1,20 +1,21 @@
 import { second } from "../../util/duration.ts";
 import { highest, unique } from "../../util/lists.ts";
 import { joinSources, namesOf, type SourceList } from "../model/change.ts";
-import type { RolloutFailure } from "../model/outcome.ts";
 import type { Pod } from "../model/workload.ts";
 import { mostNamedPods } from "../stamp/schema.ts";
 import {
-  type Commit,
   commitOf,
-  type DeferredRestart,
   deferredRestartOf,
   none,
-  type PendingRestart,
   podTag,
   rolloutOf,
-  type RolloutOrigin,
   staleAmong,
+  type Commit,
+  type DeferredRestart,
+  type Failure,
+  type KubeletCache,
+  type PendingRestart,
+  type RolloutOrigin,
   type StalePods,
   type Stamp,
 } from "../stamp/state.ts";
@@ -37,7 +38,10 @@ export type StampEvent =
   /** The GitOps tool applied the token. The restart was counted when it was committed. */
   | { type: "commit-arrived"; origin: RolloutOrigin }
   | { type: "second-step-made" }
-  | { type: "rollout-failed"; failure: RolloutFailure }
+  | { type: "rollout-served"; since: number }
+  | { type: "rollout-soaked"; at: number }
+  | ({ type: "rollout-failed" } & Failure)
+  | { type: "rollout-recovered"; at: number }
   | { type: "rollout-finished" };
 
 export interface SourcesRecorded extends Pick<Stamp, "recorded" | "hash" | "recordedAt" | "template" | "count"> {
@@ -52,6 +56,9 @@ export interface StalePodsFound {
   /** Absent where pods cannot be read. Then every pod that was created up to `at` counts as stale. */
   pods?: { stale: Pod[]; all: Pod[] };
   at: number;
+  /** The composite hash of the config that these pods run. */
+  hash?: string;
+  cache?: KubeletCache;
 }
 
 /** The only function that changes a stamp. */
@@ -85,8 +92,17 @@ export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
       return progressing(stamp, event.origin);
     case "second-step-made":
       return rollout ? progressing(stamp, rollout) : stamp;
-    case "rollout-failed":
-      return rollout ? { ...stamp, rollout: { ...rollout, type: "failed", failure: event.failure } } : stamp;
+    case "rollout-recovered":
+      // The rollout starts afresh, so that the crashes it has recovered from do not fail it again.
+      return rollout ? progressing(stamp, { ...rollout, at: event.at }) : stamp;
+    case "rollout-served":
+      return rollout ? { ...stamp, rollout: { ...rollout, type: "soaking", since: event.since } } : stamp;
+    case "rollout-soaked":
+      return rollout ? { ...stamp, rollout: { ...rollout, type: "watching", since: event.at } } : stamp;
+    case "rollout-failed": {
+      const { failure, detail } = event;
+      return rollout ? { ...stamp, rollout: { ...rollout, type: "failed", failure, detail } } : stamp;
+    }
     case "rollout-finished":
       return { ...stamp, rollout: none };
   }
@@ -115,7 +131,8 @@ function withDeferred(stamp: Stamp, restart: DeferredRestart): PendingRestart {
   return commit ? { type: "committed", restart: merged, commit } : merged;
 }
 
-function withStalePods(earlier: StalePods, { certainty, sources, since, pods, at }: StalePodsFound): StalePods {
+function withStalePods(earlier: StalePods, found: StalePodsFound): StalePods {
+  const { certainty, sources, since, pods, at, hash, cache } = found;
   if (pods?.stale.length === 0 || namesOf(sources).length === 0) return earlier;
 
   const stale = pods && unique([...pods.stale, ...staleAmong(pods.all, earlier)]);
@@ -131,5 +148,7 @@ function withStalePods(earlier: StalePods, { certainty, sources, since, pods, at
     lastSecond: stale && isShared && last.length <= mostNamedPods ? last.map(podTag) : undefined,
     since: Math.min(since, before?.since ?? Infinity),
     sources: joinSources(sources, before?.sources),
+    hash: before ? undefined : hash,
+    cache: cache ?? (before?.cache && { nodes: before.cache.nodes }),
   };
 }

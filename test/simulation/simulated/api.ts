@@ -21,6 +21,12 @@ export function apiOver(store: Store): Api {
         .map((object) => reduce(query.metadataOnly ? { metadata: object.metadata } : object))
         .filter((item) => item !== undefined);
     },
+    async post(address: Address, { deleteOptions }: any) {
+      if (store.get("Pod", address.name)?.metadata.uid !== deleteOptions.preconditions.uid) {
+        throw new ApiError("the pod has been replaced", { status: 409, reason: "Conflict" });
+      }
+      store.delete("Pod", address.name);
+    },
     async patch(address: Address, { metadata: { resourceVersion, ...metadata }, ...rest }: any) {
       const [kind, name] = [kindAt(address), address.name];
       if (resourceVersion && resourceVersion !== store.get(kind, name)!.metadata.resourceVersion) {

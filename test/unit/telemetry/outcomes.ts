@@ -13,5 +13,14 @@ export function restarted(path: string, fields: Partial<PassOutcome> = {}): Pass
 }
 
 export function result(outcomes: PassOutcome[], fields: Partial<PassResult> = {}): PassResult {
-  return { only: undefined, seconds: 0.1, outcomes, errors: [], busy: [], ...fields };
+  return {
+    only: undefined,
+    seconds: 0.1,
+    outcomes,
+    errors: [],
+    busy: [],
+    halts: [],
+    stateNamespace: "restamp",
+    ...fields,
+  };
 }

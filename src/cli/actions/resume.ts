@@ -1,0 +1,45 @@
+import { sourceId, sourceKindNames, sourceKinds, type SourceId } from "../../core/model/source.ts";
+import { kindCalled } from "../../core/model/workload-ref.ts";
+import { liftHalts } from "../../reconcile/resume.ts";
+import { exitCodes } from "../../report/exit-code.ts";
+import { describeHalt, haltFields } from "../../report/halts.ts";
+import { locateInstall } from "../../state/install.ts";
+import { ParseError, quote, UsageError } from "../../util/errors.ts";
+import type { Invocation } from "../command.ts";
+import type { ResumeOptions } from "../options/groups.ts";
+import { blaming } from "../options/option.ts";
+import { withCluster } from "../with-cluster.ts";
+
+export function resume(invocation: Invocation<ResumeOptions>): Promise<number> {
+  const { options, args, io, progress } = invocation;
+  const id = blaming("resume", () => parseSourceRef(args[0]!));
+  if (options.namespaces.length > 1) throw new UsageError("--namespaces: resume takes one namespace");
+
+  return withCluster(invocation, { dryRun: options.dryRun }, async (context) => {
+    const namespace = options.namespaces[0] ?? context.api.defaultNamespace;
+    const stateNamespace = await locateInstall(context.api, options.stateNamespace);
+    const lifted = await liftHalts({ ...context, stateNamespace }, namespace, id);
+    progress(undefined);
+
+    if (options.output === "json") io.stdout.write(`${JSON.stringify({ lifted: lifted.map(haltFields) })}\n`);
+    else if (lifted.length === 0) io.stdout.write(`${id} is not halted in ${namespace}\n`);
+    else {
+      const verb = options.dryRun ? "Would lift" : "Lifted";
+      for (const halt of lifted) io.stdout.write(`${verb} the halt on ${describeHalt(halt)}\n`);
+    }
+    return exitCodes.done;
+  });
+}
+
+/** As kubectl takes it: `ConfigMap/app`, `configmaps/app` or `cm/app`. */
+function parseSourceRef(text: string): SourceId {
+  const [, word, name] = /^([A-Za-z]+)\/(\*|[a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
+  if (!word || !name) throw new ParseError(`${quote(text)} is not KIND/NAME, such as ConfigMap/app`);
+  if (name === "*") return text;
+  const kinds = sourceKindNames.map((kind) => ({
+    name: kind,
+    shortName: kind === "ConfigMap" ? "cm" : undefined,
+    resource: sourceKinds[kind],
+  }));
+  return sourceId(kindCalled(kinds, word).name, name);
+}

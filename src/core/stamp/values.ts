@@ -1,0 +1,76 @@
+import { hash } from "node:crypto";
+import { shortHash } from "../../util/hash.ts";
+import { commaList, compareText, unique } from "../../util/lists.ts";
+import { isConfidential, sourceId, type Source } from "../model/source.ts";
+import type { UsedDependency } from "../selection/dependencies.ts";
+import { keyed, type Value } from "./digest.ts";
+import { isKeyName, type Recorded } from "./schema.ts";
+
+// A digest for each key of a source. They tell which keys changed, and make up the version that a halt belongs to.
+
+const hashLength = 12;
+const digestLength = 8;
+const mostValues = 256;
+/** With more changed keys than this, the change counts as one to all the keys in use. */
+export const mostChangedKeys = 20;
+/** No key can have this name. It marks which object a Secret's digests were keyed for. */
+const saltKey = "@";
+
+export function hashValues(values: Iterable<Value>): string {
+  return Array.from(values, (value) => hash("sha256", value, "base64url").slice(0, hashLength)).join("");
+}
+
+/** Unkeyed, so for a Secret it must never leave memory. A key that is not there gives the empty string. */
+export function valueHashOf({ keys, valueHashes, whole }: Source, key: string): string {
+  if (valueHashes === undefined) return whole.fingerprint;
+  const index = keys.indexOf(key);
+  return index < 0 ? "" : valueHashes.slice(index * hashLength, (index + 1) * hashLength);
+}
+
+/** What a stamp keeps for the keys in use. A Secret's digests are keyed by its UID, as its whole digest is. */
+export function valueDigests(dependency: UsedDependency): string | undefined {
+  return digestsOf(dependency)
+    ?.map(([key, digest]) => `${key}:${digest}`)
+    .join(",");
+}
+
+/** `undefined` where the stamp cannot tell: it had no room, or the Secret has been created again. */
+export function changedKeys({ values }: Recorded, dependency: UsedDependency): string[] | undefined {
+  const present = digestsOf(dependency);
+  if (values === undefined || !present) return undefined;
+  const then = new Map(commaList(values).map((pair) => pair.split(":", 2) as [string, string]));
+  const now = new Map(present);
+  const changed = unique([...then.keys(), ...now.keys()]).filter((key) => then.get(key) !== now.get(key));
+  // Anyone who can edit the workload can put any text in its stamp.
+  const isUsable = changed.length > 0 && changed.length <= mostChangedKeys && changed.every(isKeyName);
+  return isUsable ? changed.sort(compareText) : undefined;
+}
+
+/** The content of some keys of a source, in a form that may be stored. */
+export interface Version {
+  /** Holds for this one object. */
+  local: string;
+  /** The same for every copy with this kind, name and content. A Secret has one only under Restamp's key. */
+  shared?: string;
+}
+
+/** `keys` is sorted. `undefined` stands for all. */
+export function versionOf(source: Source, keys: string[] | undefined, key: Uint8Array | undefined): Version {
+  const content = keys?.map((name) => `${name}:${valueHashOf(source, name)}`).join(",") ?? source.whole.fingerprint;
+  const text = `${sourceId(source.kind, source.name)} ${content}`;
+  if (isConfidential(source.kind)) return { local: keyed(source.uid, text), shared: key && keyed(key, text) };
+  const digest = shortHash(text, 22);
+  return { local: digest, shared: digest };
+}
+
+function digestsOf({ source, keys }: UsedDependency): [key: string, digest: string][] | undefined {
+  const inUse =
+    (keys ?? source.keys).length > mostValues ? undefined : source.keys.filter((key) => keys?.includes(key) ?? true);
+  if (!inUse || source.valueHashes === undefined) return undefined;
+  if (!isConfidential(source.kind)) return inUse.map((key) => [key, valueHashOf(source, key).slice(0, digestLength)]);
+  const digest = (text: string): string => keyed(source.uid, text).slice(0, digestLength);
+  return [
+    [saltKey, digest(saltKey)],
+    ...inUse.map((key): [string, string] => [key, digest(`${key}:${valueHashOf(source, key)}`)]),
+  ];
+}

@@ -1,0 +1,92 @@
+import { describeFailure, type Cause, type Note, type Stall, type VerdictData } from "../model/causes.ts";
+import { namesOf } from "../model/change.ts";
+import { own } from "../model/objects.ts";
+import type { Failing } from "../model/outcome.ts";
+import { rolloutOf, stalePodsOf, type Failure, type StartedRollout } from "../stamp/state.ts";
+import { nothingChanged, withNote, type Decision } from "./decision.ts";
+import { whyUnplaced } from "./health.ts";
+import { cachedStall } from "./kubelet-cache.ts";
+import { isReverted, podsOtherThan, type RolloutInput, type RolloutStatus } from "./rollout.ts";
+
+/** The verdict on a workload whose sources match its stamp. */
+export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): VerdictData {
+  const [stale, rollout] = [stalePodsOf(status.stamp), rolloutOf(status.stamp)];
+  const { held, closed } = input.workload.progress;
+  if (rollout?.type === "requested") {
+    const changed = namesOf(rollout.sources);
+    return closed ? { outcome: "deferred", cause: { type: "suspended", why: closed }, changed } : resumed(rollout);
+  }
+
+  const stall = stale && stallOf(status, input);
+  if (stale && stall) {
+    const cause = stale.type === "suspected" ? ({ type: "suspected" } as const) : stall;
+    const { sources, since } = stale;
+    return { outcome: "stale", cause, changed: namesOf(sources), since, stalePods: status.stalePods?.length };
+  }
+
+  const current = (cause: Cause): VerdictData => ({ outcome: "current", cause, changed: [] });
+  if (rollout?.type === "failed") return current(failed(rollout));
+  if (status.phase === "watching") return nothingChanged;
+  if (status.phase === "soaking") return current({ type: "soaking", period: rollout?.soak ?? 0 });
+  if (status.phase === "held" && held) return current({ type: "held", why: held });
+  if (status.phase === "timed-out") return current(late(status, input));
+  return stale || rollout ? current({ type: "rolling" }) : nothingChanged;
+}
+
+/** The verdict on a restart whose second step an earlier pass did not get to. */
+export function resumed({ sources }: StartedRollout): VerdictData {
+  return { outcome: "restarted", cause: { type: "resumed" }, changed: namesOf(sources) };
+}
+
+/** An outage that followed a restart by Restamp, unless this pass is about to replace it. */
+export function failingOf({ rollout, restart }: Decision): Failing | undefined {
+  if (restart || rollout?.state.type !== "failed" || !rollout.state.wasHealthy) return undefined;
+  const { state } = rollout;
+  return {
+    sources: namesOf(state.sources).map((id) => ({ id, keys: own(state.keys, id) })),
+    how: describeFailure(state),
+  };
+}
+
+/** The verdict with what a person must know about the last rollout, whatever else this pass has to say. */
+export function withRolloutNotes(decision: Decision): VerdictData {
+  const { rollout, restart } = decision;
+  const failing = failingOf(decision);
+  const sources = restart || !rollout?.undone ? [] : rollout.sources.map(({ id }) => id);
+  const notes: Note[] = [
+    ...(failing ? [{ type: "failing", ...failing, isToldHow: isToldHow(decision.verdict) } as const] : []),
+    ...(sources.length > 0 ? [{ type: "undo-keeps-source", sources } as const] : []),
+  ];
+  return notes.reduce(withNote, decision).verdict;
+}
+
+function isToldHow({ cause, afterwards }: VerdictData): boolean {
+  return [cause.type, afterwards?.cause.type].some((type) => type === "rollout-failed" || type === "halted");
+}
+
+/** Why nothing is replacing the stale pods, if that is so. */
+function stallOf(status: RolloutStatus, input: RolloutInput): Stall | undefined {
+  const { stamp, phase, stalePods = [] } = status;
+  const { progress } = input.workload;
+  const rollout = rolloutOf(stamp);
+  if (stalePodsOf(stamp)?.cache?.inherited) return cachedStall(input.workload, stalePods);
+  if (!rollout || rollout.strategy.replacedBy === "controller") {
+    if (progress.held) return { type: "held", why: progress.held };
+    if (isReverted(stalePods, input)) return { type: "reverted" };
+  }
+  if (rollout?.type === "failed") return failed(rollout);
+  if (!rollout && progress.state === "failed") return failed({ failure: "deadline", detail: progress.failure });
+
+  const deployedAt = Math.max(stamp!.recordedAt, input.newest?.createdAt ?? 0);
+  const isLate = rollout ? phase === "timed-out" : input.now - deployedAt > input.policy.rolloutTimeout;
+  return isLate ? late(status, input) : undefined;
+}
+
+function failed({ failure, detail }: Failure): Stall {
+  return { type: "rollout-failed", failure, detail };
+}
+
+function late({ pods, stalePods }: RolloutStatus, input: RolloutInput): Stall {
+  const why = whyUnplaced(podsOtherThan(pods, stalePods), input);
+  return why ? { type: "unplaced", why } : { type: "rollout-timed-out", timeout: input.policy.rolloutTimeout };
+}

@@ -55,7 +55,7 @@ export class Applier {
     return pMap(batch, writeOne, { concurrency: parallelWrites });
   }
 
-  /** Takes the next step of each restart that has several. It waits while the workload has a newer restart put off. */
+  /** Takes the next step of each restart that has several. It waits while the workload has a newer restart deferred. */
   advance(decisions: Decision[], isInFilter: (decision: Decision) => boolean): Promise<Decision[]> {
     const isDue = (decision: Decision): boolean =>
       !this.context.dryRun && isInFilter(decision) && !isUnsettled(decision.verdict);

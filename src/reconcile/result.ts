@@ -26,7 +26,7 @@ export interface PassResult {
   /** The halts in force in the namespaces that it covered, and where they are kept. */
   halts: Halt[];
   stateNamespace: string;
-  /** When a restart that was put off may be due, by the API server's clock. */
+  /** When a restart that was deferred may be due, by the API server's clock. */
   requeueAt?: number;
   /** The namespaces with a rollout in flight or a restart pending. A narrower pass must cover them to count the budget. */
   busy: string[];

@@ -116,11 +116,11 @@ class Deadline {
   }
 }
 
-/** A canary that only a person can free is not worth waiting for. */
+/** A canary or predecessor that only a person can free is not worth waiting for. */
 function awaited(outcomes: PassOutcome[]): PassOutcome[] {
   const isStuck = outcomes.some(({ cause, rollout }) => cause === "stuck-pod" && rollout === "held");
   const pending = outcomes.filter((each) => isQueued(each) || isRolling(each) || isSoaking(each));
-  return isStuck && pending.every(({ cause }) => cause === "canary") ? [] : pending;
+  return isStuck && pending.every(({ cause }) => cause === "canary" || cause === "after") ? [] : pending;
 }
 
 /** A workload that was restarted, and is current by the last pass, is reported as restarted. */

@@ -93,7 +93,7 @@ const results = {
   rolling: () => "its pods are being replaced",
   soaking: ({ period }: { period: number }) => `its new pods must stay healthy for ${formatDuration(period)}`,
   "not-opted-in": () =>
-    "it has not opted in, is out of scope, or only lends its template to a Rollout, so it gets no stamp",
+    "it has not opted in, is out of scope, or is only the workloadRef of a Rollout, so it gets no stamp",
   "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
     hadStamp ? "it depends on new sources or keys" : "first sight: stamped without a restart",
   suspected: (_: unknown, { pods, sources }) => `suspected: ${pods} started before the last write to ${sources}`,
@@ -104,7 +104,7 @@ const results = {
     `${changes}, and ${hasPods ? "its pods already have it" : "it has no pods"}`,
   undone: () => "it was already restarted for this config",
   follows: () => "its sources differ in no way that calls for a restart",
-  "no-longer-owed": () => "no pod needs the restart that was put off",
+  "no-longer-owed": () => "no pod needs the restart that was deferred",
   recovered: () => "its stamp was restored from its revisions",
   synced: (_: unknown, { sources }) => `the commit for ${sources} has arrived`,
   "stray-token": (_: unknown, { sources }) =>

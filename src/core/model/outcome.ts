@@ -34,7 +34,7 @@ export interface Outcome extends WorkloadId, Verdict {
   apiVersion?: string;
   /** A rollout that Restamp started, and that has not finished. */
   rollout?: RolloutPhase;
-  /** When a restart that was put off may be due. Absent when it waits for a person. */
+  /** When a restart that was deferred may be due. Absent when it waits for a person. */
   requeueAt?: number;
   /** It served until Restamp restarted it, and has not recovered since. */
   failing?: Failing;

@@ -17,7 +17,7 @@ export function gapGate(decisions: Decision[], { gaps, policy }: PacingContext):
       if (gap.type === "state") return true;
       if (!restart || (gap.namespace ?? workload.namespace) !== workload.namespace) return false;
       if (workload.settings.after?.some((ref) => ref.startsWith(`${gap.kind}/`))) return true;
-      // Restamp has never restarted a kind that it could never list. A restart that was put off may wait for any other.
+      // Restamp has never restarted a kind that it could never list. A restart that was deferred may wait for any other.
       return !gap.neverReadable && (policy.canary !== undefined || deferredRestartOf(stamp) !== undefined);
     };
     const gap = gaps.find(matters);

@@ -26,7 +26,7 @@ export interface Stamp {
 export const none = { type: "none" } as const;
 type None = typeof none;
 
-/** A restart that was put off. */
+/** A restart that was deferred. */
 export type PendingRestart = None | DeferredRestart | { type: "committed"; restart: DeferredRestart; commit: Commit };
 
 export type DeferredRestart = { since: number; sources: SourceList } & (

@@ -40,7 +40,7 @@ export interface Restart extends RolloutOrigin {
   changes: Change[];
   /** When a pass first saw the need for it. */
   pendingSince: number;
-  /** The events to record instead if the restart is put off. They keep it pending, so the change is never lost. */
+  /** The events to record instead if the restart is deferred. They keep it pending, so the change is never lost. */
   ifDeferred: StampEvent[];
   pods?: Pod[];
 }

@@ -14,7 +14,7 @@ const startupGrace = 30 * second;
 /** Adds the pod that the workload's rollout has to evict next, if there is one. Passes that overlap choose the same. */
 export function planEviction(decision: Decision, now: number): Decision {
   const { rollout, restart, verdict, workload } = decision;
-  // A rollout waits while the workload has a newer restart put off.
+  // A rollout waits while the workload has a newer restart deferred.
   if (restart || isUnsettled(verdict) || rollout?.state.type !== "progressing" || !rollout.stalePods) return decision;
   const { strategy, supersedes, wasHealthy } = rollout.state;
   if (strategy.replacedBy === "restamp") {

@@ -10,18 +10,11 @@ import { defer, withNote, type Decision } from "./decision.ts";
 import { directStrategyFor, lastToken, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn } from "./kubelet-cache.ts";
 import { correctsFailure, originOfRestart } from "./origin.ts";
-import {
-  awaitsFirstPod,
-  lastingPods,
-  lastReadConfigAt,
-  podsAlreadyHave,
-  writtenAfter,
-  type PodsBehind,
-} from "./pod-age.ts";
+import { awaitsFirstPod, lastingPods, lastReadConfigAt, podsAlreadyHave, writtenAfter } from "./pod-age.ts";
 import { verdictOnRollout } from "./rollout-verdict.ts";
 import { activeRolloutOf, exposuresOf } from "./rollout.ts";
 import { findUndoneRestart, pendingFromFirstSight, recordStalePods, type Evidence } from "./stale-pods.ts";
-import { afterEvents, type SourcesRecorded, type StalePodsFound, type StampEvent } from "./transition.ts";
+import { afterEvents, type SourcesRecorded, type StampEvent } from "./transition.ts";
 
 const longestWaitForPod = minute;
 
@@ -44,6 +37,7 @@ export function applyRules(evidence: Evidence): Decision {
   const isCurrent = stamp && !drift.outdated && stamp.pending.type === "none";
   const recorded = isCurrent ? undefined : recordSources(evidence);
   const { hash, count } = recorded ?? stamp!;
+  const suspected = suspects.changes.length > 0 ? [recordStalePods(suspects, "suspected", evidence)] : [];
   const input: RuleInput = {
     ...evidence,
     base: {
@@ -55,7 +49,7 @@ export function applyRules(evidence: Evidence): Decision {
       requeueAt: status.soakEndsAt,
     },
     token: { hash, count },
-    record: [...status.events, ...(recorded ? [recorded] : []), ...noting(suspects, "suspected", evidence)],
+    record: [...status.events, ...(recorded ? [recorded] : []), ...suspected],
   };
   for (const rule of rules) {
     const decision = rule(input);
@@ -160,7 +154,7 @@ function whyNoRestart(input: RuleInput): VerdictData {
   return verdictOnRollout(status, input);
 }
 
-/** The decision to restart, with the events to record if it goes ahead and those to record if it is put off. */
+/** The decision to restart, with the events to record if it goes ahead and those to record if it is deferred. */
 function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDeferred: StampEvent[]): Decision {
   const { base, workload, policy, stamp, token, pods, runs = [] } = input;
   const { held, closed } = workload.progress;
@@ -216,10 +210,6 @@ function withStalePods(input: RuleInput): StampEvent[] {
       : undefined;
   const hash = input.pods?.every((pod) => lastReadConfigAt(pod) < (changedAt ?? 0)) ? stamp!.hash : undefined;
   return [...record, { ...recordStalePods(behind, "known", input), hash, cache: cachedOn(behind.changes, input) }];
-}
-
-function noting(behind: PodsBehind, certainty: StalePodsFound["certainty"], input: VerdictInput): StampEvent[] {
-  return behind.changes.length > 0 ? [recordStalePods(behind, certainty, input)] : [];
 }
 
 /** Without a write time, a change may have come at any moment since the stamp. */

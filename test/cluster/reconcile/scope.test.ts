@@ -99,7 +99,9 @@ test("over 200 sources are read in one list, which gives the same stamp as fetch
 
   const report = await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig }, "--dry-run");
   expect(report.outcomes).toEqual({ greedy: "adopted", web: "current" });
-  expect(proxy.requests.filter(({ path }) => path.includes("/configmaps"))).toHaveLength(1);
+  expect(
+    proxy.requests.filter(({ path }) => path.includes("/configmaps") && !path.endsWith("/restamp-state")),
+  ).toHaveLength(1);
 });
 
 test("a forged stamp cannot get a Deployment recreated as if it were a Job", async ({ ns, proxy }) => {

@@ -1,8 +1,8 @@
 import pMap from "p-map";
 import { stateConfigMapName } from "../core/model/names.ts";
-import type { Gap } from "../core/pacing/gaps.ts";
+import type { Gap } from "../core/pacing/gate.ts";
 import { nextHalts, type FindSource, type Halt } from "../core/pacing/halts.ts";
-import type { PacingContext } from "../core/pacing/pace.ts";
+import type { PacingContext } from "../core/pacing/gate.ts";
 import type { Decision } from "../core/verdict/decision.ts";
 import { isForbidden, UnreachableError } from "../kube/errors.ts";
 import { parallelGets } from "../snapshot/reader.ts";

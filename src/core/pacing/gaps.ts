@@ -1,12 +1,6 @@
 import { deferredRestartOf } from "../stamp/state.ts";
 import { defer, type Decision } from "../verdict/decision.ts";
-import type { PacingContext } from "./pace.ts";
-
-/** Something that a pass could not read, and that pacing may need. */
-export type Gap =
-  | { type: "state"; why: string }
-  /** Without `namespace`, any of them may be missing. */
-  | { type: "workloads"; kind: string; namespace?: string; why: string; neverReadable: boolean };
+import type { Gap, PacingContext } from "./gate.ts";
 
 /** A workload that a failed list hides may be a canary, a failure, a predecessor or a rollout in the budget. */
 export function gapGate(decisions: Decision[], { gaps, policy }: PacingContext): Decision[] {

@@ -7,7 +7,7 @@ import { deferredRestartOf } from "../stamp/state.ts";
 import { defer, withNote, type Decision } from "../verdict/decision.ts";
 import { lastReadConfigAt } from "../verdict/pod-age.ts";
 import { bringsHalted, isInForce, type Halt } from "./halts.ts";
-import type { PacingContext } from "./pace.ts";
+import type { PacingContext } from "./gate.ts";
 
 /** Without a canary, one namespace's failure may be its own doing, and does not stop the others. */
 const namespacesToHaltCopies = 2;

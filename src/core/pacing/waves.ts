@@ -7,7 +7,7 @@ import { idOf, pathOf } from "../model/workload.ts";
 import { mostChangedKeys, valueHashOf } from "../stamp/values.ts";
 import { defer, type Decision } from "../verdict/decision.ts";
 import { lastRestartIn, queueWait } from "./budget.ts";
-import type { PacingContext } from "./pace.ts";
+import type { PacingContext } from "./gate.ts";
 import { replacesFailure } from "./timing.ts";
 
 /*

@@ -17,17 +17,21 @@ const apps = [
   api("api:1"),
 ];
 
+const services = [..."abcdefgh"].map((letter) => `service-${letter}`);
+const shared = (mode: string) => configMap("shared", { mode });
+
 function say(heading: string, ...details: string[]): void {
   console.log([`\n${colours.bold(heading)}`, ...details.map((detail) => `  ${detail}`)].join("\n"));
 }
 
-async function restamp(shop: Sandbox, ...args: string[]): Promise<void> {
-  console.log(colours.dim(`\n$ restamp ${args.join(" ")}`));
+async function restamp(shop: Sandbox, line: string, expectedCode = 0): Promise<void> {
+  console.log(colours.dim(`\n$ restamp ${line}`));
   const { stdout, stderr } = process;
   const env = { KUBECONFIG: shop.kubeconfig, NO_COLOR: process.env.NO_COLOR };
   const io = { env, stdout, stderr, cwd: process.cwd(), stdin: () => process.stdin };
-  const code = await main(args, { ...io, signal: new AbortController().signal });
-  if (code !== 0) throw new Error(`restamp ${args.join(" ")} exited with ${code}`);
+  const code = await main(line.split(" "), { ...io, signal: new AbortController().signal });
+  if (code !== expectedCode) throw new Error(`restamp ${line} exited with ${code}, and not ${expectedCode}`);
+  if (code !== 0) console.log(colours.dim(`exit code ${code}`));
 }
 
 async function rolledOut(shop: Sandbox): Promise<void> {
@@ -63,10 +67,13 @@ async function demonstrate(shop: Sandbox): Promise<void> {
   );
   await rolledOut(shop);
   await restamp(shop, "status");
-  await restamp(shop, "explain", "deployment/portal");
+  await restamp(shop, "explain deployment/portal");
 
-  say("3. One pass catches up, two rollouts at a time");
-  await restamp(shop, "reconcile", "--max-rollouts", "2", "--wait");
+  say(
+    "3. Catch up, two rollouts at a time",
+    "The soak, which watches each new pod for 30 seconds, is off until step 5.",
+  );
+  await restamp(shop, "reconcile --max-rollouts 2 --wait --soak 0s");
   await rolledOut(shop);
 
   const counts = apps.map(
@@ -81,10 +88,42 @@ async function demonstrate(shop: Sandbox): Promise<void> {
   await restamp(shop, "reconcile");
 }
 
+async function stopBadValue(fleet: Sandbox): Promise<void> {
+  const show = async (): Promise<void> => {
+    console.log();
+    for (const name of services) {
+      const modes = (await fleet.startedWith(name, "ConfigMap/shared")).map((config) => config?.mode);
+      const rollouts = (await fleet.revisions("Deployment", name)).length - 1;
+      console.log(`  ${name} has mode=${modes.join()}; rollouts so far: ${rollouts}`);
+    }
+  };
+  say(
+    "5. A bad value stops at one workload of eight",
+    "Eight Deployments with no probes share a ConfigMap. Its new value makes the process exit after 12 seconds.",
+  );
+  const consumers = services.map((name) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/shared"] }));
+  await fleet.apply(shared("old"), ...consumers);
+  await Promise.all(services.map((name) => fleet.rolledOut("Deployment", name)));
+  await restamp(fleet, "reconcile -n fleet");
+  await fleet.nextSecond();
+  await fleet.apply(shared("crash-after-12s"));
+  await restamp(fleet, "reconcile -n fleet --wait", 1);
+  await show();
+
+  say(
+    "6. The correction reaches all eight",
+    "The broken one goes first, then three, then four. The soak is cut from 30 seconds to 2 to keep this short.",
+  );
+  await fleet.apply(shared("new"));
+  await restamp(fleet, "reconcile -n fleet --wait --soak 2s");
+  await show();
+}
+
 console.log("Starting etcd, kube-apiserver and kube-controller-manager on loopback. Only the kubelet is simulated.");
 const plane = await startControlPlane();
 try {
   await demonstrate(await Sandbox.create(plane.cluster, "shop"));
+  await stopBadValue(await Sandbox.create(plane.cluster, "fleet"));
 } finally {
   await plane.stop();
   console.log("\nThe control plane is stopped, and its files are removed.");

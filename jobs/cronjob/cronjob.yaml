@@ -21,7 +21,7 @@ spec:
         app.kubernetes.io/component: cronjob
     spec:
       backoffLimit: 0
-      activeDeadlineSeconds: 900
+      activeDeadlineSeconds: 3600
       template:
         metadata:
           labels:

@@ -14,6 +14,6 @@ spec:
     name: flux-system
   path: ./restamp/kustomize/overlays/flux
   interval: 10m
-  timeout: 15m
+  timeout: 60m
   prune: true
   wait: true

@@ -13,7 +13,7 @@ metadata:
 spec:
   ttlSecondsAfterFinished: 60
   backoffLimit: 0
-  activeDeadlineSeconds: 900
+  activeDeadlineSeconds: 3600
   template:
     metadata:
       labels:

@@ -11,7 +11,7 @@ metadata:
 spec:
   ttlSecondsAfterFinished: 600
   backoffLimit: 0
-  activeDeadlineSeconds: 900
+  activeDeadlineSeconds: 3600
   template:
     metadata:
       labels:

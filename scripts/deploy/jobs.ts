@@ -3,14 +3,16 @@ import { container, labels, podTemplate, systemNamespace } from "./pod.ts";
 import { kustomization, noted, yamlFile } from "./yaml.ts";
 
 const timeoutMinutes = 10;
+/** Enough for a value that 121 workloads share. Each wave gets the whole timeout. */
+const waves = 5;
 
 export const reconcileArgs = ["reconcile", "--wait", `--timeout=${timeoutMinutes}m`];
 
 export const jobLimits = {
   // A second try would find nothing left to restart, and report a failed rollout as a success.
   backoffLimit: 0,
-  // Leaves time to pull the image, so that it is Restamp that ends a slow run, with its report.
-  activeDeadlineSeconds: (timeoutMinutes + 5) * 60,
+  // Leaves time for the soaks and to pull the image, so that it is Restamp that ends a slow run, with its report.
+  activeDeadlineSeconds: (waves + 1) * timeoutMinutes * 60,
 };
 
 export const cronSettings = {

@@ -11,4 +11,4 @@ spec:
   failedJobsHistoryLimit: 3
 job:
   backoffLimit: 0
-  activeDeadlineSeconds: 900
+  activeDeadlineSeconds: 3600

@@ -130,9 +130,9 @@ function isName({ name, object }: Manifest): boolean {
 /** A workload with no template is a patch, or has a `workloadRef`. If several Deployments match, the one in its file wins. */
 function templateOwnerOf(manifest: Manifest, kind: Kind, byPath: Map<string, Manifest[]>): TemplateOwner | undefined {
   if (dig(manifest.object, ...kind.templatePath)) return { manifest, templatePath: kind.templatePath };
-  const lender = kind.workloadRef?.targetOf(bareObject(manifest));
-  if (lender?.resource !== deployment.resource) return undefined;
-  const { templatePath, name } = lender;
+  const target = kind.workloadRef?.targetOf(bareObject(manifest));
+  if (target?.resource !== deployment.resource) return undefined;
+  const { templatePath, name } = target;
   const named = (byPath.get(pathOf({ kind: deployment.name, namespace: manifest.namespace, name })) ?? []).filter(
     ({ object }) => dig(object, ...templatePath),
   );

@@ -62,8 +62,10 @@ export function fluxLabels(controller: FluxController, { namespace, name }: Flux
 }
 
 export function isOwned({ labels = {}, trackingId }: Tracked, owners: Owners): boolean {
-  // Charts set the label too, so it counts only without the annotation, which Argo CD has used by default since 3.0.
-  const application = trackingId?.split(":")[0] ?? labels["app.kubernetes.io/instance"];
+  // Argo CD tracks by the annotation since 3.0, and before that by a label, which its own Helm chart renames.
+  // Other charts set the default label too, so it counts last.
+  const application =
+    trackingId?.split(":")[0] ?? labels["argocd.argoproj.io/instance"] ?? labels["app.kubernetes.io/instance"];
   const appliedBy = (controller: FluxController, refs: FluxRef[]): boolean =>
     refs.some((ref) => fluxLabels(controller, ref).every(([key, value]) => labels[key] === value));
   return (

@@ -153,7 +153,7 @@ function failureOf(outcome: PassOutcome, wasRolling: boolean, policy: Policy): s
 }
 
 function isUndelivered({ cause }: PassOutcome): boolean {
-  return cause === "stuck-pod" || cause === "cached";
+  return cause === "stuck-pod" || cause === "cached" || cause === "not-restarted";
 }
 
 function isSettling({ cause }: PassOutcome): boolean {

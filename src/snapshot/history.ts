@@ -43,7 +43,9 @@ export async function readHistories(
   const traceable = workloads.filter(({ kind }) => kind.revisions);
   const exclusive = workloads.filter(({ kind, progress }) => kind.runs && progress.exclusive);
   const byKind = [...groupBy(exclusive, ({ kind, namespace }) => `${namespace}/${kind.name}`).values()];
+  const verified = workloads.filter(({ kind }) => kind.verifiesRestart);
   const steps = [
+    ...batchesOf(verified, listScope).map((batch) => [readMatchedPods, batch] as const),
     ...batchesOf(traceable, listScope).map((batch) => [readBatch, batch] as const),
     ...byKind.map((some) => [readRuns, { namespace: some[0]!.namespace, workloads: some }] as const),
   ];
@@ -135,6 +137,27 @@ async function readBatch(
   for (const { history, pod } of live) history.pods!.push(pod);
 }
 
+/** A custom controller may own its pods through objects that Restamp does not know, and then the selector finds them. */
+async function readMatchedPods(
+  reader: Reader,
+  { workloads, ...where }: Batch,
+  histories: Map<string, History>,
+): Promise<void> {
+  const live = await listIfAllowed(reader, { ...where, resource: podResource }, (object: PodObject) => {
+    const [{ namespace, labels }, owner] = [object.metadata, controllerUidOf(object)];
+    return owner && isLive(object) ? { namespace, labels, owner, pod: toPod(object, []) } : undefined;
+  });
+  const byOwner = groupBy(live ?? [], ({ owner }) => owner);
+  const byNamespace = groupBy(live ?? [], ({ namespace }) => namespace);
+  for (const { uid, namespace, matchLabels = {} } of workloads) {
+    const wanted = Object.entries(matchLabels);
+    const candidates = wanted.length > 0 ? (byNamespace.get(namespace) ?? []) : [];
+    const matched =
+      byOwner.get(uid) ?? candidates.filter(({ labels }) => wanted.every(([key, value]) => labels?.[key] === value));
+    histories.set(uid, { matchedPods: matched.map(({ pod }) => pod) });
+  }
+}
+
 async function readRuns(
   { api }: Reader,
   { namespace, workloads }: Batch,
@@ -148,7 +171,7 @@ async function readRuns(
   for (const { uid } of workloads) histories.set(uid, { runs: byOwner.get(uid)?.map(({ name }) => name) });
 }
 
-async function listIfAllowed<T, R>(
+export async function listIfAllowed<T, R>(
   reader: Reader,
   query: Query,
   reduce: (object: T) => R | undefined,

@@ -2,20 +2,23 @@ import pMap from "p-map";
 import type { KubeObject } from "../core/model/objects.ts";
 import { providerClass as kind, mountReports, sourceId, sourceKinds, type Sources } from "../core/model/source.ts";
 import { matchesQuery, namesIn, type SourceQuery } from "../core/selection/source-query.ts";
-import { toClassSource, toMount } from "../core/stamp/csi.ts";
+import { type Mount, toClassSource, toMount, withPod } from "../core/stamp/csi.ts";
 import { messageOf } from "../util/errors.ts";
 import { groupBy, unique } from "../util/lists.ts";
 import { listsFor, parallelLists, type ListScope, type Reader } from "./reader.ts";
+import { type PodObject, toPod } from "../core/kinds/pods.ts";
+import { listIfAllowed, podResource } from "./history.ts";
 
 const classes = sourceKinds[kind];
 
 /** Adds to `results` the SecretProviderClasses that are needed, each with the versions that its pods have mounted. */
 export async function readProviderClasses(
-  { api, policy, warnOnce }: Reader,
+  reader: Reader,
   listScope: ListScope,
   queries: Map<string, SourceQuery>,
   results: Map<string, Sources>,
 ): Promise<void> {
+  const { api, policy, warnOnce } = reader;
   const needed = [...queries]
     .filter(
       ([, sourceQuery]) =>
@@ -38,7 +41,7 @@ export async function readProviderClasses(
 
     for (const each of covered) {
       const sourceQuery = queries.get(each)!;
-      const byClass = groupBy(mountsIn.get(each) ?? [], ({ className }) => className);
+      const byClass = groupBy(await withPods(reader, each, mountsIn.get(each) ?? []), ({ className }) => className);
       // Where classes cannot be looked up, none is taken to be missing.
       const assumed = unique([...byClass.keys(), ...namesIn(sourceQuery, kind)]).map((name) => ({
         metadata: { name, namespace: each },
@@ -58,4 +61,15 @@ export async function readProviderClasses(
     });
   };
   await pMap(listsFor(needed, listScope), readOrNote, { concurrency: parallelLists });
+}
+
+/** Only a pod whose name ends in an ordinal can have taken over another pod's report. */
+async function withPods(reader: Reader, namespace: string, mounts: Mount[]): Promise<Mount[]> {
+  const names = new Set(mounts.filter(({ rotated, pod }) => rotated && /-\d+$/.test(pod)).map(({ pod }) => pod));
+  if (names.size === 0) return mounts;
+  const pods = await listIfAllowed(reader, { resource: podResource, namespace }, (object: PodObject) =>
+    names.has(object.metadata.name) ? toPod(object, []) : undefined,
+  );
+  const byName = new Map(pods?.map((pod) => [pod.name, pod]));
+  return mounts.map((mount) => withPod(mount, byName.get(mount.pod)));
 }

@@ -12,13 +12,18 @@ interface Rollout extends KubeObject {
     restartAt?: string;
     template?: PodTemplate;
     workloadRef?: { kind: string; name: string };
-    strategy?: { canary?: { steps?: { pause?: { duration?: unknown } }[] } };
+    strategy?: {
+      canary?: { steps?: { pause?: { duration?: unknown } }[] };
+      blueGreen?: { autoPromotionEnabled?: boolean; autoPromotionSeconds?: number };
+    };
   };
   /** Argo keeps generations as text. */
   status?: {
     observedGeneration?: string;
     workloadObservedGeneration?: string;
     phase?: string;
+    message?: string;
+    pauseConditions?: { reason?: string }[];
     currentPodHash?: string;
     currentStepIndex?: number;
     availableReplicas?: number;
@@ -54,7 +59,9 @@ export const rollout: Kind<Rollout> = {
       observed,
       wanted: spec.replicas ?? 1,
       available: status.availableReplicas ?? 0,
-      held: spec.paused ? "it is paused" : observed && awaitsPromotion(object) ? "it waits to be promoted" : undefined,
+      held: spec.paused ? "it is paused" : observed ? whyPaused(object) : undefined,
+      retiresOldPods: observed && done,
+      failure: failureOf(object),
       revision: `${metadata.name}-${status.currentPodHash}`,
     };
   },
@@ -82,8 +89,20 @@ export const rollout: Kind<Rollout> = {
   },
 };
 
-/** A pause with a duration ends by itself. */
-function awaitsPromotion({ spec, status }: Rollout): boolean {
-  const step = spec.strategy?.canary?.steps?.[status?.currentStepIndex ?? -1];
-  return status?.phase === "Paused" && step?.pause?.duration === undefined;
+/** Why it waits for a person. A pause with a duration, or with `autoPromotionSeconds`, ends by itself. */
+function whyPaused({ spec: { strategy }, status }: Rollout): string | undefined {
+  if (status?.phase !== "Paused") return undefined;
+  if (status.pauseConditions?.some(({ reason }) => reason?.startsWith("Inconclusive"))) {
+    return "its analysis was inconclusive, and it waits to be promoted";
+  }
+  const { autoPromotionEnabled = true, autoPromotionSeconds = 0 } = strategy?.blueGreen ?? {};
+  const step = strategy?.canary?.steps?.[status.currentStepIndex ?? -1];
+  const isTimed = step?.pause?.duration !== undefined || (autoPromotionEnabled && autoPromotionSeconds > 0);
+  return isTimed ? undefined : "it waits to be promoted";
+}
+
+/** Argo's message starts with the reason of a condition, and goes on to name the metric that failed. */
+function failureOf({ status }: Rollout): string | undefined {
+  const [, reason, text] = /^(\w+): (.+)/.exec(status?.message ?? "") ?? [];
+  return status?.phase === "Degraded" && reason !== "ProgressDeadlineExceeded" ? text : undefined;
 }

@@ -1,6 +1,7 @@
 import { ParseError, quote } from "../../util/errors.ts";
 import { valueAt } from "../model/objects.ts";
 import type { Kind } from "../model/workload.ts";
+import { kruiseGroup, asKruiseKind } from "./openkruise.ts";
 
 export const customKindFlag = "--custom-kind";
 
@@ -13,12 +14,13 @@ export function parseCustomKind(text: string): Kind {
   if (!apiVersion || !name || !path || /^(metadata|status)(\.|$)/.test(path)) {
     throw new ParseError(`${quote(text)} is not a kind such as apps.kruise.io/v1alpha1/CloneSet:spec.template`);
   }
-  return {
+  const kind: Kind = {
     name,
     // This plural is a guess, for naming the kind on the command line. Requests use the plural from discovery.
     resource: { apiVersion, plural: `${name.toLowerCase()}s` },
     templatePath: path.split("."),
     flag: customKindFlag,
+    verifiesRestart: true,
     /** Most custom workloads have a Deployment's status fields. A field that is absent does not count against the rollout. */
     progress(object) {
       const count = (...fields: string[]): number | undefined => {
@@ -28,9 +30,13 @@ export function parseCustomKind(text: string): Kind {
       const wanted = count("spec", "replicas") ?? count("status", "replicas") ?? 1;
       const available = count("status", "availableReplicas") ?? count("status", "readyReplicas");
       const observed = (count("status", "observedGeneration") ?? Infinity) >= (object.metadata.generation ?? 0);
-      const done =
-        observed && (count("status", "updatedReplicas") ?? wanted) >= wanted && (available ?? wanted) >= wanted;
-      return { state: done ? "done" : "rolling", observed, wanted, available: available ?? 0 };
+      const updated = count("status", "updatedReplicas");
+      // A surge leaves old pods running after enough new ones are available.
+      const isUpdated = updated === undefined || updated >= Math.max(wanted, count("status", "replicas") ?? 0);
+      const done = observed && isUpdated && (available ?? wanted) >= wanted;
+      const presumed = updated === undefined || count("status", "observedGeneration") === undefined;
+      return { state: done ? "done" : "rolling", observed, wanted, available: available ?? 0, presumed };
     },
   };
+  return apiVersion.startsWith(`${kruiseGroup}/`) ? asKruiseKind(kind) : kind;
 }

@@ -33,7 +33,7 @@ export const deploymentConfig: Kind<DeploymentConfig> = {
     const wanted = spec.replicas ?? 1;
     const observed = isObserved(metadata, status);
     const done = updatedReplicas >= wanted && replicas <= updatedReplicas && available >= wanted;
-    const failed = conditions?.some(({ reason = "" }) => failureReasons.includes(reason));
+    const failed = conditions?.find(({ reason = "" }) => failureReasons.includes(reason));
     const held = spec.paused ? "it is paused" : undefined;
     const neverRolledOut = status.latestVersion === 0 ? "it has never been rolled out" : undefined;
     return {
@@ -42,6 +42,7 @@ export const deploymentConfig: Kind<DeploymentConfig> = {
       wanted,
       available,
       held,
+      failure: failed?.reason === "RolloutCancelled" ? "the rollout was cancelled" : undefined,
       // OpenShift refuses to instantiate one that is paused, and the first rollout is for its owner to ask for.
       closed: followsTemplate(object) ? undefined : (held ?? neverRolledOut),
       revision: `${metadata.name}-${status.latestVersion ?? 0}`,

@@ -76,6 +76,8 @@ export function describeFailure({ failure, detail }: { failure: RolloutFailure; 
 const stalls = {
   held: ({ why }: { why: string }) => why,
   reverted: () => "its pod template was put back",
+  "not-restarted": () =>
+    `its controller finished the rollout without restarting their containers. Delete those pods, and set ${settingKeys.strategy}: env-vars`,
   "rollout-failed": describeFailure,
   unplaced: ({ why }: { why: string }) => `its new pods cannot start (${why}), which is not the config's fault`,
   "stuck-pod": ({ namespace, pod }: { namespace: string; pod: string }) =>

@@ -71,6 +71,8 @@ export interface Source {
   reported?: {
     /** Sorts later for a more recent report. */
     order: string;
+    /** The content came from a rotation in a running pod, and not from a pod's first report. */
+    rotated: boolean;
     /** The pods that have had this content from their start. */
     startedWith: ReadonlySet<string>;
   };

@@ -28,6 +28,11 @@ export function selectableNames(strategies: readonly StrategyTraits[]): string[]
 }
 
 /** Whether pods are replaced with no help from a person. Only such a rollout takes a place in the budget. */
-export function rollsByItself({ replacedBy }: StrategyTraits, { progress }: Workload): boolean {
-  return replacedBy === "restamp" || (replacedBy === "controller" && !progress.held);
+export function rollsByItself(strategy: StrategyTraits, workload: Workload): boolean {
+  return strategy.replacedBy !== "nobody" && whyHeld(strategy, workload) === undefined;
+}
+
+/** Why a restart will not replace every pod. A pause holds back a new revision, and not a restart that makes none. */
+export function whyHeld({ replacedBy, keepsRevision }: StrategyTraits, { progress }: Workload): string | undefined {
+  return replacedBy === "controller" && !keepsRevision ? progress.held : undefined;
 }

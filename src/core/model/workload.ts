@@ -28,6 +28,8 @@ export interface Kind<Shape extends KubeObject = KubeObject> {
     copyStamp: boolean;
     newest(workload: Workload, revisions: Revision[]): Revision | undefined;
   };
+  /** It has no revisions that Restamp knows, and its pods are read only to check that a rollout restarted them. */
+  verifiesRestart?: boolean;
   progress(object: Shape): Progress;
   /** The name of the strategy for this object, if a token on its template will not restart it. */
   ownStrategy?(object: Shape): string | undefined;
@@ -64,6 +66,10 @@ export interface Progress {
   revision?: string;
   /** A new pod starts before the one that it replaces is gone. */
   overlaps?: boolean;
+  /** The pods of other revisions get no traffic, and its controller removes them after a delay. */
+  retiresOldPods?: boolean;
+  /** Its status does not count updated pods, so `done` does not show that its controller has acted. */
+  presumed?: boolean;
   /** `minReadySeconds`, in milliseconds. */
   minReady?: number;
   /** Its controller replaces no pod while one is not ready. */
@@ -162,6 +168,8 @@ export interface Crash {
 export interface History {
   revisions?: Revision[];
   pods?: Pod[];
+  /** For a kind with `verifiesRestart`: the pods that it owns or selects, which may not be all of them. */
+  matchedPods?: Pod[];
   /** The names of its unfinished runs, if its runs may not overlap. */
   runs?: string[];
   /** Where an immutable source was replaced: the other pods in the namespace that use it. */

@@ -130,6 +130,8 @@ function compareUsed(
     return policy.reloadOnCreate ? change("appeared", written) : undefined;
   }
   if (then.use !== now.use) return "first sight";
+  // Dynamic credentials and certificates have a version of their own in each pod, so a new pod's report is no change.
+  if (source.reported?.rotated === false) return undefined;
   if (then.digest === now.digest || (key && then.twin === stableDigestOf(source, keys, key))) return undefined;
   return {
     ...change("edited", lostKey() ? undefined : written),

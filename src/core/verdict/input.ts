@@ -10,7 +10,10 @@ import { commitsToGit, type Drifted } from "./drift.ts";
 
 /** Everything that is known about a workload that drifted. */
 export interface VerdictInput
-  extends DecisionContext, Omit<Drifted, "type">, Pick<History, "pods" | "revisions" | "runs" | "neighbours"> {
+  extends
+    DecisionContext,
+    Omit<Drifted, "type">,
+    Pick<History, "pods" | "matchedPods" | "revisions" | "runs" | "neighbours"> {
   /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions. */
   recovered: boolean;
   /** The revision of the present template, once its controller has made it. */
@@ -19,7 +22,7 @@ export interface VerdictInput
 
 export function verdictInputOf(drifted: Drifted, history: History, context: DecisionContext): VerdictInput {
   const { workload, sources, dependencies, stamp: own } = drifted;
-  const { pods, revisions, runs, neighbours } = history;
+  const { pods, matchedPods, revisions, runs, neighbours } = history;
   const stamp = newestStamp(own, workload, revisions ?? [], context);
   return {
     workload,
@@ -29,6 +32,7 @@ export function verdictInputOf(drifted: Drifted, history: History, context: Deci
     recovered: stamp !== own,
     drift: stamp === own ? drifted.drift : compare(stamp?.recorded, workload.rules, dependencies, context),
     pods,
+    matchedPods,
     revisions,
     runs,
     neighbours,

@@ -1,5 +1,6 @@
 import type { Change } from "../model/change.ts";
 import { contentOf, type Write } from "../model/source.ts";
+import { rollsByItself } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
 import { encodeStamp } from "../stamp/codec.ts";
 import { directStrategyFor, podsOfNewest, type VerdictInput } from "./input.ts";
@@ -42,9 +43,9 @@ export function awaitsFirstPod(changes: Change[], input: VerdictInput): boolean 
 /** The pods that no rollout is going to replace. Those of older revisions get today's config when they are replaced. */
 export function lastingPods(input: VerdictInput): Pod[] {
   const { workload, policy, pods = [] } = input;
-  const { state, held } = workload.progress;
-  const evicts = directStrategyFor(workload, policy).replacedBy === "restamp";
-  return state === "done" || (held && evicts) ? pods : podsOfNewest(input);
+  const { state, held, retiresOldPods } = workload.progress;
+  const evicts = rollsByItself(directStrategyFor(workload, policy), workload);
+  return (state === "done" && !retiresOldPods) || (held && evicts) ? pods : podsOfNewest(input);
 }
 
 /** At first sight: the sources that were written after one of these pods started, and those pods. */

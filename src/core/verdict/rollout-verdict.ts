@@ -2,11 +2,19 @@ import { describeFailure, type Cause, type Note, type Stall, type VerdictData } 
 import { namesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import type { Failing } from "../model/outcome.ts";
+import { whyHeld } from "../model/strategy.ts";
 import { rolloutOf, stalePodsOf, type Failure, type StartedRollout } from "../stamp/state.ts";
 import { nothingChanged, withNote, type Decision } from "./decision.ts";
 import { whyUnplaced } from "./health.ts";
 import { cachedStall } from "./kubelet-cache.ts";
-import { isReverted, podsOtherThan, type RolloutInput, type RolloutStatus } from "./rollout.ts";
+import {
+  areRetiring,
+  isReverted,
+  podsOtherThan,
+  type RolloutInput,
+  type RolloutStatus,
+  skippedRestart,
+} from "./rollout.ts";
 
 /** The verdict on a workload whose sources match its stamp. */
 export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): VerdictData {
@@ -70,8 +78,11 @@ function stallOf(status: RolloutStatus, input: RolloutInput): Stall | undefined 
   const { progress } = input.workload;
   const rollout = rolloutOf(stamp);
   if (stalePodsOf(stamp)?.cache?.inherited) return cachedStall(input.workload, stalePods);
+  if (areRetiring(stalePods, input) && rollout?.type !== "failed") return undefined;
   if (!rollout || rollout.strategy.replacedBy === "controller") {
-    if (progress.held) return { type: "held", why: progress.held };
+    const held = rollout ? whyHeld(rollout.strategy, input.workload) : progress.held;
+    if (held) return { type: "held", why: held };
+    if (skippedRestart(input)) return { type: "not-restarted" };
     if (isReverted(stalePods, input)) return { type: "reverted" };
   }
   if (rollout?.type === "failed") return failed(rollout);

@@ -1,9 +1,9 @@
-import { minute } from "../../util/duration.ts";
+import { minute, second } from "../../util/duration.ts";
 import { highest, lowest } from "../../util/lists.ts";
 import { keysOverlap, namesOf, type Change, type Exposure, type SourceList } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import type { RolloutPhase } from "../model/outcome.ts";
-import { rollsByItself } from "../model/strategy.ts";
+import { rollsByItself, whyHeld } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
 import { isWaived, type Dependency } from "../selection/dependencies.ts";
 import {
@@ -19,6 +19,7 @@ import type { ActiveRollout } from "./decision.ts";
 import { failureOf, hasRecovered, inStateSince, whyUnplaced } from "./health.ts";
 import { podsOfNewest, type VerdictInput } from "./input.ts";
 import { inheritedCopies } from "./kubelet-cache.ts";
+import { lastReadConfigAt } from "./pod-age.ts";
 import { afterEvents, transition, type StampEvent } from "./transition.ts";
 
 /** How long after its soak a rollout stays in the stamp. It counts toward the next wave, and a crash still halts. */
@@ -26,7 +27,7 @@ export const watchPeriod = 5 * minute;
 
 export type RolloutInput = Pick<
   VerdictInput,
-  "workload" | "stamp" | "pods" | "newest" | "dependencies" | "policy" | "now"
+  "workload" | "stamp" | "pods" | "matchedPods" | "newest" | "dependencies" | "policy" | "now"
 >;
 
 /** What has become of the stale pods and the rollout that a stamp records. */
@@ -59,7 +60,7 @@ export function observeRollout(input: RolloutInput): RolloutStatus {
   const stalePods = pods && (stale ? staleAmong(pods, stale) : []);
   const observed: Observed = {
     ...input,
-    staleRemain: stale !== undefined,
+    staleRemain: stale !== undefined && !areRetiring(stalePods, input),
     stalePods: stalePods ?? [],
     newPods: podsOtherThan(pods, stalePods),
   };
@@ -124,9 +125,27 @@ export function exposuresOf(
 
 /** A stale pod has the present template, so its controller sees nothing to replace. */
 export function isReverted(stalePods: Pod[], input: RolloutInput): boolean {
-  if (rolloutOf(input.stamp)?.strategy.keepsRevision) return false;
+  if (rolloutOf(input.stamp)?.strategy.keepsRevision || areRetiring(stalePods, input)) return false;
   const isDone = input.workload.progress.state === "done";
   return stalePods.length > 0 && (isDone || podsOfNewest(input).some((pod) => stalePods.includes(pod)));
+}
+
+/** They only wait to be scaled down. They stay in the stamp until then, since a rollback would put them back to work. */
+export function areRetiring(stalePods: Pod[] = [], { workload, newest }: RolloutInput): boolean {
+  if (!workload.progress.retiresOldPods || !newest || stalePods.length === 0) return false;
+  return stalePods.every(({ revision }) => revision !== newest.name);
+}
+
+/** Its controller calls the rollout finished and left containers running, as one that updates pods in place does. */
+export function skippedRestart(input: RolloutInput): boolean {
+  const { state, presumed } = input.workload.progress;
+  return state === "done" && !presumed && hasOldContainers(input);
+}
+
+function hasOldContainers({ stamp, matchedPods = [] }: RolloutInput): boolean {
+  // A pod's times are rounded down to their second.
+  const changedAt = stalePodsOf(stamp)?.since ?? 0;
+  return matchedPods.some((pod) => lastReadConfigAt(pod) + second <= changedAt);
 }
 
 export function podsOtherThan(pods: Pod[] = [], unwanted: Pod[] = []): Pod[] {
@@ -144,7 +163,7 @@ function stalePodEvents(input: RolloutInput): StampEvent[] {
   if (areWaived(stale.sources, input)) return [gone];
 
   const isDone = workload.progress.state === "done";
-  const anyLeft = pods ? staleAmong(pods, stale).length > 0 : !isDone;
+  const anyLeft = pods ? staleAmong(pods, stale).length > 0 : !isDone || hasOldContainers(input);
   // Which pods got a kubelet's cached copy shows only once all of them have a node.
   if (anyLeft || rolloutOf(stamp)?.type === "requested" || (stale.cache && !stale.cache.inherited && !isDone))
     return [];
@@ -223,6 +242,7 @@ function isServing({ strategy }: StartedRollout, { workload, pods = [] }: Rollou
   const { state, held, wanted, available } = workload.progress;
   // The workload's status may not show an eviction yet.
   if (strategy.replacedBy === "restamp") return pods.length >= wanted && pods.every(({ ready }) => ready);
+  if (strategy.keepsRevision && pods.length > 0 && pods.filter(({ ready }) => ready).length < wanted) return false;
   return state === "done" || (held !== undefined && available >= wanted);
 }
 
@@ -234,9 +254,9 @@ function phaseOf(rollout: StartedRollout, observed: Observed): RolloutPhase {
   if (rollout.type === "requested") {
     if (!rollsByItself(rollout.strategy, workload)) return "held";
   } else {
-    if (byController && workload.progress.held) return "held";
+    if (whyHeld(rollout.strategy, workload)) return "held";
     if (rollout.type === "failed") return "failed";
-    if (byController && isReverted(stalePods, observed)) return "held";
+    if (byController && (isReverted(stalePods, observed) || skippedRestart(observed))) return "held";
   }
   // A rollout whose first pod has just started is about to pass or fail, and gives up its place only then.
   const isUndecided = rollout.wasHealthy && newPods.some((pod) => pod.failsProbes) && !newPods.some((pod) => pod.ready);

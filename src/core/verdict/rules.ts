@@ -2,6 +2,7 @@ import { minute, second } from "../../util/duration.ts";
 import { lowest, unique } from "../../util/lists.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
 import { namesOf, sourcesOf, type Change } from "../model/change.ts";
+import { whyHeld } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
 import { highestCount } from "../stamp/schema.ts";
@@ -157,7 +158,7 @@ function whyNoRestart(input: RuleInput): VerdictData {
 /** The decision to restart, with the events to record if it goes ahead and those to record if it is deferred. */
 function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDeferred: StampEvent[]): Decision {
   const { base, workload, policy, stamp, token, pods, runs = [] } = input;
-  const { held, closed } = workload.progress;
+  const { closed } = workload.progress;
   const [direct, strategy] = [directStrategyFor(workload, policy), strategyFor(workload, policy)];
   const about = { changes, changed: unique(changes.map(({ id }) => id)) };
   if (direct.replacedBy === "restamp" && !pods) {
@@ -170,7 +171,7 @@ function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDe
     requeueAt: undefined,
     verdict: {
       outcome: strategy.outcome ?? "restarted",
-      cause: { type: "changed", heldBy: direct.replacedBy === "controller" ? held : undefined },
+      cause: { type: "changed", heldBy: whyHeld(direct, workload) },
       since: stalePodsOf(afterEvents(stamp, events))?.since,
       notes: cachedOn(changes, input) && [{ type: "may-be-cached" }],
       ...about,

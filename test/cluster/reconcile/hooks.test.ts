@@ -42,15 +42,17 @@ test("a hook restarts its application's workloads and the consumers of its sourc
   expect([await tokenOf(ns, "stranger"), await stampOf(ns, "stranger")]).toEqual([undefined, untouched]);
 });
 
-test("Argo CD's label counts only where its annotation is absent", async ({ ns }) => {
+test("Argo CD's annotation counts before its chart's label, and that before the default label", async ({ ns }) => {
   const labels = { "app.kubernetes.io/instance": "shop" };
   await ns.apply(
     configMap("app", {}),
     consumer("by-label", "app", { labels }),
     consumer("same-release-name", "app", { labels, ...argo("billing") }),
+    consumer("by-chart-label", "app", { labels: { "argocd.argoproj.io/instance": "shop" } }),
+    consumer("other-chart-label", "app", { labels: { ...labels, "argocd.argoproj.io/instance": "billing" } }),
     consumer("namespaced", "app", argo("team_shop")),
   );
-  expect(await inScope(ns, "--argocd-app", "shop")).toEqual(["by-label"]);
+  expect(await inScope(ns, "--argocd-app", "shop")).toEqual(["by-chart-label", "by-label"]);
   expect(await inScope(ns, "--argocd-app", "team/shop")).toEqual(["namespaced"]);
 });
 

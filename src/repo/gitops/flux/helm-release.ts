@@ -63,8 +63,9 @@ export function helmReleaseBuild(by: Manifest, context: BuildContext): Build {
 
   const plan = (): Plan => {
     if (isLocal) return planIn(revision);
-    if (!source)
-      return failing(new Unavailable(`its ${kind ?? "source"} ${textAt(sourceRef, "name")} is not in the repository`));
+    const sourceName = textAt(sourceRef, "name");
+    if (sourceName === undefined) return failing(new Unavailable("it names no chart source"));
+    if (!source) return failing(new Unavailable(`its ${kind ?? "source"} ${sourceName} is not in the repository`));
     const fetch = (): Promise<Revision> =>
       isInGit ? fetchGit(source, path, context) : fetchChart(source, chartSpec, context);
     return remotePlan([values, flags, spec.postRenderers], "helm", async () => planIn(await fetch()));

@@ -29,6 +29,7 @@ export function anyWorkload(kind: string, name: string, options: WorkloadOptions
     CronJob: { schedule: "0 0 29 2 *", jobTemplate: { spec: run } },
     Rollout: { replicas, selector: { matchLabels: { app: name } }, template },
     DeploymentConfig: { replicas, selector: { app: name }, template },
+    CloneSet: { replicas, selector: { matchLabels: { app: name } }, template },
     Octopus: { arms: { pod: template } },
     Sieve: { template },
   };

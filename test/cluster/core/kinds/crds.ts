@@ -12,6 +12,7 @@ export const apiVersions: Record<string, string> = {
   DeploymentConfig: "apps.openshift.io/v1",
   SecretProviderClass: "secrets-store.csi.x-k8s.io/v1",
   SecretProviderClassPodStatus: "secrets-store.csi.x-k8s.io/v1",
+  CloneSet: "apps.kruise.io/v1alpha1",
   Octopus: "example.com/v1",
   Sieve: "example.com/v1",
 };
@@ -29,6 +30,7 @@ const crds = [
   crd("DeploymentConfig", "deploymentconfigs", anyFields, { status: {} }),
   crd("SecretProviderClass", "secretproviderclasses"),
   crd("SecretProviderClassPodStatus", "secretproviderclasspodstatuses"),
+  crd("CloneSet", "clonesets", anyFields, { status: {} }),
   crd("Octopus", "octopodes", anyFields, { status: {} }),
   // Like many generated schemas, it has no place for the annotations of its pod template.
   crd("Sieve", "sieves", only({ spec: only({ template: only({ metadata: { type: "object" }, spec: anyFields }) }) })),

@@ -33,24 +33,23 @@ describe("an Argo Rollout", () => {
   const base = (annotations = {}) =>
     anyWorkload("Deployment", "base", { replicas: 0, envFrom: ["ConfigMap/app"], annotations });
 
-  async function report(ns: Sandbox, status: object): Promise<void> {
-    const observedGeneration = String((await ns.get("Rollout", "web")).metadata.generation);
-    await ns.patch("Rollout", "web", { status: { observedGeneration, ...status } }, { subresource: "status" });
+  async function report(ns: Sandbox, status: object, name = "web"): Promise<void> {
+    const observedGeneration = String((await ns.get("Rollout", name)).metadata.generation);
+    await ns.patch("Rollout", name, { status: { observedGeneration, ...status } }, { subresource: "status" });
   }
 
-  /** Gives the present template a ReplicaSet with a ready pod, in place of the earlier ones. */
-  async function promote(ns: Sandbox, hash: string): Promise<void> {
-    for (const { metadata } of await ns.list("ReplicaSet")) await ns.delete("ReplicaSet", metadata.name);
-    const rollout = await ns.get("Rollout", "web");
-    const metadata = { name: `web-${hash}`, labels: { app: "web" }, ownerReferences: ownedBy(rollout) };
+  /** Gives the present template a ReplicaSet with a ready pod, in place of the earlier ones unless they are kept. */
+  async function promote(ns: Sandbox, hash: string, { name = "web", keep = false } = {}): Promise<void> {
+    if (!keep) for (const { metadata } of await ns.list("ReplicaSet")) await ns.delete("ReplicaSet", metadata.name);
+    const rollout = await ns.get("Rollout", name);
+    const metadata = { name: `${name}-${hash}`, labels: { app: name }, ownerReferences: ownedBy(rollout) };
     const { selector, template } = rollout.spec;
     await ns.apply({ apiVersion: "apps/v1", kind: "ReplicaSet", metadata, spec: { selector, template } });
-    await eventually(async () =>
-      expect(await ns.pods("web")).toMatchObject([
-        { metadata: { generateName: `web-${hash}-` }, status: { phase: "Running" } },
-      ]),
-    );
-    await report(ns, { phase: "Healthy", currentPodHash: hash, availableReplicas: 1 });
+    await eventually(async () => {
+      const pods = (await ns.pods(name)).filter((pod) => !keep || pod.metadata.name.startsWith(metadata.name));
+      expect(pods).toMatchObject([{ metadata: { generateName: `${metadata.name}-` }, status: { phase: "Running" } }]);
+    });
+    await report(ns, { phase: "Healthy", currentPodHash: hash, availableReplicas: 1 }, name);
   }
 
   test("gets the token, and is stale while it waits to be promoted", async ({ ns }) => {
@@ -93,6 +92,63 @@ describe("an Argo Rollout", () => {
     await report(ns, { restartedAt: spec.restartAt });
     expect((await reconcile(ns, argo)).row("web").reason).toBe("nothing changed");
     expect((await ns.get("Rollout", "web")).spec.restartAt).toBe(spec.restartAt);
+  });
+
+  async function restartFirstOfTwo(ns: Sandbox, annotations: Record<string, string>, status: object, flags: string[]) {
+    await ns.apply(app("A"));
+    for (const name of ["a", "b"]) {
+      await ns.apply(anyWorkload("Rollout", name, { annotations, envFrom: ["ConfigMap/app"] }));
+      await promote(ns, "one", { name, keep: true });
+      await report(ns, status, name);
+    }
+    await reconcile(ns, argo);
+    await ns.apply(app("B"));
+    const first = await reconcile(ns, ...flags);
+    expect(first.outcomes).toEqual({ a: "restarted", b: "deferred" });
+    return first;
+  }
+
+  // The statuses in the next three tests are those that Argo's controller wrote in the same situations.
+  test("that is paused takes a place in the budget for restartAt, since Argo evicts all the same", async ({ ns }) => {
+    const paused = { phase: "Paused", message: "CanaryPauseStep", pauseConditions: [{ reason: "CanaryPauseStep" }] };
+    const flags = [argo, "--max-rollouts=1"];
+    const first = await restartFirstOfTwo(ns, { ...auto, ...byRestartAt }, paused, flags);
+    expect(first.row("a").reason).toBe("ConfigMap/app changed");
+    await report(ns, paused, "a");
+    expect((await reconcile(ns, ...flags)).outcomes).toEqual({ a: "current", b: "deferred" });
+
+    await ns.delete("ReplicaSet", "a-one");
+    await eventually(async () => expect(await ns.pods("a")).toEqual([]));
+    await promote(ns, "again", { name: "a", keep: true });
+    await report(ns, paused, "a");
+    expect((await reconcile(ns, ...flags)).outcomes).toEqual({ a: "current", b: "restarted" });
+  });
+
+  test("that an analysis aborted names the metric, and halts the rest", async ({ ns }) => {
+    const flags = [argo, "--max-rollouts=1"];
+    await restartFirstOfTwo(ns, auto, {}, flags);
+    const why =
+      "Rollout aborted update to revision 2: Step-based analysis phase error/failed: " +
+      'Metric "smoke" assessed Failed due to failed (1) > failureLimit (0)';
+    await report(ns, { phase: "Degraded", abort: true, currentPodHash: "two", message: `RolloutAborted: ${why}` }, "a");
+    const after = await reconcile(ns, ...flags);
+    expect(after.outcomes).toEqual({ a: "stale", b: "blocked" });
+    expect(after.row("a").reason).toContain(why);
+  });
+
+  test("is not stale while its old pods wait to be scaled down, and is if they serve again", async ({ ns }) => {
+    await ns.apply(app("A"), custom("Rollout"));
+    await promote(ns, "one");
+    await reconcile(ns, argo);
+    await ns.apply(app("B"));
+    await reconcile(ns, argo);
+    await promote(ns, "two", { keep: true });
+    expect(await reconcile(ns, argo, "--strict")).toMatchObject({ code: 0, outcomes: { web: "current" } });
+    expect((await stampOf(ns, "web", "Rollout")).rollout).toBeUndefined();
+
+    await ns.patch("Rollout", "web", { spec: { template: { metadata: { annotations: null } } } });
+    await report(ns, { currentPodHash: "one" });
+    expect((await reconcile(ns, argo)).row("web").reason).toContain("its pod template was put back");
   });
 
   test.for([
@@ -254,6 +310,49 @@ describe("a custom kind", () => {
   );
 });
 
+describe("a CloneSet", () => {
+  const flag = "--custom-kind=apps.kruise.io/v1alpha1/CloneSet:spec.template";
+
+  async function finish(ns: Sandbox): Promise<void> {
+    const observedGeneration = (await ns.get("CloneSet", "web")).metadata.generation;
+    const status = { observedGeneration, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
+    await ns.patch("CloneSet", "web", { status }, { subresource: "status" });
+  }
+
+  async function startPod(ns: Sandbox, name: string): Promise<void> {
+    const owner = await ns.get("CloneSet", "web");
+    const metadata = { name, labels: { app: "web" }, ownerReferences: ownedBy(owner) };
+    await ns.apply({ apiVersion: "v1", kind: "Pod", metadata, spec: owner.spec.template.spec });
+  }
+
+  test("that updates in place gets the variable, for which Kruise replaces its pods", async ({ ns }) => {
+    await adopt(ns, [app("A"), custom("CloneSet", { spec: { updateStrategy: { type: "InPlaceIfPossible" } } })], flag);
+    await ns.apply(app("B"));
+    expect((await reconcile(ns, flag)).outcomes).toEqual({ web: "restarted" });
+    const cloneSet = await ns.get("CloneSet", "web");
+    expect(templateIn(cloneSet).spec.containers[0].env).toMatchObject([{ name: "RESTAMP_RESTART" }]);
+    expect(tokenIn(cloneSet)).toBeUndefined();
+  });
+
+  test("is stale when a finished rollout restarted no container, until the pod is replaced", async ({ ns }) => {
+    await adopt(ns, [app("A"), custom("CloneSet", { spec: { updateStrategy: { type: "InPlaceOnly" } } })], flag);
+    await startPod(ns, "old");
+    await ns.nextSecond();
+    await ns.apply(app("B"));
+    expect((await reconcile(ns, flag)).outcomes).toEqual({ web: "restarted" });
+    expect((await reconcile(ns, flag)).row("web").reason).toBe("its pods are being replaced");
+    await finish(ns);
+    expect((await reconcile(ns, flag)).row("web")).toMatchObject({
+      outcome: "stale",
+      reason: expect.stringContaining("finished the rollout without restarting their containers"),
+    });
+
+    await ns.delete("Pod", "old");
+    await startPod(ns, "new");
+    expect((await reconcile(ns, flag)).row("web").reason).toBe("nothing changed");
+  });
+});
+
 describe("a SecretProviderClass", () => {
   const csi = "--enable-csi-integration";
   const mounted = (options = {}) => web({ ...mounting(csiVolume("vault")), envFrom: [], ...options });
@@ -287,9 +386,34 @@ describe("a SecretProviderClass", () => {
     expect(await rollouts(ns)).toBe(2);
   });
 
+  test("restarts nothing when each new pod reports a version of its own", async ({ ns }) => {
+    const pods = await mountedBy(ns, 2);
+    for (const pod of pods) {
+      const known = await podNames(ns);
+      await ns.delete("Pod", pod);
+      await ns.delete("SecretProviderClassPodStatus", `${pod}-vault`);
+      await eventually(async () =>
+        expect((await podNames(ns)).filter((name) => !known.includes(name))).toHaveLength(1),
+      );
+      const successor = (await podNames(ns)).find((name) => !known.includes(name))!;
+      await ns.apply(mountReport("vault", successor, `lease-of-${successor}`));
+      expect(["current", "restamped"]).toContain(await outcome(ns));
+    }
+    expect(await tokenOf(ns)).toBeUndefined();
+  });
+
+  test("restarts when an old pod rotates to the version that a newer pod started with", async ({ ns }) => {
+    const [pod] = await mountedBy(ns, 1);
+    await ns.apply(mountReport("vault", "newer", "2"));
+    expect(await outcome(ns)).toBe("current");
+    await ns.apply(mountReport("vault", pod!, "2"));
+    expect(await outcome(ns)).toBe("restarted");
+  });
+
   test("does not restart pods that started with the new version", async ({ ns }) => {
-    await mountedBy(ns, 1);
+    const [old] = await mountedBy(ns, 1);
     await deploy(ns, mounted({ image: "app:2" }));
+    await ns.delete("SecretProviderClassPodStatus", `${old}-vault`);
     await ns.apply(mountReport("vault", (await podNames(ns))[0]!, "2"));
     expect(await outcome(ns)).toBe("restamped");
     expect(await tokenOf(ns)).toBeUndefined();

@@ -52,6 +52,19 @@ describe("progress", () => {
     [{ restartAt: "2030-01-01T00:00:00Z" }, { phase: "Healthy" }, "rolling"],
     [{ strategy: steps }, { phase: "Paused", currentStepIndex: 0 }, "rolling"],
     [{ strategy: steps }, { phase: "Paused", currentStepIndex: 1 }, "rolling", "it waits to be promoted"],
+    [{ strategy: { blueGreen: { autoPromotionSeconds: 60 } } }, { phase: "Paused" }, "rolling"],
+    [
+      { strategy: { blueGreen: { autoPromotionSeconds: 60, autoPromotionEnabled: false } } },
+      { phase: "Paused" },
+      "rolling",
+      "it waits to be promoted",
+    ],
+    [
+      { strategy: steps },
+      { phase: "Paused", currentStepIndex: 0, pauseConditions: [{ reason: "InconclusiveAnalysisRun" }] },
+      "rolling",
+      "its analysis was inconclusive, and it waits to be promoted",
+    ],
   ])("of a Rollout with %j and %j is %s", ([spec, status, state, held]) => {
     const progress = rollout.progress({ metadata, spec, status: { observedGeneration: "2", ...status } });
     expect(progress).toMatchObject({ state, held });
@@ -80,10 +93,32 @@ describe("progress", () => {
     [{ observedGeneration: "not a number", readyReplicas: 2 }, "done"],
     [{ observedGeneration: 1 }, "rolling"],
     [{ updatedReplicas: 1 }, "rolling"],
+    [{ replicas: 3, updatedReplicas: 2, readyReplicas: 3 }, "rolling"],
     [{ readyReplicas: 1 }, "rolling"],
   ])("of a custom kind with %j is %s", ([status, state]) => {
     const object = { metadata, spec: { replicas: 2 }, status };
     expect(parseCustomKind("example.com/v1/Widget:spec.template").progress(object).state).toBe(state);
+  });
+});
+
+describe("an OpenKruise kind", () => {
+  test.for<[string, object, string?, string?]>([
+    ["v1alpha1/CloneSet", { type: "ReCreate", partition: 0 }],
+    ["v1alpha1/CloneSet", { type: "InPlaceIfPossible", paused: true }, "env-vars", "it is paused"],
+    ["v1alpha1/CloneSet", { partition: "20%" }, undefined, "its partition keeps some pods as they are"],
+    [
+      "v1beta1/StatefulSet",
+      { type: "RollingUpdate", rollingUpdate: { podUpdatePolicy: "InPlaceIfPossible" } },
+      "env-vars",
+    ],
+    ["v1alpha1/DaemonSet", { rollingUpdate: { rollingUpdateType: "InPlaceIfPossible" } }, "env-vars"],
+    ["v1beta1/DaemonSet", { rollingUpdate: { rollingUpdateType: "Standard" } }],
+  ])("%s with %j restarts by %s", ([name, updateStrategy, strategy, held]) => {
+    const [kind, object] = [
+      parseCustomKind(`apps.kruise.io/${name}:spec.template`),
+      { metadata, spec: { updateStrategy } },
+    ];
+    expect([kind.ownStrategy!(object), kind.progress(object).held]).toEqual([strategy, held]);
   });
 });
 

@@ -100,7 +100,8 @@ async function makeNetwork(): Promise<void> {
   const steps = [
     "link set lo up",
     `address add ${apiAddress}/32 dev lo`,
-    "link add pods type bridge",
+    // Otherwise a bridge takes the lowest address of its ports, and a pod that comes or goes cuts the others off.
+    "link add pods address 02:00:00:00:00:01 type bridge",
     `address add ${nodeAddress}/24 dev pods`,
     "link set pods up",
   ];

@@ -148,6 +148,26 @@ test("the files of a KSOPS generator are compared by their ciphertext, without t
   });
 });
 
+test.each([
+  ["merge", "Secret/s changed (password, user)"],
+  ["replace", "Secret/s changed (password)"],
+])("a KSOPS file with the behavior %s is laid over its base's Secret", async (behavior, reason) => {
+  const metadata = { name: "s", annotations: { "kustomize.config.k8s.io/behavior": behavior } };
+  const secrets = (value) => ({
+    "base/s.yaml": { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { user: value } },
+    "prod/s.enc.yaml": { ...sops("s", value), metadata },
+  });
+  const top = repository({
+    "base/kustomization.yaml": { resources: ["web.yaml", "s.yaml"] },
+    "base/web.yaml": app("web", ["Secret/s"]),
+    "prod/kustomization.yaml": { namespace: "shop", resources: ["../base"], generators: ["ksops.yaml"] },
+    "prod/ksops.yaml": { apiVersion: "viaduct.ai/v1", kind: "ksops", metadata: { name: "k" }, files: ["s.enc.yaml"] },
+    ...secrets("old"),
+  });
+  write(top, secrets("new"));
+  expect(await report(top, "diff", "HEAD")).toMatchObject({ workloads: [{ reason }], notAnalysed: [] });
+});
+
 test("a random password is no restart and is said to be unknown, but a real change beside it is one", async () => {
   const secret = (host) => ({
     "shop/templates/all.yaml": [

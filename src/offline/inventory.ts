@@ -1,9 +1,9 @@
 import { deployment } from "../core/kinds/apps.ts";
 import type { KubeObject, PodTemplate } from "../core/model/objects.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
-import { sourceId, type Reference } from "../core/model/source.ts";
-import { pathOf, type Kind } from "../core/model/workload.ts";
-import { workloadParser, type ManagedWorkload, type WorkloadParser } from "../core/selection/managed-workload.ts";
+import { type Reference, sourceId } from "../core/model/source.ts";
+import { type Kind, pathOf } from "../core/model/workload.ts";
+import { type ManagedWorkload, workloadParser, type WorkloadParser } from "../core/selection/managed-workload.ts";
 import { referencesOf } from "../core/selection/references.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
 import {
@@ -21,8 +21,8 @@ import { quote } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
 import { Catalog, type WorkloadLocation } from "./catalog.ts";
 import { Copies } from "./nearest.ts";
-import { metadataAt, sourcesIn, Unfilled, validated, type SourceManifest } from "./sources.ts";
-import { unrenderedIn, type Unrendered } from "./unrendered.ts";
+import { metadataAt, type SourceManifest, sourcesIn, Unfilled, validated } from "./sources.ts";
+import { type Unrendered, unrenderedIn } from "./unrendered.ts";
 
 /** A workload in the manifests, whether or not it opted in. */
 export interface WorkloadManifest extends WorkloadLocation {
@@ -51,6 +51,16 @@ export interface Inventory {
   warnings: string[];
 }
 
+/** The kinds that are read besides workloads and producers. One in the wrong case would be passed over in silence. */
+const otherKinds = [
+  { name: "ConfigMap", group: "" },
+  { name: "Secret", group: "" },
+  { name: "Kustomization", group: "kustomize.toolkit.fluxcd.io" },
+  { name: "HelmRelease", group: "helm.toolkit.fluxcd.io" },
+  { name: "Application", group: "argoproj.io" },
+  { name: "ApplicationSet", group: "argoproj.io" },
+];
+
 /** Only `diff` gives `producers`. For `stamp` they would change hashes that are already in Git. */
 export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, producers?: readonly Producer[]): Inventory {
   const read = workloadParser(policy);
@@ -59,20 +69,21 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, produ
 
   const byPath = groupBy(manifests.objects, pathOf);
   const known = [
-    ...["ConfigMap", "Secret"].map((name) => ({ name, group: "" })),
+    ...otherKinds,
+    ...(producers ?? []).map(({ kind, group }) => ({ name: kind, group })),
     ...policy.kinds.map(({ name, resource }) => ({ name, group: groupOf(resource.apiVersion) })),
   ];
-  const spellings = new Map(known.map((kind) => [kind.name.toLowerCase(), kind]));
+  const spellings = new Map(known.map(({ name, group }) => [`${name.toLowerCase()}.${group}`, name]));
   const skipped = [...manifests.skipped];
 
   for (const manifest of manifests.objects) {
     try {
       const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
       const sources = kind ? [] : sourcesIn(manifest, producers ?? []);
-      const spelling = kind ? undefined : spellings.get(manifest.kind.toLowerCase());
-      if (spelling && spelling.name !== manifest.kind && spelling.group === groupOf(manifest.apiVersion))
+      const spelling = spellings.get(`${manifest.kind.toLowerCase()}.${groupOf(manifest.apiVersion)}`);
+      if (spelling && spelling !== manifest.kind)
         warnings.push(
-          `${manifest.where}: Kubernetes refuses the kind ${manifest.kind} of ${manifest.name}; write ${spelling.name}`,
+          `${manifest.where}: Kubernetes refuses the kind ${manifest.kind} of ${manifest.name}; write ${spelling}`,
         );
       if ((kind || sources.length > 0) && !isName(manifest))
         warnings.push(

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { formatFindings } from "../../../src/offline/report.ts";
 import { configMap, deployment, secret } from "../../support/objects.ts";
-import { folder, yaml, type Files } from "../repo/manifests/folder.ts";
+import { type Files, folder, yaml } from "../repo/manifests/folder.ts";
 import { app, auto, external, release, report, run, sealed, sops } from "./support.ts";
 
 function trees(before: Files | object[], after: Files | object[]) {
@@ -425,7 +425,12 @@ describe("for a reviewer", () => {
   });
 
   test("a kind in the wrong case gets a warning with the right spelling", async () => {
-    const { stderr } = await diff([web, config("1")], [web, { ...config("2"), kind: "Configmap" }]);
+    const misspelt = [
+      { ...config("2"), kind: "Configmap" },
+      { ...release({}), kind: "Helmrelease" },
+    ];
+    const { stderr } = await diff([web, config("1")], [web, ...misspelt]);
+    expect(stderr).toContain("the kind Helmrelease of plex; write HelmRelease");
     expect(stderr).toContain("all.yaml: Kubernetes refuses the kind Configmap of config; write ConfigMap");
   });
 

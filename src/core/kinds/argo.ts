@@ -1,5 +1,5 @@
 import { stampKey } from "../model/names.ts";
-import { type KubeObject, own, type PodTemplate, without } from "../model/objects.ts";
+import { type KubeObject, own, type PodTemplate, timeOf, without } from "../model/objects.ts";
 import type { Kind, TemplateRef } from "../model/workload.ts";
 import { deployment, namedInStatus, replicaSets, templatePath } from "./apps.ts";
 
@@ -28,6 +28,7 @@ interface Rollout extends KubeObject {
     currentStepIndex?: number;
     availableReplicas?: number;
     restartedAt?: string;
+    abortedAt?: string;
   };
   /** Restamp adds this field: the generation of the object that `workloadRef` names. */
   targetGeneration?: number;
@@ -53,9 +54,13 @@ export const rollout: Kind<Rollout> = {
     const observed =
       Number(status.observedGeneration) >= (metadata.generation ?? 0) &&
       Number(status.workloadObservedGeneration ?? 0) >= targetGeneration;
-    const done = status.phase === "Healthy" && (!spec.restartAt || spec.restartAt === status.restartedAt);
+    const restartAt = spec.restartAt === status.restartedAt ? undefined : spec.restartAt;
+    const done = status.phase === "Healthy" && !restartAt;
+    // Argo also restarts the pods of a Rollout whose update it had aborted, and it stays Degraded all the while.
+    const restartsAborted = restartAt && status.abortedAt && timeOf(status.abortedAt) < timeOf(restartAt);
+    const failed = status.phase === "Degraded" && !restartsAborted;
     return {
-      state: !observed ? "rolling" : done ? "done" : status.phase === "Degraded" ? "failed" : "rolling",
+      state: !observed ? "rolling" : done ? "done" : failed ? "failed" : "rolling",
       observed,
       wanted: spec.replicas ?? 1,
       available: status.availableReplicas ?? 0,
@@ -104,5 +109,7 @@ function whyPaused({ spec: { strategy }, status }: Rollout): string | undefined 
 /** Argo's message starts with the reason of a condition, and goes on to name the metric that failed. */
 function failureOf({ status }: Rollout): string | undefined {
   const [, reason, text] = /^(\w+): (.+)/.exec(status?.message ?? "") ?? [];
-  return status?.phase === "Degraded" && reason !== "ProgressDeadlineExceeded" ? text : undefined;
+  return status?.phase === "Degraded" && reason !== "ProgressDeadlineExceeded" && text
+    ? `Argo reports: ${text}`
+    : undefined;
 }

@@ -50,6 +50,8 @@ describe("progress", () => {
     [{}, { phase: "Healthy" }, "done"],
     [{}, { phase: "Degraded" }, "failed"],
     [{ restartAt: "2030-01-01T00:00:00Z" }, { phase: "Healthy" }, "rolling"],
+    [{ restartAt: "2030-01-02T00:00:00Z" }, { phase: "Degraded", abortedAt: "2030-01-01T00:00:00Z" }, "rolling"],
+    [{ restartAt: "2030-01-02T00:00:00Z" }, { phase: "Degraded", abortedAt: "2030-01-03T00:00:00Z" }, "failed"],
     [{ strategy: steps }, { phase: "Paused", currentStepIndex: 0 }, "rolling"],
     [{ strategy: steps }, { phase: "Paused", currentStepIndex: 1 }, "rolling", "it waits to be promoted"],
     [{ strategy: { blueGreen: { autoPromotionSeconds: 60 } } }, { phase: "Paused" }, "rolling"],

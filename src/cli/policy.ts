@@ -1,7 +1,7 @@
 import { rollout } from "../core/kinds/argo.ts";
 import { customKindFlag } from "../core/kinds/custom.ts";
 import { builtInKinds } from "../core/kinds/table.ts";
-import { defaultSoak, type Canary, type Policy, type SelectionPolicy } from "../core/model/policy.ts";
+import { type Canary, defaultSoak, type Policy, type SelectionPolicy } from "../core/model/policy.ts";
 import { providerClass, sourceKindNames, sourceKinds } from "../core/model/source.ts";
 import { isKindCalled, kindCalled } from "../core/model/workload-ref.ts";
 import type { Kind } from "../core/model/workload.ts";
@@ -9,6 +9,7 @@ import { gitStrategy } from "../strategies/git/strategy.ts";
 import { strategies } from "../strategies/table.ts";
 import { webhookStrategy } from "../strategies/webhook.ts";
 import { UsageError } from "../util/errors.ts";
+import { shortHash } from "../util/hash.ts";
 import { groupBy } from "../util/lists.ts";
 import type { DelegateOptions } from "./delegate.ts";
 import { blaming, type Values } from "./options/option.ts";
@@ -28,11 +29,16 @@ export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
     kind === providerClass ? options.enableCsiIntegration : !ignoredSources.includes(sourceKinds[kind].plural),
   );
   if (inScope.length === 0) throw new UsageError("--resources-to-ignore: with both ignored there is nothing to do");
+  const { autoReloadAll, wave, contentAnnotations } = options;
+  const keys = annotationKeysOf(options);
   return {
     kinds: kindsOf(options),
     strategies,
-    keys: annotationKeysOf(options),
-    autoReloadAll: options.autoReloadAll,
+    keys,
+    autoReloadAll,
+    wave,
+    contentAnnotations,
+    id: shortHash(JSON.stringify([keys, autoReloadAll, wave, contentAnnotations, options.config !== undefined]), 4),
     sourceKinds: inScope,
     sourceSelector: options.resourceLabelSelector,
   };

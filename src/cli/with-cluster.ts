@@ -6,15 +6,17 @@ import type { Context } from "../reconcile/context.ts";
 import type { Scope } from "../snapshot/reader.ts";
 import { openLiveView } from "../snapshot/view.ts";
 import { annotationStore } from "../state/stamp-store.ts";
+import { shortHash } from "../util/hash.ts";
 import { unique } from "../util/lists.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Invocation, OptionsOf } from "./command.ts";
 import { delegateSettingsOf } from "./delegate.ts";
 import { readKeyFile } from "./key-file.ts";
-import type { scope } from "./options/cluster.ts";
+import { scope } from "./options/cluster.ts";
 import type { passGroups } from "./options/groups.ts";
 import { blaming, type Values } from "./options/option.ts";
 import { policyOf } from "./policy.ts";
+import { withRulesFile } from "./rules-file.ts";
 import { version } from "./version.ts";
 
 export type ClusterOptions = OptionsOf<typeof passGroups>;
@@ -33,7 +35,10 @@ export async function withCluster<T>(
   work: (context: Context) => Promise<T>,
 ): Promise<T> {
   const { options, io, log, progress } = invocation;
-  const policy = policyOf(options);
+  const scopeId = shortHash(
+    JSON.stringify([options.namespaces, options.namespacesToIgnore, options.namespaceSelector]),
+  );
+  const policy = await withRulesFile({ ...policyOf(options), scopeId }, options.config, io.cwd);
   const key = await readKeyFile(options.keyFile, io.cwd);
   const { kubeconfig, context } = options;
   const api = await connect({ kubeconfig, context, env: io.env, userAgent: `restamp/${version}`, log, onRequest });
@@ -72,6 +77,7 @@ function scopeOf(options: Values<typeof scope>, { kinds }: Policy, currentNamesp
   const implied = workloads.length > 0 ? [currentNamespace] : undefined;
   return {
     namespaces: options.namespaces.length > 0 ? unique(options.namespaces) : implied,
+    sourceNamespaces: options.namespaces.length > 0 ? unique(options.namespaces) : undefined,
     ignoredNamespaces: options.namespacesToIgnore,
     namespaceSelector: options.namespaceSelector,
     workloadSelector: options.workloadSelector,

@@ -19,6 +19,13 @@ export interface Query {
 
 export type PatchType = "merge" | "json";
 
+export interface WriteOptions {
+  /** Shrinks the reply. */
+  metadataOnly?: boolean;
+  /** Admission runs, and nothing is stored. */
+  dryRun?: boolean;
+}
+
 export interface DeleteOptions {
   uid?: string;
   resourceVersion?: string;
@@ -53,10 +60,15 @@ export interface Api {
    * An expired list starts over, so `reduce` may see an item twice and must have no side effects.
    */
   list<T, R>(query: Query, reduce: (item: T) => R | undefined): Promise<R[]>;
-  create<T>(resource: Resource, namespace: string, body: object, options?: { dryRun?: boolean }): Promise<T>;
-  /** A merge patch unless `type` says otherwise. `metadataOnly` shrinks the reply. */
-  patch<T>(address: Address, body: object, type?: PatchType, options?: { metadataOnly?: boolean }): Promise<T>;
-  replace<T>(address: Address, body: object): Promise<T>;
+  create<T>(
+    resource: Resource,
+    namespace: string | undefined,
+    body: object,
+    options?: { dryRun?: boolean },
+  ): Promise<T>;
+  /** A merge patch unless `type` says otherwise. */
+  patch<T>(address: Address, body: object, type?: PatchType, options?: WriteOptions): Promise<T>;
+  replace<T>(address: Address, body: object, options?: WriteOptions): Promise<T>;
   /** For subresources such as `eviction`. A PodDisruptionBudget's 429 is thrown at once. */
   post<T>(address: Address, body: object): Promise<T>;
   /** Throws an error that matches `isNotFound` when the object is already gone. */

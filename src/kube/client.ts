@@ -1,5 +1,5 @@
 import type { Resource } from "../core/model/objects.ts";
-import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent } from "./api.ts";
+import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent, WriteOptions } from "./api.ts";
 import { ApiError, isNotFound } from "./errors.ts";
 import { latestVersion, list } from "./list.ts";
 import type { ApiRequest } from "./request.ts";
@@ -43,24 +43,24 @@ export class Client implements Api {
     return list(this.transport, query, reduce);
   }
 
-  create<T>(resource: Resource, namespace: string, body: object, options?: { dryRun?: boolean }): Promise<T> {
+  create<T>(
+    resource: Resource,
+    namespace: string | undefined,
+    body: object,
+    options?: { dryRun?: boolean },
+  ): Promise<T> {
     const parameters = { dryRun: options?.dryRun ? "All" : undefined };
     // With `generateName`, a retry would create a second object instead of a conflict.
     const nonIdempotent = !(body as Named).metadata?.name && !options?.dryRun;
     return this.#send({ verb: "create", resource, namespace, body, parameters, nonIdempotent });
   }
 
-  patch<T>(
-    address: Address,
-    body: object,
-    type: PatchType = "merge",
-    options?: { metadataOnly?: boolean },
-  ): Promise<T> {
-    return this.#sendForObject({ verb: "patch", ...address, ...options, body, contentType: patchContentTypes[type] });
+  patch<T>(address: Address, body: object, type: PatchType = "merge", options?: WriteOptions): Promise<T> {
+    return this.#write({ verb: "patch", ...address, body, contentType: patchContentTypes[type] }, options);
   }
 
-  replace<T>(address: Address, body: object): Promise<T> {
-    return this.#sendForObject({ verb: "update", ...address, body });
+  replace<T>(address: Address, body: object, options?: WriteOptions): Promise<T> {
+    return this.#write({ verb: "update", ...address, body }, options);
   }
 
   post<T>(address: Address, body: object): Promise<T> {
@@ -100,6 +100,10 @@ export class Client implements Api {
 
   close(): void {
     this.transport.close();
+  }
+
+  #write<T>(request: ApiRequest, { metadataOnly, dryRun }: WriteOptions = {}): Promise<T> {
+    return this.#sendForObject({ ...request, metadataOnly, parameters: { dryRun: dryRun ? "All" : undefined } });
   }
 
   async #send<T>(request: ApiRequest): Promise<T> {

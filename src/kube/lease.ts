@@ -17,11 +17,16 @@ export interface LeaseOptions {
   timings?: Partial<LeaseTimings>;
 }
 
-export interface LeaseLock {
+export interface LeaseFacts {
   /** When the Lease was created, in epoch milliseconds: the time of Restamp's first pass. */
   installedAt: number | undefined;
   /** The Lease's annotations. Changes to them are stored with the next renewal or the release. */
   annotations: Record<string, string>;
+  /** When a pass last held it. */
+  renewedAt?: number;
+}
+
+export interface LeaseLock extends LeaseFacts {
   /** Set when the Lease could not be used, to the reason. */
   unlocked?: string;
   /** True when another pass may have taken the Lease. It never becomes false again. */
@@ -121,14 +126,14 @@ export async function acquireLease(api: Api, options: LeaseOptions): Promise<Lea
   }
 }
 
-/** When the Lease was created, without taking it. `undefined` when it is absent or forbidden. */
-export async function readInstalledAt(api: Api, namespace: string): Promise<number | undefined> {
-  try {
-    return createdAt(await api.get<Lease>(addressIn(namespace)));
-  } catch (error) {
+/** What the Lease says, without taking it. It says nothing when it is absent or forbidden. */
+export async function readLease(api: Api, namespace: string): Promise<LeaseFacts> {
+  const lease = await api.get<Lease>(addressIn(namespace)).catch((error: unknown) => {
     if (isForbidden(error)) return undefined;
     throw error;
-  }
+  });
+  const renewedAt = lease?.spec?.renewTime === undefined ? undefined : Date.parse(lease.spec.renewTime);
+  return { installedAt: createdAt(lease), annotations: { ...lease?.metadata.annotations }, renewedAt };
 }
 
 /** `undefined` when someone else was quicker, or the claim took so long that it has to be made again. */

@@ -1,9 +1,9 @@
 import type { SelectionPolicy } from "../core/model/policy.ts";
 import { keySetId, noSources, type Source, type SourceId, sourceId, type Sources } from "../core/model/source.ts";
-import { missingFor } from "../core/selection/dependencies.ts";
+import { missingFor, sharedIdOf } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { picks, type Rule } from "../core/selection/rules.ts";
-import { sourceQueryOf } from "../core/selection/source-query.ts";
+import { picks, picksShared, type Rule } from "../core/selection/rules.ts";
+import { sharedRulesOf, sourceQueryOf } from "../core/selection/source-query.ts";
 import { toSource, valuesOf } from "../core/stamp/source.ts";
 import type { Manifest } from "../repo/manifests/manifest.ts";
 import { groupBy, unique } from "../util/lists.ts";
@@ -64,6 +64,8 @@ export class Catalog {
   view(location: WorkloadLocation, versions: ManagedWorkload[]): SourceView {
     const view: SourceView = { ...noSources(), declared: new Map(), parts: new Map(), producers: new Map() };
     const index = this.indexes.get(location.manifest.namespace);
+    // A hash in Git belongs to one namespace's manifests, so `stamp` leaves shared sources to the cluster.
+    if (this.policy.offline === "diff") this.addShared(view, location, versions);
     if (!index) return view;
 
     const { named, openEnded } = sourceQueryOf(versions, this.policy.sourceKinds);
@@ -86,6 +88,23 @@ export class Catalog {
       view.found.set(id, this.hash(declared, named.get(id) ?? []));
     }
     return view;
+  }
+
+  private addShared(view: SourceView, location: WorkloadLocation, versions: ManagedWorkload[]): void {
+    const rules = sharedRulesOf(versions, this.policy.sourceKinds);
+    if (rules.length === 0) return;
+    view.shared = { sources: [], isSeen: () => true, hasFailed: false, isNarrowed: false };
+    for (const [namespace, index] of this.indexes) {
+      const isPicked = ({ kind, object: { metadata } }: SourceManifest): boolean =>
+        rules.some((rule) => picksShared(rule, { ...metadata, kind, namespace }));
+      for (const id of unique(index.all.filter(isPicked).map(idOf))) {
+        const declared = oneOf(nearest(index, id, location).tied);
+        if (!declared) continue;
+        const source = { ...this.hash(declared, []), namespace };
+        view.shared.sources.push(source);
+        view.declared.set(sharedIdOf(source), declared);
+      }
+    }
   }
 
   private hash(declared: SourceManifest, keySets: readonly string[][]): Source {

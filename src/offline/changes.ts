@@ -2,10 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import { type Change, describeChanges } from "../core/model/change.ts";
 import type { SelectionPolicy, VerdictPolicy } from "../core/model/policy.ts";
 import { contentOf, type SourceId } from "../core/model/source.ts";
-import { dependenciesOf, type Dependency } from "../core/selection/dependencies.ts";
+import { dependenciesOf, type Dependency, sharedIdOf } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { isListed } from "../core/selection/rules.ts";
 import { compare } from "../core/stamp/diff.ts";
-import { entryFor, isListed } from "../core/stamp/entries.ts";
+import { fullEntry } from "../core/stamp/record.ts";
 import type { RecordedSources } from "../core/stamp/schema.ts";
 import { valuesOf } from "../core/stamp/source.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
@@ -37,11 +38,18 @@ export interface SourceChange {
 export function changesBetween(then: Side, now: Required<Side>, policy: DiffPolicy): SourceChange[] {
   const before = then.managed ? dependenciesOf(then.managed, then.view, policy) : [];
   const after = dependenciesOf(now.managed, now.view, policy);
-  const drift = compare(then.managed && recordSources(then.managed, before), now.managed.rules, after, { policy });
+  const drift = compare(
+    then.managed && recordSources(then.managed, before, policy),
+    now.managed.rules,
+    after,
+    { policy },
+    { references: now.managed.references },
+  );
+  const withoutConsent = new Set(before.filter(({ status }) => status === "unshared").map(({ id }) => id));
 
   // A pass has no digest to compare for these, and goes by the source having been written after the pods started.
   const written = drift.firstSight.flatMap(({ id, source, keys }): Change[] => {
-    const old = then.view.found.get(id);
+    const old = then.view.found.get(id) ?? then.view.shared?.sources.find((each) => sharedIdOf(each) === id);
     if (!old) return [{ id, how: "appeared" }];
     return old.hidden || contentOf(old, keys).fingerprint === contentOf(source, keys).fingerprint
       ? []
@@ -49,14 +57,16 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
   });
 
   const inUse = new Map([...before, ...after].map(({ id, keys }) => [id, keys]));
-  const certain = [...drift.changes, ...written].map((change) => {
-    const keyChanges = changedKeys(change.id, inUse.get(change.id), then.view, now.view);
-    const { changed, added, removed } = keyChanges;
-    const marked = [...changed, ...added.map((key) => `${key} added`), ...removed.map((key) => `${key} removed`)];
-    const detail = change.how === "edited" && marked.length > 0 ? ` (${abridged(marked, 5)})` : "";
-    const keys = [...changed, ...added, ...removed].sort(compareText);
-    return { id: change.id, keys, keyChanges, text: describeChanges([change]) + detail, isProbable: false };
-  });
+  const certain = [...drift.changes, ...written]
+    .filter(({ id }) => !withoutConsent.has(id))
+    .map((change) => {
+      const keyChanges = changedKeys(change.id, change.keys ?? inUse.get(change.id), then.view, now.view);
+      const { changed, added, removed } = keyChanges;
+      const marked = [...changed, ...added.map((key) => `${key} added`), ...removed.map((key) => `${key} removed`)];
+      const detail = change.how === "edited" && marked.length > 0 ? ` (${abridged(marked, 5)})` : "";
+      const keys = [...changed, ...added, ...removed].sort(compareText);
+      return { id: change.id, keys, keyChanges, text: describeChanges([change]) + detail, isProbable: false };
+    });
   const probable = counting(now.managed, after).flatMap(({ id }) => {
     const text = certain.some((change) => change.id === id)
       ? undefined
@@ -98,7 +108,9 @@ export function doubtsAbout(then: Side, now: Required<Side>, policy: DiffPolicy)
 
 /** The dependencies that the workload does not ignore or exclude. */
 function counting({ rules }: ManagedWorkload, dependencies: Dependency[]): Dependency[] {
-  return dependencies.filter(({ id, source }) => !source?.ignored && !rules.excluded.has(id));
+  return dependencies.filter(
+    ({ id, source, status }) => !source?.ignored && !rules.excluded.has(id) && status !== "unshared",
+  );
 }
 
 /** The dependencies that an operator creates. */
@@ -111,9 +123,13 @@ export function externalOf(
 }
 
 /** The digests that a pass would record. A real stamp has a size limit and may group sources; this lists them all. */
-function recordSources({ rules }: ManagedWorkload, dependencies: Dependency[]): RecordedSources {
+function recordSources(
+  { rules }: ManagedWorkload,
+  dependencies: Dependency[],
+  policy: SelectionPolicy,
+): RecordedSources {
   const entries = dependencies.flatMap((dependency) => {
-    const entry = entryFor(dependency, undefined);
+    const entry = fullEntry(dependency, undefined, policy);
     return entry ? [[dependency.id, entry] as const] : [];
   });
   return { rules: rules.all.filter(isListed).map(({ id }) => id), sources: Object.fromEntries(entries) };

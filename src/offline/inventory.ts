@@ -5,6 +5,7 @@ import { type Reference, sourceId } from "../core/model/source.ts";
 import { type Kind, pathOf } from "../core/model/workload.ts";
 import { type ManagedWorkload, workloadParser, type WorkloadParser } from "../core/selection/managed-workload.ts";
 import { referencesOf } from "../core/selection/references.ts";
+import { readSourceSettings } from "../core/selection/source-settings.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
 import {
   groupOf,
@@ -89,6 +90,13 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, produ
         warnings.push(
           `${manifest.where}: a ${manifest.kind} has ${manifest.name ? `the invalid name ${quote(manifest.name)}` : "no name"}`,
         );
+      for (const source of sources) {
+        const { annotations, labels } = source.object.metadata;
+        const { mistakes = [] } = readSourceSettings(annotations, policy.keys, labels);
+        // The annotations of an operator's resource are meant for that operator too.
+        if (source.form === "external") continue;
+        warnings.push(...mistakes.map((text) => `${manifest.where}: ${manifest.kind}/${manifest.name}: ${text}`));
+      }
       const templateOwner = kind && manifest.name ? templateOwnerOf(manifest, kind, byPath) : undefined;
       if (kind && templateOwner) workloads.push(parseWorkload(manifest, templateOwner, kind, read, warnings));
       else if (sources.length > 0) declared.push(...sources);

@@ -46,7 +46,8 @@ export function unrenderedIn(
       valuesFrom(manifest, catalog),
     ];
     const hints = hintsIn(content, policy.keys, textAt(object, "spec", "releaseName") ?? manifest.name);
-    if (Object.keys(hints.annotations).length === 0 && !(isRelease && policy.autoReloadAll)) return [];
+    if (Object.keys(hints.annotations).length === 0 && !(isRelease && (policy.autoReloadAll || policy.central)))
+      return [];
     const reason = isRelease
       ? "its chart is not rendered here"
       : "it has Reloader annotations, but Restamp cannot read its workloads";

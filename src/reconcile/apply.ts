@@ -4,7 +4,7 @@ import { templateOf } from "../core/kinds/workload.ts";
 import { isUnsettled } from "../core/model/outcome.ts";
 import type { StrategyTraits } from "../core/model/strategy.ts";
 import { encodeStamp } from "../core/stamp/codec.ts";
-import { abandon, asWritten, type Decision } from "../core/verdict/decision.ts";
+import { abandon, asWritten, type Decision, rollingOnWrite } from "../core/verdict/decision.ts";
 import { strategyFor } from "../core/verdict/input.ts";
 import { afterEvents } from "../core/verdict/transition.ts";
 import { isForbidden } from "../kube/errors.ts";
@@ -27,6 +27,17 @@ export class Applier {
   readonly #steps = new Map<string, StrategySteps>();
 
   constructor(private readonly context: PassContext) {}
+
+  /** Finds the workloads that an admission webhook would roll when they get their first stamp, so that pacing covers them. */
+  async checkAdmission(decisions: Decision[]): Promise<Decision[]> {
+    const { dryRun, stamps } = this.context;
+    const isFirst = ({ stamp, events, workload: { kind, progress } }: Decision): boolean =>
+      !stamp && events !== undefined && !kind.runsToCompletion && progress.wanted > 0 && !progress.held;
+    if (dryRun || !decisions.some(isFirst)) return decisions;
+    const check = async (decision: Decision): Promise<Decision> =>
+      isFirst(decision) && (await stamps.wouldRoll(decision.workload)) ? rollingOnWrite(decision) : decision;
+    return pMap(decisions, check, { concurrency: parallelWrites });
+  }
 
   /**
    * Makes one round of writes, which is empty when none is left. Restarts go first: one that fails or conflicts frees

@@ -2,7 +2,7 @@ import { readableKey } from "../core/model/names.ts";
 import type { DecisionContext } from "../core/model/policy.ts";
 import type { Sources } from "../core/model/source.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { acquireLease, readInstalledAt } from "../kube/lease.ts";
+import { acquireLease, type LeaseFacts, readLease } from "../kube/lease.ts";
 import type { Reader } from "../snapshot/reader.ts";
 import type { OpenView } from "../snapshot/view.ts";
 import { readKey } from "../state/key.ts";
@@ -10,6 +10,7 @@ import type { StrategyContext } from "../strategies/strategy.ts";
 import { commaList, compareText } from "../util/lists.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Coverage } from "./coverage.ts";
+import { epochsOf } from "./epochs.ts";
 
 /** What stays the same from one pass to the next. */
 export interface Context extends Reader, Pick<StrategyContext, "stamps" | "webhook" | "git"> {
@@ -49,16 +50,14 @@ export interface PassContext extends Context, StrategyContext {
 export async function withLease<T>(context: Context, work: (context: PassContext) => Promise<T>): Promise<T> {
   const { api, policy, stateNamespace: namespace, identity, lockTimeout: timeoutMs, log, signal } = context;
   const readable = new Set<string>();
-  const run = (
-    installedAt: number | undefined,
-    key: Uint8Array | undefined,
-    stopped: PassContext["stopped"],
-  ): Promise<T> =>
-    work({ ...context, stopped, readable, decisionContext: () => ({ policy, now: api.now(), installedAt, key }) });
+  const run = (lease: LeaseFacts, key: Uint8Array | undefined, stopped: PassContext["stopped"]): Promise<T> => {
+    const epochs = epochsOf(lease, { policy, key, now: api.now() });
+    return work({ ...context, stopped, readable, decisionContext: () => ({ policy, now: api.now(), key, ...epochs }) });
+  };
 
   if (context.dryRun) {
-    const [installedAt, key] = await Promise.all([readInstalledAt(api, namespace), keyFor(context)]);
-    return run(installedAt, key, () => undefined);
+    const [facts, key] = await Promise.all([readLease(api, namespace), keyFor(context)]);
+    return run(facts, key, () => undefined);
   }
 
   const lease = await acquireLease(api, { namespace, identity, timeoutMs, log, signal });
@@ -71,7 +70,7 @@ export async function withLease<T>(context: Context, work: (context: PassContext
     }
     const stopped = (): string | undefined =>
       signal.aborted ? "Restamp was told to stop" : lease.lost() ? "this pass lost the Lease" : undefined;
-    return await run(lease.installedAt, await keyFor(context), stopped);
+    return await run(lease, await keyFor(context), stopped);
   } finally {
     lease.annotations[readableKey] = [...readable].sort(compareText).join(",");
     await lease.release();

@@ -68,7 +68,9 @@ function explain(
   neighbours: string[],
   policy: SelectionPolicy,
 ): Explanation {
-  const dependencies = dependenciesOf(workload, sources, policy).sort((a, b) => compareText(a.id, b.id));
+  const dependencies = dependenciesOf(workload, sources, policy)
+    .filter(({ status }) => status !== "unshared")
+    .sort((a, b) => compareText(a.id, b.id));
   const unchosen = workload.references.filter(({ id }) => !dependencies.some((each) => each.id === id));
   return {
     sources: dependencies.filter(isUsed).map(({ id, rules, keys, source }) => ({
@@ -87,13 +89,13 @@ function explain(
 }
 
 function whyUnused({ status, kind, reference }: Dependency, { keys }: SelectionPolicy): string {
-  const reasons: Record<Exclude<DependencyStatus, "used">, string> = {
+  const reasons: Record<Exclude<DependencyStatus, "used" | "unshared">, string> = {
     absent: reference?.required ? "it is required, and does not exist" : "it is optional, and does not exist",
     ignored: `it has ${keys.ignore}`,
     excluded: `it is listed in ${keys.perKind[kind].exclude}`,
     hidden: "it is outside --resource-label-selector, or is Helm's or Restamp's own",
   };
-  return reasons[status as Exclude<DependencyStatus, "used">];
+  return reasons[status as Exclude<DependencyStatus, "used" | "unshared">];
 }
 
 function whyUnchosen(

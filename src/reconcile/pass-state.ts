@@ -1,8 +1,7 @@
 import pMap from "p-map";
 import { stateConfigMapName } from "../core/model/names.ts";
-import type { Gap } from "../core/pacing/gate.ts";
-import { nextHalts, type FindSource, type Halt } from "../core/pacing/halts.ts";
-import type { PacingContext } from "../core/pacing/gate.ts";
+import type { Gap, PacingContext } from "../core/pacing/gate.ts";
+import { type FindSource, type Halt, hasVersion, nextHalts } from "../core/pacing/halts.ts";
 import type { Decision } from "../core/verdict/decision.ts";
 import { isForbidden, UnreachableError } from "../kube/errors.ts";
 import { parallelGets } from "../snapshot/reader.ts";
@@ -44,6 +43,7 @@ export class PassState {
   /** Notes the lists that failed, and reads the halted sources, which may have no consumer left. */
   async compareWith({ sources, lists }: Snapshot & Pick<Workloads, "lists">, view: ClusterView): Promise<void> {
     const { readable } = this.context;
+    const { key } = this.context.decisionContext();
     for (const { kind, namespace, error } of lists) {
       if (error === undefined) readable.add(kind.resource.plural);
       else {
@@ -60,10 +60,12 @@ export class PassState {
       }
     }
 
-    const read = async ([id, [halt]]: [string, Halt[]]): Promise<void> => {
-      const { namespace, source } = halt!;
-      const found =
-        sources.get(namespace)?.found.get(source) ?? (await view.source(namespace, source).catch(() => undefined));
+    const read = async ([id, halts]: [string, Halt[]]): Promise<void> => {
+      const { namespace, source } = halts[0]!;
+      const known = sources.get(namespace)?.found.get(source);
+      // What a cache holds may be older than the halt, so only a live read can show a correction.
+      const isStillHalted = known && halts.every((each) => hasVersion(known, each, key));
+      const found = isStillHalted ? known : await view.source(namespace, source).catch(() => undefined);
       this.#haltedSources.set(id, found);
     };
     const open = this.#halts.filter(

@@ -1,17 +1,19 @@
+import { reasonOf } from "../core/model/causes.ts";
+import { idOf, pathOf } from "../core/model/workload.ts";
 import { isInForce } from "../core/pacing/halts.ts";
 import { pace } from "../core/pacing/pace.ts";
 import { chooseAction } from "../core/verdict/action.ts";
-import { nextState } from "../core/verdict/decision.ts";
+import { type Decision, nextState } from "../core/verdict/decision.ts";
 import { diff, select } from "../core/verdict/drift.ts";
 import { findStalePods } from "../core/verdict/stale-pods.ts";
 import { takeSnapshot } from "../snapshot/view.ts";
 import { second } from "../util/duration.ts";
 import { Applier } from "./apply.ts";
-import { withLease, type Context } from "./context.ts";
+import { type Context, withLease } from "./context.ts";
 import type { Coverage } from "./coverage.ts";
 import { PassState } from "./pass-state.ts";
 import { decideEach, diffEach, Plan } from "./plan.ts";
-import { toPassResult, type PassResult } from "./result.ts";
+import { type PassResult, toPassResult } from "./result.ts";
 
 /**
  * One pass, over the whole scope or some of its namespaces. `reconcile`, `run`, `status` and `explain` all come here.
@@ -40,16 +42,16 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
       // Pods and revisions are read only for the workloads that drifted.
       const histories = await view.histories(diffs.filter((each) => each.type === "drifted"));
       const now = decisionContext();
-      plan.add(
-        await decideEach(diffs, (each) =>
-          chooseAction(findStalePods(each, histories.get(each.workload.uid), now), now),
-        ),
+      const decided = await decideEach(diffs, (each) =>
+        chooseAction(findStalePods(each, histories.get(each.workload.uid), now), now),
       );
+      plan.add(await applier.checkAdmission(decided));
 
       const planned = pace(plan.decisions(), await state.pacingContext(plan.decisions())).map(nextState);
       const writes = await applier.apply(planned);
       if (writes.length === 0) {
         const decisions = await applier.advance(planned, plan.isInFilter);
+        warnOfOtherInstall(decisions, context);
         const seconds = (performance.now() - started) / second;
         const halts = state.halts.filter((halt) => isInForce(halt) && view.covers(halt.namespace));
         const errors = [...snapshot.errors, ...state.errors];
@@ -68,6 +70,11 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
 }
 
 /** A pass that writes nothing, and shows what happens once every source has settled. */
-export function previewPass(context: Context): Promise<PassResult> {
-  return pass({ ...context, dryRun: true, policy: { ...context.policy, settle: 0 } });
+export function previewPass(context: Context, namespaces?: Coverage): Promise<PassResult> {
+  return pass({ ...context, dryRun: true, policy: { ...context.policy, settle: 0 } }, namespaces);
+}
+
+function warnOfOtherInstall(decisions: Decision[], { warnOnce }: Context): void {
+  const contested = decisions.find(({ verdict }) => verdict.cause.type === "other-install");
+  if (contested) warnOnce(`${pathOf(idOf(contested.workload))}: ${reasonOf(contested.verdict)}`);
 }

@@ -1,5 +1,5 @@
-import type { SourceId } from "../core/model/source.ts";
-import { hasVersion, isInForce, isSameHalt, type Halt } from "../core/pacing/halts.ts";
+import { localId, type SourceId } from "../core/model/source.ts";
+import { type Halt, hasVersion, isInForce, isSameHalt, sourceNamespaceOf } from "../core/pacing/halts.ts";
 import { haltsEntry } from "../state/halts.ts";
 import { readKey } from "../state/key.ts";
 import { StateStore } from "../state/state-store.ts";
@@ -19,9 +19,11 @@ export async function liftHalts(context: Context, namespace: string, id: SourceI
   const source = await (await context.openView(scoped)).source(namespace, id);
   const key = context.key ?? (await readKey(api, stateNamespace, false));
   const stopsIt = (halt: Halt): boolean =>
-    halt.source === id &&
+    localId(halt.source) === localId(id) &&
     halt.liftedAt === undefined &&
-    (halt.namespace === namespace ? isInForce(halt) : typeof source === "object" && hasVersion(source, halt, key));
+    (sourceNamespaceOf(halt) === sourceNamespaceOf({ source: id, namespace })
+      ? isInForce(halt)
+      : typeof source === "object" && hasVersion(source, halt, key));
 
   let lifted: Halt[] = [];
   const lift = (stored: Halt[]): Halt[] => {

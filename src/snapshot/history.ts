@@ -1,6 +1,6 @@
 import pMap from "p-map";
-import { controllerUidOf, isLive, toPod, toRevision, type PodObject, type RevisionObject } from "../core/kinds/pods.ts";
-import type { KubeObject } from "../core/model/objects.ts";
+import { controllerUidOf, isLive, type PodObject, type RevisionObject, toPod, toRevision } from "../core/kinds/pods.ts";
+import { type KubeObject, timeOf } from "../core/model/objects.ts";
 import { formatSelector } from "../core/model/selector.ts";
 import type { History, Revision, Workload } from "../core/model/workload.ts";
 import { referencesOf } from "../core/selection/references.ts";
@@ -8,8 +8,8 @@ import type { Drifted } from "../core/verdict/drift.ts";
 import type { Query } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
-import { groupBy } from "../util/lists.ts";
-import { parallelLists, type ListScope, type Reader } from "./reader.ts";
+import { groupBy, highest } from "../util/lists.ts";
+import { type ListScope, parallelLists, type Reader } from "./reader.ts";
 
 export const podResource = { apiVersion: "v1", plural: "pods" };
 
@@ -41,8 +41,8 @@ export async function readHistories(
     }
   };
   const traceable = workloads.filter(({ kind }) => kind.revisions);
-  const exclusive = workloads.filter(({ kind, progress }) => kind.runs && progress.exclusive);
-  const byKind = [...groupBy(exclusive, ({ kind, namespace }) => `${namespace}/${kind.name}`).values()];
+  const withRuns = workloads.filter(({ kind }) => kind.runs);
+  const byKind = [...groupBy(withRuns, ({ kind, namespace }) => `${namespace}/${kind.name}`).values()];
   const verified = workloads.filter(({ kind }) => kind.verifiesRestart);
   const steps = [
     ...batchesOf(verified, listScope).map((batch) => [readMatchedPods, batch] as const),
@@ -164,11 +164,30 @@ async function readRuns(
   histories: Map<string, History>,
 ): Promise<void> {
   const runs = workloads[0]!.kind.runs!;
-  const going = await api.list({ resource: runs.resource, namespace }, (run: KubeObject) =>
-    runs.isGoing(run) ? { owner: controllerUidOf(run), name: run.metadata.name } : undefined,
-  );
-  const byOwner = groupBy(going, ({ owner }) => owner);
-  for (const { uid } of workloads) histories.set(uid, { runs: byOwner.get(uid)?.map(({ name }) => name) });
+  const query = { resource: runs.resource, namespace };
+  const reduce = (run: KubeObject): { owner?: string; name: string; at: number; isGoing: boolean } => ({
+    owner: controllerUidOf(run),
+    name: run.metadata.name,
+    at: timeOf(run.metadata.creationTimestamp),
+    isGoing: runs.isGoing(run),
+  });
+  // Only a workload whose runs may not overlap has to know them.
+  const all = await api.list(query, reduce).catch((error: unknown) => {
+    if (isForbidden(error) && !workloads.some(({ progress }) => progress.exclusive)) return [];
+    throw error;
+  });
+  const byOwner = groupBy(all, ({ owner }) => owner);
+  for (const { uid, progress } of workloads) {
+    const own = byOwner.get(uid) ?? [];
+    const going = own.filter(({ isGoing }) => isGoing && progress.exclusive).map(({ name }) => name);
+    histories.set(uid, {
+      runs: going,
+      lastRunAt: highest(
+        own.map(({ at }) => at),
+        0,
+      ),
+    });
+  }
 }
 
 export async function listIfAllowed<T, R>(

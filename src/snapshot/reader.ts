@@ -1,6 +1,6 @@
 import type { KubeObject } from "../core/model/objects.ts";
 import type { Policy } from "../core/model/policy.ts";
-import { selects, type Selector } from "../core/model/selector.ts";
+import { type Selector, selects } from "../core/model/selector.ts";
 import type { Kind } from "../core/model/workload.ts";
 import type { Api } from "../kube/api.ts";
 
@@ -8,6 +8,8 @@ import type { Api } from "../kube/api.ts";
 export interface Scope {
   /** `undefined` stands for the whole cluster. */
   namespaces?: string[];
+  /** Where sources that are shared from other namespaces are read. `undefined` stands for the whole cluster. */
+  sourceNamespaces?: string[];
   ignoredNamespaces: string[];
   namespaceSelector?: Selector;
   workloadSelector?: Selector;

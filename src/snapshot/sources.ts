@@ -4,21 +4,23 @@ import {
   isPossibleName,
   noSources,
   providerClass,
-  sourceId,
-  sourceKinds,
-  splitSourceId,
   type Source,
+  sourceId,
   type SourceId,
   type SourceKind,
+  sourceKinds,
   type Sources,
+  splitSourceId,
 } from "../core/model/source.ts";
+import { pathOf } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { matchesQuery, namesIn, sourceQueryOf, type SourceQuery } from "../core/selection/source-query.ts";
+import { matchesQuery, namesIn, type SourceQuery, sourceQueryOf } from "../core/selection/source-query.ts";
 import { toSource, withoutHelmReleases } from "../core/stamp/source.ts";
 import { messageOf } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
 import { readProviderClasses } from "./mounts.ts";
-import { listsFor, parallelGets, parallelLists, type ListScope, type Reader } from "./reader.ts";
+import { type ListScope, listsFor, parallelGets, parallelLists, type Reader } from "./reader.ts";
+import { readShared } from "./shared.ts";
 
 /** Up to this many sources of a kind are fetched by name, so that no other Secret's data leaves the API server. */
 const fewSources = 200;
@@ -50,22 +52,20 @@ export async function readSources(
   const byNamespace = [...groupBy(workloads, ({ namespace }) => namespace)];
   const queries = new Map(byNamespace.map(([namespace, some]) => [namespace, sourceQueryOf(some, kinds)]));
   const results = new Map(byNamespace.map(([namespace]) => [namespace, noSources()]));
-  await Promise.all(
-    kinds.map((kind) =>
+  const [shared] = await Promise.all([
+    readShared(reader, workloads),
+    ...kinds.map((kind) =>
       kind === providerClass
         ? readProviderClasses(reader, listScope, queries, results)
         : readKind({ reader, listScope, kind, queries, results }),
     ),
-  );
+  ]);
+  for (const sources of results.values()) sources.shared = shared;
   return results;
 }
 
-export async function readSource(
-  reader: Reader,
-  namespace: string,
-  id: SourceId,
-): Promise<Source | "absent" | undefined> {
-  const { kind, name } = splitSourceId(id);
+export async function readSource(reader: Reader, home: string, id: SourceId): Promise<Source | "absent" | undefined> {
+  const { kind, name, namespace = home } = splitSourceId(id);
   if (!isPossibleName(name)) return "absent";
   if (kind === providerClass || !reader.policy.sourceKinds.includes(kind)) return undefined;
   const object = await reader.api.get<SourceObject>({ resource: sourceKinds[kind], namespace, name });
@@ -161,10 +161,12 @@ async function listMatching<R>(
 function reduce({ reader, kind, queries }: SourceRead, object: SourceObject): Source {
   const { namespace = "", name } = object.metadata;
   const keySets = queries.get(namespace)!.named.get(sourceId(kind, name)) ?? [];
-  const { keys, sourceSelector } = reader.policy;
-  return toSource(kind, object, keySets, { keys, sourceSelector, stateNamespace: reader.stateNamespace });
+  const { keys, sourceSelector, central, contentAnnotations } = reader.policy;
+  const { stateNamespace } = reader;
+  return toSource(kind, object, keySets, { keys, sourceSelector, central, contentAnnotations, stateNamespace });
 }
 
-function keep({ results }: SourceRead, source: Source): void {
+function keep({ results, reader }: SourceRead, source: Source): void {
+  for (const mistake of source.mistakes ?? []) reader.warnOnce(`${pathOf(source)}: ${mistake}`);
   results.get(source.namespace)!.found.set(sourceId(source.kind, source.name), source);
 }

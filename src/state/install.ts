@@ -3,7 +3,7 @@ import type { KubeObject } from "../core/model/objects.ts";
 import { sourceKinds } from "../core/model/source.ts";
 import type { Api } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
-import { readInstalledAt } from "../kube/lease.ts";
+import { readLease } from "../kube/lease.ts";
 import { UsageError } from "../util/errors.ts";
 import { abridged } from "../util/text.ts";
 import { StateStore } from "./state-store.ts";
@@ -31,7 +31,7 @@ export async function locateInstall(api: Api, given: string | undefined): Promis
   const here = given ?? api.defaultNamespace;
   if (shipped.includes(here)) return here;
   if (shipped.length === 1) return shipped[0]!;
-  if ((await readInstalledAt(api, here)) !== undefined || (await StateStore.open(api, here)).exists) return here;
+  if ((await readLease(api, here)).installedAt !== undefined || (await StateStore.open(api, here)).exists) return here;
   throw new UsageError(
     shipped.length > 1
       ? `Restamp is installed in ${abridged(shipped)}; choose one with --state-namespace`

@@ -1,3 +1,5 @@
+import { readTemplate } from "../core/kinds/template.ts";
+import { templateOf } from "../core/kinds/workload.ts";
 import { stampKey } from "../core/model/names.ts";
 import type { KubeObject, ObjectMeta } from "../core/model/objects.ts";
 import type { Workload } from "../core/model/workload.ts";
@@ -40,6 +42,8 @@ export interface StampStore {
   read(workload: Pick<Workload, "uid" | "stampText">): string | undefined;
   /** Writes only if the workload is still as it was read. Throws for any failure but a conflict. */
   write(target: StampTarget, write: StampWrite): Promise<StampWriteResult>;
+  /** Whether admission would change the pod template if a stamp were written. */
+  wouldRoll(workload: Workload): Promise<boolean>;
 }
 
 /** Keeps each stamp in an annotation on its workload. */
@@ -49,6 +53,16 @@ export function annotationStore(api: Api): StampStore {
 
   return {
     read: ({ stampText }) => stampText,
+    async wouldRoll(workload) {
+      const { kind, resourceVersion, template } = workload;
+      const body = { metadata: { resourceVersion, annotations: { [stampKey]: "{}" } } };
+      // Whatever stops this request stops the write too, and is reported there.
+      const object = await api
+        .patch<KubeObject>(addressOf(workload), body, "merge", { dryRun: true })
+        .catch(() => undefined);
+      if (!object || kind.workloadRef?.targetOf(object)) return false;
+      return readTemplate(templateOf(kind, object)).fingerprint !== template.fingerprint;
+    },
     async write(target, { text, patch = {}, returnObject }) {
       const type = Array.isArray(patch) ? "json" : "merge";
       const body = guarded(target, text, patch);

@@ -33,3 +33,14 @@ export function commaList(text: string): string[] {
     .map((item) => item.trim())
     .filter((item) => item !== "");
 }
+
+/**
+ * A list of names as people type one: with commas, spaces, semicolons or a name to a line, in quotes, or as a YAML or
+ * JSON list. No name holds any of those characters. Inside a pattern's brackets they are left alone.
+ */
+export function typedList(text: string): string[] {
+  const bare = /^\s*\[(\s*["'].*["']\s*,?\s*|[^[\]]*,[^[\]]*)\]\s*$/s.exec(text)?.[1] ?? text;
+  return commaList(bare).flatMap((item) =>
+    /[[(][^\])]*[\s;"']/.test(item) ? item : item.split(/[\s;"'“”‘’]+/).filter((word) => word !== "" && word !== "-"),
+  );
+}

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { byLabelKey } from "../../core/selection/keys.ts";
+import { sourceNamespacesKey } from "../../core/model/names.ts";
+import { byLabelKey, waveKeys } from "../../core/selection/keys.ts";
 import { judgeChange } from "../../offline/diff.ts";
 import { exitCodeFor, formatFindings } from "../../offline/report.ts";
 import { renderCommits, type RenderOptions, renderSides, type Side } from "../../offline/revisions.ts";
@@ -14,19 +15,23 @@ import type { Invocation } from "../command.ts";
 import { type Io, isColoured } from "../io.ts";
 import type { DiffOptions } from "../options/offline.ts";
 import { selectionPolicyOf } from "../policy.ts";
+import { withRulesFile } from "../rules-file.ts";
 import { isPipe, logFindings, readOptionsOf, readStream, scopeOf } from "./manifests.ts";
 
 export async function diff(invocation: Invocation<DiffOptions>): Promise<number> {
   const { options, io, progress } = invocation;
   const producers = withBuiltInProducers(options.producer);
-  const policy = { ...options, ...selectionPolicyOf(options), producers };
+  const flags = { ...options, ...selectionPolicyOf(options), producers, offline: "diff" as const };
+  const policy = await withRulesFile(flags, options.config, io.cwd);
   progress("rendering the manifests");
   const comparison = await render(invocation, {
     ...readOptionsOf(invocation),
     cwd: io.cwd,
     helmValues: options.helmValues,
     helmArgs: options.helmArg,
-    all: options.all,
+    // Any build may hold a workload that a central rule ties to the change.
+    all: options.all || policy.central !== undefined,
+    sharingKeys: [sourceNamespacesKey, ...(policy.wave ? [waveKeys.ConfigMap, waveKeys.Secret] : [])],
     producers,
     searches: searchesFor(policy),
     selectingKeys: [byLabelKey, ...Object.values(policy.keys.perKind).map(({ named }) => named)],

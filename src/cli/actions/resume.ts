@@ -1,10 +1,9 @@
-import { sourceId, sourceKindNames, sourceKinds, type SourceId } from "../../core/model/source.ts";
-import { kindCalled } from "../../core/model/workload-ref.ts";
+import { parseSourceRef } from "../../core/model/workload-ref.ts";
 import { liftHalts } from "../../reconcile/resume.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { describeHalt, haltFields } from "../../report/halts.ts";
 import { locateInstall } from "../../state/install.ts";
-import { ParseError, quote, UsageError } from "../../util/errors.ts";
+import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
 import type { ResumeOptions } from "../options/groups.ts";
 import { blaming } from "../options/option.ts";
@@ -29,17 +28,4 @@ export function resume(invocation: Invocation<ResumeOptions>): Promise<number> {
     }
     return exitCodes.done;
   });
-}
-
-/** As kubectl takes it: `ConfigMap/app`, `configmaps/app` or `cm/app`. */
-function parseSourceRef(text: string): SourceId {
-  const [, word, name] = /^([A-Za-z]+)\/(\*|[a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
-  if (!word || !name) throw new ParseError(`${quote(text)} is not KIND/NAME, such as ConfigMap/app`);
-  if (name === "*") return text;
-  const kinds = sourceKindNames.map((kind) => ({
-    name: kind,
-    shortName: kind === "ConfigMap" ? "cm" : undefined,
-    resource: sourceKinds[kind],
-  }));
-  return sourceId(kindCalled(kinds, word).name, name);
 }

@@ -18,6 +18,7 @@ import { readKeyFile } from "../key-file.ts";
 import { credentialsOf, originOf } from "../options/git.ts";
 import type { StampOptions } from "../options/offline.ts";
 import { selectionPolicyOf } from "../policy.ts";
+import { withRulesFile } from "../rules-file.ts";
 import { logFindings, readOptionsOf, readStream, scopeOf } from "./manifests.ts";
 
 type Stamp = Invocation<StampOptions>;
@@ -26,7 +27,12 @@ export async function stamp(invocation: Stamp): Promise<number> {
   const { options, args, io, log, progress } = invocation;
   refuseMisuse(invocation);
   const key = await readKeyFile(options.keyFile, io.cwd);
-  const settings = { ...readOptionsOf(invocation), policy: selectionPolicyOf(options), key, check: options.check };
+  const policy = await withRulesFile(
+    { ...selectionPolicyOf(options), offline: "stamp" as const },
+    options.config,
+    io.cwd,
+  );
+  const settings = { ...readOptionsOf(invocation), policy, key, check: options.check };
   if (args[0] === "-" && !options.check) return filter(invocation, settings);
 
   progress("stamping");

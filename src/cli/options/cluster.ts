@@ -1,13 +1,8 @@
+import { parseNamespace } from "../../core/model/namespaces.ts";
 import { parseSelector, type Selector } from "../../core/model/selector.ts";
 import { parseWorkloadRef } from "../../core/model/workload-ref.ts";
 import { parseDuration } from "../../util/duration.ts";
-import { ParseError, quote } from "../../util/errors.ts";
-import { list, optional, value, type Option } from "./option.ts";
-
-export function parseNamespace(text: string): string {
-  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
-  throw new ParseError(`${quote(text)} is not the name of a namespace`);
-}
+import { list, type Option, optional, value } from "./option.ts";
 
 /** A selector that may be repeated. Every one must hold. */
 export function selector(help: string): Option<Selector | undefined> {

@@ -1,5 +1,5 @@
+import { parseNamespace } from "../../core/model/namespaces.ts";
 import { ParseError, quote } from "../../util/errors.ts";
-import { parseNamespace } from "./cluster.ts";
 import { manifests } from "./manifests.ts";
 import { choice, optional, value } from "./option.ts";
 

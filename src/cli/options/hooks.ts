@@ -1,7 +1,7 @@
+import { parseNamespace } from "../../core/model/namespaces.ts";
 import { isPossibleName } from "../../core/model/source.ts";
 import type { FluxRef } from "../../reconcile/hook-scope.ts";
 import { ParseError, quote } from "../../util/errors.ts";
-import { parseNamespace } from "./cluster.ts";
 import { list } from "./option.ts";
 
 function parseFluxRef(text: string): FluxRef {

@@ -1,4 +1,4 @@
-import { parseNamespace } from "./cluster.ts";
+import { parseNamespace } from "../../core/model/namespaces.ts";
 import { choice, type Option, optional, toggle } from "./option.ts";
 
 /** May be repeated. Unlike `list` it leaves commas alone, which paths and other programs' flags may hold. */

@@ -2,14 +2,23 @@ import { parseCustomKind } from "../../core/kinds/custom.ts";
 import { selectableNames } from "../../core/model/strategy.ts";
 import { strategies } from "../../strategies/table.ts";
 import { parseDuration } from "../../util/duration.ts";
+import { commaList } from "../../util/lists.ts";
 import { parseChoice } from "../../util/scalars.ts";
 import { selector } from "./cluster.ts";
-import { choice, list, toggle, value } from "./option.ts";
+import { choice, list, optional, toggle, value } from "./option.ts";
 
 /** Which sources a workload depends on. These mean the same on a cluster and in files. */
 export const selection = {
   title: "Selection",
   options: {
+    config: optional("FILE", String, "Central rules, which act as if objects carried the annotations that they give"),
+    wave: toggle("Read Wave's annotations too"),
+    contentAnnotations: value(
+      "KEYS",
+      commaList,
+      "k8s-sidecar-target-directory",
+      "Annotations that count as content on a source that is chosen by name or label. A lone comma is none",
+    ),
     autoReloadAll: toggle('Treat every workload as if it had auto: "true", unless it says "false"'),
     resourceLabelSelector: selector("Only ConfigMaps and Secrets with these labels"),
     resourcesToIgnore: list(

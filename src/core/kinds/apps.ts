@@ -66,7 +66,7 @@ export const deployment: Kind<Deployment> = {
       held: spec.paused ? "it is paused" : undefined,
       overlaps: spec.strategy?.type !== "Recreate",
       minReady: minReadyOf(spec),
-      refused: conditions?.some(({ type, status }) => type === "ReplicaFailure" && status === "True"),
+      refused: refusalIn(conditions),
     };
   },
 };
@@ -143,6 +143,12 @@ function withSameTemplate({ template }: Workload, revisions: Revision[]): Revisi
 
 export function minReadyOf({ minReadySeconds = 0 }: { minReadySeconds?: number }): number {
   return minReadySeconds * second;
+}
+
+function refusalIn(conditions: Condition[] | undefined): string | undefined {
+  const failure = conditions?.find(({ type, status }) => type === "ReplicaFailure" && status === "True");
+  const quota = /(?:exceeded|failed) quota: ([a-z0-9.-]+)/.exec(failure?.message ?? "")?.[1];
+  return failure && (quota ? `the ResourceQuota ${quota} refuses them` : "the API server refuses them");
 }
 
 function heldBy(strategy: UpdateStrategy | undefined): string | undefined {

@@ -1,4 +1,11 @@
-import { type Condition, controllerOf, type KubeObject, type PodTemplate, type Strings } from "../model/objects.ts";
+import {
+  type Condition,
+  controllerOf,
+  type KubeObject,
+  type PodTemplate,
+  type Strings,
+  timeOf,
+} from "../model/objects.ts";
 import type { Kind, Progress } from "../model/workload.ts";
 import { templatePath } from "./apps.ts";
 
@@ -21,6 +28,7 @@ export interface CronJob extends KubeObject {
     concurrencyPolicy?: string;
     jobTemplate: { metadata?: { labels?: Strings; annotations?: Strings }; spec: JobSpec };
   };
+  status?: { lastScheduleTime?: string };
 }
 
 const hookKeys = ["helm.sh/hook", "argocd.argoproj.io/hook"];
@@ -49,9 +57,10 @@ export const cronJob: Kind<CronJob> = {
   runsToCompletion: true,
   // A CronJob's `status.active` leaves out the Jobs that it did not start itself, such as Restamp's.
   runs: { resource: job.resource, isGoing },
-  progress: ({ spec: { suspend, concurrencyPolicy = "Allow" } }) => ({
+  progress: ({ spec: { suspend, concurrencyPolicy = "Allow" }, status }) => ({
     ...atRest,
     closed: suspend ? "it is suspended" : undefined,
+    lastScheduledAt: timeOf(status?.lastScheduleTime),
     exclusive: concurrencyPolicy !== "Allow",
   }),
   ownStrategy: () => "start-job",

@@ -1,12 +1,12 @@
-import { highest } from "../../util/lists.ts";
+import { highest, unique } from "../../util/lists.ts";
 import { stampKey } from "../model/names.ts";
 import {
-  controllerOf,
-  timeOf,
   type Condition,
+  controllerOf,
   type KubeObject,
   type PodSpec,
   type PodTemplate,
+  timeOf,
 } from "../model/objects.ts";
 import type { Crash, Pod, Revision } from "../model/workload.ts";
 import { readTemplate } from "./template.ts";
@@ -92,6 +92,7 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     crashLooping: waitingFor(["CrashLoopBackOff"]) !== undefined,
     starts: new Map(containers.flatMap(firstStart)),
     node: spec?.nodeName,
+    volumes: mountedVolumes(spec),
     readyChangedAt: timeOf(condition("Ready")?.lastTransitionTime),
     failsProbes: containers.some(({ ready, state }) => state?.running && !ready),
     unplaced: condition("PodScheduled")?.status === "False" ? "Unschedulable" : waitingFor(imageErrors),
@@ -99,6 +100,12 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     lastCrash: crashes.sort((a, b) => a.at - b.at).at(-1),
     restartedAt: restarts.length > 0 ? highest(restarts, 0) : undefined,
   };
+}
+
+function mountedVolumes({ containers = [], initContainers = [] }: PodSpec = {}): string[] {
+  return unique(
+    [...initContainers, ...containers].flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)),
+  );
 }
 
 /** An init container is meant to end with 0. Any other container is meant to keep running. */

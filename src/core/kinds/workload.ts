@@ -1,5 +1,6 @@
 import { fieldManager, stampKey } from "../model/names.ts";
 import {
+  controllerOf,
   type KubeObject,
   type ManagedFields,
   type PodTemplate,
@@ -23,12 +24,15 @@ export function toWorkload(kind: Kind, object: KubeObject): Workload {
   const templateFields = kind.templatePath.map((field) => `f:${field}`);
   const stampOwners = owners(managedFields, ["f:metadata", "f:annotations", `f:${stampKey}`]);
   const template = templateOf(kind, object);
+  const owner = controllerOf(object);
   return {
     kind,
     namespace,
     name,
     uid,
     resourceVersion,
+    createdAt: timeOf(object.metadata.creationTimestamp),
+    owner: owner && `${owner.kind}/${owner.name}`,
     labels,
     trackingId: annotations?.[trackingIdKey],
     matchLabels: valueAt(object, ["spec", "selector", "matchLabels"]) as Strings | undefined,

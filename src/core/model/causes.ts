@@ -1,7 +1,7 @@
 import { formatDuration } from "../../util/duration.ts";
 import { abridged, counted, isoTime } from "../../util/text.ts";
-import { describeChanges, describeKeys, type Change } from "./change.ts";
-import { keySecretName, settingKeys, stampKey } from "./names.ts";
+import { type Change, describeChanges, describeKeys } from "./change.ts";
+import { allowEmptyKey, keySecretName, settingKeys, stampKey } from "./names.ts";
 import { own } from "./objects.ts";
 import type { Failing, OutcomeName, RolloutFailure } from "./outcome.ts";
 import type { SourceId } from "./source.ts";
@@ -41,6 +41,8 @@ const delays = {
   halted: ({ source, keys, failed, how, command }: Halted) =>
     `halted until ${source} is corrected: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
     `${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. To go on regardless: ${command}`,
+  blank: ({ source }: { source: SourceId }) =>
+    `every value of ${source} is empty. Restore it or, to restart regardless, annotate it with ${allowEmptyKey}: "true"`,
   incomplete: ({ why }: { why: string }) => `waiting until Restamp can read ${why}`,
   canary: ({ ahead, elsewhere }: { ahead: string[]; elsewhere: number }) =>
     `waiting for ${abridged([...ahead, ...(elsewhere > 0 ? [`${counted(elsewhere, "workload")} in other namespaces`] : [])]) || "the canary"} to prove it`,
@@ -63,6 +65,11 @@ const delays = {
     `the commit of ${isoTime(committedAt)} has not reached the cluster in ${formatDuration(timeout)}`,
 } satisfies Table;
 
+function describeUnseen({ namespaces }: { namespaces: string[] }): string {
+  const which = namespaces.includes("*") ? "every namespace" : abridged(namespaces);
+  return `this pass cannot see ${which}, so changes to the sources there are not known`;
+}
+
 const failures: Record<RolloutFailure, string> = {
   deadline: "the rollout passed its progress deadline",
   "crash-loop": "its new pods crash-loop",
@@ -75,7 +82,8 @@ export function describeFailure({ failure, detail }: { failure: RolloutFailure; 
 /** Why a rollout is not moving. Each follows whether the pods have the new config. */
 const stalls = {
   held: ({ why }: { why: string }) => why,
-  reverted: () => "its pod template was put back",
+  reverted: ({ by }: { by?: string }) =>
+    `its pod template was put back${by ? ` by ${by}. To replace the pods without it, set ${settingKeys.strategy}: evict` : ""}`,
   "not-restarted": () =>
     `its controller finished the rollout without restarting their containers. Delete those pods, and set ${settingKeys.strategy}: env-vars`,
   "rollout-failed": describeFailure,
@@ -92,6 +100,13 @@ const stalls = {
 /** Whole sentences. */
 const results = {
   unchanged: () => "nothing changed",
+  unseen: describeUnseen,
+  "other-install": () =>
+    "its stamp was written with other selection flags, and is left as it is. If two installs look after it, give " +
+    "them the same flags or separate scopes",
+  "new-object": (_: unknown, { changes }) => `${changes}, but it was created or restored since, so it is not run`,
+  "already-ran": (_: unknown, { changes }) => `${changes}, and it has run since`,
+  "admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
   rolling: () => "its pods are being replaced",
   soaking: ({ period }: { period: number }) => `its new pods must stay healthy for ${formatDuration(period)}`,
   "not-opted-in": () =>
@@ -99,8 +114,8 @@ const results = {
   "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
     hadStamp ? "it depends on new sources or keys" : "first sight: stamped without a restart",
   suspected: (_: unknown, { pods, sources }) => `suspected: ${pods} started before the last write to ${sources}`,
-  changed: ({ heldBy }: { heldBy?: string }, { changes }) =>
-    heldBy ? `${changes}; old pods stay, because ${heldBy}` : changes,
+  changed: ({ heldBy, runsJob }: { heldBy?: string; runsJob?: boolean }, { changes }) =>
+    heldBy ? `${changes}; old pods stay, because ${heldBy}` : runsJob ? `${changes}, so it runs a Job` : changes,
   resumed: (_: unknown, { changes }) => `${changes}, and an earlier pass left the restart unfinished`,
   "pods-current": ({ hasPods }: { hasPods: boolean }, { changes }) =>
     `${changes}, and ${hasPods ? "its pods already have it" : "it has no pods"}`,
@@ -142,6 +157,7 @@ const notes = {
     `it is failing on ${abridged(sources.map(describeKeys))}${isToldHow ? "" : `: ${how}`}`,
   "undo-keeps-source": ({ sources }: { sources: SourceId[] }) =>
     `a rollback does not restore ${abridged(sources)}, so every new pod or restarted container still reads the new value`,
+  "unseen-too": describeUnseen,
   "read-anyway": ({ pods }: { pods: string[] }) =>
     `${abridged(pods)} started or restarted after the change, and read this version all the same`,
   "one-object": () => `without the Secret ${keySecretName}, this halt does not cover copies in other namespaces`,
@@ -186,6 +202,8 @@ export interface VerdictData {
   afterwards?: VerdictData;
 }
 
+const admissionWouldRoll = "stamping it would roll it, since an admission webhook changes its pod template";
+
 export function labelOf({ type }: Cause): CauseLabel {
   return own(labels, type) ?? (type as CauseLabel);
 }
@@ -203,7 +221,7 @@ export function reasonOf(verdict: VerdictData): string {
   const podState = outcome === "stale" ? `${phrases.pods} still on the old ${sources}:` : "it has the new config, but";
   const sentence =
     cause.type in delays
-      ? `${phrases.changes}; ${say(delays, cause)}`
+      ? `${changed.length > 0 ? phrases.changes : admissionWouldRoll}; ${say(delays, cause)}`
       : cause.type in stalls
         ? `${podState} ${say(stalls, cause)}`
         : say(results, cause);

@@ -9,6 +9,7 @@ const phrases = {
   joined: "joined its label rule",
   left: "left its label rule",
   group: "changed",
+  annotated: "has a changed annotation that counts as content",
   returned: "changed and changed back while a pod started",
   unseen: "was written after its pods started",
 };
@@ -25,6 +26,11 @@ export interface Change {
   reference?: Reference;
   /** The keys in use that changed, sorted. Absent where the stamp cannot tell. */
   keys?: string[];
+  /** Those among them that are new, and those that are gone. */
+  added?: string[];
+  removed?: string[];
+  /** Set where only an injected container can have read it: the volumes that it would have to mount. */
+  unmounted?: string[];
   /** The keys in use. Absent when all are. */
   inUse?: string[];
   /** It was immutable, and has been deleted and created again. */

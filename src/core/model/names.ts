@@ -12,12 +12,18 @@ export const keySecretName = "restamp-key";
 export const stateConfigMapName = "restamp-state";
 /** On the Lease: what this install has been able to read before. */
 export const readableKey = "restamp.io/readable";
+/** On the Lease: since when the rules and the key have been what they are. */
+export const rulesEpochKey = "restamp.io/rules-since";
+export const keyEpochKey = "restamp.io/key-since";
 
 // The annotations that users write.
 
 export const ownDomain = "restamp.io";
 export const urgentKey = `${ownDomain}/urgent`;
 
+export const allowEmptyKey = `${ownDomain}/allow-empty`;
+export const shareWithKey = `${ownDomain}/share-with`;
+export const sourceNamespacesKey = `${ownDomain}/source-namespaces`;
 export const settingKeys = {
   cooldown: `${ownDomain}/cooldown`,
   window: `${ownDomain}/window`,

@@ -69,14 +69,21 @@ export interface KeyRef extends NameRef {
 }
 
 export interface ItemsRef extends NameRef {
-  items?: { key: string }[];
+  items?: { key: string; path?: string }[];
+}
+
+export interface VolumeMount {
+  name: string;
+  mountPath?: string;
+  subPath?: string;
+  subPathExpr?: string;
 }
 
 export interface Container {
   name: string;
   env?: { name: string; value?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
   envFrom?: { configMapRef?: NameRef; secretRef?: NameRef }[];
-  volumeMounts?: { name: string }[];
+  volumeMounts?: VolumeMount[];
 }
 
 export const storagePlugins = ["cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos"] as const;
@@ -106,6 +113,7 @@ export interface Condition {
   type: string;
   status: string;
   reason?: string;
+  message?: string;
   lastTransitionTime?: string;
 }
 

@@ -1,4 +1,5 @@
 import { second } from "../../util/duration.ts";
+import type { Strings } from "./objects.ts";
 import type { Selector } from "./selector.ts";
 import type { SourceKind } from "./source.ts";
 import type { StrategyTraits } from "./strategy.ts";
@@ -33,6 +34,42 @@ export interface SelectionPolicy {
   /** The kinds of source that are in scope. */
   sourceKinds: readonly SourceKind[];
   sourceSelector?: Selector;
+  /** Read Wave's annotations too. */
+  wave?: boolean;
+  central?: CentralRules;
+  /** Annotations that count as content on a source that a name or label rule picks. */
+  contentAnnotations?: readonly string[];
+  /** A hash of the flags above, by which a stamp shows that another install wrote it. */
+  id?: string;
+  /** A hash of the flags that narrow the namespaces, and with them what `*` stands for. */
+  scopeId?: string;
+  /** The command that judges files. `stamp` reads lists as the first release did, so that no hash in Git changes. */
+  offline?: "diff" | "stamp";
+}
+
+/** An object, as far as a central rule can match it. */
+export interface RuleTarget {
+  kind: string;
+  namespace: string;
+  name: string;
+  labels?: Strings;
+}
+
+export interface CentralAnnotations {
+  annotations: Strings;
+  /** The rule and the line behind each. */
+  origins: Strings;
+}
+
+/** The rules of `--config`. */
+export interface CentralRules {
+  text: string;
+  /** Changes when their meaning does. */
+  id: string;
+  forWorkload(target: RuleTarget, runsToCompletion?: boolean): CentralAnnotations;
+  forSource(target: RuleTarget): CentralAnnotations;
+  /** Where the rules are that match none of these objects. */
+  unmatched(list: "workloads" | "sources", targets: RuleTarget[]): string[];
 }
 
 export interface VerdictPolicy {
@@ -70,10 +107,12 @@ export interface DecisionContext {
   policy: Policy;
   /** By the API server's clock. */
   now: number;
-  /** When Restamp made its first pass on this cluster, if it has. */
+  /** Since when Restamp has made passes on this cluster with its present rules, if it has. */
   installedAt?: number;
   /** Restamp's own key, which recognises a Secret recreated with the same bytes. */
   key?: Uint8Array;
+  /** Since when it has had that key. */
+  keySince?: number;
 }
 
 /** Long enough for a crash after 12 seconds to be seen twice. */

@@ -1,4 +1,6 @@
+import type { NamespaceSet } from "./namespaces.ts";
 import type { Resource, Strings } from "./objects.ts";
+import type { CentralAnnotations } from "./policy.ts";
 
 export const sourceKinds = {
   ConfigMap: { apiVersion: "v1", plural: "configmaps" },
@@ -18,16 +20,34 @@ export function isConfidential(kind: SourceKind): boolean {
   return kind !== "ConfigMap";
 }
 
-/** `ConfigMap/app`. It is unique within a namespace, which is as far as a workload can see. */
+/** The kinds of source, with the other words that kubectl takes for them. */
+export const namedSourceKinds = sourceKindNames.map((name) => ({
+  name,
+  shortName: name === "ConfigMap" ? "cm" : undefined,
+  resource: sourceKinds[name],
+}));
+
+/** `ConfigMap/app` in the workload's own namespace, and `ConfigMap/team-a/app` in another. */
 export type SourceId = string;
 
-export function sourceId(kind: SourceKind, name: string): SourceId {
-  return `${kind}/${name}`;
+export function sourceId(kind: SourceKind, name: string, otherNamespace?: string): SourceId {
+  return otherNamespace ? `${kind}/${otherNamespace}/${name}` : `${kind}/${name}`;
 }
 
-export function splitSourceId(id: SourceId): { kind: SourceKind; name: string } {
-  const slash = id.indexOf("/");
-  return { kind: id.slice(0, slash) as SourceKind, name: id.slice(slash + 1) };
+export function splitSourceId(id: SourceId): { kind: SourceKind; name: string; namespace?: string } {
+  const [first, last] = [id.indexOf("/"), id.lastIndexOf("/")];
+  const namespace = last > first ? id.slice(first + 1, last) : undefined;
+  return { kind: id.slice(0, first) as SourceKind, name: id.slice(last + 1), namespace };
+}
+
+export function isSharedId(id: SourceId): boolean {
+  return id.indexOf("/") !== id.lastIndexOf("/");
+}
+
+/** The id that the source has in its own namespace, and that its copies have in theirs. */
+export function localId(id: SourceId): SourceId {
+  const { kind, name } = splitSourceId(id);
+  return sourceId(kind, name);
 }
 
 /** A write, as far as `managedFields` tells. */
@@ -58,8 +78,24 @@ export interface Source {
   ignored: boolean;
   matched: boolean;
   urgent: boolean;
+  allowsEmpty?: boolean;
+  /** The other namespaces whose workloads may depend on it. */
+  sharedWith?: NamespaceSet;
+  /** The last write by whoever gave that consent. Absent where a central rule gives it. */
+  sharedAt?: number;
+  /** The rule and the line behind each annotation that it has from a central rule. */
+  central?: CentralAnnotations;
+  /** Warnings about its annotations. */
+  mistakes?: string[];
+  /** A hash of the annotations that count as content, if it has any. */
+  annotationsHash?: string;
+  /** It has no value that is not empty. */
+  blank?: boolean;
   immutable?: boolean;
+  resourceVersion?: string;
   keys: string[];
+  /** The field manager of each key, in the order of `keys`. Absent when the source has only one manager. */
+  writers?: (string | undefined)[];
   /** A hash of each value, joined in the order of `keys`. Unkeyed, so for a Secret it must never leave memory. */
   valueHashes?: string;
   whole: Content;
@@ -95,6 +131,24 @@ export interface Sources {
   found: Map<SourceId, Source>;
   /** Why a read failed, by source or, when it was a list, by kind. */
   unreadable: Map<string, string>;
+  shared?: SharedSources;
+}
+
+/** What was read for the rules that reach into other namespaces. One of these serves a whole pass. */
+export interface SharedSources {
+  /** Those that such a rule picks, whether or not they consent. */
+  sources: Source[];
+  /** Where this is false, nothing is known of the namespace's sources. */
+  isSeen(namespace: string): boolean;
+  /** A read failed. */
+  hasFailed: boolean;
+  /** The pass was given a list of namespaces. */
+  isNarrowed: boolean;
+}
+
+/** The source is in a namespace that this pass could not see. That does not make it deleted. */
+export function isUnseen(id: SourceId, sources: Sources | undefined): boolean {
+  return sources?.shared !== undefined && isSharedId(id) && !sources.shared.isSeen(splitSourceId(id).namespace!);
 }
 
 export function noSources(): Sources {
@@ -114,6 +168,10 @@ export interface Reference {
   consumed: boolean;
   /** The keys in use, sorted. `undefined` stands for all. */
   keys?: string[];
+  /** Where `subPath` shows the pod fewer keys than that: those that it can see. */
+  visible?: string[];
+  /** Set when no container of the template mounts it: its volumes, which an injected container may mount. */
+  unmounted?: string[];
   /** Set when the pod cannot start without the source: the keys that must be in it, and the containers that wait. */
   required?: { keys: string[]; containers: string[] };
 }

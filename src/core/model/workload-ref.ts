@@ -1,4 +1,5 @@
 import { ParseError, quote } from "../../util/errors.ts";
+import { namedSourceKinds, type SourceId, sourceId } from "./source.ts";
 
 /** A workload as people name it: `Deployment/web`, `deploy/web` or `deployments/web`. */
 export interface WorkloadRef {
@@ -27,4 +28,12 @@ export function kindCalled<K extends Named>(kinds: readonly K[], word: string): 
   const kind = kinds.find((candidate) => isKindCalled(candidate, word));
   if (!kind) throw new ParseError(`${quote(word)} is not one of ${kinds.map(({ name }) => name).join(", ")}`);
   return kind;
+}
+
+/** As kubectl takes it: `ConfigMap/app`, `configmaps/app` or `cm/app`. A shared source is `ConfigMap/team-a/app`. */
+export function parseSourceRef(text: string): SourceId {
+  const [, word, namespace, name] =
+    /^([A-Za-z]+)\/(?:([a-z0-9-]{1,63})\/)?(\*|[a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
+  if (!word || !name) throw new ParseError(`${quote(text)} is not KIND/NAME, such as ConfigMap/app`);
+  return name === "*" ? text : sourceId(kindCalled(namedSourceKinds, word).name, name, namespace);
 }

@@ -62,6 +62,8 @@ export interface Progress {
   closed?: string;
   /** No run may start while another is going. */
   exclusive?: boolean;
+  /** When its schedule last started a run. */
+  lastScheduledAt?: number;
   /** The name of the present template's revision, where the status tells. */
   revision?: string;
   /** A new pod starts before the one that it replaces is gone. */
@@ -74,8 +76,8 @@ export interface Progress {
   minReady?: number;
   /** Its controller replaces no pod while one is not ready. */
   waitsForReady?: boolean;
-  /** The API server refuses its new pods, as a full quota does. */
-  refused?: boolean;
+  /** Why the API server refuses its new pods, as for a full quota. */
+  refused?: string;
   /** How the rollout failed, where the kind can say more than that it passed its deadline. */
   failure?: string;
 }
@@ -98,6 +100,9 @@ export interface Workload {
   name: string;
   uid: string;
   resourceVersion: string;
+  createdAt: number;
+  /** The object that is responsible for it, as `Kind/name`. */
+  owner?: string;
   labels?: Strings;
   /** The Argo CD tracking id, if it has one. */
   trackingId?: string;
@@ -139,6 +144,8 @@ export interface Pod {
   /** When each container that has started first did so. Zero stands for a time that is no longer known. */
   starts: Map<string, number>;
   node?: string;
+  /** The volumes that its containers mount, injected ones included. */
+  volumes?: string[];
   /** When it last turned ready or unready. */
   readyChangedAt?: number;
   /** A container has started, and fails its probes. A pod on a lost node is unready without that. */
@@ -172,6 +179,8 @@ export interface History {
   matchedPods?: Pod[];
   /** The names of its unfinished runs, if its runs may not overlap. */
   runs?: string[];
+  /** When the newest of its runs was created. */
+  lastRunAt?: number;
   /** Where an immutable source was replaced: the other pods in the namespace that use it. */
   neighbours?: Pick<Pod, "node" | "createdAt">[];
   /** Why a read failed for any other reason. */

@@ -2,7 +2,9 @@ import { second } from "../../util/duration.ts";
 import { compareText, groupBy, highest } from "../../util/lists.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { rollsByItself } from "../model/strategy.ts";
-import { defer, type Decision } from "../verdict/decision.ts";
+import type { Pod } from "../model/workload.ts";
+import type { RolloutOrigin } from "../stamp/state.ts";
+import { type Decision, defer } from "../verdict/decision.ts";
 import { isUrgent, replacesFailure } from "./timing.ts";
 
 export const longestQueueWait = 5 * second;
@@ -18,12 +20,16 @@ interface Candidate {
 /** Namespaces take turns at the rollout budget, so that one tenant's thousand workloads do not keep another's one waiting. */
 export function budgetGate(decisions: Decision[], { policy, now }: DecisionContext): Decision[] {
   const [most, mostEach] = [policy.maxRollouts || Infinity, policy.maxRolloutsPerNamespace || Infinity];
+  const holdsPlace = (decision: Decision): boolean =>
+    isRollingOut(decision) || isRolledByAdmission(decision, now - policy.rolloutTimeout);
   if ((most === Infinity && mostEach === Infinity) || !decisions.some(needsPlace)) return decisions;
 
   const namespaces = [...groupBy(decisions, ({ workload }) => workload.namespace)];
   // Only forged stamps can put a namespace over its own limit, and they must not use up the others' places.
   const taken = namespaces.reduce((sum, [, some]) => sum + Math.min(some.filter(holdsPlace).length, mostEach), 0);
-  const candidates = namespaces.flatMap(queueOf);
+  const candidates = namespaces.flatMap(([namespace, some]) =>
+    queueOf(namespace, some, some.filter(holdsPlace).length),
+  );
   const admitted = candidates
     .filter(({ round }) => round < mostEach)
     .sort((a, b) => a.round - b.round || a.lastServed - b.lastServed || compareText(a.namespace, b.namespace))
@@ -49,8 +55,7 @@ export function lastRestartIn(decisions: Decision[]): number {
   return highest(times, 0);
 }
 
-function queueOf([namespace, decisions]: [string, Decision[]]): Candidate[] {
-  const rolling = decisions.filter(holdsPlace).length;
+function queueOf(namespace: string, decisions: Decision[], rolling: number): Candidate[] {
   const lastServed = lastRestartIn(decisions);
   return decisions
     .filter(needsPlace)
@@ -59,20 +64,31 @@ function queueOf([namespace, decisions]: [string, Decision[]]): Candidate[] {
 }
 
 function byPrecedence(a: Decision, b: Decision): number {
+  const urgency = ({ restart }: Decision): number => (restart ? 1 + Number(isUrgent(restart)) : 0);
   return (
-    Number(isUrgent(b.restart!)) - Number(isUrgent(a.restart!)) ||
+    urgency(b) - urgency(a) ||
     Number(replacesFailure(b)) - Number(replacesFailure(a)) ||
-    a.restart!.pendingSince - b.restart!.pendingSince ||
+    (a.restart?.pendingSince ?? 0) - (b.restart?.pendingSince ?? 0) ||
     compareText(a.workload.name, b.workload.name)
   );
 }
 
-function holdsPlace({ rollout }: Decision): boolean {
-  return rollout?.phase === "rolling";
+function isRollingOut({ rollout }: Decision): boolean {
+  return rollout?.phase === "rolling" && !wasAlreadyDown(rollout.state, rollout.pods);
+}
+
+function isRolledByAdmission({ rolledAt, written, workload }: Decision, since: number): boolean {
+  return rolledAt !== undefined && rolledAt > since && (written === true || workload.progress.state === "rolling");
 }
 
 /** A workload that is restarted again while it rolls keeps the place that it has. */
 function needsPlace(decision: Decision): boolean {
-  const { restart, workload } = decision;
-  return restart !== undefined && rollsByItself(restart.strategy, workload) && !holdsPlace(decision);
+  const { restart, workload, rollsOnWrite = false } = decision;
+  if (!restart) return rollsOnWrite;
+  return rollsByItself(restart.strategy, workload) && !isRollingOut(decision) && !wasAlreadyDown(restart, restart.pods);
+}
+
+/** Its pods crashed before the change. Such a rollout may never finish, and would keep its place from the healthy. */
+function wasAlreadyDown({ wasHealthy }: RolloutOrigin, pods: Pod[] = []): boolean {
+  return !wasHealthy && pods.some(({ crashLooping, lastCrash }) => crashLooping || (lastCrash?.count ?? 0) > 1);
 }

@@ -1,13 +1,13 @@
 import { groupBy, unique } from "../../util/lists.ts";
 import { describeFailure, type Note } from "../model/causes.ts";
-import { exposureOf, type Exposure } from "../model/change.ts";
-import type { SourceId } from "../model/source.ts";
+import { type Exposure, exposureOf } from "../model/change.ts";
+import { localId, type SourceId } from "../model/source.ts";
 import type { Pod } from "../model/workload.ts";
 import { deferredRestartOf } from "../stamp/state.ts";
-import { defer, withNote, type Decision } from "../verdict/decision.ts";
+import { type Decision, defer, withNote } from "../verdict/decision.ts";
 import { lastReadConfigAt } from "../verdict/pod-age.ts";
-import { bringsHalted, isInForce, type Halt } from "./halts.ts";
 import type { PacingContext } from "./gate.ts";
+import { bringsHalted, type Halt, isInForce, sourceNamespaceOf } from "./halts.ts";
 
 /** Without a canary, one namespace's failure may be its own doing, and does not stop the others. */
 const namespacesToHaltCopies = 2;
@@ -17,11 +17,16 @@ export function haltGate(decisions: Decision[], context: PacingContext): Decisio
   const halts = context.halts.filter(({ liftedAt }) => liftedAt === undefined);
   if (!context.policy.haltOnFailure || halts.length === 0) return decisions;
 
-  const bySource = groupBy(halts, ({ source }) => source);
+  const bySource = groupBy(halts, ({ source }) => localId(source));
   return decisions.map((decision) => {
     for (const exposure of exposuresIn(decision)) {
-      const found = haltsOn(exposure, decision.workload.namespace, bySource.get(exposure.id) ?? [], context.key);
-      if (found.length > 0) return halted(decision, found, context);
+      const found = haltsOn(
+        exposure,
+        decision.workload.namespace,
+        bySource.get(localId(exposure.id)) ?? [],
+        context.key,
+      );
+      if (found.length > 0) return halted(decision, exposure.id, found, context);
     }
     return decision;
   });
@@ -30,9 +35,10 @@ export function haltGate(decisions: Decision[], context: PacingContext): Decisio
 /** The halts that keep this from a workload in this namespace. */
 function haltsOn(exposure: Exposure, namespace: string, halts: Halt[], key: Uint8Array | undefined): Halt[] {
   const matching = halts.filter((halt) => bringsHalted(exposure, halt, key));
-  const here = matching.filter((halt) => halt.namespace === namespace && isInForce(halt));
+  const home = sourceNamespaceOf({ source: exposure.id, namespace });
+  const here = matching.filter((halt) => sourceNamespaceOf(halt) === home && isInForce(halt));
   if (here.length > 0) return here;
-  const elsewhere = matching.filter((halt) => halt.namespace !== namespace && halt.version?.shared);
+  const elsewhere = matching.filter((halt) => sourceNamespaceOf(halt) !== home && halt.version?.shared);
   const isWidespread = unique(elsewhere.map((halt) => halt.namespace)).length >= namespacesToHaltCopies;
   return isWidespread ? elsewhere : elsewhere.filter(({ coversCopies }) => coversCopies);
 }
@@ -45,10 +51,10 @@ function exposuresIn({ restart, eviction, rollout }: Decision): Exposure[] {
   return [...restart.changes.map(exposureOf), ...(keptOldPods ? rollout.sources : [])];
 }
 
-function halted(decision: Decision, halts: Halt[], { stateNamespace }: PacingContext): Decision {
+function halted(decision: Decision, source: SourceId, halts: Halt[], { stateNamespace }: PacingContext): Decision {
   const { workload, restart } = decision;
   const first = halts[0]!;
-  const { source, keys } = first;
+  const { keys } = first;
   // A report or Event in one namespace says nothing about another's workloads.
   const here = halts.filter(({ namespace }) => namespace === workload.namespace);
   const blocked = defer(decision, {

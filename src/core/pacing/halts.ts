@@ -1,11 +1,11 @@
 import { minute } from "../../util/duration.ts";
 import { groupBy } from "../../util/lists.ts";
-import { keysAtStake, keysOverlap, type Exposure } from "../model/change.ts";
+import { type Exposure, keysAtStake, keysOverlap } from "../model/change.ts";
 import type { RolloutFailure } from "../model/outcome.ts";
 import type { DecisionContext } from "../model/policy.ts";
-import { isPossibleName, splitSourceId, type Source, type SourceId } from "../model/source.ts";
+import { isPossibleName, localId, type Source, type SourceId, splitSourceId } from "../model/source.ts";
 import { idOf, pathOf } from "../model/workload.ts";
-import { versionOf, type Version } from "../stamp/values.ts";
+import { type Version, versionOf } from "../stamp/values.ts";
 import type { Decision } from "../verdict/decision.ts";
 
 /** A version of a source that broke a workload. It outlasts that workload and its stamp. */
@@ -76,13 +76,18 @@ export function isInForce({ correctedAt, liftedAt }: Halt): boolean {
 /** Whether this would give a workload the halted version of one of the halt's keys. */
 export function bringsHalted(exposure: Exposure, halt: Halt, key: Uint8Array | undefined): boolean {
   const { id, source } = exposure;
-  if (id !== halt.source || !keysOverlap(keysAtStake(exposure), keysAtStake(halt))) return false;
+  if (localId(id) !== localId(halt.source) || !keysOverlap(keysAtStake(exposure), keysAtStake(halt))) return false;
   return !halt.version || (source !== undefined && hasVersion(source, halt, key));
 }
 
 export function hasVersion(source: Source, halt: Halt, key: Uint8Array | undefined): boolean {
   const { local, shared } = versionOf(source, keysAtStake(halt), key);
   return local === halt.version?.local || (shared !== undefined && shared === halt.version?.shared);
+}
+
+/** The namespace of the source itself, which a workload in another may have failed on. */
+export function sourceNamespaceOf({ source, namespace }: Pick<Halt, "source" | "namespace">): string {
+  return splitSourceId(source).namespace ?? namespace;
 }
 
 function isCorrected(halt: Halt, source: ReturnType<FindSource>, key: Uint8Array | undefined): boolean {

@@ -2,12 +2,14 @@ import { minute, second } from "../../util/duration.ts";
 import { highest } from "../../util/lists.ts";
 import type { Delay } from "../model/causes.ts";
 import type { DecisionContext, Policy } from "../model/policy.ts";
-import { defer, type Decision, type Restart } from "../verdict/decision.ts";
+import { type Decision, defer, type Restart } from "../verdict/decision.ts";
 import { restartsRemembered } from "../verdict/transition.ts";
 
 /** A source that is never quiet gets its restart after this many settle periods. */
 export const mostSettlePeriods = 10;
 const flappingSpan = 10 * minute;
+/** After a first fix has failed too, how long a value must stand before it is taken for the real one. */
+const fixQuietPeriod = minute;
 
 interface NotBefore {
   until: number;
@@ -22,7 +24,7 @@ const timeRules: TimeRule[] = [settle, pausePeriod, cooldown, flapping];
 export function timingGate(decisions: Decision[], { now, policy }: DecisionContext): Decision[] {
   return decisions.map((decision) => {
     const { restart, eviction, rollout, workload } = decision;
-    if (!restart && !eviction) return decision;
+    if (!restart && !eviction && !decision.rollsOnWrite) return decision;
     // Only the window applies between two evictions.
     const latest = timeRules
       .flatMap((rule) => (restart && rule(decision, restart, policy)) ?? [])
@@ -30,7 +32,7 @@ export function timingGate(decisions: Decision[], { now, policy }: DecisionConte
       .toSorted((a, b) => b.until - a.until)[0];
 
     const due = latest?.until ?? now;
-    const isExempt = restart ? isUrgent(restart) : rollout!.sources.some(({ source }) => source?.urgent);
+    const isExempt = restart ? isUrgent(restart) : rollout?.sources.some(({ source }) => source?.urgent);
     const opens = isExempt ? due : ((workload.settings.window ?? policy.window)?.opensAt(due) ?? due);
     if (opens > due) return defer(decision, { type: "window", until: opens }, opens);
     return latest ? defer(decision, latest.cause, latest.until) : decision;
@@ -64,15 +66,27 @@ function pausePeriod({ workload }: Decision, restart: Restart): NotBefore | unde
 
 function cooldown(decision: Decision, restart: Restart, policy: Policy): NotBefore | undefined {
   const [period, last] = [decision.workload.settings.cooldown ?? policy.cooldown, decision.restarts?.at(-1)];
-  if (!period || last === undefined || isUrgent(restart) || replacesFailure(decision)) return undefined;
-  const until = last + period;
+  if (!period || last === undefined || isUrgent(restart)) return undefined;
+  const until = Math.min(last + period, fixDueAt(decision, restart));
   return { until, cause: { type: "cooldown", period, until } };
 }
 
 /** Without this, a source that is rewritten nonstop would fill the cluster with ReplicaSets. */
-function flapping(decision: Decision): NotBefore | undefined {
+function flapping(decision: Decision, restart: Restart): NotBefore | undefined {
   const earliest = decision.restarts?.at(-restartsRemembered);
-  if (earliest === undefined || replacesFailure(decision)) return undefined;
-  const until = earliest + flappingSpan;
+  if (earliest === undefined || isUrgent(restart)) return undefined;
+  const until = Math.min(earliest + flappingSpan, fixDueAt(decision, restart));
   return { until, cause: { type: "flapping", restarts: restartsRemembered, span: flappingSpan, until } };
+}
+
+/**
+ * When a restart that may repair a failed rollout overrides the cooldown and the flap guard. The first attempt and a
+ * return to the last good config do so at once. Later attempts wait for quiet, which a source in a loop never has.
+ */
+function fixDueAt({ rollout, restarts = [] }: Decision, { changes, token, pendingSince }: Restart): number {
+  const state = rollout?.state;
+  if (!state || (state.type !== "failed" && !state.fixes)) return Infinity;
+  if ((state.good && token.hash.startsWith(state.good)) || !state.fixes) return -Infinity;
+  const writes = changes.map(({ writtenAt, source }) => (writtenAt ?? source?.touched)?.at ?? pendingSince);
+  return state.type === "failed" ? highest([...writes, ...restarts], 0) + fixQuietPeriod : Infinity;
 }

@@ -1,11 +1,12 @@
 import { compareText, groupBy } from "../../util/lists.ts";
 import type { Delay } from "../model/causes.ts";
-import { exposureOf, keysAtStake, type Exposure } from "../model/change.ts";
+import { type Exposure, exposureOf, keysAtStake } from "../model/change.ts";
 import type { Canary } from "../model/policy.ts";
+import { localId } from "../model/source.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import { idOf, pathOf } from "../model/workload.ts";
 import { mostChangedKeys, valueHashOf } from "../stamp/values.ts";
-import { defer, type Decision } from "../verdict/decision.ts";
+import { type Decision, defer } from "../verdict/decision.ts";
 import { lastRestartIn, queueWait } from "./budget.ts";
 import type { PacingContext } from "./gate.ts";
 import { replacesFailure } from "./timing.ts";
@@ -76,8 +77,9 @@ function valuesIn(exposure: Exposure, namespace: string): string[] {
   const { id, source } = exposure;
   if (!source) return [`${id} gone from ${namespace}`];
   const keys = keysAtStake(exposure) ?? source.keys;
-  if (keys.length === 0 || keys.length > mostChangedKeys) return [`${id} ${source.whole.fingerprint}`];
-  return keys.map((key) => `${id} ${key} ${valueHashOf(source, key)}`);
+  const name = localId(id);
+  if (keys.length === 0 || keys.length > mostChangedKeys) return [`${name} ${source.whole.fingerprint}`];
+  return keys.map((key) => `${name} ${key} ${valueHashOf(source, key)}`);
 }
 
 function sizeOfFirst({ proven, trying, waiting }: Wave, canary: Canary): number {
@@ -117,7 +119,7 @@ function isFix(decision: Decision): boolean {
 }
 
 function sharesSource(other: Decision, { restart }: Decision): boolean {
-  return other.rollout!.sources.some(({ id }) => restart!.changes.some((change) => change.id === id));
+  return other.rollout!.sources.some(({ id }) => restart!.changes.some((change) => localId(change.id) === localId(id)));
 }
 
 /** The workload that risks least and proves most comes first. */

@@ -1,10 +1,15 @@
 import { ParseError } from "../../util/errors.ts";
 import { own, type Strings } from "../model/objects.ts";
+import type { CentralAnnotations } from "../model/policy.ts";
 
-/** The two places where a workload can be annotated. */
+/** The two places where a workload can be annotated, and what central rules add to them. */
 export interface Annotated {
   metadata: Strings;
   template: Strings;
+  /** Holds no key that either place has. */
+  central?: CentralAnnotations;
+  /** The workload's own, where an annotation may name it. */
+  namespace?: string;
 }
 
 /** Parses one annotation if it is there. An error names the key. */
@@ -19,7 +24,7 @@ export function parsed<T>(annotations: Strings, key: string, parse: (text: strin
 
 /** From the workload's metadata, else from its pod template, which is all that many charts let people annotate. */
 export function parsedAnywhere<T>(places: Annotated, key: string, parse: (text: string) => T): T | undefined {
-  return parsed(Object.hasOwn(places.metadata, key) ? places.metadata : places.template, key, parse);
+  return parsed({ ...places.central?.annotations, ...places.template, ...places.metadata }, key, parse);
 }
 
 /** Charts render an unset value as an empty string. */

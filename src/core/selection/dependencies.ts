@@ -1,6 +1,11 @@
+import { shortHash } from "../../util/hash.ts";
+import { unique } from "../../util/lists.ts";
+import { hasNamespace } from "../model/namespaces.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import {
   isPossibleName,
+  isSharedId,
+  localId,
   type Reference,
   type Source,
   type SourceId,
@@ -9,11 +14,14 @@ import {
   type Sources,
 } from "../model/source.ts";
 import type { ManagedWorkload } from "./managed-workload.ts";
-import { isOpenEnded, picks, type Rule } from "./rules.ts";
+import { isListed, isOpenEnded, picks, picksShared, type Rule } from "./rules.ts";
 import { neededByName } from "./source-query.ts";
 
-/** Only a `used` source can restart the workload. The others say why one that a rule chose does not. */
-export type DependencyStatus = "used" | "absent" | "ignored" | "excluded" | "hidden";
+/**
+ * Only a `used` source can restart the workload. The others say why one that a rule chose does not.
+ * Nothing about an `unshared` one may be stored or shown: it is here only to tell withdrawn consent from deletion.
+ */
+export type DependencyStatus = "used" | "absent" | "ignored" | "excluded" | "hidden" | "unshared";
 
 export interface Dependency {
   id: SourceId;
@@ -40,28 +48,33 @@ export function isUsed(dependency: Dependency): dependency is UsedDependency {
 }
 
 export function isWaived({ status }: Dependency): boolean {
-  return status === "ignored" || status === "excluded";
+  return status === "ignored" || status === "excluded" || status === "unshared";
 }
 
 /** The union of what the workload's rules select. */
-export function dependenciesOf(workload: ManagedWorkload, { found }: Sources, { sourceKinds }: Scope): Dependency[] {
+export function dependenciesOf(workload: ManagedWorkload, sources: Sources, { sourceKinds }: Scope): Dependency[] {
+  const { found, shared } = sources;
   const chosen = new Map<SourceId, Dependency>();
   const references = new Map(workload.references.map((reference) => [reference.id, reference]));
-  const choose = (id: SourceId, rule: Rule, keys?: string[]): void => {
+  const choose = (id: SourceId, rule: Rule, keys?: string[], source = found.get(id)): void => {
     const earlier = chosen.get(id);
     if (earlier) {
       // Duplicate rules are adjacent, so only the last one is compared.
       if (earlier.rules.at(-1)!.id !== rule.id) earlier.rules.push(rule);
       earlier.keys &&= keys;
     } else {
-      const source = found.get(id);
-      const status = statusOf(source, workload.rules.excluded.has(id));
+      const status = statusOf(id, source, workload);
       chosen.set(id, { id, kind: rule.kind, status, rules: [rule], keys, source, reference: references.get(id) });
     }
   };
 
   for (const rule of workload.rules.all.filter(({ kind }) => sourceKinds.includes(kind))) {
-    if (isOpenEnded(rule)) {
+    if (rule.from) {
+      for (const source of shared?.sources ?? []) {
+        if (source.namespace === workload.namespace || !picksShared(rule, source)) continue;
+        choose(sharedIdOf(source), rule, undefined, source);
+      }
+    } else if (isOpenEnded(rule)) {
       for (const [id, source] of found) if (picks(rule, source)) choose(id, rule);
     } else if (rule.type === "name") {
       const id = sourceId(rule.kind, rule.pattern.text);
@@ -76,9 +89,33 @@ export function dependenciesOf(workload: ManagedWorkload, { found }: Sources, { 
   return [...chosen.values()];
 }
 
-function statusOf(source: Source | undefined, excluded: boolean): DependencyStatus {
+/** The pod reads it only through its references, so what those leave out cannot reach it. */
+export function isOnlyReferenced({ rules }: Dependency): boolean {
+  return !rules.some(isListed);
+}
+
+/** The other namespaces that its rules name, and that this pass could not see. `*` stands for any number. */
+export function unseenBy({ rules, namespace }: ManagedWorkload, { shared }: Sources): string[] {
+  if (!shared) return [];
+  return unique(
+    rules.all.flatMap(({ from = [] }) => {
+      if (from === "*") return shared.hasFailed || shared.isNarrowed ? "*" : [];
+      return from.filter((each) => each !== namespace && !shared.isSeen(each));
+    }),
+  );
+}
+
+export function sharedIdOf({ kind, name, namespace }: Source): SourceId {
+  // A stamp has room for a namespace and a name only if together they are no longer than a name may be.
+  const room = 252 - namespace.length;
+  return sourceId(kind, name.length > room ? name.slice(0, room - 8) + shortHash(name, 8) : name, namespace);
+}
+
+function statusOf(id: SourceId, source: Source | undefined, { rules, namespace }: ManagedWorkload): DependencyStatus {
+  const isShared = source !== undefined && isSharedId(id);
+  if (isShared && !hasNamespace(source.sharedWith, namespace)) return "unshared";
   if (source?.hidden) return "hidden";
-  if (excluded) return "excluded";
+  if (rules.excluded.has(id) || (isShared && rules.excluded.has(localId(id)))) return "excluded";
   if (!source) return "absent";
   return source.ignored ? "ignored" : "used";
 }
@@ -116,4 +153,9 @@ export function missingFor(
 
 export function describeMissing({ id, key }: { id: SourceId; key?: string }): string {
   return key ? `key ${key} of ${id}` : id;
+}
+
+/** The volumes that an injected container would have to mount for the pod to read this source at all. */
+export function unmountedOf(dependency: Dependency): string[] | undefined {
+  return isOnlyReferenced(dependency) ? dependency.reference?.unmounted : undefined;
 }

@@ -1,4 +1,16 @@
-import { gitHashKey, gitTokenKey, recreatesKey, stampKey, tokenKey } from "../model/names.ts";
+import { rolloutStrategyKey } from "../kinds/argo.ts";
+import {
+  allowEmptyKey,
+  gitHashKey,
+  gitTokenKey,
+  recreatesKey,
+  settingKeys,
+  shareWithKey,
+  sourceNamespacesKey,
+  stampKey,
+  tokenKey,
+  urgentKey,
+} from "../model/names.ts";
 import type { AnnotationKeys, SourceKindKeys } from "../model/policy.ts";
 
 export const reloaderDomain = "reloader.stakater.com";
@@ -39,3 +51,32 @@ export const writtenKeys = [
   `${reloaderDomain}/last-reloaded-from`,
   `deployment.${reloaderDomain}/paused-at`,
 ];
+
+export const waveKeys = {
+  update: "wave.pusher.com/update-on-config-change",
+  ConfigMap: "wave.pusher.com/extra-configmaps",
+  Secret: "wave.pusher.com/extra-secrets",
+} as const;
+
+/** The keys by which a workload opts in. */
+export function selectingKeys(keys: AnnotationKeys): string[] {
+  const typed = Object.values(keys.perKind).flatMap(({ auto, named, byLabel }) => [auto, named, byLabel ?? []].flat());
+  return [keys.auto, keys.search, byLabelKey, ...typed, ...Object.values(waveKeys)];
+}
+
+/** Every key that means something on a workload. */
+export function workloadKeys(keys: AnnotationKeys): string[] {
+  return [
+    ...selectingKeys(keys),
+    ...Object.values(keys.perKind).map(({ exclude }) => exclude),
+    keys.pausePeriod,
+    rolloutStrategyKey,
+    sourceNamespacesKey,
+    ...Object.values(settingKeys),
+  ];
+}
+
+/** Every key that means something on a ConfigMap or Secret. */
+export function sourceKeys(keys: AnnotationKeys): string[] {
+  return [keys.match, keys.ignore, urgentKey, allowEmptyKey, shareWithKey];
+}

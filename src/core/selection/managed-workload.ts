@@ -1,12 +1,12 @@
 import { ParseError } from "../../util/errors.ts";
 import { templateOf, toWorkload } from "../kinds/workload.ts";
-import type { KubeObject, Strings } from "../model/objects.ts";
-import type { SelectionPolicy } from "../model/policy.ts";
+import { type KubeObject, type Strings, without } from "../model/objects.ts";
+import type { CentralAnnotations, SelectionPolicy } from "../model/policy.ts";
 import type { Reference } from "../model/source.ts";
 import type { Kind, Workload } from "../model/workload.ts";
 import type { Annotated } from "./annotations.ts";
-import { byLabelSwitch, writtenKeys } from "./keys.ts";
-import { findMistakes, findSwitchedOff, isInOurDomains, workloadKeys } from "./mistakes.ts";
+import { sourceKeys, workloadKeys, writtenKeys } from "./keys.ts";
+import { findIdleSettings, findMistakes, looksLikeOurs } from "./mistakes.ts";
 import { referencesOf } from "./references.ts";
 import { readRules, type Rules } from "./rules.ts";
 import { readSettings, type Settings } from "./settings.ts";
@@ -17,6 +17,8 @@ interface ParsedAnnotations {
   settings: Settings;
   /** Why they are invalid. The text names the annotation. */
   invalid?: string;
+  /** The annotations that it has from central rules. */
+  central?: CentralAnnotations;
 }
 
 /** A workload that opted in, or tried to. */
@@ -32,48 +34,60 @@ export interface ParseResult {
 
 export type WorkloadParser = (kind: Kind, object: KubeObject) => ParseResult;
 
+/** A loop keeps one parser for hours, in which tenants may write any number of annotations. */
+const mostRemembered = 10_000;
+
 /** The parser reads each distinct set of annotations once, and the workloads that have it share the result. */
 export function workloadParser(policy: SelectionPolicy): WorkloadParser {
   const known = new Map<string, { parsed?: ParsedAnnotations; warnings: string[] }>();
-  const renamed = new Set([...workloadKeys(policy.keys), policy.keys.match, policy.keys.ignore]);
-  const relevant = (annotations: Strings | undefined): Strings =>
+  const real = new Set([...workloadKeys(policy.keys), ...sourceKeys(policy.keys)]);
+  const relevant = (map: Strings | undefined): Strings =>
     Object.fromEntries(
-      Object.entries(annotations ?? {}).filter(
-        ([key]) => renamed.has(key) || (isInOurDomains(key) && !writtenKeys.includes(key)),
-      ),
+      Object.entries(map ?? {}).filter(([key]) => real.has(key) || (looksLikeOurs(key) && !writtenKeys.includes(key))),
     );
 
   return (kind, object) => {
     if (kind.isLeftAlone?.(object)) return { warnings: [] };
-    const { annotations, labels } = object.metadata;
+    const { name, namespace = "", annotations, labels } = object.metadata;
     const template = templateOf(kind, object);
-    const places = { metadata: relevant(annotations), template: relevant(template.metadata?.annotations) };
-
-    const signature = JSON.stringify([kind.name, places, labels?.[byLabelSwitch]]);
+    const written = { metadata: relevant(annotations), template: relevant(template.metadata?.annotations) };
+    const fromRules = policy.central?.forWorkload({ kind: kind.name, namespace, name, labels }, kind.runsToCompletion);
+    const places: Annotated = {
+      ...written,
+      central: fromRules && notOverridden(fromRules, written),
+      namespace: policy.wave ? namespace : undefined,
+    };
+    const ourLabels = relevant(labels);
+    const signature = JSON.stringify([kind.name, places, ourLabels]);
     if (!known.has(signature)) {
-      known.set(signature, {
-        parsed: parseAnnotations(
-          places,
-          labels ?? {},
-          kind.runsToCompletion ? { ...policy, autoReloadAll: false } : policy,
-        ),
-        warnings: [...findMistakes(places, policy.keys), ...findSwitchedOff(places, policy)],
-      });
+      if (known.size >= mostRemembered) known.clear();
+      const forKind = kind.runsToCompletion ? { ...policy, autoReloadAll: false, wave: false } : policy;
+      const parsed = parseAnnotations(places, ourLabels, forKind);
+      const idle = parsed ? [] : findIdleSettings(places, policy);
+      known.set(signature, { parsed, warnings: [...findMistakes(places, ourLabels, policy), ...idle] });
     }
+
     const { parsed, warnings } = known.get(signature)!;
     if (!parsed) return { warnings };
-    const { rules, settings, invalid } = parsed;
-    const references = referencesOf(template.spec);
-    return { managed: Object.assign(toWorkload(kind, object), { references, rules, settings, invalid }), warnings };
+    const { rules, settings, invalid, central } = parsed;
+    const references = referencesOf(template.spec, { unmounted: !policy.offline && !kind.runsToCompletion });
+    const managed = Object.assign(toWorkload(kind, object), { references, rules, settings, invalid, central });
+    return { managed, warnings };
   };
 }
 
+function notOverridden({ annotations, origins }: CentralAnnotations, written: Annotated): CentralAnnotations {
+  const isOwn = (key: string): boolean => Object.hasOwn(written.metadata, key) || Object.hasOwn(written.template, key);
+  return { annotations: without(annotations, isOwn), origins: without(origins, isOwn) };
+}
+
 function parseAnnotations(places: Annotated, labels: Strings, policy: SelectionPolicy): ParsedAnnotations | undefined {
+  const { central } = places;
   try {
     const rules = readRules(places, labels, policy);
-    return rules.all.length > 0 ? { rules, settings: readSettings(places, policy) } : undefined;
+    return rules.all.length > 0 ? { rules, settings: readSettings(places, policy), central } : undefined;
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
-    return { rules: { all: [], excluded: new Set() }, settings: {}, invalid: error.message };
+    return { rules: { all: [], excluded: new Set() }, settings: {}, invalid: error.message, central };
   }
 }

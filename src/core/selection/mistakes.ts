@@ -1,55 +1,77 @@
 import { closest } from "fastest-levenshtein";
 import { quote } from "../../util/errors.ts";
-import { rolloutStrategyKey } from "../kinds/argo.ts";
-import { ownDomain, settingKeys, urgentKey } from "../model/names.ts";
-import type { AnnotationKeys, SelectionPolicy, SourceKindKeys } from "../model/policy.ts";
-import { providerClass } from "../model/source.ts";
+import { typedList } from "../../util/lists.ts";
+import { settingKeys, sourceNamespacesKey } from "../model/names.ts";
+import { own, type Strings } from "../model/objects.ts";
+import type { AnnotationKeys, SelectionPolicy } from "../model/policy.ts";
+import { isPossibleName, providerClass } from "../model/source.ts";
 import type { Annotated } from "./annotations.ts";
-import { byLabelKey, byLabelSwitch, reloaderDomain, writtenKeys } from "./keys.ts";
+import { byLabelSwitch, selectingKeys, sourceKeys, waveKeys, workloadKeys, writtenKeys } from "./keys.ts";
 
-const mostWarnings = 5;
+export const mostWarnings = 5;
 
-export function isInOurDomains(key: string): boolean {
-  const domain = `.${key.split("/", 1)[0]}`;
-  return domain.endsWith(`.${reloaderDomain}`) || domain.endsWith(`.${ownDomain}`);
-}
-
-/** Every key that means something on a workload. */
-export function workloadKeys(keys: AnnotationKeys): string[] {
-  const typed = Object.values(keys.perKind).flatMap(({ auto, named, exclude, byLabel }: SourceKindKeys) =>
-    byLabel ? [auto, named, exclude, byLabel] : [auto, named, exclude],
-  );
-  return [
-    keys.auto,
-    keys.search,
-    keys.pausePeriod,
-    byLabelKey,
-    rolloutStrategyKey,
-    ...typed,
-    ...Object.values(settingKeys),
-  ];
+/** It has Reloader's or Restamp's name in it, however the rest is spelt. */
+export function looksLikeOurs(key: string): boolean {
+  return /(^|\.)(reloader\.stakater|stakater\.reloader|restamp)\.[a-z]+(\/|$)|^reloader\.stak/i.test(key);
 }
 
 /** Warnings about annotations that look as if they do something, and do not. */
-export function findMistakes({ metadata, template }: Annotated, keys: AnnotationKeys): string[] {
+export function findMistakes(places: Annotated, labels: Strings, policy: SelectionPolicy): string[] {
+  const { metadata, template } = places;
+  const { keys } = policy;
   const real = workloadKeys(keys);
-  const excludeKeys = Object.values(keys.perKind).map(({ exclude }) => exclude);
-
   const mistakeIn = (key: string): string[] => {
+    if (key === waveKeys.update && !policy.wave) return [`${key} does nothing without --wave`];
     if (real.includes(key) || writtenKeys.includes(key)) return [];
-    if ([keys.match, keys.ignore, urgentKey].includes(key)) return [`${key} belongs on a ConfigMap or Secret`];
+    if (sourceKeys(keys).includes(key)) return [`${key} belongs on a ConfigMap or Secret`];
     if (key === byLabelSwitch) return [`${key} is a label, not an annotation`];
-    return isInOurDomains(key) ? [`unknown annotation ${quote(key)}; did you mean ${closest(key, real)}?`] : [];
+    return looksLikeOurs(key) ? [`unknown annotation ${quote(key)}; did you mean ${closest(key, real)}?`] : [];
   };
+  const onlyOnWorkload = [...Object.values(keys.perKind).map(({ exclude }) => exclude), ...Object.values(waveKeys)];
   return [
     ...Object.keys({ ...metadata, ...template }).flatMap(mistakeIn),
-    ...excludeKeys
+    ...misplacedLabels(labels, { ...metadata, ...template }, real),
+    ...onlyOnWorkload
       .filter((key) => Object.hasOwn(template, key) && !Object.hasOwn(metadata, key))
       .map((key) => `${key} belongs on the workload, not on its pod template`),
+    ...impossibleNames({ ...template, ...metadata }, keys),
+    ...switchedOff(places, policy),
   ].slice(0, mostWarnings);
 }
 
-export function findSwitchedOff({ metadata, template }: Annotated, { keys, sourceKinds }: SelectionPolicy): string[] {
+/** Settings on a workload that nothing opts in. */
+export function findIdleSettings({ metadata, template }: Annotated, { keys }: SelectionPolicy): string[] {
+  const annotations = { ...metadata, ...template };
+  if (selectingKeys(keys).some((key) => Object.hasOwn(annotations, key))) return [];
+  return [keys.pausePeriod, sourceNamespacesKey, ...Object.values(settingKeys)]
+    .filter((key) => own(annotations, key))
+    .map((key) => `${key} does nothing, because the workload has not opted in; add ${keys.auto}: "true"`);
+}
+
+/** A label that repeats an annotation may be there for a selector. */
+export function misplacedLabels(labels: Strings | undefined, annotations: Strings, real: string[]): string[] {
+  return Object.keys(labels ?? {})
+    .filter((key) => real.includes(key) && !Object.hasOwn(annotations, key))
+    .map((key) => `${key} is among the labels, where it does nothing; move it to the annotations`);
+}
+
+function impossibleNames(annotations: Strings, keys: AnnotationKeys): string[] {
+  return Object.values(keys.perKind).flatMap(({ named, exclude }) =>
+    [named, exclude].flatMap((key) =>
+      typedList(own(annotations, key) ?? "")
+        // An exclude list takes no patterns.
+        .filter((name) => !isPossibleName(name) && (key === exclude || /^[\w./-]+$/.test(name)))
+        .map((name) => `${key}: no source can be called ${quote(name)}; ${adviceOn(name)}`),
+    ),
+  );
+}
+
+function adviceOn(name: string): string {
+  const likely = name.split("/").at(-1)!.toLowerCase().replaceAll("_", "-");
+  return isPossibleName(likely) ? `did you mean ${likely}?` : "this list takes whole names, not patterns";
+}
+
+function switchedOff({ metadata, template }: Annotated, { keys, sourceKinds }: SelectionPolicy): string[] {
   if (sourceKinds.includes(providerClass)) return [];
   const { auto, named } = keys.perKind[providerClass];
   return [auto, named]

@@ -1,5 +1,12 @@
 import { compareText, groupBy, unique } from "../../util/lists.ts";
-import { type Container, type ItemsRef, type PodSpec, storagePlugins, type Volume } from "../model/objects.ts";
+import {
+  type Container,
+  type ItemsRef,
+  type PodSpec,
+  storagePlugins,
+  type Volume,
+  type VolumeMount,
+} from "../model/objects.ts";
 import { providerClass, type Reference, sourceId, type SourceId, type SourceKind } from "../model/source.ts";
 
 interface Use {
@@ -7,25 +14,46 @@ interface Use {
   name?: string;
   optional?: boolean;
   keys?: string[];
+  /** The keys that `subPath` leaves in view, where that is fewer. */
+  visible?: string[];
   credential?: boolean;
   /** Absent for a volume: no container starts until the kubelet has set up every one. */
   container?: string;
 }
 
-/** A volume counts only where a container mounts it. The kubelet does not set up the others. */
-export function referencesOf(spec: PodSpec = {}): Reference[] {
+/** The kubelet sets up only the volumes that a container mounts. With `unmounted`, the others are listed as such. */
+export function referencesOf(spec: PodSpec = {}, { unmounted = false } = {}): Reference[] {
   const containers = [...(spec.initContainers ?? []), ...(spec.containers ?? [])];
-  const mounted = new Set(containers.flatMap(({ volumeMounts }) => (volumeMounts ?? []).map(({ name }) => name)));
+  const mounts = groupBy(
+    containers.flatMap(({ volumeMounts }) => volumeMounts ?? []),
+    ({ name }) => name,
+  );
+  const volumes = spec.volumes ?? [];
   const uses = [
     ...containers.flatMap((container) =>
       environmentUses(container).map((use) => ({ container: container.name, ...use })),
     ),
-    ...(spec.volumes ?? []).filter(({ name }) => mounted.has(name)).flatMap(volumeUses),
+    ...volumes.flatMap((volume) => (mounts.has(volume.name) ? volumeUses(volume, mounts.get(volume.name)) : [])),
   ].filter(({ name }) => name);
   const everyContainer = containers.map(({ name }) => name);
-  return [...groupBy(uses, ({ kind, name }) => sourceId(kind, name!))].map(([id, same]) =>
-    merge(id, same, everyContainer),
+  const references = [...groupBy(uses, idOfUse)].map(([id, same]) => merge(id, same, everyContainer));
+  const idle = unmounted ? volumes.filter(({ name }) => !mounts.has(name)) : [];
+  return idle.length > 0 ? [...references, ...unmountedReferences(idle, references)] : references;
+}
+
+function unmountedReferences(volumes: Volume[], others: Reference[]): Reference[] {
+  const uses = volumes.flatMap((volume) =>
+    volumeUses(volume)
+      .filter(({ name, credential }) => name && !credential)
+      .map((each) => ({ ...each, optional: true, volume: volume.name })),
   );
+  return [...groupBy(uses, idOfUse)]
+    .filter(([id]) => !others.some((reference) => reference.id === id))
+    .map(([id, same]) => ({ ...merge(id, same, []), unmounted: same.map(({ volume }) => volume) }));
+}
+
+function idOfUse({ kind, name }: Use): SourceId {
+  return sourceId(kind, name!);
 }
 
 function merge(id: SourceId, uses: Use[], everyContainer: string[]): Reference {
@@ -41,6 +69,10 @@ function merge(id: SourceId, uses: Use[], everyContainer: string[]): Reference {
     name: uses[0]!.name!,
     consumed: consuming.length > 0,
     keys: consuming.length > 0 && consuming.every(({ keys }) => keys) ? keysOf(consuming) : undefined,
+    visible:
+      consuming.some(({ visible }) => visible) && consuming.every(({ visible, keys }) => visible ?? keys)
+        ? keysOf(consuming.map((each) => ({ ...each, keys: each.visible ?? each.keys })))
+        : undefined,
     required: needed.length > 0 ? { keys: keysOf(needed), containers } : undefined,
   };
 }
@@ -58,7 +90,12 @@ function environmentUses({ env, envFrom }: Container): Use[] {
   return [...single, ...whole];
 }
 
-function volumeUses(volume: Volume): Use[] {
+function volumeUses(volume: Volume, mounts: VolumeMount[] = []): Use[] {
+  const subPaths = mounts.map(({ subPath = "" }) => subPath.replace(/^(\.\/)+|\/+$/g, ""));
+  // `..data` is the kubelet's link to the whole volume.
+  const isNarrowed = subPaths.length > 0 && subPaths.every((path) => !/^$|^\.$|^\.\./.test(path));
+  const mounted = (kind: SourceKind, ref: ItemsRef | undefined): Use[] =>
+    use(kind, ref).map((each) => (isNarrowed ? { ...each, visible: keysUnder(subPaths, ref!) } : each));
   const { configMap, secret, projected, csi, azureFile } = volume;
   const credentials = [
     csi?.nodePublishSecretRef?.name,
@@ -66,15 +103,21 @@ function volumeUses(volume: Volume): Use[] {
     ...storagePlugins.map((plugin) => volume[plugin]?.secretRef?.name),
   ];
   return [
-    ...use("ConfigMap", configMap),
-    ...use("Secret", secret && { name: secret.secretName, optional: secret.optional, items: secret.items }),
+    ...mounted("ConfigMap", configMap),
+    ...mounted("Secret", secret && { name: secret.secretName, optional: secret.optional, items: secret.items }),
     ...(projected?.sources ?? []).flatMap((part) => [
-      ...use("ConfigMap", part.configMap),
-      ...use("Secret", part.secret),
+      ...mounted("ConfigMap", part.configMap),
+      ...mounted("Secret", part.secret),
     ]),
     ...use(providerClass, csi && { name: csi.volumeAttributes?.secretProviderClass }),
     ...credentials.map((name): Use => ({ kind: "Secret", name, credential: true })),
   ];
+}
+
+function keysUnder(subPaths: string[], { items }: ItemsRef): string[] {
+  if (!items?.length) return subPaths;
+  const isUnder = (path: string): boolean => subPaths.some((each) => `${path}/`.startsWith(`${each}/`));
+  return items.filter(({ key, path = key }) => isUnder(path.replace(/^(\.\/)+/, ""))).map(({ key }) => key);
 }
 
 function use(kind: SourceKind, ref: ItemsRef | undefined): Use[] {

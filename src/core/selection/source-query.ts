@@ -39,7 +39,7 @@ export function neededByName(
   const followsReferences = (kind: SourceKind): boolean =>
     rules.all.some((rule) => rule.kind === kind && (rule.type === "auto" || rule.type === "search"));
   const literal = rules.all.flatMap((rule) =>
-    rule.type === "name" && rule.pattern.literal
+    rule.type === "name" && rule.pattern.literal && !rule.from
       ? [{ id: sourceId(rule.kind, rule.pattern.text), kind: rule.kind }]
       : [],
   );
@@ -62,4 +62,10 @@ export function namesIn({ named }: SourceQuery, kind: SourceKind): string[] {
     .filter((id) => id.startsWith(`${kind}/`))
     .map((id) => id.slice(kind.length + 1))
     .filter(isPossibleName);
+}
+
+/** The distinct rules among these workloads that reach into other namespaces. */
+export function sharedRulesOf(workloads: ManagedWorkload[], inScope: readonly SourceKind[]): Rule[] {
+  const rules = workloads.flatMap(({ rules }) => rules.all.filter(({ from, kind }) => from && inScope.includes(kind)));
+  return [...new Map(rules.map((rule) => [rule.id, rule])).values()];
 }

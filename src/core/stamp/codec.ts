@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { minute } from "../../util/duration.ts";
-import { namesOf, toSourceList, type SourceList } from "../model/change.ts";
+import { namesOf, type SourceList, toSourceList } from "../model/change.ts";
 import type { Policy } from "../model/policy.ts";
 import type { SourceId } from "../model/source.ts";
 import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
@@ -14,9 +14,9 @@ import {
 } from "./schema.ts";
 import {
   commitOf,
+  type DeferredRestart,
   deferredRestartOf,
   none,
-  type DeferredRestart,
   type PendingRestart,
   type Rollout,
   type StalePods,
@@ -49,9 +49,11 @@ export function decodeStamp(text: string | undefined, { now, policy }: DecodeCon
 
   const { success, output } = v.safeParse(storedStamp, json, { abortEarly: true });
   if (!success || timesIn(output).some((time) => time > now + clockSkew)) return none;
-  const { hash, count, at, template, rules, sources, groups, old, rollout, owed, restarts = [] } = output;
+  const stored = withIds(output, fromStoredId);
+  const { hash, count, at, template, rules, sources, groups, waived, by, of, old, rollout, owed } = stored;
+  const { restarts = [], last, rolled } = stored;
   const stamp: Stamp = {
-    recorded: { rules, sources, groups },
+    recorded: { rules, sources, groups, waived, by, of },
     hash,
     recordedAt: at,
     template,
@@ -60,6 +62,8 @@ export function decodeStamp(text: string | undefined, { now, policy }: DecodeCon
     rollout: decodeRollout(rollout, policy.strategies),
     stalePods: decodeStalePods(old),
     restarts,
+    last,
+    rolled,
   };
   return { type: "stamp", stamp };
 }
@@ -71,7 +75,7 @@ export function stampIn(decoded: DecodedStamp): Stamp | undefined {
 /** The schema puts the fields in order, so equal stamps are equal text. */
 export function encodeStamp(stamp: Stamp): string {
   const { recorded, hash, recordedAt, template, count, restarts } = stamp;
-  const stored: StoredStamp = {
+  const fields: StoredStamp = {
     v: stampVersion,
     hash,
     count,
@@ -81,8 +85,11 @@ export function encodeStamp(stamp: Stamp): string {
     rollout: encodeRollout(stamp.rollout),
     owed: encodePending(stamp),
     restarts: restarts.length > 0 ? restarts : undefined,
+    last: stamp.last,
+    rolled: stamp.rolled || undefined,
     ...recorded,
   };
+  const stored = withIds(fields, toStoredId);
   const text = JSON.stringify(v.parse(storedStamp, stored));
   return text.length < largestStamp ? text : JSON.stringify(v.parse(storedStamp, withoutDetails(stored)));
 }
@@ -91,19 +98,48 @@ export function encodeStamp(stamp: Stamp): string {
 function withoutDetails({ rollout, old, ...rest }: StoredStamp): StoredStamp {
   return {
     ...rest,
+    last: undefined,
     rollout: rollout && { ...rollout, keys: undefined, detail: undefined },
     old: old && { ...old, cache: undefined },
   };
 }
 
+/** The first release discards a stamp with another shape of id, so a namespace is joined with `_`, which no name has. */
+function toStoredId(id: SourceId): string {
+  return id.replace(/^(\w+\/[^/]+)\//, "$1_");
+}
+
+function fromStoredId(id: string): SourceId {
+  return id.replace("_", "/");
+}
+
+function withIds(stored: StoredStamp, convert: (id: string) => string): StoredStamp {
+  const { sources, waived, old, rollout, owed } = stored;
+  if (!waived && !old && !rollout && !owed && Object.keys(sources).every((id) => convert(id) === id)) return stored;
+  const keyed = <T>(map: Record<string, T>): Record<string, T> =>
+    Object.fromEntries(Object.entries(map).map(([id, value]) => [convert(id), value]));
+  return {
+    ...stored,
+    sources: keyed(sources),
+    waived: waived && keyed(waived),
+    old: old && { ...old, sources: old.sources.map(convert) },
+    rollout: rollout && {
+      ...rollout,
+      sources: rollout.sources.map(convert),
+      keys: rollout.keys && keyed(rollout.keys),
+    },
+    owed: owed && { ...owed, sources: owed.sources.map(convert) },
+  };
+}
+
 function decodePending(owed: StoredStamp["owed"]): PendingRestart {
   if (!owed) return none;
-  const { since, from, sent } = owed;
+  const { since, from, sent, to } = owed;
   const sources = toSourceList(owed.sources);
   const restart: DeferredRestart =
     from === undefined
-      ? { type: "first-sight", since, sources }
-      : { type: "changed", since, sources, changedAt: from === 0 ? undefined : from };
+      ? { type: "first-sight", since, sources, to }
+      : { type: "changed", since, sources, to, changedAt: from === 0 ? undefined : from };
   return sent ? { type: "committed", restart, commit: sent } : restart;
 }
 
@@ -111,7 +147,7 @@ function encodePending(stamp: Stamp): StoredStamp["owed"] {
   const restart = deferredRestartOf(stamp);
   if (!restart) return undefined;
   const from = restart.type === "changed" ? (restart.changedAt ?? 0) : undefined;
-  return { since: restart.since, from, sources: encodeSources(restart.sources), sent: commitOf(stamp) };
+  return { since: restart.since, from, sources: encodeSources(restart.sources), sent: commitOf(stamp), to: restart.to };
 }
 
 function decodeRollout(stored: StoredStamp["rollout"], strategies: readonly StrategyTraits[]): Rollout {
@@ -119,7 +155,18 @@ function decodeRollout(stored: StoredStamp["rollout"], strategies: readonly Stra
   const { at, via, sources, healthy, keys, soak, byPods, supersedes, begun, failed, detail, soaking, watching } =
     stored;
   const strategy = strategyNamed(strategies, via);
-  const origin = { at, strategy, sources: toSourceList(sources), wasHealthy: healthy, keys, soak, byPods, supersedes };
+  const origin = {
+    at,
+    strategy,
+    sources: toSourceList(sources),
+    wasHealthy: healthy,
+    keys,
+    soak,
+    byPods,
+    supersedes,
+    good: stored.good,
+    fixes: stored.fixes,
+  };
   if (origin.strategy.twoStep && !begun) return { type: "requested", ...origin };
   if (failed) return { type: "failed", failure: failed, detail, ...origin };
   if (watching !== undefined) return { type: "watching", since: watching, ...origin };
@@ -141,6 +188,8 @@ function encodeRollout(rollout: Rollout): StoredStamp["rollout"] {
     soak,
     byPods: byPods || undefined,
     supersedes: supersedes || undefined,
+    good: rollout.good,
+    fixes: rollout.fixes,
     soaking: rollout.type === "soaking" ? rollout.since : undefined,
     watching: rollout.type === "watching" ? rollout.since : undefined,
   };
@@ -174,13 +223,14 @@ function parseJson(text: string | undefined): unknown {
   }
 }
 
-function timesIn({ at, old, rollout, owed, restarts = [] }: StoredStamp): number[] {
+function timesIn({ at, last, old, rollout, owed, restarts = [] }: StoredStamp): number[] {
   const optional = [
     old?.until,
     old?.since,
     rollout?.at,
     rollout?.soaking,
     rollout?.watching,
+    last?.at,
     owed?.since,
     owed?.from,
     owed?.sent?.at,

@@ -1,17 +1,13 @@
 import { shortHash } from "../../util/hash.ts";
-import { keySetId } from "../model/source.ts";
-import { isUsed, type Dependency, type UsedDependency } from "../selection/dependencies.ts";
-import type { Rule } from "../selection/rules.ts";
-import { digestOf } from "./digest.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
+import { isConfidential, keySetId } from "../model/source.ts";
+import { type Dependency, isOnlyReferenced, isUsed, type UsedDependency } from "../selection/dependencies.ts";
+import { isListed, type Rule } from "../selection/rules.ts";
+import { digestOf, groupDigest, keyed } from "./digest.ts";
 import type { Entry, Recorded } from "./schema.ts";
 
 const markLength = 4;
 const mostMarks = 256;
-
-/** Name and label rules are listed in the stamp, because a source can join them. */
-export function isListed({ type }: Rule): boolean {
-  return type === "name" || type === "label";
-}
 
 /** How an entry's `in` names a label rule. */
 export function membership({ id }: Rule): string {
@@ -34,6 +30,7 @@ export function entryFor(dependency: Dependency, previous: Entry | undefined): E
     };
   }
   if (dependency.status === "absent") return "absent";
+  if (dependency.status === "unshared") return undefined;
   // Another install may see a source that is hidden from this one.
   if (dependency.status === "hidden" && previous) return previous;
   // Without this note, a source that stops being ignored would seem to have joined the rule.
@@ -58,4 +55,26 @@ export function mayHaveLostKey({ keys }: Recorded, dependency: UsedDependency): 
 function marksOf({ source, keys }: UsedDependency): string[] {
   const inUse = keys && new Set(keys);
   return source.keys.filter((key) => inUse?.has(key) ?? true).map((key) => shortHash(key, markLength));
+}
+
+/** What a stamp keeps of the annotations that count as content. Only a pod that asks the API server can read those. */
+export function annotationsDigest(
+  members: Dependency[],
+  { contentAnnotations = [] }: SelectionPolicy,
+): string | undefined {
+  const readers = members.filter(isUsed).filter((member) => !isOnlyReferenced(member));
+  if (readers.length === 0 || contentAnnotations.length === 0) return undefined;
+  const digests = readers.flatMap(({ id, source: { kind, uid, annotationsHash: hash } }): [string, string][] =>
+    hash ? [[id, isConfidential(kind) ? keyed(uid, hash) : hash]] : [],
+  );
+  return (
+    shortHash(contentAnnotations.join(), markLength) + (digests.length > 0 ? groupDigest(digests).slice(0, 8) : "")
+  );
+}
+
+/** `unknown` where the stamp was written with another list of annotations, and the source has one of today's. */
+export function compareAnnotations(then: string | undefined, now: string | undefined): "same" | "changed" | "unknown" {
+  if (now === undefined || then === now) return "same";
+  if (then?.startsWith(now.slice(0, markLength))) return "changed";
+  return now.length > markLength ? "unknown" : "same";
 }

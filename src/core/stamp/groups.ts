@@ -16,6 +16,8 @@ export interface Group {
   wholeKind: boolean;
   rules: Rule[];
   members: Dependency[];
+  /** What its rules pick in other namespaces without consent. */
+  unshared: Dependency[];
 }
 
 /** Installs with different `--resource-label-selector`s see different members, so each keeps a digest of its own. */
@@ -32,7 +34,8 @@ export function possibleGroups(rules: Rule[], dependencies: Dependency[], policy
       kind,
       wholeKind,
       rules: itsRules,
-      members,
+      members: members.filter(({ status }) => status !== "unshared"),
+      unshared: members.filter(({ status }) => status === "unshared"),
     });
     const everything = dependencies.filter((dependency) => dependency.kind === kind);
     const allRules = `${kind}/${shortHash(`all ${ofKind.map(({ id }) => id).join(" ")}`)}`;

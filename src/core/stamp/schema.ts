@@ -18,7 +18,12 @@ const count = v.pipe(time, v.maxValue(highestCount));
 const named = v.pipe(v.array(id), v.maxLength(mostNamedSources));
 
 /** `twin` is the stable digest: the one that stays the same when a Secret is recreated. */
-const digests = v.object({ digest: word, twin: v.optional(word) });
+const digests = v.object({
+  digest: word,
+  twin: v.optional(word),
+  /** Four characters for which annotations count as content, and then a digest of those that are there. */
+  annotations: v.optional(word),
+});
 
 const recorded = v.object({
   ...digests.entries,
@@ -29,6 +34,10 @@ const recorded = v.object({
   /** `key:digest` for each key in use, to tell which ones changed. */
   values: v.optional(v.string()),
   immutable: v.optional(v.literal(true)),
+  /** When this content was written, in seconds. Other content that claims an earlier time has a false one. */
+  at: v.optional(time),
+  /** A pattern picks it, and the pod template has referred to it. */
+  mounted: v.optional(v.literal(true)),
   /** The label rules that it is a member of. */
   in: v.optional(v.array(word)),
   /** For a source that each pod reports on by itself: how recent the report behind the digest is. */
@@ -59,6 +68,8 @@ const rollout = v.object({
   supersedes: v.optional(v.literal(true)),
   soaking: v.optional(time),
   watching: v.optional(time),
+  good: v.optional(word),
+  fixes: v.optional(count),
 });
 
 const owed = v.object({
@@ -66,6 +77,26 @@ const owed = v.object({
   from: v.optional(time),
   sources: named,
   sent: v.optional(v.object({ hash: word, count, at: time })),
+  to: v.optional(word),
+});
+
+const keyNames = v.optional(v.array(keyName));
+
+export const changeRecord = v.object({
+  source: v.pipe(v.string(), v.maxLength(320)),
+  how: word,
+  added: keyNames,
+  changed: keyNames,
+  removed: keyNames,
+  by: v.optional(v.pipe(v.string(), v.maxLength(128))),
+});
+
+const last = v.object({
+  at: time,
+  via: word,
+  changes: v.array(changeRecord),
+  ended: v.optional(word),
+  detail: v.optional(v.pipe(v.string(), v.maxLength(longestDetail))),
 });
 
 export const storedStamp = v.object({
@@ -77,10 +108,15 @@ export const storedStamp = v.object({
   rules: v.array(id),
   sources: v.record(id, v.union([recorded, v.picklist(["absent", "skipped"])])),
   groups: v.optional(v.record(id, digests)),
+  waived: v.optional(v.record(id, word)),
+  by: v.optional(word),
+  of: v.optional(word),
+  rolled: v.optional(v.literal(true)),
   old: v.optional(old),
   rollout: v.optional(rollout),
   owed: v.optional(owed),
   restarts: v.optional(v.pipe(v.array(time), v.maxLength(10))),
+  last: v.optional(last),
 });
 
 export function isKeyName(text: string): boolean {
@@ -88,7 +124,10 @@ export function isKeyName(text: string): boolean {
 }
 
 export type StoredStamp = v.InferOutput<typeof storedStamp>;
-export type RecordedSources = Pick<StoredStamp, "rules" | "sources" | "groups">;
+export type RecordedSources = Pick<StoredStamp, "rules" | "sources" | "groups" | "waived" | "by" | "of">;
+export type ChangeRecord = v.InferOutput<typeof changeRecord>;
+/** The latest restart, from which its entry in the history can be written again. */
+export type LastRestart = v.InferOutput<typeof last>;
 export type Entry = StoredStamp["sources"][string];
 export type Recorded = v.InferOutput<typeof recorded>;
 export type Digests = v.InferOutput<typeof digests>;

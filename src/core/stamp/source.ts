@@ -1,11 +1,19 @@
 import { highest, unique } from "../../util/lists.ts";
-import { isTrue } from "../../util/scalars.ts";
 import { trackingIdKey } from "../kinds/workload.ts";
-import { keySecretName, stateConfigMapName, urgentKey } from "../model/names.ts";
-import { own, timeOf, type KubeObject, type ManagedFields, type SourceObject } from "../model/objects.ts";
-import type { SelectionPolicy } from "../model/policy.ts";
+import { keySecretName, shareWithKey, stateConfigMapName } from "../model/names.ts";
+import {
+  type KubeObject,
+  type ManagedFields,
+  own,
+  type SourceObject,
+  type Strings,
+  timeOf,
+  without,
+} from "../model/objects.ts";
+import type { CentralAnnotations, RuleTarget, SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
-import { keySetId, type Content, type Source, type SourceKind, type Write } from "../model/source.ts";
+import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
+import { readSourceSettings } from "../selection/source-settings.ts";
 import { fingerprintOf, type Value } from "./digest.ts";
 import { hashValues } from "./values.ts";
 
@@ -16,7 +24,10 @@ export function withoutHelmReleases(kind: SourceKind): string | undefined {
   return kind === "Secret" ? `type!=${helmReleaseType}` : undefined;
 }
 
-export interface SourceScope extends Pick<SelectionPolicy, "keys" | "sourceSelector"> {
+export interface SourceScope extends Pick<
+  SelectionPolicy,
+  "keys" | "sourceSelector" | "central" | "contentAnnotations"
+> {
   /** Where Restamp keeps its own key and state, which are never sources. */
   stateNamespace?: string;
 }
@@ -32,7 +43,21 @@ export function toSource(
   // An apply that changes nothing makes its manager a joint owner, and gives it no time.
   const managedFields = (object.metadata.managedFields ?? []).filter(({ time }) => time);
   const values = valuesOf(kind, object);
+  const createdAt = timeOf(creationTimestamp);
+  // A restore from a backup brings the old `managedFields` with it, but nothing was written before the object existed.
+  const newest = (entries: ManagedFields[]): Write | undefined => {
+    const write = newestOf(entries);
+    return write && write.at < createdAt ? { at: createdAt } : write;
+  };
   const touched = newest(managedFields);
+  const central = centralFor({ kind, namespace, name, labels }, annotations, scope);
+  const settings = readSourceSettings(
+    central ? { ...central.annotations, ...annotations } : annotations,
+    scope.keys,
+    labels,
+  );
+  const ownsConsent = ({ fieldsV1 }: ManagedFields): unknown =>
+    fieldsV1?.["f:metadata"]?.["f:annotations"]?.[`f:${shareWithKey}`];
   const contentOver = (keys: readonly string[]): Content => {
     const present = keys.filter((key) => values.has(key));
     const writers = ownersOf(present, managedFields);
@@ -47,15 +72,24 @@ export function toSource(
     namespace,
     name,
     uid,
-    createdAt: timeOf(creationTimestamp),
+    createdAt,
     labels,
     trackingId: annotations?.[trackingIdKey],
     hidden: object.type === helmReleaseType || isHidden(kind, object, scope),
-    ignored: isTrue(own(annotations, scope.keys.ignore)),
-    matched: isTrue(own(annotations, scope.keys.match)),
-    urgent: isTrue(annotations?.[urgentKey]),
+    ignored: settings.ignored,
+    matched: settings.matched,
+    urgent: settings.urgent,
+    allowsEmpty: settings.allowsEmpty,
+    sharedWith: settings.sharedWith,
+    sharedAt: settings.sharedWith && newest(managedFields.filter(ownsConsent))?.at,
+    central,
+    mistakes: settings.mistakes,
+    annotationsHash: hashAnnotations(annotations, scope),
+    blank: [...values.values()].every(({ length }) => length === 0),
     immutable: object.immutable,
+    resourceVersion: object.metadata.resourceVersion,
     keys,
+    writers: managedFields.length > 1 ? keys.map((key) => newest(ownersOf([key], managedFields))?.by) : undefined,
     valueHashes: hashValues(values.values()),
     whole: contentOver(keys),
     parts: keySets.length > 0 ? new Map(keySets.map((keySet) => [keySetId(keySet), contentOver(keySet)])) : undefined,
@@ -70,6 +104,24 @@ export function valuesOf(kind: SourceKind, { data, binaryData, stringData }: Sou
   for (const [key, value] of Object.entries(encoded ?? {})) values.set(key, Buffer.from(value ?? "", "base64"));
   for (const [key, value] of Object.entries(plain ?? {})) values.set(key, value ?? "");
   return values;
+}
+
+function centralFor(
+  target: RuleTarget,
+  annotations: Strings | undefined,
+  { central }: SourceScope,
+): CentralAnnotations | undefined {
+  const given = central?.forSource(target);
+  const kept = given && without(given.annotations, (key) => own(annotations, key) !== undefined);
+  return kept && Object.keys(kept).length > 0 ? { annotations: kept, origins: given.origins } : undefined;
+}
+
+function hashAnnotations(
+  annotations: Strings | undefined,
+  { contentAnnotations = [] }: SourceScope,
+): string | undefined {
+  const present = contentAnnotations.filter((key) => own(annotations, key) !== undefined);
+  return present.length > 0 ? fingerprintOf(present.map((key) => [key, annotations![key]!])) : undefined;
 }
 
 function isHidden(
@@ -90,7 +142,7 @@ function ownersOf(keys: string[], managedFields: ManagedFields[]): ManagedFields
   return managedFields.filter((entry) => keys.some((key) => owns(entry, key)));
 }
 
-function newest(entries: ManagedFields[]): Write | undefined {
+function newestOf(entries: ManagedFields[]): Write | undefined {
   if (entries.length === 0) return undefined;
   const times = entries.map(({ time }) => timeOf(time));
   const at = highest(times, 0);

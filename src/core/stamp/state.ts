@@ -3,7 +3,7 @@ import type { RolloutFailure } from "../model/outcome.ts";
 import type { SourceId } from "../model/source.ts";
 import type { StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
-import type { RecordedSources } from "./schema.ts";
+import type { LastRestart, RecordedSources } from "./schema.ts";
 
 /** What Restamp remembers about one workload. `codec.ts` stores it, and `transition` is what changes it. */
 export interface Stamp {
@@ -21,6 +21,9 @@ export interface Stamp {
   stalePods: StalePods;
   /** The times of the latest restarts, oldest first. */
   restarts: number[];
+  last?: LastRestart;
+  /** Writing this stamp made an admission webhook change the pod template. */
+  rolled?: boolean;
 }
 
 export const none = { type: "none" } as const;
@@ -29,7 +32,12 @@ type None = typeof none;
 /** A restart that was deferred. */
 export type PendingRestart = None | DeferredRestart | { type: "committed"; restart: DeferredRestart; commit: Commit };
 
-export type DeferredRestart = { since: number; sources: SourceList } & (
+export type DeferredRestart = {
+  since: number;
+  sources: SourceList;
+  /** The composite hash that it is heading for. An approval names it. */
+  to?: string;
+} & (
   | /** The stamp describes today's config. The restart is pending for as long as the stale pods live. */
     { type: "first-sight" }
     /** The stamp still describes the old config. A pod from `changedAt` on, or any if that is unknown, may have the new. */
@@ -76,6 +84,10 @@ export interface RolloutOrigin {
   byPods?: boolean;
   /** It replaced a rollout that had failed or had not finished. */
   supersedes?: boolean;
+  /** The composite hash of the config that it ran healthily before. */
+  good?: string;
+  /** How many restarts in a row, this one included, have followed a failure. */
+  fixes?: number;
 }
 
 /** The pods that run old config. `suspected` rests on write times alone, and a change of label looks the same. */

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { shortHash } from "../../util/hash.ts";
 import { commaList, compareText, unique } from "../../util/lists.ts";
-import { isConfidential, sourceId, type Source } from "../model/source.ts";
+import { isConfidential, type Source, sourceId } from "../model/source.ts";
 import type { UsedDependency } from "../selection/dependencies.ts";
 import { keyed, type Value } from "./digest.ts";
 import { isKeyName, type Recorded } from "./schema.ts";
@@ -34,16 +34,23 @@ export function valueDigests(dependency: UsedDependency): string | undefined {
     .join(",");
 }
 
-/** `undefined` where the stamp cannot tell: it had no room, or the Secret has been created again. */
-export function changedKeys({ values }: Recorded, dependency: UsedDependency): string[] | undefined {
+/** The keys in use that differ from the stamp. `undefined` where it had no room, or the Secret has been created again. */
+export function keyDifferences({ values }: Recorded, dependency: UsedDependency): KeyDifferences | undefined {
   const present = digestsOf(dependency);
   if (values === undefined || !present) return undefined;
   const then = new Map(commaList(values).map((pair) => pair.split(":", 2) as [string, string]));
   const now = new Map(present);
-  const changed = unique([...then.keys(), ...now.keys()]).filter((key) => then.get(key) !== now.get(key));
+  const all = unique([...then.keys(), ...now.keys()]).filter((key) => then.get(key) !== now.get(key));
   // Anyone who can edit the workload can put any text in its stamp.
-  const isUsable = changed.length > 0 && changed.length <= mostChangedKeys && changed.every(isKeyName);
-  return isUsable ? changed.sort(compareText) : undefined;
+  if (all.length === 0 || !all.every(isKeyName)) return undefined;
+  all.sort(compareText);
+  return { all, added: all.filter((key) => !then.has(key)), removed: all.filter((key) => !now.has(key)) };
+}
+
+export interface KeyDifferences {
+  all: string[];
+  added: string[];
+  removed: string[];
 }
 
 /** The content of some keys of a source, in a form that may be stored. */

@@ -1,25 +1,24 @@
 import { second } from "../../util/duration.ts";
 import type { VerdictData } from "../model/causes.ts";
-import { exposureOf, joinSources, namesOf, toSourceList, type Exposure, type SourceList } from "../model/change.ts";
+import { type Exposure, exposureOf, joinSources, namesOf, type SourceList, toSourceList } from "../model/change.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import type { Workload } from "../model/workload.ts";
-import { compare } from "../stamp/diff.ts";
 import {
+  type Commit,
   commitOf,
   deferredRestartOf,
   rolloutOf,
-  stalePodsOf,
-  type Commit,
   type RolloutOrigin,
+  stalePodsOf,
   type Stamp,
   type StartedRollout,
 } from "../stamp/state.ts";
-import { withNote, type Decision } from "./decision.ts";
-import { hasStrayToken } from "./drift.ts";
+import { type Decision, withNote } from "./decision.ts";
+import { driftOf, hasStrayToken } from "./drift.ts";
 import { lastToken } from "./input.ts";
 import { applyRules } from "./rules.ts";
-import { evidenceOf, type Evidence } from "./stale-pods.ts";
+import { type Evidence, evidenceOf } from "./stale-pods.ts";
 import { afterEvents, type StampEvent } from "./transition.ts";
 
 /*
@@ -108,7 +107,7 @@ function arrived(decision: Decision, stamp: Stamp, evidence: Evidence): Decision
 
   // By now the rollout may have finished or failed, which the budget and the halt must know in this same pass.
   const next = afterEvents(stamp, events)!;
-  const drift = compare(next.recorded, workload.rules, evidence.dependencies, evidence);
+  const drift = driftOf(next, evidence, evidence);
   const followed = applyRules(evidenceOf({ ...evidence, stamp: next, drift, recovered: false }));
   return {
     ...followed,

@@ -1,11 +1,12 @@
 import type { Cause, Delay, Note, VerdictData } from "../model/causes.ts";
-import { exposureOf, namesOf, type Change, type Exposure } from "../model/change.ts";
+import { type Change, type Exposure, exposureOf, namesOf } from "../model/change.ts";
 import type { OutcomeName, RolloutPhase } from "../model/outcome.ts";
 import { rollsByItself, type StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import { encodeStamp } from "../stamp/codec.ts";
-import { rolloutOf, staleAmong, type RolloutOrigin, type Stamp, type StartedRollout } from "../stamp/state.ts";
+import type { ChangeRecord, LastRestart } from "../stamp/schema.ts";
+import { rolloutOf, type RolloutOrigin, staleAmong, type Stamp, type StartedRollout } from "../stamp/state.ts";
 import { afterEvents, type StampEvent } from "./transition.ts";
 
 /** What a pass means to do about one workload. A dry run prints these. */
@@ -31,6 +32,12 @@ export interface Decision {
   write?: { stamp: Stamp; text: string };
   /** This pass has written the stamp. */
   written?: boolean;
+  /** An admission webhook would change its pod template, so even a write of the stamp alone starts a rollout. */
+  rollsOnWrite?: boolean;
+  /** When such a write was made. */
+  rolledAt?: number;
+  /** Its last restart, as this pass has written it to the stamp. */
+  last?: LastRestart;
 }
 
 export interface Restart extends RolloutOrigin {
@@ -43,6 +50,7 @@ export interface Restart extends RolloutOrigin {
   /** The events to record instead if the restart is deferred. They keep it pending, so the change is never lost. */
   ifDeferred: StampEvent[];
   pods?: Pod[];
+  records: ChangeRecord[];
 }
 
 export interface ActiveRollout {
@@ -72,16 +80,21 @@ export const nothingChanged: VerdictData = { outcome: "current", cause: { type: 
 /** Leaves a restart or an eviction for a later pass. A decision with neither stays as it is. */
 export function defer(decision: Decision, cause: Delay, requeueAt?: number): Decision {
   const { restart, verdict, eviction, rollout } = decision;
-  const outcome = cause.type === "halted" ? "blocked" : "deferred";
+  const outcome = cause.type === "halted" || cause.type === "blank" ? "blocked" : "deferred";
   if (eviction && rollout) {
     const waiting: VerdictData = { outcome, cause, changed: namesOf(rollout.state.sources), since: rollout.state.at };
     return { ...decision, verdict: waiting, eviction: undefined, rollout: { ...rollout, phase: "held" }, requeueAt };
+  }
+  if (decision.rollsOnWrite && !restart) {
+    const waiting: VerdictData = { outcome, cause, changed: [] };
+    return { ...decision, verdict: waiting, events: undefined, rollsOnWrite: undefined, requeueAt };
   }
   if (!restart) return decision;
   return {
     ...decision,
     verdict: { ...verdict, outcome, cause },
-    events: restart.ifDeferred,
+    events: decision.rollsOnWrite ? undefined : restart.ifDeferred,
+    rollsOnWrite: undefined,
     restart: undefined,
     requeueAt,
   };
@@ -91,6 +104,15 @@ export function defer(decision: Decision, cause: Delay, requeueAt?: number): Dec
 export function abandon(decision: Decision, outcome: OutcomeName, cause: Cause): Decision {
   const verdict = { ...decision.verdict, outcome, cause, notes: undefined, afterwards: undefined };
   return { ...decision, verdict, events: undefined, restart: undefined, eviction: undefined, write: undefined };
+}
+
+/** For a first stamp whose write, as a dry run has shown, would change the pod template. */
+export function rollingOnWrite(decision: Decision): Decision {
+  if (decision.restart) return { ...decision, rollsOnWrite: true };
+  const verdict: VerdictData = { outcome: "adopted", cause: { type: "admission-rolls" }, changed: [] };
+  // The rollout replaces any pods that were suspected.
+  const recorded = decision.events!.filter(({ type }) => type === "sources-recorded");
+  return { ...decision, verdict, events: [...recorded, { type: "admission-rolled" }], rollsOnWrite: true };
 }
 
 export function withNote(decision: Decision, note: Note): Decision {
@@ -112,9 +134,9 @@ export function nextStamp({ stamp, events, restart }: Decision): Stamp | undefin
 
 /** A commit changes no pod yet, so the stamp goes on describing the old config until the token arrives. */
 function restartEvents(events: StampEvent[], restart: Restart): StampEvent[] {
-  const { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes, token, ifDeferred } = restart;
-  const origin = { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes };
-  const started: StampEvent = { type: "restart-started", origin };
+  const { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes, good, fixes, token, ifDeferred } = restart;
+  const origin = { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes, good, fixes };
+  const started: StampEvent = { type: "restart-started", origin, records: restart.records };
   return strategy.outcome === "committed"
     ? [...ifDeferred, { type: "commit-pushed", commit: { ...token, at } }, started]
     : [...events, { type: "token-counted", count: token.count }, started];
@@ -123,7 +145,16 @@ function restartEvents(events: StampEvent[], restart: Restart): StampEvent[] {
 /** A decision once its patch is in: nothing is left to write, and a restart has become a rollout. */
 export function asWritten(decision: Decision): Decision {
   const { workload, restart, write } = decision;
-  const done = { ...decision, events: undefined, restart: undefined, write: undefined, written: true };
+  const done = {
+    ...decision,
+    events: undefined,
+    restart: undefined,
+    write: undefined,
+    written: true,
+    last: write?.stamp.last,
+    rollsOnWrite: undefined,
+    rolledAt: write?.stamp.rolled ? write.stamp.recordedAt : undefined,
+  };
   const state = rolloutOf(write?.stamp);
   if (!restart || !write || !state) return done;
 

@@ -1,3 +1,4 @@
+import { minute } from "../../util/duration.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
 import type { OutcomeName } from "../model/outcome.ts";
 import type { DecisionContext, Policy, SelectionPolicy } from "../model/policy.ts";
@@ -9,6 +10,7 @@ import {
   describeMissing,
   missingFor,
   unreadableFor,
+  unseenBy,
 } from "../selection/dependencies.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import { decodeStamp, stampIn } from "../stamp/codec.ts";
@@ -29,6 +31,10 @@ export interface Unchanged {
   type: "unchanged";
   workload: ManagedWorkload;
   restarts: number[];
+  /** What there is to say although nothing changed. */
+  cause?: Cause;
+  /** When writing its stamp made an admission webhook roll it. */
+  rolledAt?: number;
 }
 
 export interface Obstructed {
@@ -63,15 +69,50 @@ export function diff(selection: Selection, stampText: string | undefined, contex
   const stamp = stampIn(decoded);
   if (obstacle) return { type: "obstructed", workload, verdict: obstacle, stamp };
 
-  const drift = compare(stamp?.recorded, workload.rules, dependencies, context);
+  const unseen = unseenBy(workload, sources);
+  // One digest for a whole group cannot be compared with a part of its members.
+  if (stamp?.recorded.groups && unseen.some((each) => each !== "*" || sources.shared!.hasFailed)) {
+    return obstructed(workload, "failed", { type: "unseen", namespaces: unseen }, stamp);
+  }
+  const drift = driftOf(stamp, selection, context);
   const isUnchanged =
     stamp &&
     !drift.outdated &&
     isAtRest(stamp) &&
     !workload.stampWoundBack &&
     !(commitsToGit(context.policy) && hasStrayToken(workload, stamp));
-  if (isUnchanged) return { type: "unchanged", workload, restarts: stamp.restarts };
-  return { type: "drifted", workload, sources, dependencies, stamp, drift };
+  if (!isUnchanged) return { type: "drifted", workload, sources, dependencies, stamp, drift };
+  const cause: Cause | undefined =
+    unseen.length > 0
+      ? { type: "unseen", namespaces: unseen }
+      : drift.leftToOther
+        ? { type: "other-install" }
+        : undefined;
+  const rolledAt = stamp.rolled ? stamp.recordedAt : undefined;
+  return { type: "unchanged", workload, restarts: stamp.restarts, cause, rolledAt };
+}
+
+export function driftOf(
+  stamp: Stamp | undefined,
+  selection: Omit<Selection, "obstacle">,
+  context: DecisionContext,
+): Drift {
+  const { workload, sources, dependencies } = selection;
+  return compare(stamp?.recorded, workload.rules, dependencies, context, {
+    recordedAt: stamp?.recordedAt,
+    sources,
+    references: workload.references,
+    isContested: isContested(stamp, context),
+  });
+}
+
+/** After a day with no write, other flags are taken for this install's own earlier ones. */
+const contestedFor = 24 * 60 * minute;
+
+/** Whether the stamp was lately written with other selection flags. */
+export function isContested(stamp: Stamp | undefined, { policy, now }: DecisionContext): boolean {
+  const by = stamp?.recorded.by;
+  return by !== undefined && by !== policy.id && now - stamp!.recordedAt < contestedFor;
 }
 
 export function obstructed(workload: ManagedWorkload, outcome: OutcomeName, cause: Cause, stamp?: Stamp): Obstructed {

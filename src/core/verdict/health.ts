@@ -1,5 +1,5 @@
 import { formatDuration, minute, second } from "../../util/duration.ts";
-import { defaultSoak, type DecisionContext } from "../model/policy.ts";
+import { type DecisionContext, defaultSoak } from "../model/policy.ts";
 import type { Crash, Pod, Workload } from "../model/workload.ts";
 import type { Failure, StartedRollout } from "../stamp/state.ts";
 import { lastReadConfigAt } from "./pod-age.ts";
@@ -46,7 +46,7 @@ export function failureOf(rollout: StartedRollout, newPods: Pod[], input: Health
 export function whyUnplaced(newPods: Pod[], { workload }: HealthInput): string | undefined {
   const unready = newPods.filter(({ ready }) => !ready);
   if (!unready.every(({ unplaced }) => unplaced)) return undefined;
-  return unready[0]?.unplaced ?? (workload.progress.refused ? "the API server refuses them" : undefined);
+  return unready[0]?.unplaced ?? workload.progress.refused;
 }
 
 /** Whether the pods of a failed rollout have now run for clearly longer than it took them to fail. */

@@ -4,16 +4,15 @@ import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
 import type { History, Pod, Revision, Token, Workload } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import { decodeStamp, stampIn } from "../stamp/codec.ts";
-import { compare } from "../stamp/diff.ts";
 import type { Stamp } from "../stamp/state.ts";
-import { commitsToGit, type Drifted } from "./drift.ts";
+import { commitsToGit, type Drifted, driftOf } from "./drift.ts";
 
 /** Everything that is known about a workload that drifted. */
 export interface VerdictInput
   extends
     DecisionContext,
     Omit<Drifted, "type">,
-    Pick<History, "pods" | "matchedPods" | "revisions" | "runs" | "neighbours"> {
+    Pick<History, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours"> {
   /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions. */
   recovered: boolean;
   /** The revision of the present template, once its controller has made it. */
@@ -22,7 +21,7 @@ export interface VerdictInput
 
 export function verdictInputOf(drifted: Drifted, history: History, context: DecisionContext): VerdictInput {
   const { workload, sources, dependencies, stamp: own } = drifted;
-  const { pods, matchedPods, revisions, runs, neighbours } = history;
+  const { pods, matchedPods, revisions, runs, lastRunAt, neighbours } = history;
   const stamp = newestStamp(own, workload, revisions ?? [], context);
   return {
     workload,
@@ -30,11 +29,12 @@ export function verdictInputOf(drifted: Drifted, history: History, context: Deci
     dependencies,
     stamp,
     recovered: stamp !== own,
-    drift: stamp === own ? drifted.drift : compare(stamp?.recorded, workload.rules, dependencies, context),
+    drift: stamp === own ? drifted.drift : driftOf(stamp, drifted, context),
     pods,
     matchedPods,
     revisions,
     runs,
+    lastRunAt,
     neighbours,
     newest: revisions && workload.kind.revisions?.newest(workload, revisions),
     ...context,

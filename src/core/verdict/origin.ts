@@ -1,8 +1,9 @@
 import { compareText, groupBy, unique } from "../../util/lists.ts";
-import { joinSources, keysOverlap, namesOf, sourcesOf, type Change } from "../model/change.ts";
+import { type Change, joinSources, keysOverlap, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import { defaultSoak, provesRollouts } from "../model/policy.ts";
 import type { StrategyTraits } from "../model/strategy.ts";
+import type { ChangeRecord } from "../stamp/schema.ts";
 import type { RolloutOrigin } from "../stamp/state.ts";
 import { mostChangedKeys } from "../stamp/values.ts";
 import type { ActiveRollout } from "./decision.ts";
@@ -36,6 +37,8 @@ export function originOfRestart(
     soak,
     byPods: soak !== undefined && pods !== undefined,
     supersedes: earlier !== undefined,
+    good: earlier ? earlier.good : input.stamp?.hash.slice(0, 12),
+    fixes: earlier?.type === "failed" ? (earlier.fixes ?? 0) + 1 : earlier?.fixes,
   };
 }
 
@@ -61,4 +64,20 @@ function keysOf(changes: Change[], earlier: RolloutOrigin | undefined): RolloutO
       : [];
   });
   return known.length > 0 ? Object.fromEntries(known) : undefined;
+}
+
+/** What the history says of these changes. A stamp holds it too, so the keys are the first to go, and then sources. */
+export function changeRecordsOf(changes: Change[]): ChangeRecord[] {
+  let room = roomForKeys;
+  return changes.flatMap(({ id, how, source, keys, added = [], removed = [], writtenAt }) => {
+    const changed = keys?.filter((key) => !added.includes(key) && !removed.includes(key)) ?? [];
+    const writers = unique([...added, ...changed].flatMap((key) => source?.writers?.[source.keys.indexOf(key)] ?? []));
+    const by = writers.join(", ") || (writtenAt ?? (source?.writers ? undefined : source?.touched))?.by;
+    const brief = { source: id, how, by: by?.slice(0, 128) };
+    const unlessEmpty = (some: string[]): string[] | undefined => (some.length > 0 ? some : undefined);
+    const full = { ...brief, added: unlessEmpty(added), changed: unlessEmpty(changed), removed: unlessEmpty(removed) };
+    const fitting = [full, brief].find((record) => JSON.stringify(record).length <= room);
+    room -= JSON.stringify(fitting ?? "").length;
+    return fitting ?? [];
+  });
 }

@@ -2,6 +2,7 @@ import type { Change } from "../model/change.ts";
 import { contentOf, type Write } from "../model/source.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
+import { unmountedOf } from "../selection/dependencies.ts";
 import { encodeStamp } from "../stamp/codec.ts";
 import { directStrategyFor, podsOfNewest, type VerdictInput } from "./input.ts";
 
@@ -54,11 +55,17 @@ export function writtenAfter(pods: Pod[], { drift }: VerdictInput): PodsBehind {
     pod.createdAt < change.writtenAt!.at && !waitedFor(pod, change) && !startedWith(pod, change);
 
   const changes = drift.firstSight
+    .filter((dependency) => isMounted(unmountedOf(dependency), pods))
     .map(({ id, source, keys, reference }): Change => {
       return { id, how: "unseen", writtenAt: contentOf(source, keys).written, source, reference, inUse: keys };
     })
     .filter((change) => change.writtenAt && pods.some((pod) => isOlder(pod, change)));
   return { changes, pods: pods.filter((pod) => changes.some((change) => isOlder(pod, change))) };
+}
+
+/** Whether a pod mounts one of these volumes, which its template does not. Where pods cannot be read, one may. */
+export function isMounted(volumes: string[] | undefined, pods: Pod[] | undefined): boolean {
+  return !volumes || !pods || pods.some((pod) => pod.volumes?.some((name) => volumes.includes(name)));
 }
 
 function has(pod: Pod, change: Change, input: VerdictInput): boolean {

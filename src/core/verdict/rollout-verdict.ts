@@ -1,10 +1,12 @@
-import { describeFailure, type Cause, type Note, type Stall, type VerdictData } from "../model/causes.ts";
+import { type Cause, describeFailure, type Note, type Stall, type VerdictData } from "../model/causes.ts";
 import { namesOf } from "../model/change.ts";
+import { fieldManager } from "../model/names.ts";
 import { own } from "../model/objects.ts";
 import type { Failing } from "../model/outcome.ts";
 import { whyHeld } from "../model/strategy.ts";
-import { rolloutOf, stalePodsOf, type Failure, type StartedRollout } from "../stamp/state.ts";
-import { nothingChanged, withNote, type Decision } from "./decision.ts";
+import type { Workload } from "../model/workload.ts";
+import { type Failure, rolloutOf, stalePodsOf, type StartedRollout } from "../stamp/state.ts";
+import { type Decision, nothingChanged, withNote } from "./decision.ts";
 import { whyUnplaced } from "./health.ts";
 import { cachedStall } from "./kubelet-cache.ts";
 import {
@@ -38,6 +40,8 @@ export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): Ve
   if (status.phase === "soaking") return current({ type: "soaking", period: rollout?.soak ?? 0 });
   if (status.phase === "held" && held) return current({ type: "held", why: held });
   if (status.phase === "timed-out") return current(late(status, input));
+  // A quota keeps the rollout waiting until a person raises it, so the row says so at once.
+  if (rollout && input.workload.progress.refused) return current(late(status, input));
   return stale || rollout ? current({ type: "rolling" }) : nothingChanged;
 }
 
@@ -83,7 +87,7 @@ function stallOf(status: RolloutStatus, input: RolloutInput): Stall | undefined 
     const held = rollout ? whyHeld(rollout.strategy, input.workload) : progress.held;
     if (held) return { type: "held", why: held };
     if (skippedRestart(input)) return { type: "not-restarted" };
-    if (isReverted(stalePods, input)) return { type: "reverted" };
+    if (isReverted(stalePods, input)) return { type: "reverted", by: whoReverted(input.workload) };
   }
   if (rollout?.type === "failed") return failed(rollout);
   if (!rollout && progress.state === "failed") return failed({ failure: "deadline", detail: progress.failure });
@@ -91,6 +95,13 @@ function stallOf(status: RolloutStatus, input: RolloutInput): Stall | undefined 
   const deployedAt = Math.max(stamp!.recordedAt, input.newest?.createdAt ?? 0);
   const isLate = rollout ? phase === "timed-out" : input.now - deployedAt > input.policy.rolloutTimeout;
   return isLate ? late(status, input) : undefined;
+}
+
+/** The object that owns the workload or, if the stamp is gone too, the field manager that last wrote its template. */
+function whoReverted({ owner, stampText, templateWrites }: Workload): string | undefined {
+  const writes = templateWrites.filter(({ by }) => by !== fieldManager).toSorted((a, b) => a.at - b.at);
+  const manager = stampText === undefined ? writes.at(-1)?.by : undefined;
+  return owner && manager ? `${manager}, for ${owner}` : (owner ?? manager);
 }
 
 function failed({ failure, detail }: Failure): Stall {

@@ -1,20 +1,24 @@
 import { minute, second } from "../../util/duration.ts";
-import { lowest, unique } from "../../util/lists.ts";
+import { shortHash } from "../../util/hash.ts";
+import { highest, lowest, unique } from "../../util/lists.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
-import { namesOf, sourcesOf, type Change } from "../model/change.ts";
+import { type Change, namesOf, sourcesOf } from "../model/change.ts";
+import { own } from "../model/objects.ts";
+import { isSharedId, isUnseen } from "../model/source.ts";
+import type { Pod, Token, Workload } from "../model/workload.ts";
 import { whyHeld } from "../model/strategy.ts";
-import type { Pod, Token } from "../model/workload.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
 import { highestCount } from "../stamp/schema.ts";
-import { commitOf, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
-import { defer, withNote, type Decision } from "./decision.ts";
+import { commitOf, deferredRestartOf, rolloutOf, stalePodsOf } from "../stamp/state.ts";
+import { type Decision, defer, withNote } from "./decision.ts";
+import { isContested } from "./drift.ts";
 import { directStrategyFor, lastToken, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn } from "./kubelet-cache.ts";
-import { correctsFailure, originOfRestart } from "./origin.ts";
+import { changeRecordsOf, correctsFailure, originOfRestart } from "./origin.ts";
 import { awaitsFirstPod, lastingPods, lastReadConfigAt, podsAlreadyHave, writtenAfter } from "./pod-age.ts";
 import { verdictOnRollout } from "./rollout-verdict.ts";
-import { activeRolloutOf, exposuresOf } from "./rollout.ts";
-import { findUndoneRestart, pendingFromFirstSight, recordStalePods, type Evidence } from "./stale-pods.ts";
+import { activeRolloutOf, exposuresOf, observeRollout } from "./rollout.ts";
+import { type Evidence, findUndoneRestart, pendingFromFirstSight, recordStalePods } from "./stale-pods.ts";
 import { afterEvents, type SourcesRecorded, type StampEvent } from "./transition.ts";
 
 const longestWaitForPod = minute;
@@ -31,7 +35,15 @@ interface RuleInput extends Evidence {
 type VerdictRule = (input: RuleInput) => Decision | undefined;
 
 /** The first rule that applies gives the verdict. docs/how-it-decides.md has them as a table. */
-const rules: VerdictRule[] = [alreadyRestarted, revertedUnderOldPods, changed, olderAtFirstSight, podsHaveChanges];
+const rules: VerdictRule[] = [
+  alreadyRestarted,
+  revertedUnderOldPods,
+  needsNoRun,
+  changed,
+  olderAtFirstSight,
+  podsHaveChanges,
+  evictsStalePods,
+];
 
 export function applyRules(evidence: Evidence): Decision {
   const { workload, stamp, status, dependencies, drift, suspects } = evidence;
@@ -63,11 +75,22 @@ export function applyRules(evidence: Evidence): Decision {
 function alreadyRestarted(input: RuleInput): Decision | undefined {
   const outlived = input.drift.outdated && findUndoneRestart(input, input.token.hash);
   if (!outlived) return undefined;
+  const events = [...input.record, outlived];
+  const stale = afterErasure(input, events);
+  if (stale) return { ...input.base, verdict: stale, events };
   const verdict = restamped({ type: "undone" }, input.drift.changes);
-  const decision = { ...input.base, verdict, events: [...input.record, outlived] };
+  const decision = { ...input.base, verdict, events };
   return verdict.changed.length > 0
     ? withNote(decision, { type: "undo-keeps-source", sources: verdict.changed })
     : decision;
+}
+
+/** An operator that erases the stamp on every pass would otherwise keep the workload `restamped` for ever. */
+function afterErasure(input: RuleInput, events: StampEvent[]): VerdictData | undefined {
+  if (input.workload.stampText !== undefined) return undefined;
+  const after = { ...input, stamp: afterEvents(input.stamp, events) };
+  const verdict = verdictOnRollout(observeRollout(after), after);
+  return verdict.outcome === "stale" ? verdict : undefined;
 }
 
 /** The workload was rolled back to its old pods, and then the source was put back to what those pods run. */
@@ -86,6 +109,28 @@ function revertedUnderOldPods(input: RuleInput): Decision | undefined {
   };
 }
 
+/** A Job does work when it runs, so it is not run for config that it has had from its start or has run with. */
+function needsNoRun(input: RuleInput): Decision | undefined {
+  const { base, workload, stamp, behind, record, lastRunAt = 0 } = input;
+  const { changes } = behind;
+  if (!workload.kind.runsToCompletion || changes.length === 0) return undefined;
+  const writtenAt = highest(
+    changes.map((change) => change.writtenAt?.at ?? Infinity),
+    0,
+  );
+  const isRestored = (stamp!.recorded.of ?? homeOf(workload)) !== homeOf(workload);
+  if (isRestored || writtenAt < workload.createdAt) {
+    return { ...base, verdict: restamped({ type: "new-object" }, changes), events: record };
+  }
+  const hasRun = input.policy.trustPodAge && writtenAt < Math.max(lastRunAt, workload.progress.lastScheduledAt ?? 0);
+  return hasRun ? { ...base, verdict: restamped({ type: "already-ran" }, changes), events: record } : undefined;
+}
+
+/** A restore into another namespace gives every Secret other digests, so the stamp of a Job says where it was made. */
+function homeOf({ kind, namespace }: Workload): string | undefined {
+  return kind.runsToCompletion ? shortHash(namespace, 6) : undefined;
+}
+
 function changed(input: RuleInput): Decision | undefined {
   const { stamp, status, behind, now } = input;
   const { changes } = behind;
@@ -96,6 +141,7 @@ function changed(input: RuleInput): Decision | undefined {
     since: now,
     sources: sourcesOf(changes),
     changedAt: firstWrite(changes, input),
+    to: input.token.hash,
   } as const;
   const ifDeferred: StampEvent[] = [...status.events, { type: "restart-deferred", restart: pending }];
   const decision = restart(input, changes, withStalePods(input), ifDeferred);
@@ -109,8 +155,9 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
   const { installedAt = Infinity, now, policy, stamp, status, drift } = input;
   const older = writtenAfter(lastingPods(input), input);
   const found = recordStalePods(older, "known", input);
-  const fellBetweenPasses = ({ writtenAt }: Change): boolean =>
-    writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
+  // A shared source that is new to the stamp may only have been given consent.
+  const fellBetweenPasses = ({ id, writtenAt }: Change): boolean =>
+    !isSharedId(id) && writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
   const missed = [...older.changes.filter(fellBetweenPasses), ...pendingFromFirstSight(input)];
 
   if (missed.length > 0) {
@@ -144,6 +191,25 @@ function podsHaveChanges(input: RuleInput): Decision | undefined {
   return { ...base, verdict, rollout: undefined, events: [...events, { type: "rollout-finished" }] };
 }
 
+/** Pods that an earlier restart did not replace, in a workload that has since asked for eviction. */
+function evictsStalePods(input: RuleInput): Decision | undefined {
+  const { workload, policy, status, dependencies, record } = input;
+  const stale = stalePodsOf(status.stamp);
+  if (stale?.type !== "known" || stale.cache || !status.stalePods?.length) return undefined;
+  const isEvicting = rolloutOf(status.stamp)?.strategy.replacedBy === "restamp";
+  if (isEvicting || strategyFor(workload, policy).replacedBy !== "restamp") return undefined;
+  if (!["held", "reverted"].includes(verdictOnRollout(status, input).cause.type)) return undefined;
+
+  const changes = namesOf(stale.sources).map((id): Change => {
+    const dependency = dependencies.find((each) => each.id === id);
+    const keys = own(rolloutOf(status.stamp)?.keys, id);
+    return { id, how: "unseen", source: dependency?.source, keys, inUse: dependency?.keys };
+  });
+  const decision = restart(input, changes, record, record);
+  // No restart is noted as pending, since the stale pods say the same. So the wait counts from when they were found.
+  return { ...decision, restart: decision.restart && { ...decision.restart, pendingSince: stale.since } };
+}
+
 function whyNoRestart(input: RuleInput): VerdictData {
   const { stamp, drift, recovered, status } = input;
   if (!stamp || drift.firstSight.length > 0) {
@@ -151,7 +217,7 @@ function whyNoRestart(input: RuleInput): VerdictData {
   }
   if (drift.outdated) return restamped({ type: "follows" }, []);
   if (stamp.pending.type !== "none") return restamped({ type: "no-longer-owed" }, []);
-  if (recovered) return restamped({ type: "recovered" }, []);
+  if (recovered) return afterErasure(input, input.record) ?? restamped({ type: "recovered" }, []);
   return verdictOnRollout(status, input);
 }
 
@@ -185,6 +251,7 @@ function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDe
       pendingSince: pendingSince(input),
       ifDeferred,
       pods,
+      records: changeRecordsOf(changes),
     },
   };
   if (closed) return defer(decision, { type: "suspended", why: closed });
@@ -192,8 +259,13 @@ function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDe
 }
 
 function recordSources(input: VerdictInput): SourcesRecorded {
-  const { workload, dependencies, stamp, now } = input;
-  const { hash, recorded } = recordedSourcesOf(workload.rules.all, dependencies, stamp?.recorded, input);
+  const { workload, sources, dependencies, stamp, drift, now } = input;
+  const contested = isContested(stamp, input);
+  const { hash, recorded } = recordedSourcesOf(workload.rules.all, dependencies, stamp?.recorded, input, {
+    isKept: (id) => isUnseen(id, sources) || (contested && !drift.changes.some((change) => change.id === id)),
+    isContested: contested,
+    of: homeOf(workload),
+  });
   const count = Math.max(stamp?.count ?? 0, commitOf(stamp)?.count ?? 0, lastToken(input)?.count ?? 0);
   return { type: "sources-recorded", recorded, hash, count, recordedAt: now, template: workload.template.fingerprint };
 }

@@ -1,12 +1,13 @@
 import { lowest } from "../../util/lists.ts";
-import { namesOf, sourcesOf, toSourceList, type Change } from "../model/change.ts";
+import { type Change, namesOf, sourcesOf, toSourceList } from "../model/change.ts";
 import type { DecisionContext } from "../model/policy.ts";
+import { isUnseen } from "../model/source.ts";
 import type { History, Pod } from "../model/workload.ts";
 import { isWaived } from "../selection/dependencies.ts";
-import { commitOf, deferredRestartOf, stalePodsOf, type DeferredRestart } from "../stamp/state.ts";
-import { obstructed, type Diff, type Obstructed, type Unchanged } from "./drift.ts";
-import { lastToken, verdictInputOf, type VerdictInput } from "./input.ts";
-import { lastReadConfigAt, podsWithout, writtenAfter, type PodsBehind } from "./pod-age.ts";
+import { commitOf, type DeferredRestart, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
+import { type Diff, obstructed, type Obstructed, type Unchanged } from "./drift.ts";
+import { lastToken, type VerdictInput, verdictInputOf } from "./input.ts";
+import { isMounted, lastReadConfigAt, type PodsBehind, podsWithout, writtenAfter } from "./pod-age.ts";
 import { observeRollout, type RolloutStatus } from "./rollout.ts";
 import type { StalePodsFound } from "./transition.ts";
 
@@ -34,7 +35,10 @@ export function findStalePods(
 }
 
 export function evidenceOf(input: VerdictInput): Evidence {
-  const changes = [...input.drift.changes, ...returnedChanges(input)];
+  const changes = [
+    ...input.drift.changes.filter(({ unmounted }) => isMounted(unmounted, input.pods)),
+    ...returnedChanges(input),
+  ];
   return {
     ...input,
     type: "evidence",
@@ -109,7 +113,9 @@ function stillPending({ sources }: DeferredRestart, how: Change["how"], input: V
   return namesOf(sources).flatMap((id) => {
     const dependency = input.dependencies.find((each) => each.id === id);
     // A source that appeared and vanished again is no dependency either, but the stamp never recorded it.
-    const isWanted = dependency ? !isWaived(dependency) : input.stamp!.recorded.sources[id] === undefined;
+    const isWanted = dependency
+      ? !isWaived(dependency)
+      : !input.stamp!.recorded.sources[id] && !isUnseen(id, input.sources);
     return isWanted ? [{ id, how, source: dependency?.source, inUse: dependency?.keys }] : [];
   });
 }

@@ -1,21 +1,22 @@
 import { second } from "../../util/duration.ts";
 import { highest, unique } from "../../util/lists.ts";
+import { describeFailure } from "../model/causes.ts";
 import { joinSources, namesOf, type SourceList } from "../model/change.ts";
 import type { Pod } from "../model/workload.ts";
-import { mostNamedPods } from "../stamp/schema.ts";
+import { type ChangeRecord, longestDetail, mostNamedPods } from "../stamp/schema.ts";
 import {
-  commitOf,
-  deferredRestartOf,
-  none,
-  podTag,
-  rolloutOf,
-  staleAmong,
   type Commit,
+  commitOf,
   type DeferredRestart,
+  deferredRestartOf,
   type Failure,
   type KubeletCache,
+  none,
   type PendingRestart,
+  podTag,
+  rolloutOf,
   type RolloutOrigin,
+  staleAmong,
   type StalePods,
   type Stamp,
 } from "../stamp/state.ts";
@@ -34,7 +35,8 @@ export type StampEvent =
   | { type: "commit-pushed"; commit: Commit }
   /** Restamp issued a token with this count, or found one on the pod template. */
   | { type: "token-counted"; count: number }
-  | { type: "restart-started"; origin: RolloutOrigin }
+  | { type: "restart-started"; origin: RolloutOrigin; records?: ChangeRecord[] }
+  | { type: "admission-rolled" }
   /** The GitOps tool applied the token. The restart was counted when it was committed. */
   | { type: "commit-arrived"; origin: RolloutOrigin }
   | { type: "second-step-made" }
@@ -65,8 +67,8 @@ export interface StalePodsFound {
 export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
   if (event.type === "sources-recorded") {
     const { recorded, hash, recordedAt, template, count } = event;
-    const { rollout = none, stalePods = none, restarts = [] } = stamp ?? {};
-    return { recorded, hash, recordedAt, template, count, pending: none, rollout, stalePods, restarts };
+    const { rollout = none, stalePods = none, restarts = [], last } = stamp ?? {};
+    return { recorded, hash, recordedAt, template, count, pending: none, rollout, stalePods, restarts, last };
   }
   if (!stamp) throw new Error(`${event.type} needs a stamp`);
 
@@ -84,27 +86,38 @@ export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
       return { ...stamp, count: event.count };
     case "restart-started": {
       const { origin } = event;
-      const restarted = { ...stamp, restarts: [...stamp.restarts, origin.at].slice(-restartsRemembered) };
+      const restarts = [...stamp.restarts, origin.at].slice(-restartsRemembered);
+      const last = { at: origin.at, via: origin.strategy.name, changes: event.records ?? [] };
+      const restarted = { ...stamp, restarts, last };
       if (origin.strategy.twoStep) return { ...restarted, rollout: { type: "requested", ...origin } };
       return progressing(restarted, origin);
     }
+    case "admission-rolled":
+      return { ...stamp, rolled: true };
     case "commit-arrived":
       return progressing(stamp, event.origin);
     case "second-step-made":
       return rollout ? progressing(stamp, rollout) : stamp;
     case "rollout-recovered":
       // The rollout starts afresh, so that the crashes it has recovered from do not fail it again.
-      return rollout ? progressing(stamp, { ...rollout, at: event.at }) : stamp;
+      return rollout ? progressing(ended(stamp, "recovered"), { ...rollout, at: event.at }) : stamp;
     case "rollout-served":
       return rollout ? { ...stamp, rollout: { ...rollout, type: "soaking", since: event.since } } : stamp;
     case "rollout-soaked":
-      return rollout ? { ...stamp, rollout: { ...rollout, type: "watching", since: event.at } } : stamp;
+      return rollout
+        ? { ...ended(stamp, "completed"), rollout: { ...rollout, type: "watching", since: event.at } }
+        : stamp;
     case "rollout-failed": {
       const { failure, detail } = event;
-      return rollout ? { ...stamp, rollout: { ...rollout, type: "failed", failure, detail } } : stamp;
+      return rollout
+        ? {
+            ...ended(stamp, "failed", describeFailure(event)),
+            rollout: { ...rollout, type: "failed", failure, detail },
+          }
+        : stamp;
     }
     case "rollout-finished":
-      return { ...stamp, rollout: none };
+      return { ...ended(stamp, "completed"), rollout: none };
   }
 }
 
@@ -114,8 +127,15 @@ export function afterEvents(stamp: Stamp | undefined, events: StampEvent[]): Sta
 
 /** Where nobody replaces pods, as after a Job or a webhook call, there is nothing to follow. */
 function progressing(stamp: Stamp, origin: RolloutOrigin): Stamp {
-  if (origin.strategy.replacedBy === "nobody") return { ...stamp, rollout: none, stalePods: none };
+  if (origin.strategy.replacedBy === "nobody") return { ...ended(stamp, "completed"), rollout: none, stalePods: none };
   return { ...stamp, rollout: { ...origin, type: "progressing" } };
+}
+
+/** Notes how the last restart ended. Coming to an end later does not undo a failure. */
+function ended(stamp: Stamp, how: "completed" | "failed" | "recovered", detail?: string): Stamp {
+  const { last } = stamp;
+  if (!last || (how === "completed" && last.ended)) return stamp;
+  return { ...stamp, last: { ...last, ended: how, detail: detail?.slice(0, longestDetail) ?? last.detail } };
 }
 
 /** A restart that is already pending keeps its start, and gains the new sources. */
@@ -127,6 +147,8 @@ function withDeferred(stamp: Stamp, restart: DeferredRestart): PendingRestart {
     since: earlier.since,
     sources: joinSources(earlier.sources, restart.sources),
     changedAt: earlier.type === "changed" ? earlier.changedAt : undefined,
+    // The first release noted no hash, and no stamp is written only to add one.
+    to: earlier.to && restart.to,
   };
   return commit ? { type: "committed", restart: merged, commit } : merged;
 }

@@ -32,7 +32,7 @@ export interface Comparison {
   mayProvide: (object: ObjectRef) => boolean;
 }
 
-export interface CompareOptions extends Pick<ReachOptions, "selectingKeys"> {
+export interface CompareOptions extends Pick<ReachOptions, "selectingKeys" | "sharingKeys"> {
   /** Renders every build, whether or not the change can reach it. */
   all: boolean;
   /** Says which other objects are needed to judge the change, given those that differ and all that are rendered. */

@@ -10,6 +10,8 @@ export interface Search extends ObjectRef {
 export interface ReachOptions {
   /** Annotations that select sources without naming them, by a pattern or a label. */
   selectingKeys: string[];
+  /** Annotations by which a workload depends on sources in other namespaces. */
+  sharingKeys: string[];
   /** Whether a file of some local chart changed. */
   chartChanged: boolean;
 }
@@ -20,7 +22,7 @@ export function mayDeployMore(node: Node, { chartChanged }: ReachOptions): boole
   return deploysMore || (installsLocalChart && (chartChanged || hasValuesFiles));
 }
 
-export function matchesSearch(node: Node, search: Search, { selectingKeys }: ReachOptions): boolean {
+export function matchesSearch(node: Node, search: Search, { selectingKeys, sharingKeys }: ReachOptions): boolean {
   const { plan, build } = node;
   const { text, hasCharts, composesNames, renames } = traitsOf(node);
   const isSource = search.kind.endsWith("Repository") || search.kind === "HelmChart" || search.kind === "Bucket";
@@ -28,6 +30,7 @@ export function matchesSearch(node: Node, search: Search, { selectingKeys }: Rea
     const definition = new RegExp(`^kind: *["']?${search.kind.replace(/\W/g, "")}\\b`, "m");
     return search.for === "users" ? mentions(text, search.name) : definition.test(text);
   }
+  if (search.for === "users" && sharingKeys.some((key) => text.includes(key))) return true;
   const hasNamespace =
     // Templates and settings are full of the word `default`, so it counts only as the value of a namespace.
     (search.namespace === "default"

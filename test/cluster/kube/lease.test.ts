@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { LockTimeoutError } from "../../../src/kube/errors.ts";
-import { acquireLease, readInstalledAt } from "../../../src/kube/lease.ts";
+import { acquireLease, readLease } from "../../../src/kube/lease.ts";
 import { failureOf, test as base } from "../../support/client.ts";
 import { answer, before, loseReply, stall, to } from "../../support/proxy.ts";
 import { eventually } from "../../support/sandbox.ts";
@@ -145,14 +145,16 @@ test.for([
 });
 
 test("installedAt is the Lease's creation, with the lock and without it", async ({ ns, api, acquire }) => {
-  expect(await readInstalledAt(api, ns.name)).toBeUndefined();
+  expect((await readLease(api, ns.name)).installedAt).toBeUndefined();
   const first = await acquire("first");
   await first.release();
   await ns.nextSecond();
   const second = await acquire("second");
 
   const created = Date.parse((await ns.get("Lease", "restamp")).metadata.creationTimestamp);
-  expect([first.installedAt, second.installedAt, await readInstalledAt(api, ns.name)]).toEqual(Array(3).fill(created));
+  expect([first.installedAt, second.installedAt, (await readLease(api, ns.name)).installedAt]).toEqual(
+    Array(3).fill(created),
+  );
 });
 
 test("where Leases are forbidden, the result is unlocked and says why", async ({ ns, open, acquire }) => {
@@ -161,7 +163,7 @@ test("where Leases are forbidden, the result is unlocked and says why", async ({
 
   expect(lock.unlocked).toContain('RBAC does not grant "get" on "leases"');
   expect([lock.lost(), lock.installedAt]).toEqual([false, undefined]);
-  expect(await readInstalledAt(client, ns.name)).toBeUndefined();
+  expect((await readLease(client, ns.name)).installedAt).toBeUndefined();
 });
 
 test("where the Lease may only be read, an unlocked result still knows installedAt", async ({ ns, open, acquire }) => {

@@ -9,6 +9,7 @@ import { manifestFiles } from "./deploy/manifests.ts";
 import { type Files, inProject } from "./files.ts";
 import { optionsPage } from "./options-page.ts";
 import { versionedFiles } from "./release/version.ts";
+import { rulesSchemaFile } from "./rules-schema.ts";
 
 const generators: (() => Files)[] = [
   jobFiles,
@@ -17,6 +18,7 @@ const generators: (() => Files)[] = [
   chartFiles,
   installPage,
   optionsPage,
+  rulesSchemaFile,
   versionedFiles,
 ];
 

@@ -6,3 +6,4 @@ resources:
   - ../../manifests/namespace
   - ../../manifests/rbac/account
   - ../../manifests/rbac/cluster
+  - ../../manifests/rbac/operator

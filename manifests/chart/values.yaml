@@ -38,9 +38,13 @@ flux: false
 # Custom resources with a pod template. Each gets its flag and its rights.
 #   - { group: apps.kruise.io, version: v1alpha1, kind: CloneSet, plural: clonesets, templatePath: spec.template }
 customKinds: []
+# Central rules: `workloads` and `sources`, as in docs/rules.md.
+rules: {}
+# Ships unbound roles for people who freeze and approve. See docs/on-call.md#rights.
+operatorRoles: false
 # Ships the empty Secret restamp-key. Turn it off for a second release in one namespace.
 createKeySecret: true
-# Ships the empty ConfigMap restamp-state. Left empty, it follows createKeySecret.
+# Ships the empty ConfigMaps restamp-state and restamp-history. Left empty, it follows createKeySecret.
 createStateConfigMap: null # type: boolean
 
 # Commits restarts instead of patching them, once repo is set. See docs/git.md#write-back.

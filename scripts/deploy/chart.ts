@@ -1,12 +1,12 @@
 import project from "../../package.json" with { type: "json" };
+import { operatorRights, optionalRights, standardRights, stateRights, toRule } from "../../src/core/model/rights.ts";
 import { type Files, readProjectFile } from "../files.ts";
 import { knownKeys, valuesSchema } from "./chart-values.ts";
-import { gitCredentialsPath } from "./components.ts";
+import { gitCredentialsPath, rulesPath } from "./components.ts";
 import { cronSettings, jobLimits, reconcileArgs } from "./jobs.ts";
 import { dnsPorts } from "./manifests.ts";
 import { alertGroups } from "./monitoring.ts";
 import { container, pod, serving } from "./pod.ts";
-import { optionalRights, standardRights, stateRights, toRule } from "./rights.ts";
 import { yamlFile } from "./yaml.ts";
 
 const chart = "manifests/chart";
@@ -24,10 +24,16 @@ const description = {
 /** The templates are written by hand, and read what they share with the plain manifests from `files/`. */
 export function chartFiles(): Files {
   const schema = valuesSchema(readProjectFile(`${chart}/values.yaml`));
-  const rights = Object.entries({ ...standardRights, ...optionalRights, state: stateRights });
+  const rights = Object.entries({
+    ...standardRights,
+    ...optionalRights,
+    state: stateRights,
+    operator: operatorRights.cluster,
+    "operator-state": operatorRights.state,
+  });
   const shared = {
     rules: Object.fromEntries(rights.map(([name, group]) => [name, group.map(toRule)])),
-    pod: { pod, container, serving, gitCredentialsPath },
+    pod: { pod, container, serving, gitCredentialsPath, rulesPath },
     cronjob: { args: reconcileArgs, spec: cronSettings, job: jobLimits },
     network: { dnsPorts },
     alerts: { groups: alertGroups },

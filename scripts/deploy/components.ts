@@ -1,5 +1,5 @@
+import { optionalRights, type Right, toRule } from "../../src/core/model/rights.ts";
 import type { Files } from "../files.ts";
-import { optionalRights, type Right, toRule } from "./rights.ts";
 import { noted, toYaml, yamlFile } from "./yaml.ts";
 
 /** Items to append to the lists of Restamp's roles and pods. */
@@ -10,8 +10,11 @@ interface Component {
   env?: object[];
   volumeMounts?: object[];
   volumes?: object[];
+  /** Further fields of its kustomization. */
+  extra?: object;
 }
 
+export const rulesPath = "/etc/restamp/rules";
 export const gitCredentialsPath = "/etc/restamp/git";
 
 const components: Record<string, Omit<Component, "rights">> = {
@@ -31,6 +34,16 @@ const components: Record<string, Omit<Component, "rights">> = {
   "own-namespace": {
     about: "Looks only at the pod's namespace, as Roles alone require.",
     env: [{ name: "RESTAMP_NAMESPACES", value: "$(POD_NAMESPACE)" }],
+  },
+  rules: {
+    about: "Central rules. Edit rules.yaml, or replace the ConfigMap restamp-rules. See docs/rules.md.",
+    env: [{ name: "RESTAMP_CONFIG", value: `${rulesPath}/rules.yaml` }],
+    volumeMounts: [{ name: "rules", mountPath: rulesPath, readOnly: true }],
+    volumes: [{ name: "rules", configMap: { name: "restamp-rules" } }],
+    // The name stays the same, so that the loop takes up an edit without a restart.
+    extra: {
+      configMapGenerator: [{ name: "restamp-rules", files: ["rules.yaml"], options: { disableNameSuffixHash: true } }],
+    },
   },
   git: {
     about: "Commits restarts instead of patching them. See docs/git.md#write-back.",
@@ -79,6 +92,7 @@ export function componentFiles(): Files {
       yamlFile(component.about, {
         apiVersion: "kustomize.config.k8s.io/v1alpha1",
         kind: "Component",
+        ...component.extra,
         patches: patches({ ...component, rights: rightsByName[name] }),
       }),
     ]),

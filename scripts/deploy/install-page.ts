@@ -1,6 +1,6 @@
+import { optionalRights, type Right, standardRights, stateRights } from "../../src/core/model/rights.ts";
 import { type Files, readProjectFile } from "../files.ts";
 import { withSection } from "../generated-section.ts";
-import { optionalRights, type Right, standardRights, stateRights } from "./rights.ts";
 
 const path = "docs/install.md";
 

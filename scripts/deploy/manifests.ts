@@ -1,8 +1,9 @@
+import { operatorRights, shadowRights, standardRights, stateRights } from "../../src/core/model/rights.ts";
 import type { Files } from "../files.ts";
+import { dashboard } from "./dashboard.ts";
 import { podMonitor, prometheusRule } from "./monitoring.ts";
 import { labels, podTemplate, serving, systemNamespace } from "./pod.ts";
-import { grant, keySecret, serviceAccount, stateConfigMap } from "./rbac.ts";
-import { standardRights, stateRights } from "./rights.ts";
+import { grant, historyConfigMap, keySecret, role, serviceAccount, stateConfigMap } from "./rbac.ts";
 import { sidecarApp, sidecarRbac } from "./sidecar.ts";
 import { kustomization, noted, yamlFile } from "./yaml.ts";
 
@@ -56,7 +57,10 @@ const networkPolicy = {
 /** These name no namespace, so that one set of files serves any. */
 export function manifestFiles(): Files {
   const advice = "Restamp fills it. Leave `data` out, so that no sync empties it again.";
-  const filledByRestamp = { "key.yaml": yamlFile(advice, keySecret), "state.yaml": yamlFile(advice, stateConfigMap) };
+  const filledByRestamp = {
+    "key.yaml": yamlFile(advice, keySecret),
+    "state.yaml": yamlFile(advice, stateConfigMap, historyConfigMap),
+  };
   return {
     ...kustomization("manifests/namespace", { "namespace.yaml": yamlFile("", namespace) }),
     ...kustomization("manifests/rbac/account", {
@@ -76,6 +80,20 @@ export function manifestFiles(): Files {
     ...kustomization("manifests/rbac/namespaced", {
       "role.yaml": yamlFile("Rights in one namespace.", ...grant("Role", name, rights, name)),
     }),
+    ...kustomization("manifests/rbac/shadow", {
+      "cluster-role.yaml": yamlFile(
+        "Rights for a shadow run, which only reads.",
+        ...grant("ClusterRole", name, shadowRights, name),
+      ),
+    }),
+    ...kustomization("manifests/rbac/operator", {
+      "roles.yaml": yamlFile(
+        "For people who freeze and approve. Bind both: see docs/on-call.md#rights.",
+        role("ClusterRole", `${name}-operator`, operatorRights.cluster),
+        role("Role", `${name}-operator`, operatorRights.state),
+      ),
+    }),
+    "manifests/monitoring/dashboard.json": `${JSON.stringify(dashboard, null, 2)}\n`,
     ...kustomization("manifests/loop", { "deployment.yaml": yamlFile("See docs/install.md#the-loop.", deployment) }),
     ...kustomization("manifests/sidecar", {
       "app.yaml": yamlFile("An application that restarts itself. See docs/install.md#the-sidecar.", ...sidecarApp),

@@ -1,5 +1,6 @@
+import { historyConfigMapName, keySecretName, stateConfigMapName } from "../../src/core/model/names.ts";
+import { type Right, toRule } from "../../src/core/model/rights.ts";
 import { labels } from "./pod.ts";
-import { keySecretName, type Right, stateConfigMapName, toRule } from "./rights.ts";
 import { noted } from "./yaml.ts";
 
 const rbacGroup = "rbac.authorization.k8s.io";
@@ -17,6 +18,12 @@ function emptyObject(kind: "Secret" | "ConfigMap", name: string): object {
 
 export const keySecret = { ...emptyObject("Secret", keySecretName), type: "Opaque" };
 export const stateConfigMap = emptyObject("ConfigMap", stateConfigMapName);
+export const historyConfigMap = emptyObject("ConfigMap", historyConfigMapName);
+
+export function role(kind: "Role" | "ClusterRole", name: string, rights: Right[]): object {
+  const rules = rights.map((right) => noted(right.why, toRule(right)));
+  return { apiVersion: `${rbacGroup}/v1`, kind, metadata: { name, labels: labels() }, rules };
+}
 
 /**
  * A role and its binding. The account has no namespace: a RoleBinding then means its own, and kustomize fills one in
@@ -26,7 +33,7 @@ export function grant(kind: "Role" | "ClusterRole", name: string, rights: Right[
   const apiVersion = `${rbacGroup}/v1`;
   const metadata = { name, labels: labels() };
   return [
-    { apiVersion, kind, metadata, rules: rights.map((right) => noted(right.why, toRule(right))) },
+    role(kind, name, rights),
     {
       apiVersion,
       kind: `${kind}Binding`,

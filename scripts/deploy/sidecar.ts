@@ -1,6 +1,6 @@
+import { type Right, standardRights, stateRights } from "../../src/core/model/rights.ts";
 import { container, metricsPort, pod, serving } from "./pod.ts";
 import { grant, serviceAccount } from "./rbac.ts";
-import { type Right, standardRights, stateRights } from "./rights.ts";
 import { noted } from "./yaml.ts";
 
 const name = "my-app";

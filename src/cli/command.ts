@@ -4,6 +4,8 @@ import type { OptionGroup, Values } from "./options/option.ts";
 
 export interface Invocation<O> {
   options: O;
+  /** The options that the user gave, by flag or by variable, as they were written. */
+  texts: Record<string, string[]>;
   args: string[];
   io: Io;
   log: Logger;

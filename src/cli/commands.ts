@@ -1,17 +1,25 @@
+import { parseChoice } from "../util/scalars.ts";
 import type { Command } from "./command.ts";
+import { logging } from "./options/general.ts";
+import { reconcileGroups, type ReconcileOptions, runGroups, type RunOptions } from "./options/groups.ts";
+import { diffGroups, type DiffOptions, stampGroups, type StampOptions } from "./options/offline.ts";
 import {
+  actingGroups,
+  type ApproveOptions,
+  doctorGroups,
+  type DoctorOptions,
   explainGroups,
-  reconcileGroups,
-  resumeGroups,
-  runGroups,
-  statusGroups,
   type ExplainOptions,
-  type ReconcileOptions,
+  freezeGroups,
+  type FreezeOptions,
+  historyGroups,
+  type HistoryOptions,
   type ResumeOptions,
-  type RunOptions,
+  statusGroups,
   type StatusOptions,
-} from "./options/groups.ts";
-import { diffGroups, stampGroups, type DiffOptions, type StampOptions } from "./options/offline.ts";
+  type UnfreezeOptions,
+} from "./options/on-call.ts";
+import { blaming, flagOf } from "./options/option.ts";
 
 // Every command. Each loads no more than its options until it runs.
 
@@ -37,7 +45,7 @@ const run: Command<RunOptions> = {
   groups: runGroups,
   examples: [
     ["Keep the whole cluster current", "restamp run"],
-    ["Beside Reloader, to see what Restamp would do", "restamp run --dry-run"],
+    ["Beside Reloader, to see what Restamp would do", "restamp run --shadow"],
     ["Every five minutes, with no watches", 'restamp run --schedule "*/5 * * * *" --watch=false'],
   ],
   run: async (invocation) => (await import("./actions/run.ts")).run(invocation),
@@ -57,9 +65,12 @@ const status: Command<StatusOptions> = {
 const explain: Command<ExplainOptions> = {
   name: "explain",
   arguments: "<KIND/NAME>",
-  summary: "Show what one workload depends on, and what the next pass will do. Writes nothing",
+  summary: "Show what a workload depends on and will do next, or what an edit of a source restarts. Writes nothing",
   groups: explainGroups,
-  examples: [["Why was this not restarted?", "restamp explain deployment/web -n shop"]],
+  examples: [
+    ["Why was this not restarted?", "restamp explain deployment/web -n shop"],
+    ["What restarts if I edit this?", "restamp explain configmap/app -n shop"],
+  ],
   run: async (invocation) => (await import("./actions/explain.ts")).explain(invocation),
 };
 
@@ -67,9 +78,76 @@ const resume: Command<ResumeOptions> = {
   name: "resume",
   arguments: "<KIND/NAME>",
   summary: "Lift the halt on a source, so that the workloads that wait for it go on",
-  groups: resumeGroups,
+  groups: actingGroups,
   examples: [["The canary failed for a reason of its own", "restamp resume configmap/app -n shop"]],
   run: async (invocation) => (await import("./actions/resume.ts")).resume(invocation),
+};
+
+const history: Command<HistoryOptions> = {
+  name: "history",
+  arguments: "[KIND/NAME]",
+  summary: "List restarts, halts, freezes and approvals, newest first. Writes nothing",
+  groups: historyGroups,
+  examples: [
+    ["Why did this restart, and who changed what?", "restamp history deployment/web -n shop"],
+    ["Everything that one source caused today", "restamp history secret/db -A --since 24h"],
+    ["A shadow run against Reloader", "restamp history --compare"],
+  ],
+  run: async (invocation) => (await import("./actions/history.ts")).history(invocation),
+};
+
+const freeze: Command<FreezeOptions> = {
+  name: "freeze",
+  summary: "Stop all restarts, in the cluster or in some namespaces",
+  groups: freezeGroups,
+  examples: [["Stop everything for two hours", 'restamp freeze --reason "incident 42" --for 2h']],
+  run: async (invocation) => (await import("./actions/freeze.ts")).freeze(invocation),
+};
+
+const unfreeze: Command<UnfreezeOptions> = {
+  name: "unfreeze",
+  summary: "Lift the freeze on the cluster, on some namespaces, or with -A every freeze",
+  groups: actingGroups,
+  examples: [["Let restarts go on", "restamp unfreeze"]],
+  run: async (invocation) => (await import("./actions/freeze.ts")).unfreeze(invocation),
+};
+
+const approve: Command<ApproveOptions> = {
+  name: "approve",
+  arguments: "<KIND/NAME>",
+  summary: "Let one held or frozen workload take the change that is waiting now, once",
+  groups: actingGroups,
+  examples: [["Try the fix on one workload", "restamp approve deployment/web -n shop"]],
+  run: async (invocation) => (await import("./actions/approve.ts")).approve(invocation),
+};
+
+const doctor: Command<DoctorOptions> = {
+  name: "doctor",
+  summary: "Check an install, and say how to fix each finding. Writes nothing",
+  groups: doctorGroups,
+  examples: [["Is it working?", "restamp doctor"]],
+  run: async (invocation) => (await import("./actions/doctor.ts")).doctor(invocation),
+};
+
+const completion: Command<unknown> = {
+  name: "completion",
+  arguments: "<bash|zsh|fish>",
+  summary: "Print a script that completes commands and flags",
+  groups: [],
+  examples: [["In this shell", "source <(restamp completion bash)"]],
+  async run({ args, io }) {
+    const { completionScript, shells } = await import("./completion.ts");
+    const shell = blaming("completion", () => parseChoice(args[0]!, shells));
+    const flagsOf = ({ groups }: Command): string[] =>
+      [...groups, logging].flatMap(({ options }) => Object.keys(options).map(flagOf));
+    io.stdout.write(
+      completionScript(
+        shell,
+        commands.map((command) => [command.name, flagsOf(command)]),
+      ),
+    );
+    return 0;
+  },
 };
 
 const diff: Command<DiffOptions> = {
@@ -98,4 +176,18 @@ const stamp: Command<StampOptions> = {
   run: async (invocation) => (await import("./actions/stamp.ts")).stamp(invocation),
 };
 
-export const commands: Command[] = [reconcile, run, status, explain, resume, diff, stamp];
+export const commands: Command[] = [
+  reconcile,
+  run,
+  status,
+  explain,
+  history,
+  freeze,
+  unfreeze,
+  approve,
+  resume,
+  doctor,
+  diff,
+  stamp,
+  completion,
+];

@@ -16,7 +16,7 @@ export async function main(argv: string[], io: Io): Promise<number> {
   }
 }
 
-async function run({ command, args, options, notes }: ParsedCommandLine, io: Io): Promise<number> {
+async function run({ command, args, options, texts, notes }: ParsedCommandLine, io: Io): Promise<number> {
   const { createLogger } = await import("../util/logger.ts");
   const { stderr, report, stop } = startProgress(io.stderr, io.stderr.isTTY === true && options.logFormat === "text");
   const log = createLogger(options.logLevel, options.logFormat, stderr);
@@ -24,7 +24,7 @@ async function run({ command, args, options, notes }: ParsedCommandLine, io: Io)
   const progress = (activity: string | undefined): void => (activity === undefined ? stop() : report(activity, log));
   try {
     // The cast is safe: the options were parsed from this command's groups, which the table's type cannot express.
-    return await command.run({ options: options as never, args, io, log, progress });
+    return await command.run({ options: options as never, texts, args, io, log, progress });
   } catch (error) {
     log.error(io.signal.aborted ? "stopped before the work was done" : messageOf(error));
     return exitCodeFor(error);

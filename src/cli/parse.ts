@@ -1,10 +1,10 @@
 import { Command as Parser, CommanderError, Option as Flag } from "commander";
 import { UsageError } from "../util/errors.ts";
-import type { Command } from "./command.ts";
+import type { Command, Invocation } from "./command.ts";
 import { commands } from "./commands.ts";
 import type { Io } from "./io.ts";
 import { logging } from "./options/general.ts";
-import { flagOf, type Option, resolve, type Values } from "./options/option.ts";
+import { flagOf, givenTexts, type Option, resolve, type Values } from "./options/option.ts";
 import { fromReloader, isSwitchValue, notesOnVariables } from "./reloader-spellings.ts";
 import { version } from "./version.ts";
 
@@ -12,6 +12,7 @@ export interface ParsedCommandLine {
   command: Command;
   args: string[];
   options: Values<typeof logging>;
+  texts: Invocation<unknown>["texts"];
   /** Messages about Reloader flags and variables that have no effect. */
   notes: string[];
 }
@@ -52,8 +53,10 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
     parser.addHelpText("after", `\n${variablesHelp}\n${examplesText(command.examples)}`).action(() => {
       const given = parser.opts<Record<string, string[] | undefined>>();
       const values = rows.map(({ key, option }) => [key, resolve(key, option, given[key], io.env)]);
+      const texts = rows.map(({ key, option }) => [key, givenTexts(key, option, given[key], io.env)] as const);
       parsed = {
         command,
+        texts: Object.fromEntries(texts.flatMap(([key, some]) => (some ? [[key, some]] : []))),
         args: parser.args,
         notes,
         options: Object.fromEntries(values) as ParsedCommandLine["options"],
@@ -110,6 +113,9 @@ function withSwitchValues(argv: string[]): string[] {
   const switches = new Set(rows.filter(({ option }) => !option.placeholder).map(({ key }) => flagOf(key)));
   const args = [...argv];
   for (let index = 0; index < args.length && args[index] !== "--"; index++) {
+    // kubectl's spellings.
+    if (switches.has("--all-namespaces"))
+      args[index] = args[index]!.replace(/^-A$/, "--all-namespaces").replace(/^--namespace(?==|$)/, "--namespaces");
     if (!switches.has(args[index]!)) continue;
     const hasValue = isSwitchValue(args[index + 1]);
     args[index] += `=${hasValue ? args.splice(index + 1, 1)[0]!.toLowerCase() : "true"}`;

@@ -1,8 +1,11 @@
 import { once, setMaxListeners } from "node:events";
+import type { Policy } from "../core/model/policy.ts";
 import type { Context } from "../reconcile/context.ts";
 import type { Coverage } from "../reconcile/coverage.ts";
 import { pass } from "../reconcile/pass.ts";
 import type { PassResult } from "../reconcile/result.ts";
+import { shadowContext } from "../reconcile/shadow.ts";
+import { shadowStrategy } from "../strategies/patch.ts";
 import { minute, second } from "../util/duration.ts";
 import { messageOf } from "../util/errors.ts";
 import { backoff, pause, Wakeup } from "../util/sleep.ts";
@@ -15,6 +18,9 @@ import { startWatches } from "./watches.ts";
 export interface LoopSettings {
   schedule: string;
   watch: boolean;
+  shadow?: boolean;
+  /** Gives the policy with the present rules, where a file holds some. */
+  policyNow?: () => Promise<Policy>;
   health: Health;
   onPass: (result: PassResult) => void;
   onFailure: () => void;
@@ -30,9 +36,9 @@ export async function runLoop(given: Context, settings: LoopSettings): Promise<v
   const { health } = settings;
   const [queue, hints, wakeup] = [new WorkQueue(), new Hints(given), new Wakeup()];
   const context: Context = {
-    ...given,
+    ...(settings.shadow ? shadowContext(given) : given),
     // A dry run cannot record when it first saw a change, so --settle might never end.
-    policy: dryRun ? { ...policy, settle: 0 } : policy,
+    policy: dryRun ? { ...policy, settle: 0 } : settings.shadow ? { ...policy, delegate: shadowStrategy } : policy,
     progress: () => health.beat(),
     onSnapshot: settings.watch ? hints.learn.bind(hints) : undefined,
   };

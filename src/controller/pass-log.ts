@@ -6,9 +6,8 @@ import type { Logger } from "../util/logger.ts";
 import { counted } from "../util/text.ts";
 
 /** Logs the loop's passes. Only new outcomes are logged, so an idle cluster adds no lines. */
-export function createPassLogger(log: Logger, dryRun: boolean): (result: PassResult) => void {
+export function createPassLogger(log: Logger, prefix: string): (result: PassResult) => void {
   const dedupe = createDeduper();
-  const prefix = dryRun ? "dry run: " : "";
   let lastSummary: string | undefined;
 
   return ({ only, outcomes, errors, seconds }) => {

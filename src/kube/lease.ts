@@ -24,6 +24,7 @@ export interface LeaseFacts {
   annotations: Record<string, string>;
   /** When a pass last held it. */
   renewedAt?: number;
+  isForbidden?: boolean;
 }
 
 export interface LeaseLock extends LeaseFacts {
@@ -128,12 +129,14 @@ export async function acquireLease(api: Api, options: LeaseOptions): Promise<Lea
 
 /** What the Lease says, without taking it. It says nothing when it is absent or forbidden. */
 export async function readLease(api: Api, namespace: string): Promise<LeaseFacts> {
-  const lease = await api.get<Lease>(addressIn(namespace)).catch((error: unknown) => {
-    if (isForbidden(error)) return undefined;
+  try {
+    const lease = await api.get<Lease>(addressIn(namespace));
+    const renewedAt = lease?.spec?.renewTime === undefined ? undefined : Date.parse(lease.spec.renewTime);
+    return { installedAt: createdAt(lease), annotations: { ...lease?.metadata.annotations }, renewedAt };
+  } catch (error) {
+    if (isForbidden(error)) return { installedAt: undefined, annotations: {}, isForbidden: true };
     throw error;
-  });
-  const renewedAt = lease?.spec?.renewTime === undefined ? undefined : Date.parse(lease.spec.renewTime);
-  return { installedAt: createdAt(lease), annotations: { ...lease?.metadata.annotations }, renewedAt };
+  }
 }
 
 /** `undefined` when someone else was quicker, or the claim took so long that it has to be made again. */

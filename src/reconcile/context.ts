@@ -1,11 +1,14 @@
 import { readableKey } from "../core/model/names.ts";
-import type { DecisionContext } from "../core/model/policy.ts";
+import type { DecisionContext, Policy } from "../core/model/policy.ts";
 import type { Sources } from "../core/model/source.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import type { Decision } from "../core/verdict/decision.ts";
 import { acquireLease, type LeaseFacts, readLease } from "../kube/lease.ts";
 import type { Reader } from "../snapshot/reader.ts";
 import type { OpenView } from "../snapshot/view.ts";
+import type { RecordHistory } from "../state/history.ts";
 import { readKey } from "../state/key.ts";
+import type { Settings } from "../state/settings.ts";
 import type { StrategyContext } from "../strategies/strategy.ts";
 import { commaList, compareText } from "../util/lists.ts";
 import type { Logger } from "../util/logger.ts";
@@ -18,8 +21,13 @@ export interface Context extends Reader, Pick<StrategyContext, "stamps" | "webho
   log: Logger;
   /** Write nothing at all, not even the Lease. */
   dryRun: boolean;
-  /** No state namespace was named, so a report looks for the install's halts where it has none of its own. */
-  findsInstall?: boolean;
+  /** Under `--shadow`: take no Lease, and write nothing but the history. */
+  shadow?: boolean;
+  recordHistory: RecordHistory;
+  /** For an install: the settings that it publishes. */
+  settingsOf?: (policy: Policy) => Settings;
+  /** Is shown the decisions of each pass as they were carried out. */
+  onDecisions?: (decisions: Decision[]) => Promise<void>;
   /** From `--key-file`. */
   key?: Uint8Array;
   /** The holder's name in the Lease. */
@@ -55,7 +63,7 @@ export async function withLease<T>(context: Context, work: (context: PassContext
     return work({ ...context, stopped, readable, decisionContext: () => ({ policy, now: api.now(), key, ...epochs }) });
   };
 
-  if (context.dryRun) {
+  if (context.dryRun || context.shadow) {
     const [facts, key] = await Promise.all([readLease(api, namespace), keyFor(context)]);
     return run(facts, key, () => undefined);
   }
@@ -77,6 +85,6 @@ export async function withLease<T>(context: Context, work: (context: PassContext
   }
 }
 
-async function keyFor({ api, key, policy, stateNamespace, dryRun }: Context): Promise<Uint8Array | undefined> {
-  return key ?? (policy.sourceKinds.includes("Secret") ? readKey(api, stateNamespace, !dryRun) : undefined);
+async function keyFor({ api, key, policy, stateNamespace, dryRun, shadow }: Context): Promise<Uint8Array | undefined> {
+  return key ?? (policy.sourceKinds.includes("Secret") ? readKey(api, stateNamespace, !dryRun && !shadow) : undefined);
 }

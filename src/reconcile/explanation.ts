@@ -1,21 +1,29 @@
-import { templateOf, toWorkload } from "../core/kinds/workload.ts";
 import { settingKeys } from "../core/model/names.ts";
-import type { KubeObject } from "../core/model/objects.ts";
 import type { Outcome } from "../core/model/outcome.ts";
-import type { SelectionPolicy } from "../core/model/policy.ts";
+import type { CentralAnnotations, SelectionPolicy } from "../core/model/policy.ts";
 import { contentOf, noSources, type Reference, type SourceId, type Sources, type Write } from "../core/model/source.ts";
 import { idOf, pathOf } from "../core/model/workload.ts";
-import { dependenciesOf, type Dependency, type DependencyStatus, isUsed } from "../core/selection/dependencies.ts";
+import {
+  dependenciesOf,
+  type Dependency,
+  type DependencyStatus,
+  isOnlyReferenced,
+  isUsed,
+} from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { referencesOf } from "../core/selection/references.ts";
-import { addressOf, type Api } from "../kube/api.ts";
-import type { WorkloadAddress } from "../snapshot/workloads.ts";
+import { decodeStamp, stampIn } from "../core/stamp/codec.ts";
+import type { LastRestart } from "../core/stamp/schema.ts";
+import { listScopeOf } from "../snapshot/reader.ts";
+import { readAnyWorkload, type WorkloadAddress } from "../snapshot/workloads.ts";
 import { compareText, unique } from "../util/lists.ts";
 import type { Context } from "./context.ts";
 import { previewPass } from "./pass.ts";
 import { toOutcome } from "./result.ts";
 
 export interface Explanation {
+  lastRestart?: LastRestart;
+  /** The annotations that it has from central rules. */
+  rules: { annotation: string; value: string; rule: string }[];
   sources: { id: SourceId; selectedBy: string[]; keys: string[]; allKeys: boolean; written?: Write }[];
   passedOver: { id: SourceId; why: string }[];
   /** Rules and names that come to nothing, which is what a typing mistake looks like. */
@@ -30,35 +38,43 @@ export async function explainWorkload(
   const { kind, namespace, name } = address;
   const path = pathOf({ kind: kind.name, namespace, name });
   let seen: { workload?: ManagedWorkload; sources?: Sources } = {};
-  const { outcomes, errors } = await previewPass({
-    ...context,
-    scope: { ...context.scope, namespaces: [namespace] },
-    warnOnce(message) {
-      const isAboutNeighbour = message.startsWith(`${namespace}/`) && !message.startsWith(`${path}:`);
-      if (!isAboutNeighbour) context.warnOnce(message);
-    },
-    onSnapshot(workloads, sources) {
-      seen = { workload: workloads.find((each) => pathOf(idOf(each)) === path), sources: sources.get(namespace) };
-    },
-  });
+  const outOfScope = await whyOutOfScope(context, namespace);
+  const { outcomes, errors } = outOfScope
+    ? { outcomes: [], errors: [] }
+    : await previewPass({
+        ...context,
+        scope: { ...context.scope, namespaces: [namespace] },
+        warnOnce(message) {
+          const isAboutNeighbour = message.startsWith(`${namespace}/`) && !message.startsWith(`${path}:`);
+          if (!isAboutNeighbour) context.warnOnce(message);
+        },
+        onSnapshot(workloads, sources) {
+          seen = { workload: workloads.find((each) => pathOf(idOf(each)) === path), sources: sources.get(namespace) };
+        },
+      });
   // The workload may be in a list that could not be read.
   if (!seen.workload && errors.length > 0) throw new Error(errors[0]);
 
-  const workload = seen.workload ?? (await readUnmanaged(context.api, address));
+  const workload = seen.workload ?? (await readAnyWorkload(context, address));
+  const why = outOfScope ?? workload.unmanaged ?? "it is only the workloadRef of a Rollout";
   const outcome =
     outcomes.find((each) => pathOf(each) === path) ??
-    toOutcome({ workload, verdict: { outcome: "current", cause: { type: "not-opted-in" }, changed: [] } });
+    toOutcome({ workload, verdict: { outcome: "current", cause: { type: "not-opted-in", why }, changed: [] } });
   const neighbours = outcomes.map((each) => `${each.kind}/${each.name}`);
-  return { outcome, errors, explanation: explain(workload, seen.sources ?? noSources(), neighbours, context.policy) };
+  const judged = seen.workload ?? { ...workload, rules: { all: [], excluded: new Set<string>() }, unmanaged: why };
+  const lastRestart = stampIn(
+    decodeStamp(workload.stampText, { policy: context.policy, now: context.api.now() }),
+  )?.last;
+  const explanation = { lastRestart, ...explain(judged, seen.sources ?? noSources(), neighbours, context.policy) };
+  return { outcome, errors, explanation };
 }
 
-/** A workload that no pass looks at. That is the most common answer to "why was this not restarted?". */
-async function readUnmanaged(api: Api, address: WorkloadAddress): Promise<ManagedWorkload> {
-  const { kind } = address;
-  const object = await api.get<KubeObject>(addressOf(address));
-  if (!object) throw new Error(`${pathOf({ ...address, kind: kind.name })} does not exist`);
-  const references = referencesOf(templateOf(kind, object).spec);
-  return { ...toWorkload(kind, object), references, rules: { all: [], excluded: new Set() }, settings: {} };
+async function whyOutOfScope(context: Context, namespace: string): Promise<string | undefined> {
+  const { ignoredNamespaces, sourceNamespaces: covered } = context.scope;
+  if (ignoredNamespaces.includes(namespace)) return "its namespace is in --namespaces-to-ignore";
+  if (covered && !covered.includes(namespace)) return "its namespace is not among the install's --namespaces";
+  const scope = await listScopeOf({ ...context, scope: { ...context.scope, namespaces: [namespace] } });
+  return scope.includes(namespace) ? undefined : "its namespace is outside --namespace-selector";
 }
 
 /** `neighbours` are the namespace's workloads that opted in, as `Kind/name`. */
@@ -73,13 +89,23 @@ function explain(
     .sort((a, b) => compareText(a.id, b.id));
   const unchosen = workload.references.filter(({ id }) => !dependencies.some((each) => each.id === id));
   return {
-    sources: dependencies.filter(isUsed).map(({ id, rules, keys, source }) => ({
-      id,
-      selectedBy: rules.map(({ origin }) => origin),
-      keys: keys ?? source.keys,
-      allKeys: keys === undefined,
-      written: contentOf(source, keys).written,
-    })),
+    rules: [
+      ...centralOf(workload),
+      ...dependencies.flatMap(({ id, source }) =>
+        centralOf(source).map((each) => ({ ...each, annotation: `${each.annotation} on ${id}` })),
+      ),
+    ],
+    sources: dependencies.filter(isUsed).map((dependency) => {
+      const { id, rules, source, reference } = dependency;
+      const keys = (isOnlyReferenced(dependency) ? reference?.visible : undefined) ?? dependency.keys;
+      return {
+        id,
+        selectedBy: rules.map(({ origin }) => origin),
+        keys: keys ?? source.keys,
+        allKeys: keys === undefined,
+        written: contentOf(source, dependency.keys).written,
+      };
+    }),
     passedOver: [
       ...dependencies.filter((each) => !isUsed(each)).map((each) => ({ id: each.id, why: whyUnused(each, policy) })),
       ...unchosen.map((reference) => ({ id: reference.id, why: whyUnchosen(reference, workload, policy) })),
@@ -88,7 +114,12 @@ function explain(
   };
 }
 
-function whyUnused({ status, kind, reference }: Dependency, { keys }: SelectionPolicy): string {
+export function centralOf(object: { central?: CentralAnnotations } | undefined): Explanation["rules"] {
+  const { annotations = {}, origins = {} } = object?.central ?? {};
+  return Object.entries(annotations).map(([annotation, value]) => ({ annotation, value, rule: origins[annotation]! }));
+}
+
+export function whyUnused({ status, kind, reference }: Dependency, { keys }: SelectionPolicy): string {
   const reasons: Record<Exclude<DependencyStatus, "used" | "unshared">, string> = {
     absent: reference?.required ? "it is required, and does not exist" : "it is optional, and does not exist",
     ignored: `it has ${keys.ignore}`,
@@ -98,11 +129,12 @@ function whyUnused({ status, kind, reference }: Dependency, { keys }: SelectionP
   return reasons[status as Exclude<DependencyStatus, "used" | "unshared">];
 }
 
-function whyUnchosen(
+export function whyUnchosen(
   { kind, consumed }: Reference,
-  { rules, invalid }: ManagedWorkload,
+  { rules, invalid, unmanaged }: ManagedWorkload,
   policy: SelectionPolicy,
 ): string {
+  if (unmanaged) return unmanaged;
   if (invalid) return "no rule applies while an annotation is invalid";
   if (!policy.sourceKinds.includes(kind)) return `every ${kind} is out of scope`;
   if (!consumed) return "a storage credential counts only when it is named";

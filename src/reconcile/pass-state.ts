@@ -1,24 +1,30 @@
 import pMap from "p-map";
+import { haltEntries, restartEntries } from "../core/history/entries.ts";
 import { stateConfigMapName } from "../core/model/names.ts";
+import type { Approval } from "../core/pacing/approval.ts";
+import { type Freeze, freezesInForce } from "../core/pacing/freeze.ts";
 import type { Gap, PacingContext } from "../core/pacing/gate.ts";
-import { type FindSource, type Halt, hasVersion, nextHalts } from "../core/pacing/halts.ts";
+import { type FindSource, type Halt, hasVersion, isSameHalt, nextHalts } from "../core/pacing/halts.ts";
 import type { Decision } from "../core/verdict/decision.ts";
 import { isForbidden, UnreachableError } from "../kube/errors.ts";
 import { parallelGets } from "../snapshot/reader.ts";
 import type { ClusterView, Snapshot } from "../snapshot/view.ts";
 import type { Workloads } from "../snapshot/workloads.ts";
+import { approvalsEntry, freezesEntry } from "../state/brakes.ts";
 import { haltsEntry } from "../state/halts.ts";
-import { findInstalls } from "../state/install.ts";
+import { rulesEntry, settingsEntry, settingsInForce, withSettings } from "../state/settings.ts";
 import { StateStore } from "../state/state-store.ts";
 import { messageOf } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
 import type { PassContext } from "./context.ts";
 
-/** What pacing needs beyond the stamps, for one pass: the stored halts, and what could not be read. */
+/** What pacing needs beyond the stamps, for one pass: the stored halts, freezes and approvals, and what could not be read. */
 export class PassState {
   #halts: Halt[] = [];
   #store: StateStore | undefined;
-  #namespace: string | undefined;
+  #storedHalts: Halt[] = [];
+  #freezes: Freeze[] = [];
+  #approvals: Approval[] = [];
   readonly #gaps: Gap[] = [];
   readonly #haltedSources = new Map<string, ReturnType<FindSource>>();
   readonly errors: string[] = [];
@@ -36,8 +42,36 @@ export class PassState {
     return this.#halts;
   }
 
-  get namespace(): string {
-    return this.#namespace ?? this.context.stateNamespace;
+  get freezes(): Freeze[] {
+    return freezesInForce(this.#freezes, this.context.api.now());
+  }
+
+  /** Adds what this pass did to the history, and publishes the install's settings if they have changed. */
+  async record(decisions: Decision[]): Promise<void> {
+    const { dryRun, shadow, recordHistory, onDecisions } = this.context;
+    await onDecisions?.(decisions);
+    if (dryRun || shadow) return;
+    // One that has just ended goes in too, in case the pass that began it was killed.
+    const halts = this.#store ? [...this.#halts, ...this.#storedHalts] : [];
+    const newsworthy = halts.filter((halt) => halts.filter((other) => isSameHalt(halt, other)).length === 1);
+    await Promise.all([
+      recordHistory([...restartEntries(decisions), ...newsworthy.flatMap(haltEntries)]),
+      this.#publish(decisions.some(({ written }) => written)),
+    ]);
+  }
+
+  /** A one-shot run that had nothing to do creates no ConfigMap for this alone. */
+  async #publish(hasWritten: boolean): Promise<void> {
+    const { api, policy, settingsOf, warnOnce } = this.context;
+    const [store, settings] = [this.#store, settingsOf?.(policy)];
+    if (!store || !settings || !(store.exists || hasWritten || settings.runner === "loop")) return;
+    try {
+      await store.update(settingsEntry, (all) => withSettings(all, settings, api.now()));
+      const isInForce = settingsInForce(store.read(settingsEntry))?.rules === settings.rules;
+      if (isInForce) await store.update(rulesEntry, () => policy.central?.text ?? "");
+    } catch (error) {
+      if (!isForbidden(error)) warnOnce(`the install's settings are not published: ${messageOf(error)}`);
+    }
   }
 
   /** Notes the lists that failed, and reads the halted sources, which may have no consumer left. */
@@ -76,35 +110,45 @@ export class PassState {
 
   /** Brings the halts up to date with these decisions. They are stored before any stamp is, so that none is lost. */
   async pacingContext(decisions: Decision[]): Promise<PacingContext> {
-    const { dryRun, stopped, warnOnce, decisionContext, stateNamespace } = this.context;
+    const { dryRun, shadow, stopped, warnOnce, decisionContext, stateNamespace } = this.context;
     const context = decisionContext();
     const next = (halts: Halt[]): Halt[] =>
       nextHalts(halts, decisions, (halt) => this.#haltedSources.get(sourcePath(halt)), context);
     const saved =
-      dryRun || stopped()
+      dryRun || shadow || stopped()
         ? undefined
         : await this.#store?.update(haltsEntry, next).catch((error: unknown) => {
             warnOnce(withoutState(stateNamespace, "write", error));
             this.#store = undefined;
           });
     this.#halts = saved ?? next(this.#halts);
-    return { ...context, halts: this.#halts, gaps: this.#gaps, stateNamespace: this.namespace };
+    return {
+      ...context,
+      halts: this.#halts,
+      freezes: this.#freezes,
+      approvals: this.#approvals,
+      gaps: this.#gaps,
+      stateNamespace,
+    };
   }
 
   async #open(): Promise<void> {
-    const { api, stateNamespace, findsInstall, readable, warnOnce, dryRun } = this.context;
+    const { api, stateNamespace, readable, warnOnce, dryRun } = this.context;
     try {
-      let store = await StateStore.open(api, stateNamespace);
-      const installs = findsInstall && !store.exists ? await findInstalls(api) : [];
-      if (installs.length === 1) store = await StateStore.open(api, installs[0]!);
+      const store = await StateStore.open(api, stateNamespace);
       if (store.exists) readable.add(stateConfigMapName);
-      this.#halts = store.read(haltsEntry);
-      [this.#store, this.#namespace] = [store, store.namespace];
+      else if (readable.has(stateConfigMapName)) {
+        warnOnce(`the ConfigMap ${stateNamespace}/${stateConfigMapName} was deleted, and with it any freeze or halt`);
+      }
+      this.#halts = this.#storedHalts = store.read(haltsEntry);
+      this.#freezes = store.read(freezesEntry);
+      this.#approvals = store.read(approvalsEntry);
+      this.#store = store;
     } catch (error) {
       if (error instanceof UnreachableError) throw error;
       if (isForbidden(error) && (dryRun || !readable.has(stateConfigMapName)))
         return warnOnce(withoutState(stateNamespace, "read", error));
-      this.errors.push(`nothing is restarted, because there may be a halt: ${messageOf(error)}`);
+      this.errors.push(`nothing is restarted, because there may be a halt or a freeze: ${messageOf(error)}`);
       this.#gaps.push({ type: "state", why: `the ConfigMap ${stateNamespace}/${stateConfigMapName}` });
     }
   }
@@ -116,7 +160,7 @@ function sourcePath({ namespace, source }: Halt): string {
 
 function withoutState(namespace: string, verb: string, error: unknown): string {
   return (
-    `Restamp cannot ${verb} the ConfigMap ${namespace}/${stateConfigMapName}, so a halt lasts only as long as the ` +
+    `Restamp cannot ${verb} the ConfigMap ${namespace}/${stateConfigMapName}, so ${verb === "read" ? "no freeze is seen, and " : ""}a halt lasts only as long as the ` +
     `failed workload's stamp: ${messageOf(error)}`
   );
 }

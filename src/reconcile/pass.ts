@@ -52,6 +52,7 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
       if (writes.length === 0) {
         const decisions = await applier.advance(planned, plan.isInFilter);
         warnOfOtherInstall(decisions, context);
+        await state.record(decisions);
         const seconds = (performance.now() - started) / second;
         const halts = state.halts.filter((halt) => isInForce(halt) && view.covers(halt.namespace));
         const errors = [...snapshot.errors, ...state.errors];
@@ -60,7 +61,8 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
           seconds,
           errors,
           halts,
-          stateNamespace: state.namespace,
+          freezes: state.freezes,
+          stateNamespace: context.stateNamespace,
           ...toPassResult(decisions, plan.isInFilter),
         };
       }

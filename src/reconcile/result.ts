@@ -1,7 +1,8 @@
-import { labelOf, reasonOf, type CauseLabel } from "../core/model/causes.ts";
+import { type CauseLabel, labelOf, reasonOf } from "../core/model/causes.ts";
 import type { Outcome } from "../core/model/outcome.ts";
+import type { Freeze } from "../core/pacing/freeze.ts";
 import type { Halt } from "../core/pacing/halts.ts";
-import { nothingChanged, type Decision } from "../core/verdict/decision.ts";
+import { type Decision, nothingChanged } from "../core/verdict/decision.ts";
 import { failingOf, withRolloutNotes } from "../core/verdict/rollout-verdict.ts";
 import { lowest, unique } from "../util/lists.ts";
 import type { Coverage } from "./coverage.ts";
@@ -25,6 +26,8 @@ export interface PassResult {
   errors: string[];
   /** The halts in force in the namespaces that it covered, and where they are kept. */
   halts: Halt[];
+  /** All that are in force. */
+  freezes: Freeze[];
   stateNamespace: string;
   /** When a restart that was deferred may be due, by the API server's clock. */
   requeueAt?: number;

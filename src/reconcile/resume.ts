@@ -1,8 +1,9 @@
+import { haltEntries } from "../core/history/entries.ts";
 import { localId, type SourceId } from "../core/model/source.ts";
 import { type Halt, hasVersion, isInForce, isSameHalt, sourceNamespaceOf } from "../core/pacing/halts.ts";
 import { haltsEntry } from "../state/halts.ts";
 import { readKey } from "../state/key.ts";
-import { StateStore } from "../state/state-store.ts";
+import { changeState } from "../state/state-store.ts";
 import type { Context } from "./context.ts";
 import { previewPass } from "./pass.ts";
 
@@ -11,7 +12,7 @@ import { previewPass } from "./pass.ts";
  * holds, which are stored as lifted too. A failure of another workload halts the source again.
  */
 export async function liftHalts(context: Context, namespace: string, id: SourceId): Promise<Halt[]> {
-  const { api, stateNamespace, dryRun } = context;
+  const { api, stateNamespace } = context;
   const scoped = { ...context, scope: { ...context.scope, namespaces: [namespace] } };
   const { halts: here, errors } = await previewPass(scoped);
   if (errors.length > 0) throw new Error(errors[0]);
@@ -34,8 +35,9 @@ export async function liftHalts(context: Context, namespace: string, id: SourceI
     lifted = all.filter(stopsIt);
     return all.map((halt) => (stopsIt(halt) ? { ...halt, liftedAt: api.now() } : halt));
   };
-  const store = await StateStore.open(api, stateNamespace);
-  if (dryRun) lift(store.read(haltsEntry));
-  else await store.update(haltsEntry, lift);
+  const after = await changeState(context, haltsEntry, lift);
+  await context.recordHistory(
+    after.filter((halt) => lifted.some((each) => isSameHalt(each, halt))).flatMap(haltEntries),
+  );
   return lifted;
 }

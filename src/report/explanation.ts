@@ -1,18 +1,29 @@
 import type { Outcome } from "../core/model/outcome.ts";
+import type { Source } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
-import type { Explanation } from "../reconcile/explanation.ts";
+import type { LastRestart } from "../core/stamp/schema.ts";
+import type { Consumer } from "../reconcile/consumers.ts";
+import { centralOf, type Explanation } from "../reconcile/explanation.ts";
 import { abridged, isoTime, printable } from "../util/text.ts";
-import { publicFields } from "./outcomes.ts";
+import { changeFields, describeEnd, describeRecords, verbFor } from "./history.ts";
+import { outcomeWord, publicFields } from "./outcomes.ts";
 import { formatTable } from "./table.ts";
 
 const mostKeysShown = 8;
 
-export function explanationJson(outcome: Outcome, { sources, passedOver, matchNothing }: Explanation): string {
+export function explanationJson(outcome: Outcome, explanation: Explanation): string {
+  const { sources, passedOver, matchNothing, rules, lastRestart: last } = explanation;
+  const lastRestart = last && {
+    at: isoTime(last.at),
+    strategy: last.via,
+    changes: last.changes.map(changeFields),
+    ended: last.ended ?? null,
+  };
   const listed = sources.map(({ written, ...source }) => ({
     ...source,
     written: written ? isoTime(written.at) : null,
   }));
-  return `${JSON.stringify({ ...publicFields(outcome), sources: listed, passedOver, matchNothing })}\n`;
+  return `${JSON.stringify({ ...publicFields(outcome), sources: listed, passedOver, matchNothing, rules: rules.length > 0 ? rules : undefined, lastRestart })}\n`;
 }
 
 export function explanationText(outcome: Outcome, explanation: Explanation, coloured: boolean): string {
@@ -25,7 +36,7 @@ export function explanationText(outcome: Outcome, explanation: Explanation, colo
     selectedBy.join("; "),
   ]);
   return [
-    `${pathOf(outcome)}\n`,
+    `${pathOf(outcome)}\n${describeLast(explanation.lastRestart)}\n`,
     ...table(["SOURCE", "KEYS IN USE", "LAST WRITE", "SELECTED BY"], sources),
     ...table(
       ["PASSED OVER", "WHY"],
@@ -35,6 +46,42 @@ export function explanationText(outcome: Outcome, explanation: Explanation, colo
       ["MATCHES NOTHING"],
       explanation.matchNothing.map((text) => [text]),
     ),
-    `Next pass: ${outcome.outcome} (${printable(outcome.reason)})\n`,
+    ...rulesTable(explanation.rules, coloured),
+    `Next pass: ${outcomeWord(outcome)} (${printable(outcome.reason)})\n`,
+  ].join("\n");
+}
+
+function describeLast(last: LastRestart | undefined): string {
+  if (!last) return "Its stamp tells of no restart";
+  return printable(
+    `Last ${verbFor(last.via)} at ${isoTime(last.at)}: ${describeRecords(last.changes)}; ${describeEnd(last)}`,
+  );
+}
+
+function rulesTable(rules: Explanation["rules"], coloured: boolean): string[] {
+  const rows = rules.map(({ annotation, value, rule }) => [annotation, value, rule]);
+  return rows.length > 0 ? [formatTable(["FROM A CENTRAL RULE", "VALUE", "RULE"], rows, coloured)] : [];
+}
+
+export function consumersJson(source: Source, consumers: Consumer[]): string {
+  const { kind, namespace, name, keys } = source;
+  const listed = consumers.map((each) => ({ ...each, keys: each.keys ?? keys, allKeys: !each.keys }));
+  return `${JSON.stringify({ kind, namespace, name, keys, consumers: listed, rules: centralOf(source) })}\n`;
+}
+
+export function consumersText(source: Source, consumers: Consumer[], coloured: boolean): string {
+  const rows = consumers.map(({ namespace, kind, name, keys, effect, why }) => [
+    namespace,
+    `${kind}/${name}`,
+    keys ? abridged(keys, mostKeysShown) : "all",
+    effect,
+    why,
+  ]);
+  return [
+    `${pathOf(source)} has ${source.keys.length > 0 ? `the keys ${abridged(source.keys, mostKeysShown)}` : "no keys"}\n`,
+    rows.length > 0
+      ? formatTable(["NAMESPACE", "WORKLOAD", "KEYS IN USE", "AN EDIT", "WHY"], rows, coloured)
+      : "No workload uses it\n",
+    ...rulesTable(centralOf(source), coloured),
   ].join("\n");
 }

@@ -1,8 +1,8 @@
-import { outcomeNames, unchanged, type Outcome, type OutcomeName } from "../core/model/outcome.ts";
+import { type Outcome, type OutcomeName, outcomeNames, unchanged } from "../core/model/outcome.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { compareText, groupBy } from "../util/lists.ts";
 import { counted } from "../util/text.ts";
-import { formatTable, type Colour } from "./table.ts";
+import { type Colour, formatTable } from "./table.ts";
 
 export const outcomeColours: Record<OutcomeName, Colour> = {
   restarted: "green",
@@ -34,7 +34,13 @@ export function summaryOf(outcomes: Outcome[]): Partial<Record<OutcomeName, numb
 
 export function summaryLine(outcomes: Outcome[]): string {
   if (outcomes.length === 0) return "No workload in scope has opted in";
-  const counts = Object.entries(summaryOf(outcomes)).map(([name, count]) => `${count} ${name}`);
+  const byWord = groupBy(
+    outcomeNames.flatMap((name) => outcomes.filter(({ outcome }) => outcome === name)),
+    outcomeWord,
+  );
+  const counts = [...byWord].map(
+    ([word, some]) => `${some.length} ${some.length > 1 ? word.replace("runs", "run") : word}`,
+  );
   const failing = outcomes.filter((each) => each.failing).length;
   return `${counted(outcomes.length, "workload")}: ${counts.join(", ")}${failing > 0 ? ` (${failing} failing)` : ""}`;
 }
@@ -45,11 +51,16 @@ export function outcomeTable(outcomes: Outcome[], coloured: boolean): string {
     ({ namespace, kind, name, outcome, reason, failing }) => [
       namespace,
       `${kind}/${name}`,
-      failing ? failingCell(outcome) : { text: outcome, colour: outcomeColours[outcome] },
+      failing ? failingCell(outcome) : { text: outcomeWord({ kind, outcome }), colour: outcomeColours[outcome] },
       reason,
     ],
   );
   return rows.length === 0 ? "" : `${formatTable(["NAMESPACE", "WORKLOAD", "OUTCOME", "REASON"], rows, coloured)}\n`;
+}
+
+/** For people. JSON and metrics keep `restarted` for a Job too, since programs rely on it. */
+export function outcomeWord({ kind, outcome }: Pick<Outcome, "kind" | "outcome">): string {
+  return outcome === "restarted" && (kind === "Job" || kind === "CronJob") ? "runs a Job" : outcome;
 }
 
 export function failingCell(outcome: OutcomeName): { text: string; colour: Colour } {
@@ -71,5 +82,5 @@ export function outcomeJson<T extends Outcome>(
 }
 
 export function describeOutcome(outcome: Outcome): string {
-  return `${pathOf(outcome)} ${outcome.outcome}: ${outcome.reason}`;
+  return `${pathOf(outcome)} ${outcomeWord(outcome)}: ${outcome.reason}`;
 }

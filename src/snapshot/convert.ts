@@ -1,9 +1,9 @@
 import { templateOf } from "../core/kinds/workload.ts";
-import { isFields, valueAt, type KubeObject } from "../core/model/objects.ts";
+import { isFields, type KubeObject, own, valueAt } from "../core/model/objects.ts";
 import { selects } from "../core/model/selector.ts";
 import { isPossibleName } from "../core/model/source.ts";
-import { pathOf, type Kind } from "../core/model/workload.ts";
-import { workloadParser, type ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { type Kind, pathOf } from "../core/model/workload.ts";
+import { type ManagedWorkload, unmanagedWorkload, workloadParser } from "../core/selection/managed-workload.ts";
 import type { Api } from "../kube/api.ts";
 import { messageOf, quote } from "../util/errors.ts";
 import type { Reader } from "./reader.ts";
@@ -12,6 +12,21 @@ export type Converter = (kind: Kind, object: KubeObject) => ManagedWorkload | un
 
 /** Turns objects into the workloads that opted in. */
 export function converter(reader: Reader): Converter {
+  const convert = managedOnly(reader);
+  if (!reader.keepsUnmanaged) return convert;
+  return (kind, object) => convert(kind, object) ?? unmanagedWorkload(kind, object, whyUnmanaged(kind, object, reader));
+}
+
+function whyUnmanaged(kind: Kind, object: KubeObject, { scope, policy }: Reader): string {
+  const { deletionTimestamp, labels, annotations } = object.metadata;
+  if (deletionTimestamp) return "it is being deleted";
+  if (!selects(scope.workloadSelector ?? [], labels)) return "it is outside --workload-selector";
+  if (kind.isLeftAlone?.(object)) return "a CronJob or a hook runs it";
+  const auto = own({ ...templateOf(kind, object).metadata?.annotations, ...annotations }, policy.keys.auto);
+  return auto ? `it has ${policy.keys.auto}: ${quote(auto)}` : "it has not opted in";
+}
+
+function managedOnly(reader: Reader): Converter {
   const read = workloadParser(reader.policy);
   const { workloadSelector = [] } = reader.scope;
   return (kind, object) => {

@@ -2,6 +2,7 @@ import type { KubeObject } from "../core/model/objects.ts";
 import type { Policy } from "../core/model/policy.ts";
 import { type Selector, selects } from "../core/model/selector.ts";
 import type { Kind } from "../core/model/workload.ts";
+import { namespacesResource } from "../kube/access.ts";
 import type { Api } from "../kube/api.ts";
 
 /** Which workloads an install looks after. */
@@ -23,6 +24,8 @@ export interface Reader {
   policy: Policy;
   scope: Scope;
   stateNamespace: string;
+  /** Also read the workloads that no pass would look after, each with the reason. */
+  keepsUnmanaged?: boolean;
   /** Logs a warning, but not one that this process has given before. */
   warnOnce: (message: string) => void;
   progress: (activity: string) => void;
@@ -37,8 +40,6 @@ export interface ListScope {
 
 /** Past this many namespaces, one list of the whole cluster costs the API server less than one for each. */
 export const manyNamespaces = 20;
-
-const namespacesResource = { apiVersion: "v1", plural: "namespaces" };
 
 /** The scope's namespaces, or those of them that are in `only`. */
 export async function listScopeOf({ api, scope }: Reader, only?: readonly string[]): Promise<ListScope> {

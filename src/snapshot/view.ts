@@ -17,7 +17,10 @@ export interface ClusterView {
   /** The sources that these workloads need, by namespace. */
   sources(workloads: ManagedWorkload[]): Promise<Map<string, Sources>>;
   /** The pods and revisions of these workloads, by workload UID. */
-  histories(drifted: Pick<Drifted, "workload" | "drift">[]): Promise<Map<string, History>>;
+  histories(
+    drifted: Pick<Drifted, "workload" | "drift">[],
+    options?: { live?: boolean },
+  ): Promise<Map<string, History>>;
   /** One source, whether or not a workload uses it. `undefined` for a kind that is out of scope or is not read by name. */
   source(namespace: string, id: SourceId): Promise<Source | "absent" | undefined>;
   covers(namespace: string): boolean;

@@ -1,13 +1,13 @@
 import pMap from "p-map";
 import type { KubeObject } from "../core/model/objects.ts";
 import { formatSelector } from "../core/model/selector.ts";
-import { pathOf, type Kind, type TemplateRef } from "../core/model/workload.ts";
+import { type Kind, pathOf, type TemplateRef } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { ApiError, isForbidden, UnreachableError } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { compareText } from "../util/lists.ts";
-import { converter, withReferencedTemplate, type Converter } from "./convert.ts";
-import { parallelGets, parallelLists, type ListScope, type Reader } from "./reader.ts";
+import { converter, type Converter, withReferencedTemplate } from "./convert.ts";
+import { type ListScope, parallelGets, parallelLists, type Reader } from "./reader.ts";
 
 export interface Workloads {
   workloads: ManagedWorkload[];
@@ -78,6 +78,13 @@ export async function readWorkloads(reader: Reader, listScope: ListScope): Promi
 export async function rereadWorkload(reader: Reader, wanted: WorkloadAddress): Promise<ManagedWorkload | undefined> {
   const object = await readOne(reader, wanted);
   return object && converter(reader)(wanted.kind, object);
+}
+
+/** The same for a report, whether or not it has opted in. Throws if it does not exist. */
+export async function readAnyWorkload(reader: Reader, wanted: WorkloadAddress): Promise<ManagedWorkload> {
+  const workload = await rereadWorkload({ ...reader, keepsUnmanaged: true }, wanted);
+  if (!workload) throw new Error(`${pathOf({ ...wanted, kind: wanted.kind.name })} does not exist`);
+  return workload;
 }
 
 async function readOne({ api }: Reader, { kind, namespace, name }: WorkloadAddress): Promise<KubeObject | undefined> {

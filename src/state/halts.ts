@@ -1,11 +1,12 @@
 import * as v from "valibot";
-import { mostHalts, type Halt } from "../core/pacing/halts.ts";
+import { storedTime } from "../core/history/entries.ts";
+import { type Halt, mostHalts } from "../core/pacing/halts.ts";
 import type { StateEntry } from "./state-store.ts";
 
 // docs/stamp-format.md describes what is stored, and how the format may change.
 
 const text = (longest: number): v.GenericSchema<string> => v.pipe(v.string(), v.maxLength(longest));
-const time = v.pipe(v.number(), v.minValue(0), v.maxValue(8.64e15));
+const time = storedTime;
 const keys = v.optional(v.array(text(253)));
 
 const halt = v.looseObject({
@@ -24,7 +25,7 @@ const halt = v.looseObject({
 });
 
 /** Leaves room in the ConfigMap's mebibyte for its other entries. */
-const roomForHalts = 400_000;
+const roomForHalts = 300_000;
 
 export const haltsEntry: StateEntry<Halt[]> = {
   name: "halts",

@@ -24,6 +24,7 @@ export type WorkloadPatch = MergePatch | PatchOperation[];
 export interface StampTarget extends Pick<Workload, "kind" | "namespace" | "name" | "annotated"> {
   /** Without it the write is unconditional. */
   resourceVersion: string | undefined;
+  uid?: string;
 }
 
 export interface StampWrite {

@@ -45,3 +45,6 @@ export const restartAtStrategy: Strategy = {
 export function tokenPatch(templatePath: readonly string[], token: Token): MergePatch {
   return nested(templatePath, { metadata: { annotations: { [tokenKey]: formatToken(token) } } });
 }
+
+/** Under `--shadow`: a restart that is only noted. */
+export const shadowStrategy: Strategy = { name: "shadow", replacedBy: "nobody" };

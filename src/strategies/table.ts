@@ -2,7 +2,7 @@ import { evictStrategy } from "./evict.ts";
 import { gitStrategy } from "./git/strategy.ts";
 import { instantiateStrategy } from "./instantiate.ts";
 import { recreateJobStrategy, startJobStrategy } from "./jobs.ts";
-import { annotationStrategy, restartAtStrategy, variableStrategy } from "./patch.ts";
+import { annotationStrategy, restartAtStrategy, shadowStrategy, variableStrategy } from "./patch.ts";
 import type { Strategy } from "./strategy.ts";
 import { webhookStrategy } from "./webhook.ts";
 import { workloadRefStrategy } from "./workload-ref.ts";
@@ -19,4 +19,5 @@ export const strategies: readonly Strategy[] = [
   recreateJobStrategy,
   webhookStrategy,
   gitStrategy,
+  shadowStrategy,
 ];

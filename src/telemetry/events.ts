@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { isConflict, isForbidden, isNotFound } from "../kube/errors.ts";
 import type { Context } from "../reconcile/context.ts";
+import { outcomeWord } from "../report/outcomes.ts";
 import { messageOf } from "../util/errors.ts";
 import { isoTime, oneLine } from "../util/text.ts";
 import { dedupeKey } from "./dedupe.ts";
@@ -35,7 +36,7 @@ function toEvent({ type, title, outcome }: Notice, identity: string, now: number
     involvedObject: { apiVersion, kind, namespace, name, uid },
     type,
     reason: title,
-    message: oneLine(`${outcome.outcome}: ${outcome.reason}`),
+    message: oneLine(`${outcomeWord(outcome)}: ${outcome.reason}`),
     source: { component },
     reportingComponent: component,
     reportingInstance: identity,

@@ -66,6 +66,19 @@ export class Metrics {
     registers: [],
   });
 
+  readonly #freezes = new Gauge({
+    name: "restamp_freeze_start_timestamp_seconds",
+    help: "When each freeze that is in force began. The label is a namespace, or * for the cluster",
+    labelNames: ["frozen"],
+    registers: [],
+  });
+
+  readonly #rulesValid = new Gauge({
+    name: "restamp_config_valid",
+    help: "0 while the file of --config is bad, and the last good rules are in force",
+    registers: [],
+  });
+
   constructor(private readonly settings: MetricsSettings) {
     for (const success of ["true", "false"]) this.#reloads.inc({ success }, 0);
     for (const result of ["success", "failure"]) this.#passes.inc({ result }, 0);
@@ -93,12 +106,21 @@ export class Metrics {
       byNamespace(result.halts, (halts) => halts),
     );
     this.#registry.registerMetric(this.#halts);
+    this.#freezes.reset();
+    this.#freezes.set(0);
+    for (const { namespace = "*", at } of result.freezes) this.#freezes.set({ frozen: namespace }, at / second);
+    this.#registry.registerMetric(this.#freezes);
     if (this.settings.hook) return;
 
     renew(this.#tallies, only, byNamespace(outcomes, tally));
     this.#registry.registerMetric(this.#workloads);
     if (!only && isSuccess(result)) this.#succeededAt(Date.now() / second);
   }
+
+  readonly rulesRead = (isValid: boolean): void => {
+    this.#registry.registerMetric(this.#rulesValid);
+    this.#rulesValid.set(Number(isValid));
+  };
 
   failed(): void {
     this.#passes.inc({ result: "failure" });

@@ -22,3 +22,8 @@ export function codeOf(error: unknown): string {
 export function isTlsRejection(error: unknown): boolean {
   return /CERT|^UNABLE_TO_|^INVALID_(CA|PURPOSE)$|^ERR_SSL_|^EPROTO$/.test(codeOf(error));
 }
+
+/** The same for text that was limited when it came in. */
+export function quoteWhole(text: string): string {
+  return JSON.stringify(text);
+}

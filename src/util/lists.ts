@@ -41,6 +41,8 @@ export function commaList(text: string): string[] {
 export function typedList(text: string): string[] {
   const bare = /^\s*\[(\s*["'].*["']\s*,?\s*|[^[\]]*,[^[\]]*)\]\s*$/s.exec(text)?.[1] ?? text;
   return commaList(bare).flatMap((item) =>
-    /[[(][^\])]*[\s;"']/.test(item) ? item : item.split(/[\s;"'“”‘’]+/).filter((word) => word !== "" && word !== "-"),
+    /[[(][^\])]*[\s;"']/.test(item)
+      ? item
+      : item.split(/[\s;"'“”‘’]+/).filter((word) => word !== "" && (word !== "-" || item === "-")),
   );
 }

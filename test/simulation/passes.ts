@@ -31,6 +31,7 @@ export function contextFor({ api, namespace }: World, flags: string[] = [], hasK
   return {
     api: limited,
     openView: openLiveView,
+    recordHistory: async () => undefined,
     stamps: annotationStore(limited),
     policy: policyFor(flags),
     scope: { namespaces: [namespace], ignoredNamespaces: [] },
@@ -63,7 +64,7 @@ export class SteppedPass {
       patch: (address, patch, ...rest) =>
         this.inTurn(async () => {
           const reply = await api.patch<any>(address, patch, ...rest);
-          onPatch(address, patch);
+          if (!rest[1]?.dryRun) onPatch(address, patch);
           return reply;
         }),
     };

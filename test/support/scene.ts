@@ -2,10 +2,12 @@ import { parseCommandLine } from "../../src/cli/parse.ts";
 import { policyOf } from "../../src/cli/policy.ts";
 import { formatToken } from "../../src/core/kinds/template.ts";
 import { noSources } from "../../src/core/model/source.ts";
+import type { Approval } from "../../src/core/pacing/approval.ts";
+import type { Freeze } from "../../src/core/pacing/freeze.ts";
 import type { Gap } from "../../src/core/pacing/gaps.ts";
-import { nextHalts, type Halt } from "../../src/core/pacing/halts.ts";
+import { type Halt, nextHalts } from "../../src/core/pacing/halts.ts";
 import { pace } from "../../src/core/pacing/pace.ts";
-import { dependenciesOf } from "../../src/core/selection/dependencies.ts";
+import { dependenciesOf, unmountedOf } from "../../src/core/selection/dependencies.ts";
 import { workloadParser } from "../../src/core/selection/managed-workload.ts";
 import { sourceQueryOf } from "../../src/core/selection/source-query.ts";
 import { toSource } from "../../src/core/stamp/source.ts";
@@ -87,6 +89,8 @@ export class Scene {
   installedAt: number | undefined;
   halts: Halt[] = [];
   gaps: Gap[] = [];
+  freezes: Freeze[] = [];
+  approvals: Approval[] = [];
   readonly actors: Actor[] = [];
   private readonly objects = new Map<string, KubeObject>();
 
@@ -126,7 +130,10 @@ export class Scene {
     const policy = policyFrom(...args);
     const { workload, sources } = this.read(actor, policy);
     const used = workload ? dependenciesOf(workload, sources!, policy).filter(({ status }) => status === "used") : [];
-    return used.map(({ id, keys }) => (keys ? `${id}[${keys}]` : id)).sort();
+    return used
+      .filter((each) => !unmountedOf(each))
+      .map(({ id, keys }) => (keys ? `${id}[${keys}]` : id))
+      .sort();
   }
 
   read(actor: Actor, policy = policyFrom()) {
@@ -155,7 +162,14 @@ export class Scene {
       return object ? toSource(object.kind as any, object as any, [], context.policy) : "absent";
     };
     this.halts = nextHalts(this.halts, plan, find, context);
-    return pace(plan, { ...context, halts: this.halts, gaps: this.gaps, stateNamespace: "restamp" })
+    return pace(plan, {
+      ...context,
+      halts: this.halts,
+      gaps: this.gaps,
+      freezes: this.freezes,
+      approvals: this.approvals,
+      stateNamespace: "restamp",
+    })
       .map(nextState)
       .map((decision, index) => {
         const [actor, stamp] = [this.actors[index]!, decision.write?.text];

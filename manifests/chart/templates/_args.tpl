@@ -60,6 +60,10 @@
 {{- $_ := set $flags $flag (get ($reloader.custom_annotations | default dict) $key) -}}
 {{- end -}}
 
+{{- if .Values.rules -}}
+{{- $_ := set $flags "config" (print (.Files.Get "files/pod.yaml" | fromYaml).rulesPath "/rules.yaml") -}}
+{{- end -}}
+
 {{- with .Values.git -}}
 {{- if .repo -}}
 {{- $folder := ($.Files.Get "files/pod.yaml" | fromYaml).gitCredentialsPath -}}

@@ -81,6 +81,10 @@
 {{- $mounts = append $mounts (dict "name" "git" "mountPath" $shared.gitCredentialsPath "readOnly" true) -}}
 {{- $volumes = append $volumes (dict "name" "git" "secret" (dict "secretName" .Values.git.secretName)) -}}
 {{- end -}}
+{{- if .Values.rules -}}
+{{- $mounts = append $mounts (dict "name" "rules" "mountPath" $shared.rulesPath "readOnly" true) -}}
+{{- $volumes = append $volumes (dict "name" "rules" "configMap" (dict "name" (print (include "restamp.fullname" .) "-rules"))) -}}
+{{- end -}}
 {{- $_ := set $container "volumeMounts" (concat $container.volumeMounts $mounts) -}}
 {{- $_ := set $pod "volumes" (concat $pod.volumes $volumes) -}}
 

@@ -55,6 +55,15 @@ kind: ServiceAccount
 
 {{- $name := include "restamp.fullname" . }}
 {{- include "restamp.grant" (list . "Role" (dict "name" (print $name "-state")) $shared.state) }}
+{{- if .Values.operatorRoles }}
+{{- range $kind, $group := dict "ClusterRole" "operator" "Role" "operator-state" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "restamp.metadata" (list $ (dict "name" (print $name "-operator") "clusterWide" (eq $kind "ClusterRole"))) }}
+rules: {{- get $shared $group | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
 {{- if $reloader.watchGlobally }}
 {{- include "restamp.grant" (list . "ClusterRole" (dict "name" $name "clusterWide" true) $rules) }}
 {{- else }}

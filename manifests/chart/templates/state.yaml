@@ -5,4 +5,8 @@
 apiVersion: v1
 kind: ConfigMap
 {{ include "restamp.metadata" (list . (dict "name" "restamp-state")) }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "restamp.metadata" (list . (dict "name" "restamp-history")) }}
 {{- end }}

@@ -8,7 +8,7 @@ import type { Invocation } from "../command.ts";
 import { isColoured } from "../io.ts";
 import type { ReconcileOptions } from "../options/groups.ts";
 import { withMetrics, withNotifier } from "../telemetry.ts";
-import { withCluster } from "../with-cluster.ts";
+import { warnOfNamespaces, withCluster } from "../with-cluster.ts";
 
 export async function reconcile(invocation: Invocation<ReconcileOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
@@ -36,7 +36,16 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
 
 function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metrics?: Metrics): Promise<Run> {
   const { options } = invocation;
-  const passOptions = { dryRun, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
+  const isInPod = Boolean(invocation.io.env.KUBERNETES_SERVICE_HOST);
+  // A hook has a scope of its own, and a run from a shell is an install only if it names a state namespace.
+  const runner = hookName(options)
+    ? undefined
+    : isInPod
+      ? ("job" as const)
+      : options.stateNamespace
+        ? ("shell" as const)
+        : undefined;
+  const passOptions = { dryRun, runner, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
   return withCluster(invocation, passOptions, (context) =>
     withNotifier(invocation, context, { longRunning: false }, async (notifier) => {
       const filter = hookName(options) ? await hookFilter(options, context) : undefined;
@@ -46,7 +55,9 @@ function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metri
       };
       const timeout = options.wait ? options.timeout : undefined;
       const byDefault = { canary: options.canary === undefined, soak: options.soak === undefined };
-      return passUntilDone({ ...context, filter }, { timeout, byDefault, onPass });
+      const run = await passUntilDone({ ...context, filter }, { timeout, byDefault, onPass });
+      if (run.errors.length === 0) await warnOfNamespaces(context, run.outcomes);
+      return run;
     }),
   );
 }

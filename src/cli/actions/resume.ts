@@ -2,22 +2,21 @@ import { parseSourceRef } from "../../core/model/workload-ref.ts";
 import { liftHalts } from "../../reconcile/resume.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { describeHalt, haltFields } from "../../report/halts.ts";
-import { locateInstall } from "../../state/install.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
-import type { ResumeOptions } from "../options/groups.ts";
+import type { ResumeOptions } from "../options/on-call.ts";
 import { blaming } from "../options/option.ts";
-import { withCluster } from "../with-cluster.ts";
+import { namespaceOf, requireNamespaces, withCluster } from "../with-cluster.ts";
 
 export function resume(invocation: Invocation<ResumeOptions>): Promise<number> {
   const { options, args, io, progress } = invocation;
   const id = blaming("resume", () => parseSourceRef(args[0]!));
   if (options.namespaces.length > 1) throw new UsageError("--namespaces: resume takes one namespace");
 
-  return withCluster(invocation, { dryRun: options.dryRun }, async (context) => {
-    const namespace = options.namespaces[0] ?? context.api.defaultNamespace;
-    const stateNamespace = await locateInstall(context.api, options.stateNamespace);
-    const lifted = await liftHalts({ ...context, stateNamespace }, namespace, id);
+  return withCluster(invocation, { dryRun: options.dryRun, install: "needed" }, async (context) => {
+    const namespace = namespaceOf(invocation, context);
+    const lifted = await liftHalts(context, namespace, id);
+    if (lifted.length === 0) await requireNamespaces(context, [namespace]);
     progress(undefined);
 
     if (options.output === "json") io.stdout.write(`${JSON.stringify({ lifted: lifted.map(haltFields) })}\n`);

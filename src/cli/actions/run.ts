@@ -6,29 +6,41 @@ import { serve } from "../../controller/server.ts";
 import type { PassResult } from "../../reconcile/result.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
+import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
 import type { RunOptions } from "../options/groups.ts";
+import { rulesReloader } from "../rules-file.ts";
 import { withNotifier } from "../telemetry.ts";
 import { withCluster } from "../with-cluster.ts";
 
 export async function run(invocation: Invocation<RunOptions>): Promise<number> {
   const { options, log } = invocation;
-  const { schedule, watch, dryRun, lockTimeout, metricsAddr } = options;
+  const { schedule, watch, dryRun, shadow, lockTimeout, metricsAddr } = options;
   checkSchedule(schedule);
-  const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, dryRun });
+  if (shadow && (dryRun || options.gitRepo || options.webhookUrl)) {
+    throw new UsageError(
+      "--shadow restarts nothing, and writes its history; leave out --dry-run, --git-repo and --webhook-url",
+    );
+  }
+  const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, dryRun: dryRun || shadow });
   const health = new Health(lockTimeout);
-  const report = createPassLogger(log, dryRun);
+  const report = createPassLogger(log, dryRun ? "dry run: " : shadow ? "shadow: " : "");
 
-  await withCluster(invocation, { dryRun, lockTimeout, onRequest: metrics.requested }, (context) =>
+  await withCluster(invocation, { dryRun, lockTimeout, runner: "loop", onRequest: metrics.requested }, (context) =>
     withNotifier(invocation, context, { longRunning: true }, async (notifier) => {
       const onPass = (result: PassResult): void => {
         report(result);
         metrics.passed(result);
-        notifier.notify(result);
+        if (!shadow) notifier.notify(result);
       };
       const stopServing = metricsAddr && (await serve(metricsAddr, health, metrics, log));
       const onFailure = (): void => metrics.failed();
-      await runLoop(context, { schedule, watch, health, onPass, onFailure }).finally(stopServing);
+      const { config } = options;
+      const policyNow =
+        config === undefined
+          ? undefined
+          : rulesReloader(context.policy, config, invocation.io.cwd, { log, onResult: metrics.rulesRead });
+      await runLoop(context, { schedule, watch, shadow, policyNow, health, onPass, onFailure }).finally(stopServing);
     }),
   );
   return exitCodes.done;

@@ -2,7 +2,7 @@ import { parseNamespace } from "../../core/model/namespaces.ts";
 import { parseSelector, type Selector } from "../../core/model/selector.ts";
 import { parseWorkloadRef } from "../../core/model/workload-ref.ts";
 import { parseDuration } from "../../util/duration.ts";
-import { list, type Option, optional, value } from "./option.ts";
+import { list, type Option, optional, toggle, value } from "./option.ts";
 
 /** A selector that may be repeated. Every one must hold. */
 export function selector(help: string): Option<Selector | undefined> {
@@ -19,7 +19,7 @@ export const connection = {
     stateNamespace: optional(
       "NAME",
       parseNamespace,
-      "Where the Lease, the halts and Restamp's key are kept. By default the pod's or the context's namespace",
+      "Where the Lease, the state, the history and Restamp's key are kept. By default the pod's or the context's namespace",
     ),
     keyFile: optional("FILE", String, "Restamp's own key, instead of the Secret restamp-key"),
   },
@@ -37,6 +37,7 @@ export const scope = {
       short: "n",
       variables: ["KUBERNETES_NAMESPACE"],
     }),
+    allNamespaces: toggle("Every namespace, whatever --namespaces says", false, { short: "A" }),
     namespacesToIgnore: list("NAMES", parseNamespace, "Not these namespaces"),
     namespaceSelector: selector("Only namespaces with these labels"),
     workloadSelector: selector("Only workloads with these labels"),

@@ -41,22 +41,3 @@ export type ReconcileOptions = OptionsOf<typeof reconcileGroups>;
 
 export const runGroups = [loop, ...passGroups, locking, telemetry] as const;
 export type RunOptions = OptionsOf<typeof runGroups>;
-
-const strictness = {
-  title: "Report",
-  options: { strict: toggle("Exit 1 if a workload is invalid, blocked, stale or failing") },
-};
-
-export const statusGroups = [reporting, strictness, ...passGroups] as const;
-export type StatusOptions = OptionsOf<typeof statusGroups>;
-
-export const explainGroups = [reporting, ...passGroups] as const;
-export type ExplainOptions = OptionsOf<typeof explainGroups>;
-
-const rehearsal = {
-  title: "Resume",
-  options: { dryRun: toggle("Show which halts would be lifted, and write nothing") },
-};
-
-export const resumeGroups = [reporting, rehearsal, ...passGroups] as const;
-export type ResumeOptions = OptionsOf<typeof resumeGroups>;

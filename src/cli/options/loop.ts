@@ -17,6 +17,7 @@ export const loop = {
     watch: toggle("Also make a pass over a namespace as soon as one of its sources changes", true),
     metricsAddr: value("ADDRESS", parseListenAddress, ":9090", "Where to serve metrics and probes. 0 is nowhere"),
     dryRun: toggle("Log what each pass would do, and write nothing at all"),
+    shadow: toggle("Write to no workload, and record in the history what would have been restarted"),
     enableHa: toggle("Accepted for Reloader's sake: replicas always take turns"),
   },
 };

@@ -71,11 +71,26 @@ export function variableOf(key: string): string {
 
 /** Flags win over variables, and variables over the default. */
 export function resolve<T>(key: string, option: Option<T>, given: string[] | undefined, env: NodeJS.ProcessEnv): T {
-  const variable = [variableOf(key), ...(option.variables ?? [])].find((name) => env[name]);
+  const variable = variableSet(key, option, env);
   const text = variable ? env[variable] : option.fallback;
   return blaming(!given && variable ? variable : flagOf(key), () =>
     option.parse(given ?? (text === undefined ? [] : [text])),
   );
+}
+
+/** What the user gave for an option, if anything. */
+export function givenTexts(
+  key: string,
+  option: Option<unknown>,
+  given: string[] | undefined,
+  env: NodeJS.ProcessEnv,
+): string[] | undefined {
+  const variable = variableSet(key, option, env);
+  return given ?? (variable === undefined ? undefined : [env[variable]!]);
+}
+
+function variableSet(key: string, { variables = [] }: Option<unknown>, env: NodeJS.ProcessEnv): string | undefined {
+  return [variableOf(key), ...variables].find((name) => env[name]);
 }
 
 /** Turns a ParseError into a UsageError that names where the text came from. */

@@ -1,18 +1,40 @@
 import { shortHash } from "../../util/hash.ts";
 import { gitTokenKey, tokenKey, tokenVariable } from "../model/names.ts";
-import type { Container, PodTemplate, Strings } from "../model/objects.ts";
+import { type Container, type PodTemplate, type Strings, without } from "../model/objects.ts";
 import type { Template, Token } from "../model/workload.ts";
 
 /** Controllers add these to their copies of a template. */
 const revisionLabels = ["pod-template-hash", "rollouts-pod-template-hash"];
 
-export function readTemplate({ metadata, spec }: PodTemplate): Template {
+const reloaderMarkKey = "reloader.stakater.com/last-reloaded-from";
+
+export function readTemplate(template: PodTemplate): Template {
+  const { metadata, spec } = template;
+  const isMark = ({ name }: { name: string }): boolean => name.startsWith("STAKATER_");
+  const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
+  const marks = [
+    metadata?.annotations?.[reloaderMarkKey] ?? [],
+    containers.flatMap(({ env = [] }) => env.filter(isMark)),
+  ].flat();
+  if (marks.length === 0) return identify(template);
+
+  const unmarked = {
+    metadata: { ...metadata, annotations: without(metadata?.annotations, (key) => key === reloaderMarkKey) },
+    spec: { ...spec, containers: spec?.containers?.map((container) => withoutVariables(container, isMark)) },
+  };
+  const reloader = { mark: shortHash(JSON.stringify(marks)), fingerprint: identify(unmarked).fingerprint };
+  return { ...identify(template), reloader };
+}
+
+function identify({ metadata, spec }: PodTemplate): Template {
   const variables = (spec?.containers ?? []).flatMap(({ env }) => env?.find(isTokenVariable)?.value ?? []);
   const texts = [metadata?.annotations?.[tokenKey], metadata?.annotations?.[gitTokenKey], ...variables];
   const deployed = [
     entriesWithout(metadata?.labels, revisionLabels),
     entriesWithout(metadata?.annotations, [tokenKey, gitTokenKey]),
-    variables.length === 0 ? spec : { ...spec, containers: spec?.containers?.map(withoutTokenVariable) },
+    variables.length === 0
+      ? spec
+      : { ...spec, containers: spec?.containers?.map((each) => withoutVariables(each, isTokenVariable)) },
   ];
   return { fingerprint: shortHash(JSON.stringify(deployed)), token: newestToken(texts.map(parseToken)) };
 }
@@ -46,7 +68,7 @@ function isTokenVariable({ name }: { name: string }): boolean {
   return name === tokenVariable;
 }
 
-function withoutTokenVariable(container: Container): Container {
-  const env = container.env?.filter((variable) => !isTokenVariable(variable));
+function withoutVariables(container: Container, unwanted: (variable: { name: string }) => boolean): Container {
+  const env = container.env?.filter((variable) => !unwanted(variable));
   return { ...container, env: env?.length ? env : undefined };
 }

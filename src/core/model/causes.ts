@@ -1,5 +1,6 @@
 import { formatDuration } from "../../util/duration.ts";
-import { abridged, counted, isoTime } from "../../util/text.ts";
+import { quoteWhole } from "../../util/errors.ts";
+import { abridged, counted, isoTime, printable } from "../../util/text.ts";
 import { type Change, describeChanges, describeKeys } from "./change.ts";
 import { allowEmptyKey, keySecretName, settingKeys, stampKey } from "./names.ts";
 import { own } from "./objects.ts";
@@ -37,7 +38,9 @@ interface Halted {
 
 /** Why a restart waits. Each follows what changed: `ConfigMap/app changed; on hold until…`. */
 const delays = {
-  hold: () => `on hold until ${settingKeys.hold} is removed`,
+  frozen: ({ reason, until }: { reason: string; until?: number }) =>
+    `frozen until ${until === undefined ? "restamp unfreeze" : isoTime(until)}: ${quoteWhole(printable(reason))}`,
+  hold: () => `on hold until ${settingKeys.hold} is removed, or restamp approve lets this change through`,
   halted: ({ source, keys, failed, how, command }: Halted) =>
     `halted until ${source} is corrected: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
     `${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. To go on regardless: ${command}`,
@@ -109,13 +112,12 @@ const results = {
   "admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
   rolling: () => "its pods are being replaced",
   soaking: ({ period }: { period: number }) => `its new pods must stay healthy for ${formatDuration(period)}`,
-  "not-opted-in": () =>
-    "it has not opted in, is out of scope, or is only the workloadRef of a Rollout, so it gets no stamp",
+  "not-opted-in": ({ why }: { why: string }) => `${why}, so it gets no stamp`,
   "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
     hadStamp ? "it depends on new sources or keys" : "first sight: stamped without a restart",
   suspected: (_: unknown, { pods, sources }) => `suspected: ${pods} started before the last write to ${sources}`,
-  changed: ({ heldBy, runsJob }: { heldBy?: string; runsJob?: boolean }, { changes }) =>
-    heldBy ? `${changes}; old pods stay, because ${heldBy}` : runsJob ? `${changes}, so it runs a Job` : changes,
+  changed: ({ heldBy }: { heldBy?: string }, { changes }) =>
+    heldBy ? `${changes}; old pods stay, because ${heldBy}` : changes,
   resumed: (_: unknown, { changes }) => `${changes}, and an earlier pass left the restart unfinished`,
   "pods-current": ({ hasPods }: { hasPods: boolean }, { changes }) =>
     `${changes}, and ${hasPods ? "its pods already have it" : "it has no pods"}`,

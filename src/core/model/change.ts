@@ -1,5 +1,6 @@
 import { unique } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
+import { own } from "./objects.ts";
 import type { Reference, Source, SourceId, Write } from "./source.ts";
 
 const phrases = {
@@ -85,6 +86,11 @@ export function sourcesOf(changes: Change[]): SourceList {
 
 export function joinSources(first: SourceList, second: SourceList | undefined): SourceList {
   return second ? { ids: unique([...first.ids, ...second.ids]), more: first.more || second.more } : first;
+}
+
+/** For a `how` that was stored, perhaps by another release. */
+export function phraseFor(how: string): string {
+  return own(phrases, how) ?? phrases.edited;
 }
 
 export function describeChanges(changes: Change[]): string {

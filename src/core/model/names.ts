@@ -10,6 +10,7 @@ export const gitHashKey = "restamp.io/git-hash";
 export const recreatesKey = "restamp.io/recreates";
 export const keySecretName = "restamp-key";
 export const stateConfigMapName = "restamp-state";
+export const historyConfigMapName = "restamp-history";
 /** On the Lease: what this install has been able to read before. */
 export const readableKey = "restamp.io/readable";
 /** On the Lease: since when the rules and the key have been what they are. */

@@ -81,6 +81,7 @@ export interface VolumeMount {
 
 export interface Container {
   name: string;
+  image?: string;
   env?: { name: string; value?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
   envFrom?: { configMapRef?: NameRef; secretRef?: NameRef }[];
   volumeMounts?: VolumeMount[];
@@ -99,6 +100,7 @@ export interface Volume extends Partial<Record<(typeof storagePlugins)[number], 
 
 export interface PodSpec {
   nodeName?: string;
+  serviceAccountName?: string;
   containers?: Container[];
   initContainers?: Container[];
   volumes?: Volume[];

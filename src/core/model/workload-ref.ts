@@ -37,3 +37,7 @@ export function parseSourceRef(text: string): SourceId {
   if (!word || !name) throw new ParseError(`${quote(text)} is not KIND/NAME, such as ConfigMap/app`);
   return name === "*" ? text : sourceId(kindCalled(namedSourceKinds, word).name, name, namespace);
 }
+
+export function isSourceRef(text: string): boolean {
+  return namedSourceKinds.some((kind) => isKindCalled(kind, text.split("/", 1)[0]!));
+}

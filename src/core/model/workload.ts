@@ -92,6 +92,8 @@ export interface Template {
   /** Leaves out tokens, so that it moves with a deploy and not with a restart. */
   fingerprint: string;
   token?: Token;
+  /** Where Reloader has restarted it: a hash of its marks, and the fingerprint without them. */
+  reloader?: { mark: string; fingerprint: string };
 }
 
 export interface Workload {
@@ -189,6 +191,11 @@ export interface History {
 
 export function idOf({ kind, namespace, name }: Workload): WorkloadId {
   return { kind: kind.name, namespace, name };
+}
+
+/** `Deployment/web`. */
+export function refOf({ kind, name }: Pick<Workload, "kind" | "name">): string {
+  return `${kind.name}/${name}`;
 }
 
 /** `shop/Deployment/web`. */

@@ -1,5 +1,7 @@
 import type { DecisionContext } from "../model/policy.ts";
 import type { Decision } from "../verdict/decision.ts";
+import type { Approval } from "./approval.ts";
+import type { Freeze } from "./freeze.ts";
 import type { Halt } from "./halts.ts";
 
 /** Something that a pass could not read, and that pacing may need. */
@@ -11,6 +13,8 @@ export type Gap =
 /** What the gates know beside the decisions. */
 export interface PacingContext extends DecisionContext {
   halts: Halt[];
+  freezes: Freeze[];
+  approvals: Approval[];
   /** What this pass could not read. */
   gaps: Gap[];
   stateNamespace: string;

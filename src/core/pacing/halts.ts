@@ -4,7 +4,7 @@ import { type Exposure, keysAtStake, keysOverlap } from "../model/change.ts";
 import type { RolloutFailure } from "../model/outcome.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { isPossibleName, localId, type Source, type SourceId, splitSourceId } from "../model/source.ts";
-import { idOf, pathOf } from "../model/workload.ts";
+import { idOf, pathOf, refOf } from "../model/workload.ts";
 import { type Version, versionOf } from "../stamp/values.ts";
 import type { Decision } from "../verdict/decision.ts";
 
@@ -104,7 +104,7 @@ function failuresOf({ workload, rollout }: Decision, { key, now }: DecisionConte
     return {
       namespace: workload.namespace,
       source: id,
-      workload: `${workload.kind.name}/${workload.name}`,
+      workload: refOf(workload),
       keys,
       inUse,
       version: source && versionOf(source, keys ?? inUse, key),

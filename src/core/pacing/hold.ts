@@ -1,6 +1,27 @@
 import { type Decision, defer } from "../verdict/decision.ts";
+import { approvalFor } from "./approval.ts";
+import { freezesInForce, freezesOver } from "./freeze.ts";
+import type { PacingContext } from "./gate.ts";
 
-/** `restamp.io/hold` keeps a restart waiting until a person removes the annotation. */
-export function holdGate(decisions: Decision[]): Decision[] {
-  return decisions.map((decision) => (decision.workload.settings.hold ? defer(decision, { type: "hold" }) : decision));
+/** `restamp.io/hold` keeps a restart waiting until a person removes the annotation, or approves that one change. */
+export function holdGate(decisions: Decision[], { approvals }: PacingContext): Decision[] {
+  return decisions.map((decision) =>
+    decision.workload.settings.hold && !approvalFor(decision, approvals) ? defer(decision, { type: "hold" }) : decision,
+  );
+}
+
+/** A freeze stops every restart, and every further step of one that has begun. */
+export function freezeGate(decisions: Decision[], { freezes, approvals, now }: PacingContext): Decision[] {
+  const inForce = freezesInForce(freezes, now);
+  if (inForce.length === 0) return decisions;
+  return decisions.map((decision) => {
+    const excused = approvalFor(decision, approvals)?.freezes ?? [];
+    const freeze = freezesOver(decision.workload.namespace, inForce).find(({ at }) => !excused.includes(at));
+    if (!freeze) return decision;
+    const cause = { type: "frozen", reason: freeze.reason, until: freeze.until } as const;
+    const isHalfMade = decision.verdict.cause.type === "resumed" && !decision.restart;
+    return isHalfMade
+      ? { ...decision, verdict: { ...decision.verdict, outcome: "deferred", cause }, requeueAt: freeze.until }
+      : defer(decision, cause, freeze.until);
+  });
 }

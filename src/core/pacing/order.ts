@@ -2,8 +2,8 @@ import { onCycles } from "../../util/cycles.ts";
 import { second } from "../../util/duration.ts";
 import { isUnsettled } from "../model/outcome.ts";
 import type { DecisionContext } from "../model/policy.ts";
-import { idOf, pathOf } from "../model/workload.ts";
-import { abandon, defer, type Decision } from "../verdict/decision.ts";
+import { idOf, pathOf, refOf } from "../model/workload.ts";
+import { abandon, type Decision, defer } from "../verdict/decision.ts";
 
 /** `restamp.io/after`. A predecessor that Restamp does not manage has no restart to wait for. */
 export function orderGate(decisions: Decision[], { now }: DecisionContext): Decision[] {
@@ -40,5 +40,5 @@ function isMoving({ workload, restart, rollout, verdict }: Decision): boolean {
 }
 
 function nameOf({ workload }: Decision): string {
-  return `${workload.kind.name}/${workload.name}`;
+  return refOf(workload);
 }

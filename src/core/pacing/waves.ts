@@ -48,6 +48,9 @@ export function waveGate(decisions: Decision[], context: PacingContext): Decisio
     const proofs = rollout ? (rollout.phase === "watching" ? rollout.sources : []) : (proved ?? []);
     for (const wave of wavesOf(decision, proofs)) wave.proven.add(decision);
     if (isTrying(decision)) for (const wave of wavesOf(decision, rollout!.sources)) wave.trying.add(decision);
+    // A fix that has to wait is still tried first on the workload that failed.
+    if (awaitsFix(decision))
+      for (const wave of wavesOf(decision, decision.verdict.changes!.map(exposureOf))) wave.trying.add(decision);
     if (!restart) continue;
     needs.set(decision, wavesOf(decision, restart.changes.map(exposureOf)));
     for (const wave of needs.get(decision)!) wave.waiting.push(decision);
@@ -115,7 +118,12 @@ function canProve({ restart, workload }: Decision): boolean {
 }
 
 function isFix(decision: Decision): boolean {
-  return decision.restart !== undefined && replacesFailure(decision);
+  return (decision.restart !== undefined && replacesFailure(decision)) || awaitsFix(decision);
+}
+
+function awaitsFix(decision: Decision): boolean {
+  const { cause, changes } = decision.verdict;
+  return replacesFailure(decision) && changes !== undefined && (cause.type === "cooldown" || cause.type === "flapping");
 }
 
 function sharesSource(other: Decision, { restart }: Decision): boolean {

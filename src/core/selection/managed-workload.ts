@@ -24,6 +24,8 @@ interface ParsedAnnotations {
 /** A workload that opted in, or tried to. */
 export interface ManagedWorkload extends Workload, ParsedAnnotations {
   references: Reference[];
+  /** Set on one that no pass looks after, which only a report reads: why that is. */
+  unmanaged?: string;
 }
 
 export interface ParseResult {
@@ -90,4 +92,16 @@ function parseAnnotations(places: Annotated, labels: Strings, policy: SelectionP
     if (!(error instanceof ParseError)) throw error;
     return { rules: { all: [], excluded: new Set() }, settings: {}, invalid: error.message, central };
   }
+}
+
+/** A workload that no pass looks after, for a report. */
+export function unmanagedWorkload(kind: Kind, object: KubeObject, why: string): ManagedWorkload {
+  const references = referencesOf(templateOf(kind, object).spec);
+  return {
+    ...toWorkload(kind, object),
+    references,
+    rules: { all: [], excluded: new Set() },
+    settings: {},
+    unmanaged: why,
+  };
 }

@@ -1,6 +1,6 @@
 import { highest, unique } from "../../util/lists.ts";
 import { trackingIdKey } from "../kinds/workload.ts";
-import { keySecretName, shareWithKey, stateConfigMapName } from "../model/names.ts";
+import { historyConfigMapName, keySecretName, shareWithKey, stateConfigMapName } from "../model/names.ts";
 import {
   type KubeObject,
   type ManagedFields,
@@ -129,8 +129,8 @@ function isHidden(
   { metadata }: KubeObject,
   { sourceSelector, stateNamespace }: SourceScope,
 ): boolean {
-  const ownName = kind === "Secret" ? keySecretName : stateConfigMapName;
-  const isOwn = metadata.name === ownName && metadata.namespace === stateNamespace;
+  const ownNames = kind === "Secret" ? [keySecretName] : [stateConfigMapName, historyConfigMapName];
+  const isOwn = ownNames.includes(metadata.name) && metadata.namespace === stateNamespace;
   return isOwn || (sourceSelector !== undefined && !selects(sourceSelector, metadata.labels));
 }
 

@@ -27,12 +27,12 @@ export function apiOver(store: Store): Api {
       }
       store.delete("Pod", address.name);
     },
-    async patch(address: Address, { metadata: { resourceVersion, ...metadata }, ...rest }: any) {
+    async patch(address: Address, { metadata: { resourceVersion, ...metadata }, ...rest }: any, _type, options) {
       const [kind, name] = [kindAt(address), address.name];
       if (resourceVersion && resourceVersion !== store.get(kind, name)!.metadata.resourceVersion) {
         throw new ApiError("the object has been modified", { status: 409, reason: "Conflict" });
       }
-      store.patch("restamp", kind, name, { metadata, ...rest });
+      if (!options?.dryRun) store.patch("restamp", kind, name, { metadata, ...rest });
       return store.get(kind, name);
     },
   };

@@ -84,15 +84,16 @@ describe("per source, stamp against now", () => {
       ({ web }) => web.annotate({ [exclude]: "" }),
     ],
     ["an edit", ({ web }) => web.annotate({ [byLabel]: "other" }), ({ web }) => web.annotate({ [byLabel]: "plugins" })],
-  ] as const)("dropping out through %s is nothing, and coming back is first sight", ([, dropOut, comeBack]) => {
+  ] as const)("dropping out through %s is nothing, and coming back restarts nothing", ([how, dropOut, comeBack]) => {
     const cast = adopted({ annotations: { [byLabel]: "plugins=web" } }, plugin());
     dropOut(cast);
     expect(cast.scene.outcomes()).toEqual(["restamped"]);
     expect(cast.web.stamp.sources["ConfigMap/plugin"]?.digest).toBeUndefined();
 
     comeBack(cast);
-    cast.web.finishRollout();
-    expect(cast.scene.outcomes()).toEqual(["adopted"]);
+    // The stamp knows what an ignored or excluded source held, so the age of the pods does not matter.
+    if (how === "an edit") cast.web.finishRollout();
+    expect(cast.scene.outcomes()).toEqual([how === "an edit" ? "adopted" : "restamped"]);
     expect(cast.scene.pass()).toMatchObject([{ outcome: "current", wrote: false }]);
   });
 

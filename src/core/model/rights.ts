@@ -1,3 +1,5 @@
+import { historyConfigMapName, keySecretName, stateConfigMapName } from "./names.ts";
+
 /** One RBAC rule. Its reason goes into the manifests and the manual. */
 export interface Right {
   group: string;
@@ -13,9 +15,6 @@ export interface PolicyRule {
   resourceNames?: string[];
   verbs: string[];
 }
-
-export const keySecretName = "restamp-key";
-export const stateConfigMapName = "restamp-state";
 
 const read = ["get", "list", "watch"];
 const restart = ["get", "list", "patch"];
@@ -86,11 +85,48 @@ export const stateRights: Right[] = [
   {
     group: "",
     resources: ["configmaps"],
-    names: [stateConfigMapName],
+    names: [stateConfigMapName, historyConfigMapName],
     verbs: ["get", "update"],
-    why: "Keep halts between passes; it is never a source",
+    why: "Keep halts, freezes, approvals and the history; neither is ever a source",
   },
 ];
+
+/** For `run --shadow`, which may read what an install reads and write none of it. */
+export const shadowRights: Right[] = Object.values<Right[]>(standardRights)
+  .flat()
+  .map((right) => ({ ...right, verbs: right.verbs.filter((verb) => read.includes(verb)), why: "Read only" }))
+  .filter(({ verbs }) => verbs.length > 0);
+
+/** For a person who freezes, approves and reads the history. They can read no Secret. */
+export const operatorRights = {
+  cluster: [
+    { group: "", resources: ["configmaps"], names: [stateConfigMapName], verbs: ["list"], why: "Find the install" },
+    { group: "", resources: ["namespaces"], verbs: ["get", "list"], why: "Check the namespaces of a freeze" },
+    {
+      group: "apps",
+      resources: ["deployments", "statefulsets", "daemonsets"],
+      verbs: ["get", "list"],
+      why: "Read the change that waits in a stamp",
+    },
+    { group: "batch", resources: ["cronjobs", "jobs"], verbs: ["get", "list"], why: "The same for CronJobs and Jobs" },
+  ],
+  state: [
+    {
+      group: "",
+      resources: ["configmaps"],
+      names: [stateConfigMapName, historyConfigMapName],
+      verbs: ["get", "update"],
+      why: "Freeze, approve, and read the history",
+    },
+    {
+      group: "coordination.k8s.io",
+      resources: ["leases"],
+      names: ["restamp"],
+      verbs: ["get"],
+      why: "See when the last pass was made",
+    },
+  ],
+} satisfies Record<string, Right[]>;
 
 /** Each is a kustomize component of this name, and a switch in the chart. */
 export const optionalRights = {

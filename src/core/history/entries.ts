@@ -1,0 +1,111 @@
+import { isDeepStrictEqual } from "node:util";
+import * as v from "valibot";
+import { describeFailure } from "../model/causes.ts";
+import { refOf, type Workload } from "../model/workload.ts";
+import type { Approval } from "../pacing/approval.ts";
+import type { Freeze } from "../pacing/freeze.ts";
+import type { Halt } from "../pacing/halts.ts";
+import { changeRecord, type LastRestart } from "../stamp/schema.ts";
+import type { Decision } from "../verdict/decision.ts";
+
+// docs/stamp-format.md describes what is stored, and how the format may change.
+
+const text = (longest: number): v.OptionalSchema<v.GenericSchema<string>, undefined> =>
+  v.optional(v.pipe(v.string(), v.maxLength(longest)));
+export const storedTime = v.pipe(v.number(), v.minValue(0), v.maxValue(8.64e15));
+
+export const historyEntry = v.looseObject({
+  /** `restart`, `halt`, `resume`, `freeze`, `unfreeze`, `approval`, `shadow` or `reloader`. A later release may add more. */
+  type: v.string(),
+  at: storedTime,
+  namespace: text(63),
+  workload: text(320),
+  changes: v.optional(v.array(changeRecord)),
+  /** The strategy of a restart. */
+  via: text(64),
+  ended: text(64),
+  /** How it failed, or the reason for a freeze. */
+  detail: text(1000),
+  /** The person who gave the command. */
+  by: text(256),
+  until: v.optional(storedTime),
+  /** For a shadow entry: when its config changed. */
+  changedAt: v.optional(storedTime),
+});
+
+export type HistoryEntry = v.InferOutput<typeof historyEntry>;
+
+export interface StoredHistory {
+  /** Oldest first. */
+  entries: HistoryEntry[];
+  /** Entries up to this time have been dropped for lack of room. */
+  droppedUntil?: number;
+}
+
+export const mostEntries = 1000;
+const roomForEntries = 300_000;
+const mostChanges = 20;
+
+/** Adds entries, or completes those that are there. Adding the same ones again changes nothing. */
+export function withEntries({ entries, droppedUntil }: StoredHistory, added: HistoryEntry[]): StoredHistory {
+  const byId = new Map(entries.map((entry) => [identityOf(entry), entry]));
+  for (const entry of added.filter(({ at }) => at > (droppedUntil ?? 0))) {
+    const earlier = byId.get(identityOf(entry));
+    // A rollback brings back a stamp from before the restart ended.
+    if (!earlier || entry.ended) byId.set(identityOf(entry), entry);
+  }
+  return { entries: [...byId.values()].sort((a, b) => a.at - b.at), droppedUntil };
+}
+
+export function withinBounds({ entries, droppedUntil }: StoredHistory): StoredHistory {
+  let room = roomForEntries;
+  const last = entries.findLastIndex(
+    (entry, index) => entries.length - index > mostEntries || (room -= JSON.stringify(entry).length) < 0,
+  );
+  return last < 0 ? { entries, droppedUntil } : { entries: entries.slice(last + 1), droppedUntil: entries[last]!.at };
+}
+
+function identityOf({ type, namespace, workload, at, changedAt, changes }: HistoryEntry): string {
+  // Two shadow replicas see one change at different moments.
+  return [type, namespace, workload, changedAt ?? at, changes?.map(({ source }) => source)].join(" ");
+}
+
+export function restartEntry(workload: Workload, { at, via, changes, ended, detail }: LastRestart): HistoryEntry {
+  const about = {
+    at,
+    namespace: workload.namespace,
+    workload: refOf(workload),
+    changes: changes.slice(0, mostChanges),
+  };
+  return { type: "restart", ...about, via, ended, detail };
+}
+
+/** The restarts that these decisions' stamps tell of, before this pass wrote them and after. */
+export function restartEntries(decisions: Decision[]): HistoryEntry[] {
+  return decisions.flatMap(({ workload, stamp, last, written }) => {
+    if (!written || isDeepStrictEqual(stamp?.last, last)) return [];
+    return [stamp?.last, last].flatMap((each) => (each ? restartEntry(workload, each) : []));
+  });
+}
+
+export function haltEntries(halt: Halt): HistoryEntry[] {
+  const { at, namespace, workload, source, keys, liftedAt } = halt;
+  const about = { namespace, workload, changes: [{ source, how: "edited", changed: keys }] };
+  const lifted = liftedAt === undefined ? [] : [{ type: "resume", at: liftedAt, ...about }];
+  return [{ type: "halt", at, ...about, detail: describeFailure(halt) }, ...lifted];
+}
+
+export function freezeEntry({ at, namespace, reason, until, by }: Freeze): HistoryEntry {
+  return { type: "freeze", at, namespace, detail: reason, until, by };
+}
+
+export function approvalEntry({ at, namespace, workload, sources, by }: Approval): HistoryEntry {
+  return {
+    type: "approval",
+    at,
+    namespace,
+    workload,
+    changes: sources.map((source) => ({ source, how: "edited" })),
+    by,
+  };
+}

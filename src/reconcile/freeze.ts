@@ -1,0 +1,53 @@
+import { freezeEntry } from "../core/history/entries.ts";
+import { type Freeze, freezesInForce } from "../core/pacing/freeze.ts";
+import { whoAmI } from "../kube/access.ts";
+import { freezesEntry, mostFreezes } from "../state/brakes.ts";
+import { changeState } from "../state/state-store.ts";
+import { UsageError } from "../util/errors.ts";
+import type { Context } from "./context.ts";
+
+export interface FreezeRequest {
+  /** `undefined` stands for the whole cluster. */
+  namespaces: string[] | undefined;
+  reason: string;
+  duration?: number;
+}
+
+/** Stores a freeze for each namespace, in place of any that it has, and returns them. */
+export async function freeze(context: Context, { namespaces, reason, duration }: FreezeRequest): Promise<Freeze[]> {
+  const { api } = context;
+  const by = await whoAmI(api);
+  const at = api.now();
+  const until = duration === undefined ? undefined : at + duration;
+  const added = (namespaces ?? [undefined]).map((namespace): Freeze => ({ namespace, reason, at, until, by }));
+  await changeState(context, freezesEntry, (stored) => {
+    const others = freezesInForce(stored, at).filter((old) => !added.some((each) => each.namespace === old.namespace));
+    if (others.length + added.length > mostFreezes) {
+      throw new UsageError(`at most ${mostFreezes} namespaces can be frozen one by one; freeze the whole cluster`);
+    }
+    return [...others, ...added];
+  });
+  await context.recordHistory(added.map(freezeEntry));
+  return added;
+}
+
+/** Lifts the freezes that `isMeant` picks. */
+export async function unfreeze(
+  context: Context,
+  isMeant: (freeze: Freeze) => boolean,
+): Promise<{ lifted: Freeze[]; remaining: Freeze[] }> {
+  const { api } = context;
+  const by = await whoAmI(api);
+  let lifted: Freeze[] = [];
+  const remaining = await changeState(context, freezesEntry, (stored) => {
+    const inForce = freezesInForce(stored, api.now());
+    lifted = inForce.filter(isMeant);
+    return inForce.filter((each) => !isMeant(each));
+  });
+  const at = api.now();
+  // The freeze itself goes in again, in case its command was killed before it wrote the history.
+  await context.recordHistory(
+    lifted.flatMap((each) => [freezeEntry(each), { type: "unfreeze", at, namespace: each.namespace, by }]),
+  );
+  return { lifted, remaining };
+}

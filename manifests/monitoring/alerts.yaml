@@ -33,6 +33,21 @@ spec:
           annotations:
             summary: Workloads have been failing since Restamp restarted them
             description: "{{ $value }} of kind {{ $labels.kind }}. `restamp status` names them and their sources."
+        - alert: RestampFreezeForgotten
+          expr: time() - max by (frozen) (restamp_freeze_start_timestamp_seconds > 0) > 8 * 60 * 60
+          labels:
+            severity: warning
+          annotations:
+            summary: Restarts have been frozen for more than eight hours
+            description: No config change reaches the workloads in {{ $labels.frozen }}. `restamp status` shows the reason.
+        - alert: RestampRulesInvalid
+          expr: min by (namespace, job) (restamp_config_valid) == 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Restamp's central rules have a mistake
+            description: It keeps the last good rules, and cannot start again until the file is corrected. Its log names the line.
         - alert: RestampWorkloadsStale
           expr: max by (namespace, job, kind) (sum without (cause) (restamp_workloads{outcome="stale", cause!="suspected"})) > 0
           for: 1h

@@ -8,3 +8,12 @@ metadata:
     app.kubernetes.io/name: restamp
   annotations:
     kustomize.toolkit.fluxcd.io/ssa: Merge
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: restamp-history
+  labels:
+    app.kubernetes.io/name: restamp
+  annotations:
+    kustomize.toolkit.fluxcd.io/ssa: Merge

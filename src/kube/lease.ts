@@ -22,7 +22,7 @@ export interface LeaseFacts {
   installedAt: number | undefined;
   /** The Lease's annotations. Changes to them are stored with the next renewal or the release. */
   annotations: Record<string, string>;
-  /** When a pass last held it. */
+  /** When an earlier pass last held it. */
   renewedAt?: number;
   isForbidden?: boolean;
 }
@@ -107,7 +107,7 @@ export async function acquireLease(api: Api, options: LeaseOptions): Promise<Lea
       lease = await api.get<Lease>(config.address);
       if (!lease || lease.spec?.holderIdentity === holder || isFree(lease, api.now(), unchangedMs(lease))) {
         const lock = await claim(config, namespace, lease);
-        if (lock) return lock;
+        if (lock) return { ...lock, renewedAt: renewTimeOf(lease) };
         if (++failedClaims < immediateClaimRetries) continue;
       }
       const held = `the Lease ${namespace}/${leaseName}, held by ${quote(lease?.spec?.holderIdentity || "another pass")}`;
@@ -131,8 +131,11 @@ export async function acquireLease(api: Api, options: LeaseOptions): Promise<Lea
 export async function readLease(api: Api, namespace: string): Promise<LeaseFacts> {
   try {
     const lease = await api.get<Lease>(addressIn(namespace));
-    const renewedAt = lease?.spec?.renewTime === undefined ? undefined : Date.parse(lease.spec.renewTime);
-    return { installedAt: createdAt(lease), annotations: { ...lease?.metadata.annotations }, renewedAt };
+    return {
+      installedAt: createdAt(lease),
+      annotations: { ...lease?.metadata.annotations },
+      renewedAt: renewTimeOf(lease),
+    };
   } catch (error) {
     if (isForbidden(error)) return { installedAt: undefined, annotations: {}, isForbidden: true };
     throw error;
@@ -262,6 +265,11 @@ function released(lease: Lease, now: number): Lease {
 
 function createdAt(lease: Lease | undefined): number | undefined {
   const timestamp = lease?.metadata.creationTimestamp;
+  return timestamp ? Date.parse(timestamp) : undefined;
+}
+
+function renewTimeOf(lease: Lease | undefined): number | undefined {
+  const timestamp = lease?.spec?.renewTime;
   return timestamp ? Date.parse(timestamp) : undefined;
 }
 

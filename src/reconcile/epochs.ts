@@ -13,11 +13,11 @@ import { shortHash } from "../util/hash.ts";
 /** Raised by a release that selects sources which the one before did not, so that they are adopted without a restart. */
 const selectionVersion = 2;
 
-export type Epochs = Pick<DecisionContext, "installedAt" | "keySince">;
+export type Epochs = Pick<DecisionContext, "installedAt" | "keySince" | "lastPassAt">;
 
 /** Updates the annotations where an epoch begins now. Without a Lease there is nowhere to note that. */
 export function epochsOf(
-  { installedAt, annotations }: LeaseFacts,
+  { installedAt, annotations, renewedAt }: LeaseFacts,
   { policy, key, now }: Pick<DecisionContext, "policy" | "key" | "now">,
 ): Epochs {
   if (installedAt === undefined) return {};
@@ -31,6 +31,7 @@ export function epochsOf(
   };
   return {
     installedAt: since(rulesEpochKey, shortHash(`${selectionVersion} ${policy.central?.id} ${policy.wave}`)),
+    lastPassAt: renewedAt,
     keySince: key && since(keyEpochKey, keyed(key, keyEpochKey).slice(0, 8)),
   };
 }

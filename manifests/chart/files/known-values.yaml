@@ -16,6 +16,8 @@ cronjob: true
 eviction: true
 flux: true
 customKinds: true
+rules: true
+operatorRoles: true
 createKeySecret: true
 createStateConfigMap: true
 git:

@@ -53,3 +53,4 @@ serving:
       port: http
     timeoutSeconds: 5
 gitCredentialsPath: /etc/restamp/git
+rulesPath: /etc/restamp/rules

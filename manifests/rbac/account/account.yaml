@@ -28,10 +28,10 @@ rules:
     resources: [secrets]
     resourceNames: [restamp-key]
     verbs: [get, patch]
-  # Keep halts between passes; it is never a source
+  # Keep halts, freezes, approvals and the history; neither is ever a source
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [restamp-state]
+    resourceNames: [restamp-state, restamp-history]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

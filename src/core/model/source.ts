@@ -62,6 +62,8 @@ export interface Content {
   /** Unkeyed, so that copies can be compared. For a Secret it must never leave memory. */
   fingerprint: string;
   written?: Write;
+  /** Whoever made that write also owns labels or annotations, so it may have been to those alone. */
+  mayBeMetadata?: boolean;
 }
 
 export interface Source {

@@ -64,6 +64,7 @@ export function toSource(
     return {
       fingerprint: fingerprintOf(present.map((key) => [key, values.get(key)!])),
       written: writers.length === managedFields.length ? touched : newest(writers),
+      mayBeMetadata: writers.some(({ fieldsV1 }) => fieldsV1?.["f:metadata"]),
     };
   };
   const keys = [...values.keys()];

@@ -4,9 +4,9 @@ import { highest, lowest, unique } from "../../util/lists.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
 import { type Change, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
-import { isSharedId, isUnseen } from "../model/source.ts";
-import type { Pod, Token, Workload } from "../model/workload.ts";
+import { contentOf, isSharedId, isUnseen } from "../model/source.ts";
 import { whyHeld } from "../model/strategy.ts";
+import type { Pod, Token, Workload } from "../model/workload.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
 import { highestCount } from "../stamp/schema.ts";
 import { commitOf, deferredRestartOf, rolloutOf, stalePodsOf } from "../stamp/state.ts";
@@ -155,9 +155,13 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
   const { installedAt = Infinity, now, policy, stamp, status, drift } = input;
   const older = writtenAfter(lastingPods(input), input);
   const found = recordStalePods(older, "known", input);
-  // A shared source that is new to the stamp may only have been given consent.
-  const fellBetweenPasses = ({ id, writtenAt }: Change): boolean =>
-    !isSharedId(id) && writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
+  // An earlier pass has seen such a workload. Either it has just opted in, or something has erased its stamp.
+  const wasPassedBefore = !stamp && input.workload.createdAt < (input.lastPassAt ?? 0);
+  const fellBetweenPasses = ({ id, writtenAt, source, inUse }: Change): boolean => {
+    // A shared source that is new to the stamp may only have been given consent.
+    if (isSharedId(id) || (wasPassedBefore && contentOf(source!, inUse).mayBeMetadata)) return false;
+    return writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
+  };
   const missed = [...older.changes.filter(fellBetweenPasses), ...pendingFromFirstSight(input)];
 
   if (missed.length > 0) {

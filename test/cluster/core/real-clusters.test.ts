@@ -1,6 +1,11 @@
 import { createServer } from "node:https";
 import { describe, expect } from "vitest";
+import { authority, leaf } from "../../support/certificates.ts";
 import { test } from "../../support/client.ts";
+import { eventually } from "../../support/eventually.ts";
+import { configMap, deployment, podTemplate, secret } from "../../support/objects.ts";
+import { reconcile } from "../../support/restamp.ts";
+import { adopt, app, auto, deploy, rollouts, running, web } from "../../support/scenario.ts";
 
 async function edit(ns, ...objects) {
   await ns.nextSecond();
@@ -11,7 +16,13 @@ const cronJob = (spec = {}) => ({
   apiVersion: "batch/v1",
   kind: "CronJob",
   metadata: { name: "web", annotations: auto },
-  spec: { schedule: "0 0 29 2 *", jobTemplate: { spec: { template: podTemplate("web", { envFrom: ["Secret/db"], pod: { restartPolicy: "Never" } }) } }, ...spec },
+  spec: {
+    schedule: "0 0 29 2 *",
+    jobTemplate: {
+      spec: { template: podTemplate("web", { envFrom: ["Secret/db"], pod: { restartPolicy: "Never" } }) },
+    },
+    ...spec,
+  },
 });
 
 /** Creates an object again from its backup, and then puts its `managedFields` back, as Velero does. */
@@ -49,7 +60,10 @@ test("a resumed CronJob that has already run on the new config is not run again"
   await ns.nextSecond();
   await ns.patch("CronJob", "web", { spec: { suspend: false } });
   await ns.kubectl(["create", "job", "caught-up", "--from", "cronjob/web"]);
-  expect((await reconcile(ns)).row("web")).toMatchObject({ outcome: "restamped", reason: expect.stringContaining("has run since") });
+  expect((await reconcile(ns)).row("web")).toMatchObject({
+    outcome: "restamped",
+    reason: expect.stringContaining("has run since"),
+  });
   expect(await ns.list("Job")).toHaveLength(1);
 });
 
@@ -74,7 +88,8 @@ test("a Secret that is recreated after Restamp's key was replaced restarts nothi
 });
 
 describe.for(["Deployment", "StatefulSet"] as const)("an operator that puts a %s back", (kind) => {
-  const erase = (ns) => ns.patch(kind, "web", { metadata: { annotations: { "restamp.io/stamp": null } } }, { manager: "shop-operator" });
+  const erase = (ns) =>
+    ns.patch(kind, "web", { metadata: { annotations: { "restamp.io/stamp": null } } }, { manager: "shop-operator" });
 
   test("gets one attempt, and is then named", async ({ ns }) => {
     await adopt(ns, [app("A"), web({}, kind)]);
@@ -82,11 +97,18 @@ describe.for(["Deployment", "StatefulSet"] as const)("an operator that puts a %s
     await ns.kubelet.holdStarts();
     await ns.kubelet.holdTerminations();
     // The partition keeps the StatefulSet's pod for as long as the operator takes.
-    const partition = (at) => kind === "StatefulSet" && ns.patch(kind, "web", { spec: { updateStrategy: { rollingUpdate: { partition: at } } } });
+    const partition = (at) =>
+      kind === "StatefulSet" &&
+      ns.patch(kind, "web", { spec: { updateStrategy: { rollingUpdate: { partition: at } } } });
     await partition(1);
     expect(await outcome(ns)).toBe("restarted");
     await eventually(async () => expect(await ns.revisions(kind, "web")).toHaveLength(2));
-    await ns.patch(kind, "web", { spec: { template: { metadata: { annotations: null } } } }, { manager: "shop-operator" });
+    await ns.patch(
+      kind,
+      "web",
+      { spec: { template: { metadata: { annotations: null } } } },
+      { manager: "shop-operator" },
+    );
     await partition(0);
     await ns.kubelet.release();
     await ns.applyAs("shop-operator", web({}, kind));
@@ -94,7 +116,10 @@ describe.for(["Deployment", "StatefulSet"] as const)("an operator that puts a %s
     for (let round = 0; round < 2; round++) {
       await erase(ns);
       await ns.rolledOut(kind, "web");
-      expect((await reconcile(ns)).row("web")).toMatchObject({ outcome: "stale", reason: expect.stringMatching(/put back by \S/) });
+      expect((await reconcile(ns)).row("web")).toMatchObject({
+        outcome: "stale",
+        reason: expect.stringMatching(/put back by \S/),
+      });
     }
     expect(await running(ns)).toEqual(["A"]);
   });
@@ -119,13 +144,27 @@ test("a workload that is stale under OnDelete has its pods replaced once it opts
   expect(await running(ns)).toEqual(["B"]);
 });
 
-test("adoption keeps to the budget where a webhook changes the template on every update", async ({ ns, onTestFinished }) => {
-  await deploy(ns, app("A"), ...["a", "b"].map((name) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/app"] })));
-  const { key, cert, ca } = await webhookCertificate();
+test("adoption keeps to the budget where a webhook changes the template on every update", async ({
+  ns,
+  onTestFinished,
+}) => {
+  await deploy(
+    ns,
+    app("A"),
+    ...["a", "b"].map((name) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/app"] })),
+  );
+  const issuer = await authority("test");
+  const [{ key, cert }, ca] = [await leaf("webhook", ["127.0.0.1"], { issuer }), issuer.cert];
   const server = createServer({ key, cert }, async (request, response) => {
     const { uid } = JSON.parse(Buffer.concat(await request.toArray()).toString()).request;
     const patch = btoa(JSON.stringify([{ op: "add", path: "/spec/template/metadata/labels/mesh", value: "on" }]));
-    response.end(JSON.stringify({ apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response: { uid, allowed: true, patchType: "JSONPatch", patch } }));
+    response.end(
+      JSON.stringify({
+        apiVersion: "admission.k8s.io/v1",
+        kind: "AdmissionReview",
+        response: { uid, allowed: true, patchType: "JSONPatch", patch },
+      }),
+    );
   });
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   onTestFinished(() => void server.close().closeAllConnections());
@@ -143,7 +182,9 @@ test("adoption keeps to the budget where a webhook changes the template on every
       },
     ],
   });
-  await eventually(async () => expect(await ns.kubectl(["label", "deployment/a", "x=y", "--dry-run=server", "-o", "json"])).toContain("mesh"));
+  await eventually(async () =>
+    expect(await ns.kubectl(["label", "deployment/a", "x=y", "--dry-run=server", "-o", "json"])).toContain("mesh"),
+  );
 
   await ns.kubelet.holdStarts();
   const first = await reconcile(ns, "--max-rollouts", "1");
@@ -156,10 +197,21 @@ test("adoption keeps to the budget where a webhook changes the template on every
 
 test("a full quota halts nobody, and the row names it", async ({ ns }) => {
   const consumer = (name, pod = {}) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/app"], pod });
-  const affinity = { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, podAffinityTerm: { topologyKey: "zone", namespaces: ["other"] } }] } };
+  const affinity = {
+    podAntiAffinity: {
+      preferredDuringSchedulingIgnoredDuringExecution: [
+        { weight: 1, podAffinityTerm: { topologyKey: "zone", namespaces: ["other"] } },
+      ],
+    },
+  };
   await adopt(ns, [app("A"), consumer("a", { affinity }), consumer("b")]);
   const hard = { pods: "1" };
-  await ns.apply({ apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "tight" }, spec: { hard, scopes: ["CrossNamespacePodAffinity"] } });
+  await ns.apply({
+    apiVersion: "v1",
+    kind: "ResourceQuota",
+    metadata: { name: "tight" },
+    spec: { hard, scopes: ["CrossNamespacePodAffinity"] },
+  });
   await ns.patch("ResourceQuota", "tight", { status: { hard, used: hard } }, { subresource: "status" });
   await edit(ns, app("B"));
   await eventually(async () => {

@@ -1,9 +1,14 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
+import { eventually } from "../../support/eventually.ts";
+import { configMap, deployment, secret } from "../../support/objects.ts";
+import { reconcile, restamp } from "../../support/restamp.ts";
+import { adopt, app, deploy, rollouts, running, stampOf, web } from "../../support/scenario.ts";
 import { loopArgs, test } from "../controller/running.ts";
 
-const optIn = 'workloads:\n  - match: { names: ["web|shop-.*"] }\n    annotations:\n      reloader.stakater.com/auto: true\n';
+const optIn =
+  'workloads:\n  - match: { names: ["web|shop-.*"] }\n    annotations:\n      reloader.stakater.com/auto: true\n';
 
 async function fileWith(ns, text, name = "rules.yaml") {
   const file = join(await mkdtemp(join(ns.cluster.directory, "rules-")), name);
@@ -21,14 +26,26 @@ describe("a central rule", () => {
     await reconcile(ns);
     await edit(ns, app("B"));
     const config = ["--config", await fileWith(ns, optIn)];
-    expect((await reconcile(ns, ...config)).row("web")).toMatchObject({ outcome: "stale", reason: expect.stringContaining("suspected") });
+    expect((await reconcile(ns, ...config)).row("web")).toMatchObject({
+      outcome: "stale",
+      reason: expect.stringContaining("suspected"),
+    });
     expect(await rollouts(ns)).toBe(1);
 
     await edit(ns, app("C"));
-    expect((await reconcile(ns, ...config, "--wait", "--state-namespace", ns.name)).outcomes).toEqual({ web: "restarted" });
+    expect((await reconcile(ns, ...config, "--wait", "--state-namespace", ns.name)).outcomes).toEqual({
+      web: "restarted",
+    });
     expect(await running(ns)).toEqual(["C"]);
     expect((await ns.get("Deployment", "web")).metadata.annotations).not.toHaveProperty(["reloader.stakater.com/auto"]);
-    const { stdout } = await restamp(["explain", "deploy/web", "--kubeconfig", ns.kubeconfig, "--state-namespace", ns.name]);
+    const { stdout } = await restamp([
+      "explain",
+      "deploy/web",
+      "--kubeconfig",
+      ns.kubeconfig,
+      "--state-namespace",
+      ns.name,
+    ]);
     expect(stdout).toMatch(/reloader.stakater.com\/auto +true +workloads\[0\] at .*:4/);
   });
 
@@ -57,7 +74,11 @@ test("--wave takes a workload over without a restart, and follows its extras", a
     "wave.pusher.com/extra-configmaps": `${other.name}/far`,
   };
   await other.apply(shared("A"));
-  const objects = [app("A"), secret("near", { value: "A" }), web({ annotations, templateAnnotations: { "wave.pusher.com/config-hash": "x" } })];
+  const objects = [
+    app("A"),
+    secret("near", { value: "A" }),
+    web({ annotations, templateAnnotations: { "wave.pusher.com/config-hash": "x" } }),
+  ];
   const flags = ["--wave", "-n", other.name];
   await adopt(ns, objects, ...flags);
   for (const [where, object, id] of [
@@ -73,8 +94,15 @@ test("--wave takes a workload over without a restart, and follows its extras", a
 test("a sidecar is fed from three namespaces, by consent alone", async ({ ns }) => {
   const [a, b] = [await ns.sibling(), await ns.sibling()];
   const board = (name, value, shareWith?) =>
-    configMap(name, { value }, { labels: { dashboard: "1" }, annotations: shareWith && { "restamp.io/share-with": shareWith } });
-  const annotations = { "reloader.stakater.com/search-by-label": "dashboard", "restamp.io/source-namespaces": `${a.name}\n${b.name}` };
+    configMap(
+      name,
+      { value },
+      { labels: { dashboard: "1" }, annotations: shareWith && { "restamp.io/share-with": shareWith } },
+    );
+  const annotations = {
+    "reloader.stakater.com/search-by-label": "dashboard",
+    "restamp.io/source-namespaces": `${a.name}\n${b.name}`,
+  };
   const all = ["-n", `${a.name},${b.name}`];
   const pass = async (flags = all) => (await reconcile(ns, ...flags, "--wait")).row("web");
   await a.apply(board("open", "1", "*"));
@@ -83,7 +111,14 @@ test("a sidecar is fed from three namespaces, by consent alone", async ({ ns }) 
 
   await edit(b, board("private", "2"), board("for-others", "2", "elsewhere"));
   expect(await pass()).toMatchObject({ outcome: "current" });
-  const explained = await restamp(["explain", "deploy/web", "--kubeconfig", ns.kubeconfig, "--state-namespace", ns.name]);
+  const explained = await restamp([
+    "explain",
+    "deploy/web",
+    "--kubeconfig",
+    ns.kubeconfig,
+    "--state-namespace",
+    ns.name,
+  ]);
   expect(explained.stdout).toContain(`ConfigMap/${a.name}/open`);
   expect(explained.stdout + JSON.stringify(await stampOf(ns))).not.toMatch(/private|for-others/);
 
@@ -94,7 +129,11 @@ test("a sidecar is fed from three namespaces, by consent alone", async ({ ns }) 
   await b.kubectl(["annotate", "configmap/private", "restamp.io/share-with=*"]);
   await a.kubectl(["annotate", "configmap/open", "restamp.io/share-with-"]);
   await pass();
-  expect(Object.keys((await stampOf(ns)).sources)).toEqual(["ConfigMap/own", `ConfigMap/${b.name}_new`, `ConfigMap/${b.name}_private`]);
+  expect(Object.keys((await stampOf(ns)).sources)).toEqual([
+    "ConfigMap/own",
+    `ConfigMap/${b.name}_new`,
+    `ConfigMap/${b.name}_private`,
+  ]);
   expect(await rollouts(ns)).toBe(2);
 
   await b.delete("ConfigMap", "new");

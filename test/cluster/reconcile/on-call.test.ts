@@ -1,9 +1,15 @@
 import { describe, expect } from "vitest";
+import { operatorRights, toRule } from "../../../src/core/model/rights.ts";
+import { test } from "../../support/client.ts";
+import { configMap, deployment, secret } from "../../support/objects.ts";
+import { reconcile, restamp } from "../../support/restamp.ts";
+import { adopt, app, auto, deploy, running, web } from "../../support/scenario.ts";
 
 const consumer = (name, annotations = {}) =>
   deployment(name, { annotations: { ...auto, ...annotations }, envFrom: ["ConfigMap/app"] });
 const hold = { "restamp.io/hold": "true" };
-const command = ({ kubeconfig, name }, ...args) => restamp([...args, "--kubeconfig", kubeconfig, "--state-namespace", name]);
+const command = ({ kubeconfig, name }, ...args) =>
+  restamp([...args, "--kubeconfig", kubeconfig, "--state-namespace", name]);
 async function json(ns, ...args) {
   const { code, stdout, stderr } = await command(ns, ...args, "-o", "json");
   expect({ code, stderr }).toMatchObject({ code: 0 });
@@ -15,14 +21,24 @@ async function edit(ns, ...objects) {
   await ns.applyAs("alice", ...objects);
 }
 
-test("an incident: a bad edit, a halt, its history, a freeze, the fix on one workload, and then on all", async ({ ns }) => {
+test("an incident: a bad edit, a halt, its history, a freeze, the fix on one workload, and then on all", async ({
+  ns,
+}) => {
   await adopt(ns, [configMap("app", { value: "A", old: "1" }), consumer("a"), consumer("b"), consumer("c")]);
   await ns.nextSecond();
-  await ns.patch("ConfigMap", "app", { data: { value: "crash-after-1s", old: null, fresh: "1" } }, { manager: "alice" });
+  await ns.patch(
+    "ConfigMap",
+    "app",
+    { data: { value: "crash-after-1s", old: null, fresh: "1" } },
+    { manager: "alice" },
+  );
   expect((await reconcile(ns, "--canary", "1", "--soak", "10m", "--wait")).code).toBe(1);
 
   const changes = [{ source: "ConfigMap/app", changed: ["value"], added: ["fresh"], removed: ["old"], by: "alice" }];
-  expect(await historyOf(ns, "deploy/a")).toMatchObject([{ type: "halt" }, { type: "restart", changes, ended: "failed" }]);
+  expect(await historyOf(ns, "deploy/a")).toMatchObject([
+    { type: "halt" },
+    { type: "restart", changes, ended: "failed" },
+  ]);
   expect(await historyOf(ns, "deploy/b")).toEqual([]);
   expect(await historyOf(ns, "secret/app")).toEqual([]);
   expect((await command(ns, "explain", "deploy/a")).stdout).toMatch(
@@ -52,10 +68,13 @@ describe("an approval", () => {
   test("serves once and for one change, and takes no right to read Secrets", async ({ ns }) => {
     const password = (value) => secret("db", { value });
     await adopt(ns, [password("first"), web({ annotations: { ...auto, ...hold }, envFrom: ["Secret/db"] })]);
-    const { kubeconfig } = await ns.serviceAccount("operator", [...operatorRights.cluster, ...operatorRights.state].map(toRule));
+    const kubeconfig = await ns.kubeconfigFor([...operatorRights.cluster, ...operatorRights.state].map(toRule));
     const operator = { name: ns.name, kubeconfig };
     const change = async (value) => (await edit(ns, password(value)), (await reconcile(ns, "--wait")).outcomes.web);
-    expect(await command(operator, "approve", "deploy/web")).toMatchObject({ code: 1, stderr: expect.stringContaining("no change is waiting") });
+    expect(await command(operator, "approve", "deploy/web")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("no change is waiting"),
+    });
 
     expect(await change("second")).toBe("deferred");
     await json(operator, "approve", "deploy/web");
@@ -66,19 +85,28 @@ describe("an approval", () => {
     await json(operator, "freeze", "--reason", "by an operator");
     expect(await historyOf(operator)).toHaveLength(4);
 
-    const stored = JSON.stringify([await ns.get("ConfigMap", "restamp-state"), await ns.get("ConfigMap", "restamp-history")]);
+    const stored = JSON.stringify([
+      await ns.get("ConfigMap", "restamp-state"),
+      await ns.get("ConfigMap", "restamp-history"),
+    ]);
     for (const value of ["second", "third"]) expect(stored).not.toMatch(new RegExp(`${value}|${btoa(value)}`));
   });
 });
 
 describe("a freeze", () => {
   test("is refused where no install would read it, and for a namespace that does not exist", async ({ ns }) => {
-    expect(await command(ns, "freeze", "--reason", "x")).toMatchObject({ code: 2, stderr: expect.stringContaining("--state-namespace") });
+    expect(await command(ns, "freeze", "--reason", "x")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("--state-namespace"),
+    });
     await reconcile(ns);
     expect(await command(ns, "freeze")).toMatchObject({ code: 2, stderr: expect.stringContaining("--reason") });
     for (const args of [["freeze", "--reason", "x"], ["history"], ["explain", "deploy/web"], ["doctor"]]) {
       const result = await command(ns, ...args, "--namespace", "no-such");
-      expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining("the namespace no-such does not exist") });
+      expect(result).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("the namespace no-such does not exist"),
+      });
     }
   });
 
@@ -108,7 +136,11 @@ test("a restart whose entry was never written is still in the history, also afte
   await adopt(ns, [app("A"), web()]);
   await ns.apply(configMap("restamp-history", { history: "damaged" }));
   await edit(ns, app("B"));
-  expect(await reconcile(ns)).toMatchObject({ code: 0, outcomes: { web: "restarted" }, stderr: expect.stringContaining("history is not kept") });
+  expect(await reconcile(ns)).toMatchObject({
+    code: 0,
+    outcomes: { web: "restarted" },
+    stderr: expect.stringContaining("history is not kept"),
+  });
   await ns.delete("ConfigMap", "restamp-history");
   expect(await historyOf(ns)).toMatchObject([{ type: "restart", workload: "Deployment/web", ended: null }]);
 
@@ -123,11 +155,17 @@ test("status and explain judge by the install's settings, unless the user gives 
   await deploy(ns, app("A"), web({ annotations: {} }));
   await reconcile(ns, "--auto-reload-all", "--state-namespace", ns.name);
   const managed = async (...args) => (await json(ns, "status", "-n", ns.name, ...args)).workloads.length;
-  expect([await managed(), await managed("--auto-reload-all=false"), await managed("--install-settings=false")]).toEqual([1, 0, 0]);
+  expect([
+    await managed(),
+    await managed("--auto-reload-all=false"),
+    await managed("--install-settings=false"),
+  ]).toEqual([1, 0, 0]);
   expect((await json(ns, "explain", "deploy/web")).sources).toMatchObject([{ selectedBy: ["--auto-reload-all"] }]);
 });
 
-test("explain says what an edit of a source restarts, and names the consumers that have not opted in", async ({ ns }) => {
+test("explain says what an edit of a source restarts, and names the consumers that have not opted in", async ({
+  ns,
+}) => {
   const container = { env: [{ name: "V", valueFrom: { configMapKeyRef: { name: "app", key: "value" } } }] };
   await ns.apply(
     configMap("app", { value: "A", other: "1" }),
@@ -147,7 +185,10 @@ test("explain says what an edit of a source restarts, and names the consumers th
 test("doctor finds missing rights, no pass, a misplaced annotation and pods that nothing manages", async ({ ns }) => {
   await deploy(ns, app("A"), web({ annotations: {}, labels: auto }));
   const labels = { "app.kubernetes.io/name": "restamp" };
-  await ns.apply(deployment("restamp", { labels, replicas: 0, pod: { serviceAccountName: "weak" } }), configMap("restamp-state", {}));
+  await ns.apply(
+    deployment("restamp", { labels, replicas: 0, pod: { serviceAccountName: "weak" } }),
+    configMap("restamp-state", {}),
+  );
   await edit(ns, app("B"));
   const { code, stdout } = await command(ns, "doctor", "-n", ns.name, "-o", "json");
   expect(code).toBe(1);
@@ -157,6 +198,8 @@ test("doctor finds missing rights, no pass, a misplaced annotation and pods that
     ["annotations", "Deployment/web: reloader.stakater.com/auto is among the labels"],
     ["unmanaged", "Deployment/web has not opted in"],
   ]) {
-    expect(JSON.parse(stdout).findings).toContainEqual(expect.objectContaining({ check, what: expect.stringContaining(what) }));
+    expect(JSON.parse(stdout).findings).toContainEqual(
+      expect.objectContaining({ check, what: expect.stringContaining(what) }),
+    );
   }
 });

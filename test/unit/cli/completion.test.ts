@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { restamp } from "../../support/restamp.ts";
 
 test.for([
   ["restamp unf", "unfreeze"],

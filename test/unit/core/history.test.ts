@@ -1,6 +1,14 @@
 import { expect, test } from "vitest";
+import { compareWithReloader } from "../../../src/core/history/comparison.ts";
+import { mostEntries, withEntries, withinBounds } from "../../../src/core/history/entries.ts";
 
-const restart = (at, fields = {}) => ({ type: "restart", at, namespace: "shop", workload: "Deployment/web", ...fields });
+const restart = (at, fields = {}) => ({
+  type: "restart",
+  at,
+  namespace: "shop",
+  workload: "Deployment/web",
+  ...fields,
+});
 
 test("the history keeps the newest entries, says up to when it dropped others, and does not take those back", () => {
   const entries = Array.from({ length: mostEntries + 5 }, (_, index) => restart(index + 1));
@@ -17,7 +25,11 @@ test("a stamp from before a restart ended does not take its end away", () => {
 });
 
 test("two restarts by Reloader for one change are one that was agreed and one that was needless", () => {
-  const entries = [restart(10_000, { type: "reloader" }), restart(11_000, { type: "reloader" }), restart(14_000, { type: "shadow", changedAt: 10_000 })];
+  const entries = [
+    restart(10_000, { type: "reloader" }),
+    restart(11_000, { type: "reloader" }),
+    restart(14_000, { type: "shadow", changedAt: 10_000 }),
+  ];
   const verdicts = (now) => compareWithReloader(entries, now).map(({ verdict }) => verdict);
   expect(verdicts(60_000)).toEqual(["agreed", "needless"]);
   expect(verdicts(15_000)).toEqual(["agreed", "pending"]);

@@ -1,13 +1,21 @@
 import { describe, expect, test } from "vitest";
+import { workloadParser } from "../../../../src/core/selection/managed-workload.ts";
+import { parseRulesFile } from "../../../../src/core/selection/rules-file.ts";
+import { deployment } from "../../../support/objects.ts";
+import { policyFrom } from "../../../support/scene.ts";
 
 const autoKey = "reloader.stakater.com/auto";
 const parse = (text) => parseRulesFile(text, "rules.yaml", policyFrom());
-const rule = (match, annotations = `${autoKey}: "true"`) => `  - match: ${match}\n    annotations: { ${annotations} }\n`;
+const rule = (match, annotations = `${autoKey}: "true"`) =>
+  `  - match: ${match}\n    annotations: { ${annotations} }\n`;
 
 function managed(rules, object = deployment("api-1", { labels: { tier: "web" } }), kind = "Deployment") {
   const policy = { ...policyFrom(), central: parse(`workloads:\n${rules}`) };
   const located = { ...object, metadata: { ...object.metadata, namespace: "team-a" } };
-  return workloadParser(policy)(policy.kinds.find(({ name }) => name === kind)!, located).managed;
+  return workloadParser(policy)(
+    policy.kinds.find(({ name }) => name === kind)!,
+    located,
+  ).managed;
 }
 
 describe("a rule", () => {
@@ -27,7 +35,10 @@ describe("a rule", () => {
     for (const place of ["annotations", "templateAnnotations"]) {
       expect(managed(rule("{}"), deployment("api", { [place]: { [autoKey]: "false" } }))).toBeUndefined();
     }
-    const both = managed(rule("{}"), deployment("api", { templateAnnotations: { "secret.reloader.stakater.com/reload": "db" } }));
+    const both = managed(
+      rule("{}"),
+      deployment("api", { templateAnnotations: { "secret.reloader.stakater.com/reload": "db" } }),
+    );
     expect(both!.rules.all.map(({ type }) => type)).toEqual(["auto", "name", "auto"]);
   });
 
@@ -42,19 +53,37 @@ describe("a rule", () => {
 });
 
 describe("the file", () => {
-  test.for(["", "# nothing yet\n", "---\nworkloads:\nsources: []\n", "workloads: []\r\n---\r\n"])("%j holds no rule", (text) => {
-    expect(parse(text).id).toBe(parse("{}").id);
-  });
+  test.for(["", "# nothing yet\n", "---\nworkloads:\nsources: []\n", "workloads: []\r\n---\r\n"])(
+    "%j holds no rule",
+    (text) => {
+      expect(parse(text).id).toBe(parse("{}").id);
+    },
+  );
 
   test.for([
     ["workload: []", 'rules.yaml:1: unknown key "workload"; did you mean workloads?'],
-    ["workloads:\n  - match: {}\n    anotations: {}", 'rules.yaml:3: unknown key "anotations"; did you mean annotations?'],
+    [
+      "workloads:\n  - match: {}\n    anotations: {}",
+      'rules.yaml:3: unknown key "anotations"; did you mean annotations?',
+    ],
     ["workloads:\n  - match: {}", "rules.yaml:2: the rule has no annotations"],
-    [`workloads:\n${rule("{}", "restamp.io/hld: true")}`, 'rules.yaml:3: unknown annotation "restamp.io/hld"; did you mean restamp.io/hold?'],
+    [
+      `workloads:\n${rule("{}", "restamp.io/hld: true")}`,
+      'rules.yaml:3: unknown annotation "restamp.io/hld"; did you mean restamp.io/hold?',
+    ],
     [`workloads:\n${rule("{}", "reloader.stakater.com/ignore: true")}`, "belongs in a rule under sources"],
-    [`workloads:\n${rule("{}", "restamp.io/cooldown: soon")}`, 'rules.yaml:3: restamp.io/cooldown: "soon" is not a duration'],
-    [`sources:\n${rule("{}", "reloader.stakater.com/ignore: yes")}`, 'rules.yaml:3: reloader.stakater.com/ignore: "yes" is not'],
-    [`workloads:\n${rule("{ kinds: [Deploymnet] }")}`, 'rules.yaml:2: unknown kind "Deploymnet"; did you mean Deployment?'],
+    [
+      `workloads:\n${rule("{}", "restamp.io/cooldown: soon")}`,
+      'rules.yaml:3: restamp.io/cooldown: "soon" is not a duration',
+    ],
+    [
+      `sources:\n${rule("{}", "reloader.stakater.com/ignore: yes")}`,
+      'rules.yaml:3: reloader.stakater.com/ignore: "yes" is not',
+    ],
+    [
+      `workloads:\n${rule("{ kinds: [Deploymnet] }")}`,
+      'rules.yaml:2: unknown kind "Deploymnet"; did you mean Deployment?',
+    ],
     [`workloads:\n${rule('{ names: ["*-api"] }')}`, 'rules.yaml:2: "*-api" is not an RE2 pattern'],
     [`workloads:\n${rule('{ names: ["a)|(b"] }')}`, "is not an RE2 pattern"],
     [`workloads:\n${rule("{ names: [] }")}`, "rules.yaml:2: names must be a list with at least one entry"],

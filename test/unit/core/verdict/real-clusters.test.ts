@@ -1,4 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { defaultKeys } from "../../../../src/core/selection/keys.ts";
+import { readSourceSettings } from "../../../../src/core/selection/source-settings.ts";
+import { configMap, secret } from "../../../support/objects.ts";
+import { app, auto } from "../../../support/scenario.ts";
+import { Scene } from "../../../support/scene.ts";
 
 const named = "configmap.reloader.stakater.com/reload";
 const byLabel = { "reloader.stakater.com/search-by-label": "dashboard" };
@@ -19,15 +24,20 @@ const mounting = (volume, ...mounts) => ({
 describe("write times", () => {
   test("that lie before the recorded content prove nothing", () => {
     const { scene, web } = adopted({ envFrom: ["ConfigMap/app"] }, app("good"));
-    const managedFields = [{ manager: "old", time: new Date(scene.now).toISOString(), fieldsV1: { "f:data": { "f:value": {} } } }];
+    const managedFields = [
+      { manager: "old", time: new Date(scene.now).toISOString(), fieldsV1: { "f:data": { "f:value": {} } } },
+    ];
     expect(scene.write(app("bad")).outcomes()).toEqual(["restarted"]);
     scene.tick(1);
     web.finishRollout();
-    expect(scene.write(configMap("app", { value: "good" }, { managedFields } as any)).outcomes()).toEqual(["restarted"]);
+    expect(scene.write(configMap("app", { value: "good" }, { managedFields } as any)).outcomes()).toEqual([
+      "restarted",
+    ]);
   });
 
   test("do not restart for a source that stops being ignored, unless its data changed meanwhile", () => {
-    const marked = (value, ignore) => configMap("app", { value }, { annotations: { "reloader.stakater.com/ignore": ignore } });
+    const marked = (value, ignore) =>
+      configMap("app", { value }, { annotations: { "reloader.stakater.com/ignore": ignore } });
     const { scene } = adopted({ envFrom: ["ConfigMap/app"] }, marked("A", "true"));
     expect(scene.write(marked("A", "false")).outcomes()).toEqual(["restamped"]);
     expect(scene.write(marked("A", "true")).outcomes()).toEqual(["restamped"]);
@@ -36,7 +46,10 @@ describe("write times", () => {
 });
 
 test.for(["in the same pass", "later"])("a generated name that is pruned %s gives no second rollout", (when) => {
-  const { scene, web } = adopted({ annotations: { [named]: "c-.*" }, envFrom: ["ConfigMap/c-h1"] }, configMap("c-h1", { a: "1" }));
+  const { scene, web } = adopted(
+    { annotations: { [named]: "c-.*" }, envFrom: ["ConfigMap/c-h1"] },
+    configMap("c-h1", { a: "1" }),
+  );
   scene.write(configMap("c-h2", { a: "2" })).tick(1);
   web.object.spec.template.spec.containers[0].envFrom = [{ configMapRef: { name: "c-h2" } }];
   web.finishRollout();
@@ -45,7 +58,10 @@ test.for(["in the same pass", "later"])("a generated name that is pruned %s give
 });
 
 describe("what the pod can see", () => {
-  const items = [{ key: "a", path: "conf/a.ini" }, { key: "b", path: "b.ini" }];
+  const items = [
+    { key: "a", path: "conf/a.ini" },
+    { key: "b", path: "b.ini" },
+  ];
   test.for([
     ["one key", { configMap: { name: "app" } }, [{ subPath: "a" }], "restamped"],
     ["a folder of items", { configMap: { name: "app", items } }, [{ subPath: "conf/" }], "restamped"],
@@ -67,22 +83,33 @@ describe("what the pod can see", () => {
 
   test.for([1, 60])("an annotation that counts as content, among %i members", (count) => {
     const board = (name, annotations = {}) => configMap(name, { a: "1" }, { labels: { dashboard: "1" }, annotations });
-    const { scene } = adopted({ annotations: byLabel }, ...Array.from({ length: count }, (_, index) => board(`b${index}`)));
+    const { scene } = adopted(
+      { annotations: byLabel },
+      ...Array.from({ length: count }, (_, index) => board(`b${index}`)),
+    );
     expect(scene.write(board("b0", { folder: "x" })).outcomes()).toEqual(["current"]);
-    expect(scene.write(board("b0", { folder: "x", "k8s-sidecar-target-directory": "/a" })).outcomes()).toEqual(["restarted"]);
+    expect(scene.write(board("b0", { folder: "x", "k8s-sidecar-target-directory": "/a" })).outcomes()).toEqual([
+      "restarted",
+    ]);
     expect(scene.outcomes("--content-annotations", "folder")).not.toEqual(["restarted"]);
   });
 
   test("a Secret whose values are all blanked is blocked until someone insists", () => {
     const { scene } = adopted({ envFrom: ["Secret/tls"] }, secret("tls", { crt: "1", key: "1" }));
     const blank = (annotations = {}) => secret("tls", { crt: "", key: "" }, { annotations });
-    expect(scene.write(blank()).pass()).toMatchObject([{ outcome: "blocked", reason: expect.stringContaining("restamp.io/allow-empty") }]);
+    expect(scene.write(blank()).pass()).toMatchObject([
+      { outcome: "blocked", reason: expect.stringContaining("restamp.io/allow-empty") },
+    ]);
     expect(scene.write(blank({ "restamp.io/allow-empty": "true" })).outcomes()).toEqual(["restarted"]);
   });
 });
 
 test("two installs with different flags stop writing, and each still restarts for its own sources", () => {
-  const { scene } = adopted({ annotations: { [named]: "extra" }, envFrom: ["ConfigMap/app"] }, app("A"), configMap("extra", { a: "1" }));
+  const { scene } = adopted(
+    { annotations: { [named]: "extra" }, envFrom: ["ConfigMap/app"] },
+    app("A"),
+    configMap("extra", { a: "1" }),
+  );
   const turns = () => [[], ["--auto-reload-all"]].map((flags) => scene.tick(1).pass(...flags)[0]);
   turns();
   expect([...turns(), ...turns()].map(({ wrote }) => wrote)).toEqual([false, false, false, false]);
@@ -123,7 +150,12 @@ describe("the brakes", () => {
     const password = (value) => secret("db", { value }, { annotations: { "restamp.io/urgent": "true" } });
     const { scene, web } = adopted({ envFrom: ["Secret/db"] }, password("0"));
     for (let minute = 1; minute <= 8; minute++) {
-      expect(scene.tick(59).write(password(`${minute}`)).outcomes()).toEqual(["restarted"]);
+      expect(
+        scene
+          .tick(59)
+          .write(password(`${minute}`))
+          .outcomes(),
+      ).toEqual(["restarted"]);
       web.finishRollout();
     }
   });
@@ -136,14 +168,25 @@ describe("what people type", () => {
     return { used: scene.used(web), warnings: scene.read(web).warnings };
   };
 
-  test.for(["app\nb\n", "app b", "app;b", "- app\n- b", "'app', \"b\"", '["app", "b"]', "[app, b]", "app,\r\n\tb"])("the list %j", (list) => {
-    expect(read({ annotations: { [named]: list } })).toEqual({ used: ["ConfigMap/app", "ConfigMap/b"], warnings: [] });
-    expect(read({ annotations: { ...auto, "configmaps.exclude.reloader.stakater.com/reload": list } }).used).toEqual([]);
-  });
+  test.for(["app\nb\n", "app b", "app;b", "- app\n- b", "'app', \"b\"", '["app", "b"]', "[app, b]", "app,\r\n\tb"])(
+    "the list %j",
+    (list) => {
+      expect(read({ annotations: { [named]: list } })).toEqual({
+        used: ["ConfigMap/app", "ConfigMap/b"],
+        warnings: [],
+      });
+      expect(read({ annotations: { ...auto, "configmaps.exclude.reloader.stakater.com/reload": list } }).used).toEqual(
+        [],
+      );
+    },
+  );
 
   test.for([
     [{ annotations: { [named]: "My_App" } }, "did you mean my-app?"],
-    [{ annotations: { ...auto, "configmaps.exclude.reloader.stakater.com/reload": "configmap/app" } }, "did you mean app?"],
+    [
+      { annotations: { ...auto, "configmaps.exclude.reloader.stakater.com/reload": "configmap/app" } },
+      "did you mean app?",
+    ],
     [{ labels: auto }, "among the labels"],
     [{ annotations: { "reloader.stakater.io/auto": "true" } }, "did you mean reloader.stakater.com/auto?"],
     [{ annotations: { "deployment.reloader.stakater.com/pause-period": "1m" } }, "has not opted in"],

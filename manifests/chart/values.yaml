@@ -38,6 +38,8 @@ flux: false
 # Custom resources with a pod template. Each gets its flag and its rights.
 #   - { group: apps.kruise.io, version: v1alpha1, kind: CloneSet, plural: clonesets, templatePath: spec.template }
 customKinds: []
+# signal, http or both. It grants exec into every pod in scope: read docs/security.md first.
+allowReload: []
 # Central rules: `workloads` and `sources`, as in docs/rules.md.
 rules: {}
 # Ships unbound roles for people who freeze and approve. See docs/on-call.md#rights.

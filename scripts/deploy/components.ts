@@ -22,6 +22,14 @@ const components: Record<string, Omit<Component, "rights">> = {
   openshift: { about: "Needed wherever the cluster serves DeploymentConfigs." },
   csi: { about: "Treats SecretProviderClasses as sources.", args: ["--enable-csi-integration"] },
   eviction: { about: "Lets workloads choose `restamp.io/strategy: evict`." },
+  "reload-signal": {
+    about: "Allows `restamp.io/strategy: signal`. Read docs/security.md first.",
+    args: ["--allow-reload=signal"],
+  },
+  "reload-http": {
+    about: "Allows `restamp.io/strategy: http`. Read docs/security.md first.",
+    args: ["--allow-reload=http"],
+  },
   flux: { about: "Needed for --flux-kustomization." },
   "namespace-selector": {
     about: "Looks only at the namespaces with a label. It needs the cluster-wide install.",

@@ -37,6 +37,7 @@ export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
     keys,
     autoReloadAll,
     wave,
+    allowReload: options.allowReload,
     contentAnnotations,
     id: shortHash(JSON.stringify([keys, autoReloadAll, wave, contentAnnotations, options.config !== undefined]), 4),
     sourceKinds: inScope,

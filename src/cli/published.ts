@@ -2,7 +2,7 @@ import type { Policy } from "../core/model/policy.ts";
 import type { StrategyTraits } from "../core/model/strategy.ts";
 import type { Api } from "../kube/api.ts";
 import { isForbidden, UnreachableError } from "../kube/errors.ts";
-import { rulesEntry, type Settings, settingsEntry, settingsInForce } from "../state/settings.ts";
+import { type InstallSettings, rulesEntry, settingsEntry, settingsInForce } from "../state/settings.ts";
 import { StateStore } from "../state/state-store.ts";
 import { strategies } from "../strategies/table.ts";
 import { messageOf } from "../util/errors.ts";
@@ -27,7 +27,7 @@ const published = new Map(
     .filter(([key]) => !["config", "workload", "allNamespaces"].includes(key)),
 );
 
-export function settingsOf(runner: Settings["runner"], texts: Texts, policy: Policy): Settings {
+export function settingsOf(runner: InstallSettings["runner"], texts: Texts, policy: Policy): InstallSettings {
   const { canary, soak, delegate, central } = policy;
   // These two have a default that depends on the command.
   const canaryText = !canary ? "0" : "count" in canary ? `${canary.count}` : `${canary.percent}%`;

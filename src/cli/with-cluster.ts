@@ -9,7 +9,7 @@ import type { Scope } from "../snapshot/reader.ts";
 import { openLiveView } from "../snapshot/view.ts";
 import { HistoryWriter } from "../state/history.ts";
 import { likelyInstall, locateInstall } from "../state/install.ts";
-import type { Settings } from "../state/settings.ts";
+import type { InstallSettings } from "../state/settings.ts";
 import { annotationStore } from "../state/stamp-store.ts";
 import { UsageError } from "../util/errors.ts";
 import { shortHash } from "../util/hash.ts";
@@ -34,7 +34,7 @@ interface PassOptions extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onR
   /** A command that a person runs works with the install's state and settings. One for which they are `needed` refuses without. */
   install?: "wanted" | "needed";
   /** For a command that is an install, and so publishes its settings. */
-  runner?: Settings["runner"];
+  runner?: InstallSettings["runner"];
 }
 
 /** A loop must not remember every warning for ever. */

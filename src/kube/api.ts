@@ -73,6 +73,11 @@ export interface Api {
   post<T>(address: Address, body: object): Promise<T>;
   /** Throws an error that matches `isNotFound` when the object is already gone. */
   delete(address: Address, options?: DeleteOptions): Promise<void>;
+  /** Runs a command in a container of the pod. */
+  exec(pod: Address, container: string, command: string[]): Promise<{ code?: number; stdout: string }>;
+  /** Sends one empty POST to a port of the pod, and resolves to the status code. */
+  postToPod(pod: Address, port: number, path: string): Promise<number>;
+
   /** What a group version serves, or `undefined` when the cluster does not have it. */
   resources(apiVersion: string): Promise<ServedResource[] | undefined>;
   /**

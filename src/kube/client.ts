@@ -2,6 +2,7 @@ import type { Resource } from "../core/model/objects.ts";
 import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent, WriteOptions } from "./api.ts";
 import { ApiError, isNotFound } from "./errors.ts";
 import { latestVersion, list } from "./list.ts";
+import { exec, type ExecResult, postToPod } from "./pod-access.ts";
 import type { ApiRequest } from "./request.ts";
 import type { Transport } from "./transport.ts";
 import { watch } from "./watch.ts";
@@ -75,6 +76,14 @@ export class Client implements Api {
       propagationPolicy,
     };
     await this.#send({ verb: "delete", ...address, body });
+  }
+
+  exec(pod: Address, container: string, command: string[]): Promise<ExecResult> {
+    return exec(this.transport, pod, container, command);
+  }
+
+  postToPod(pod: Address, port: number, path: string): Promise<number> {
+    return postToPod(this.transport, pod, port, path);
   }
 
   async resources(apiVersion: string): Promise<ServedResource[] | undefined> {

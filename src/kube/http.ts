@@ -1,6 +1,6 @@
-import { StringDecoder } from "node:string_decoder";
 import http, { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import https, { type RequestOptions } from "node:https";
+import { StringDecoder } from "node:string_decoder";
 import { codeOf, messageOf } from "../util/errors.ts";
 import { oneLine } from "../util/text.ts";
 import { ServerClock } from "./clock.ts";
@@ -23,6 +23,8 @@ export interface HttpRequest {
   body?: string;
   /** Return a successful response as an unread stream. */
   streams?: boolean;
+  /** A pod gives the answer. Its clock does not count, and only the start of its body is read. */
+  fromPod?: boolean;
 }
 
 export interface HttpResponse {
@@ -69,7 +71,7 @@ export class Endpoint {
       const response = await this.#open(httpRequest, identity, deadline.signal);
       const { statusCode: code = 0, headers } = response;
       // A response that is not JSON comes from a proxy, and its Date is not the API server's.
-      if (isJson(headers)) this.clock.observe(headers.date, sentAt);
+      if (isJson(headers) && !httpRequest.fromPod) this.clock.observe(headers.date, sentAt);
       const progress = (): void => {
         deadline.progress();
         // A 5xx does not count as activity, since a load balancer sends it when the server is down.
@@ -87,6 +89,7 @@ export class Endpoint {
         if (record.bytes > maxResponseBytes)
           throw new ResponseTooLargeError(`the answer from ${this.server} is over 32 MiB`);
         text += decoder.write(chunk);
+        if (httpRequest.fromPod) break;
       }
       record.code = code;
       return { code, headers, stream, text: text + decoder.end() };

@@ -15,6 +15,7 @@ import {
   type RequestRecord,
   type Timeouts,
 } from "./http.ts";
+import type { Identity } from "./identity.ts";
 import { Liveness } from "./liveness.ts";
 import { acceptOf, type ApiRequest, describe, isWrite, methodOf, pathOf } from "./request.ts";
 import { asStatus, isDisruptionBudget, parseObject, statusError } from "./response.ts";
@@ -78,6 +79,11 @@ export class Transport {
       controller.signal.throwIfAborted();
       throw error instanceof AttemptError ? error.error : error;
     }
+  }
+
+  /** For a request that must not be retried. */
+  identity(): Promise<Identity> {
+    return this.credentials.current();
   }
 
   unreachable(request: ApiRequest, problem: string, cause?: unknown): UnreachableError {

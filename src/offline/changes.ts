@@ -29,6 +29,8 @@ export interface SourceChange {
   /** The keys in use that were edited, added or removed. */
   keys: string[];
   keyChanges?: KeyChanges;
+  /** As a pass would see it. */
+  change?: Change;
   text: string;
   /** An operator makes the source, and its inputs changed, so the content has probably changed too. */
   isProbable: boolean;
@@ -65,7 +67,14 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
       const marked = [...changed, ...added.map((key) => `${key} added`), ...removed.map((key) => `${key} removed`)];
       const detail = change.how === "edited" && marked.length > 0 ? ` (${abridged(marked, 5)})` : "";
       const keys = [...changed, ...added, ...removed].sort(compareText);
-      return { id: change.id, keys, keyChanges, text: describeChanges([change]) + detail, isProbable: false };
+      return {
+        id: change.id,
+        keys,
+        keyChanges,
+        change: { ...change, source: change.source ?? now.view.found.get(change.id), keys },
+        text: describeChanges([change]) + detail,
+        isProbable: false,
+      };
     });
   const probable = counting(now.managed, after).flatMap(({ id }) => {
     const text = certain.some((change) => change.id === id)

@@ -2,9 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import { gitHashKey } from "../core/model/names.ts";
 import { isFields } from "../core/model/objects.ts";
 import { unchanged, type Verdict } from "../core/model/outcome.ts";
-import type { SourceId } from "../core/model/source.ts";
+import type { Source, SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { describeMissing } from "../core/selection/dependencies.ts";
+import { chooseReload } from "../core/verdict/reload.ts";
 import { dig } from "../repo/manifests/tree.ts";
 import { groupBy, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
@@ -51,7 +52,9 @@ function outcomeOf(
 
   const then = { managed: earlier.managed, view: before.catalog.view(earlier, versions) };
   const changes = changesBetween(then, now, policy);
-  const verdict = missingSourceVerdict(then, now, policy) ?? verdictOn(changes, earlier, workload);
+  const verdict =
+    missingSourceVerdict(then, now, policy) ??
+    verdictOn(changes, earlier, workload, policy, (id) => now.view.found.get(id));
   const keyed = changes.filter(({ keys }) => keys.length > 0);
   const keys = keyed.length > 0 && {
     keys: Object.fromEntries(keyed.map(({ id, keys }) => [id, keys])),
@@ -84,7 +87,9 @@ function missingSourceVerdict(then: Side, now: Required<Side>, policy: DiffPolic
 function verdictOn(
   changes: SourceChange[],
   earlier: WorkloadManifest,
-  { template, manifest }: WorkloadManifest,
+  { template, manifest, managed }: WorkloadManifest,
+  policy: DiffPolicy,
+  sourceOf: (id: SourceId) => Source | undefined,
 ): Verdict {
   const changed = changes.map(({ id }) => id);
   const what = abridged(changes.map(({ text }) => text));
@@ -99,6 +104,17 @@ function verdictOn(
   }
   if (!isDeepStrictEqual(withoutEmpty(earlier.template), withoutEmpty(template))) {
     return { outcome: "restamped", cause: "template", reason: `${what}, and its pod template changes anyway`, changed };
+  }
+  const reload = chooseReload(
+    changes.map(({ id, change }) => change ?? { id, how: "edited", source: sourceOf(id) }),
+    managed!,
+    policy,
+  );
+  if (reload?.strategy)
+    return { outcome: "reloaded", cause: "changed", reason: `${what}, which it reloads in place`, changed };
+  if (reload) {
+    const outcome = managed!.settings.reloadFallback === "stale" ? "stale" : "restarted";
+    return { outcome, cause: "changed", reason: `${what}; it is not reloaded, because ${reload.whyNot}`, changed };
   }
   const isProbable = changes.every((change) => change.isProbable);
   return {

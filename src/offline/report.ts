@@ -91,6 +91,7 @@ const byUrgency: OutcomeName[] = [
   "blocked",
   "invalid",
   "restarted",
+  "reloaded",
   "committed",
   "restamped",
   "current",

@@ -71,7 +71,7 @@ export class Applier {
     const isDue = (decision: Decision): boolean =>
       !this.context.dryRun && isInFilter(decision) && !isUnsettled(decision.verdict);
     const strategyOf = ({ eviction, rollout }: Decision): StrategyTraits | undefined =>
-      eviction ? evictStrategy : rollout?.state.strategy;
+      eviction?.unblocks ? evictStrategy : rollout?.state.strategy;
     return this.#run("advance", decisions, (each) => (isDue(each) ? strategyOf(each) : undefined));
   }
 

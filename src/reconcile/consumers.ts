@@ -12,6 +12,7 @@ import {
 } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { strategyFor } from "../core/verdict/input.ts";
+import { chooseReload } from "../core/verdict/reload.ts";
 import { freezesEntry } from "../state/brakes.ts";
 import { StateStore } from "../state/state-store.ts";
 import { compareText, unique } from "../util/lists.ts";
@@ -87,6 +88,10 @@ function effectOn(
   if (progress.wanted === 0) return { effect: "nothing", why: "it has no pods" };
   if (progress.held && strategyFor(workload, policy).replacedBy === "controller")
     return { effect: "waits", why: progress.held };
+  const { id, source, keys } = dependency;
+  const reload = chooseReload([{ id, how: "edited", source, keys: keys ?? source.keys }], workload, policy);
+  if (reload?.strategy) return { effect: "reloads", why: selectedBy };
+  if (reload) return { effect: settings.reloadFallback === "stale" ? "waits" : "restarts", why: reload.whyNot };
   const proviso = unmountedOf(dependency) ? ", if an injected container mounts it" : "";
   return { effect: "restarts", why: selectedBy + proviso };
 }

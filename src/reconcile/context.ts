@@ -8,7 +8,7 @@ import type { Reader } from "../snapshot/reader.ts";
 import type { OpenView } from "../snapshot/view.ts";
 import type { RecordHistory } from "../state/history.ts";
 import { readKey } from "../state/key.ts";
-import type { Settings } from "../state/settings.ts";
+import type { InstallSettings } from "../state/settings.ts";
 import type { StrategyContext } from "../strategies/strategy.ts";
 import { commaList, compareText } from "../util/lists.ts";
 import type { Logger } from "../util/logger.ts";
@@ -25,7 +25,7 @@ export interface Context extends Reader, Pick<StrategyContext, "stamps" | "webho
   shadow?: boolean;
   recordHistory: RecordHistory;
   /** For an install: the settings that it publishes. */
-  settingsOf?: (policy: Policy) => Settings;
+  settingsOf?: (policy: Policy) => InstallSettings;
   /** Is shown the decisions of each pass as they were carried out. */
   onDecisions?: (decisions: Decision[]) => Promise<void>;
   /** From `--key-file`. */

@@ -115,6 +115,9 @@ async function checkRights(context: Context): Promise<Found[]> {
     );
   const wanted: Right[] = [
     ...Object.values<Right[]>(standardRights).flat().filter(isInScope),
+    ...(policy.allowReload?.length
+      ? optionalRights[policy.allowReload.includes("http") ? "reload-http" : "reload-signal"]
+      : []),
     ...(policy.strategy === "evict" ? optionalRights.eviction : []),
     ...(policy.kinds.some(({ name }) => name === "Rollout") ? optionalRights["argo-rollouts"] : []),
   ];

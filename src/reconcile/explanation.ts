@@ -13,6 +13,7 @@ import {
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { decodeStamp, stampIn } from "../core/stamp/codec.ts";
 import type { LastRestart } from "../core/stamp/schema.ts";
+import { chooseReload } from "../core/verdict/reload.ts";
 import { listScopeOf } from "../snapshot/reader.ts";
 import { readAnyWorkload, type WorkloadAddress } from "../snapshot/workloads.ts";
 import { compareText, unique } from "../util/lists.ts";
@@ -24,7 +25,14 @@ export interface Explanation {
   lastRestart?: LastRestart;
   /** The annotations that it has from central rules. */
   rules: { annotation: string; value: string; rule: string }[];
-  sources: { id: SourceId; selectedBy: string[]; keys: string[]; allKeys: boolean; written?: Write }[];
+  sources: {
+    id: SourceId;
+    selectedBy: string[];
+    keys: string[];
+    allKeys: boolean;
+    written?: Write;
+    onChange?: string;
+  }[];
   passedOver: { id: SourceId; why: string }[];
   /** Rules and names that come to nothing, which is what a typing mistake looks like. */
   matchNothing: string[];
@@ -98,11 +106,17 @@ function explain(
     sources: dependencies.filter(isUsed).map((dependency) => {
       const { id, rules, source, reference } = dependency;
       const keys = (isOnlyReferenced(dependency) ? reference?.visible : undefined) ?? dependency.keys;
+      const reload = chooseReload([{ id, how: "edited", source, keys: keys ?? source.keys }], workload, policy);
       return {
         id,
         selectedBy: rules.map(({ origin }) => origin),
         keys: keys ?? source.keys,
         allKeys: keys === undefined,
+        onChange:
+          reload &&
+          (reload.strategy
+            ? "reloads"
+            : `${workload.settings.reloadFallback === "stale" ? "stale" : "restarts"}: ${reload.whyNot}`),
         written: contentOf(source, dependency.keys).written,
       };
     }),

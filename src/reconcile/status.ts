@@ -1,4 +1,4 @@
-import { unchanged, type Outcome, type OutcomeName } from "../core/model/outcome.ts";
+import { type Outcome, type OutcomeName, unchanged } from "../core/model/outcome.ts";
 import type { PassOutcome } from "./result.ts";
 
 /** A workload as it is, where an outcome says what was done to it. */
@@ -9,13 +9,13 @@ export interface Status extends Outcome {
   next: OutcomeName;
 }
 
-const runsOldConfig: OutcomeName[] = ["restarted", "committed", "notified", "deferred", "stale"];
+const runsOldConfig: OutcomeName[] = ["restarted", "reloaded", "committed", "notified", "deferred", "stale"];
 
 /** From the outcome of a `previewPass`. */
 export function statusOf(preview: PassOutcome): Status {
   const { outcome, cause, byTimesAlone } = preview;
   const status = { ...preview, next: outcome };
-  if (outcome === "adopted" || outcome === "restamped") {
+  if (outcome === "adopted" || outcome === "restamped" || cause === "reloaded") {
     return { ...status, outcome: "current", cause: preview.failing || cause === "undone" ? cause : unchanged };
   }
   if (!runsOldConfig.includes(outcome) && cause !== "halted") return status;

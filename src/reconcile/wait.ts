@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { provesRollouts, type Policy } from "../core/model/policy.ts";
+import { type Policy, provesRollouts } from "../core/model/policy.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { longestQueueWait } from "../core/pacing/budget.ts";
 import { mostSettlePeriods } from "../core/pacing/timing.ts";
@@ -55,7 +55,9 @@ export async function passUntilDone(context: Context, { timeout, byDefault, onPa
       }
       await onPass?.(result);
 
-      const pending = waiting ? awaited(result.outcomes) : result.outcomes.filter(isSettling);
+      const pending = waiting
+        ? awaited(result.outcomes)
+        : result.outcomes.filter((each) => isSettling(each) || (!dryRun && isReloading(each)));
       if (pending.length === 0) break;
       if (waiting && deadline.left() <= 0) {
         errors.push(`--timeout ${formatDuration(timeout)} ran out while waiting for ${abridged(pending.map(pathOf))}`);
@@ -125,7 +127,8 @@ function awaited(outcomes: PassOutcome[]): PassOutcome[] {
 
 /** A workload that was restarted, and is current by the last pass, is reported as restarted. */
 function mergeOutcomes(earlier: PassOutcome | undefined, later: PassOutcome): PassOutcome {
-  const acted = earlier && ["restarted", "committed", "notified", "restamped", "adopted"].includes(earlier.outcome);
+  const acted =
+    earlier && ["restarted", "reloaded", "committed", "notified", "restamped", "adopted"].includes(earlier.outcome);
   const followsUp =
     later.outcome === "current" ||
     (later.outcome === "stale" && later.rollout !== undefined) ||
@@ -153,7 +156,12 @@ function failureOf(outcome: PassOutcome, wasRolling: boolean, policy: Policy): s
 }
 
 function isUndelivered({ cause }: PassOutcome): boolean {
-  return cause === "stuck-pod" || cause === "cached" || cause === "not-restarted";
+  return cause === "stuck-pod" || cause === "cached" || cause === "not-reloaded" || cause === "not-restarted";
+}
+
+/** No controller carries a reload on, so even a plain run stays until it is over. */
+function isReloading(outcome: PassOutcome): boolean {
+  return outcome.cause === "reloading" && isRolling(outcome);
 }
 
 function isSettling({ cause }: PassOutcome): boolean {

@@ -3,7 +3,7 @@ import type { Halt } from "../core/pacing/halts.ts";
 
 export const exitCodes = { done: 0, failed: 1, badUsage: 2, workToDo: 3 } as const;
 
-const work: OutcomeName[] = ["restarted", "committed", "notified", "restamped", "adopted", "deferred"];
+const work: OutcomeName[] = ["restarted", "reloaded", "committed", "notified", "restamped", "adopted", "deferred"];
 /** One team's trouble must not fail another's sync, so these count only under `--strict`. */
 const trouble: OutcomeName[] = ["invalid", "blocked", "stale"];
 

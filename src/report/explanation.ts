@@ -46,6 +46,10 @@ export function explanationText(outcome: Outcome, explanation: Explanation, colo
       ["MATCHES NOTHING"],
       explanation.matchNothing.map((text) => [text]),
     ),
+    ...table(
+      ["SOURCE", "A CHANGE"],
+      explanation.sources.flatMap(({ id, onChange }) => (onChange ? [[id, onChange]] : [])),
+    ),
     ...rulesTable(explanation.rules, coloured),
     `Next pass: ${outcomeWord(outcome)} (${printable(outcome.reason)})\n`,
   ].join("\n");

@@ -6,6 +6,7 @@ import { type Colour, formatTable } from "./table.ts";
 
 export const outcomeColours: Record<OutcomeName, Colour> = {
   restarted: "green",
+  reloaded: "green",
   committed: "green",
   notified: "green",
   restamped: "cyan",

@@ -3,7 +3,7 @@ import { storedTime } from "../core/history/entries.ts";
 import type { StateEntry } from "./state-store.ts";
 
 /** The options that an install judges by, as they were written, so that `status` and `explain` can do the same. */
-export interface Settings {
+export interface InstallSettings {
   /** Which kind of process published them. `shell` is a one-shot run outside any pod. */
   runner: "loop" | "job" | "shell";
   /** By option, such as `maxRollouts`. No option that can hold a credential is among them. */
@@ -14,7 +14,7 @@ export interface Settings {
   rules?: string;
 }
 
-export type PublishedSettings = Settings & { at: number };
+export type PublishedSettings = InstallSettings & { at: number };
 
 export const settingsEntry: StateEntry<PublishedSettings[]> = {
   name: "settings",
@@ -34,13 +34,13 @@ export const settingsEntry: StateEntry<PublishedSettings[]> = {
 export const rulesEntry: StateEntry<string> = { name: "rules", schema: v.string(), empty: "", bounded: (text) => text };
 
 /** Runners with different scopes each keep their own entry, so that two of them do not overwrite each other on every pass. */
-export function withSettings(all: PublishedSettings[], settings: Settings, now: number): PublishedSettings[] {
-  const slotOf = ({ runner, options }: Settings): string =>
+export function withSettings(all: PublishedSettings[], settings: InstallSettings, now: number): PublishedSettings[] {
+  const slotOf = ({ runner, options }: InstallSettings): string =>
     JSON.stringify([
       runner,
       runner === "shell" || [options.namespaces, options.namespaceSelector, options.workloadSelector],
     ]);
-  const textOf = ({ options, delegate, rules }: Settings): string => JSON.stringify([options, delegate, rules]);
+  const textOf = ({ options, delegate, rules }: InstallSettings): string => JSON.stringify([options, delegate, rules]);
   const earlier = all.find((each) => slotOf(each) === slotOf(settings));
   if (earlier && textOf(earlier) === textOf(settings)) return all;
   return [...all.filter((each) => each !== earlier), { ...settings, at: now }];

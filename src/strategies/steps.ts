@@ -3,9 +3,9 @@ import type { KubeObject, ObjectMeta } from "../core/model/objects.ts";
 import type { Kind, Workload } from "../core/model/workload.ts";
 import { decodeStamp, encodeStamp, stampIn } from "../core/stamp/codec.ts";
 import type { Stamp, StartedRollout } from "../core/stamp/state.ts";
-import { abandon, nothingChanged, type ActiveRollout, type Decision } from "../core/verdict/decision.ts";
+import { abandon, type ActiveRollout, type Decision, nothingChanged } from "../core/verdict/decision.ts";
 import { resumed } from "../core/verdict/rollout-verdict.ts";
-import { transition } from "../core/verdict/transition.ts";
+import { type StampEvent, transition } from "../core/verdict/transition.ts";
 import { addressOf } from "../kube/api.ts";
 import { isConflict, isNotFound } from "../kube/errors.ts";
 import type { MergePatch } from "../state/stamp-store.ts";
@@ -104,6 +104,25 @@ export async function markStarted(
     const again = await readRequest(target, context);
     if (again?.stamp.count !== first.stamp.count) return undefined;
     request = again;
+  }
+  throw new Error(`it changed under this pass ${mostAttempts} times in a row`);
+}
+
+/** Adds an event to the stamp as it is now, unless a later restart has replaced the one with this count. */
+export async function amendStamp(
+  workload: Workload,
+  count: number,
+  event: StampEvent,
+  context: StrategyContext,
+): Promise<void> {
+  const { api, stamps, policy } = context;
+  for (let attempt = 1; attempt <= mostAttempts; attempt++) {
+    const { annotations, resourceVersion } =
+      (await api.get<KubeObject>(addressOf(workload), { metadataOnly: true }))?.metadata ?? {};
+    const stamp = stampIn(decodeStamp(annotations?.[stampKey], { policy, now: api.now() }));
+    if (stamp?.count !== count) return;
+    const text = encodeStamp(transition(stamp, event));
+    if ((await stamps.write({ ...workload, resourceVersion }, { text })).type === "written") return;
   }
   throw new Error(`it changed under this pass ${mostAttempts} times in a row`);
 }

@@ -39,6 +39,7 @@ export class Metrics {
   readonly #requests = this.#counter("restamp_api_requests_total", "Requests to the API server", ["method", "code"]);
   readonly #bytes = this.#counter("restamp_api_response_bytes_total", "Bytes of its answers, watches aside", []);
   readonly #reloads = this.#counter("reloader_reload_executed_total", "Restarts made or failed", ["success"]);
+  readonly #inPlace = this.#counter("restamp_reloads_in_place_total", "Workloads whose pods all reloaded", []);
   readonly #reloadsByNamespace?: Counter;
   readonly #duration = new Histogram({
     name: "restamp_pass_duration_seconds",
@@ -145,6 +146,7 @@ export class Metrics {
 
   #count(outcomes: PassOutcome[]): void {
     for (const [labels, count] of tally(outcomes)) this.#outcomes.inc(labels, count);
+    this.#inPlace.inc(outcomes.filter(({ outcome }) => outcome === "reloaded").length);
     for (const outcome of outcomes.filter((each) => isReload(each) || isFailedReload(each))) {
       const success = String(isReload(outcome));
       this.#reloads.inc({ success });

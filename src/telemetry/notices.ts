@@ -34,6 +34,7 @@ const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = 
 
 export function toNotice(outcome: PassOutcome): Notice | undefined {
   if (isReload(outcome)) return { type: "Normal", title: "Reloaded", outcome };
+  if (outcome.outcome === "reloaded") return { type: "Normal", title: "ReloadedInPlace", outcome };
   const title = warnings.find(([, applies]) => applies(outcome))?.[0];
   return title ? { type: "Warning", title, outcome } : undefined;
 }

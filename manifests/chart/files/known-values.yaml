@@ -16,6 +16,7 @@ cronjob: true
 eviction: true
 flux: true
 customKinds: true
+allowReload: true
 rules: true
 operatorRoles: true
 createKeySecret: true

@@ -55,6 +55,23 @@ eviction:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+reload-signal:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+reload-http:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [create]
 flux:
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]

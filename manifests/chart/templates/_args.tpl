@@ -17,6 +17,7 @@
   "is-Argo-Rollouts" $reloader.isArgoRollouts
   "enable-csi-integration" $reloader.enableCSIIntegration
   "resource-label-selector" $reloader.resourceLabelSelector
+  "allow-reload" (include "restamp.commas" .Values.allowReload)
   "log-level" $reloader.logLevel
   "log-format" $reloader.logFormat
 -}}

@@ -44,6 +44,8 @@ kind: ServiceAccount
   "openshift" (or $reloader.isOpenshift (.Capabilities.APIVersions.Has "apps.openshift.io/v1"))
   "csi" $reloader.enableCSIIntegration
   "eviction" (or .Values.eviction (eq (toString $reloader.reloadStrategy) "evict"))
+  "reload-signal" (has "signal" (.Values.allowReload | default list))
+  "reload-http" (has "http" (.Values.allowReload | default list))
   "flux" .Values.flux
   "namespace-selector" (and $reloader.watchGlobally $reloader.namespaceSelector)
 }}

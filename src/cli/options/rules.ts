@@ -12,6 +12,11 @@ export const selection = {
   title: "Selection",
   options: {
     config: optional("FILE", String, "Central rules, which act as if objects carried the annotations that they give"),
+    allowReload: list(
+      "STRATEGIES",
+      (text) => parseChoice(text, ["signal", "http"]),
+      "signal, http or both: the ways in which workloads may ask to be reloaded in place",
+    ),
     wave: toggle("Read Wave's annotations too"),
     contentAnnotations: value(
       "KEYS",
@@ -49,6 +54,6 @@ export const verdict = {
       "1h",
       "How recent a write must be to restart a workload that has no stamp yet",
     ),
-    reloadStrategy: choice(selectableNames(strategies), "How to restart"),
+    reloadStrategy: choice(selectableNames(strategies.filter(({ inPlace }) => !inPlace)), "How to restart"),
   },
 };

@@ -1,5 +1,5 @@
 import { highest, unique } from "../../util/lists.ts";
-import { stampKey } from "../model/names.ts";
+import { reloadKey, stampKey } from "../model/names.ts";
 import {
   type Condition,
   controllerOf,
@@ -8,8 +8,8 @@ import {
   type PodTemplate,
   timeOf,
 } from "../model/objects.ts";
-import type { Crash, Pod, Revision } from "../model/workload.ts";
-import { readTemplate } from "./template.ts";
+import type { Crash, Pod, PodReload, Revision, Token } from "../model/workload.ts";
+import { formatToken, readTemplate } from "./template.ts";
 
 /** A ReplicaSet or ReplicationController has `spec`. A ControllerRevision has `revision` and `data`. */
 export interface RevisionObject extends KubeObject {
@@ -93,6 +93,7 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     starts: new Map(containers.flatMap(firstStart)),
     node: spec?.nodeName,
     volumes: mountedVolumes(spec),
+    reload: parseReload(metadata.annotations?.[reloadKey]),
     readyChangedAt: timeOf(condition("Ready")?.lastTransitionTime),
     failsProbes: containers.some(({ ready, state }) => state?.running && !ready),
     unplaced: condition("PodScheduled")?.status === "False" ? "Unschedulable" : waitingFor(imageErrors),
@@ -100,6 +101,16 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     lastCrash: crashes.sort((a, b) => a.at - b.at).at(-1),
     restartedAt: restarts.length > 0 ? highest(restarts, 0) : undefined,
   };
+}
+
+/** The last field makes each write a change, which is what prompts the kubelet. */
+export function formatReload(token: Token, step: PodReload["step"], at: number, now: number): string {
+  return `${formatToken(token)} ${step} ${Math.floor(at)} ${Math.floor(now)}`;
+}
+
+function parseReload(text: string | undefined): PodReload | undefined {
+  const [, count, step, at] = /^\w+-(\d+) (prompted|sent|done) (\d+)/.exec(text ?? "") ?? [];
+  return step ? { count: Number(count), step: step as PodReload["step"], at: Number(at) } : undefined;
 }
 
 function mountedVolumes({ containers = [], initContainers = [] }: PodSpec = {}): string[] {

@@ -90,6 +90,7 @@ const stalls = {
   "not-restarted": () =>
     `its controller finished the rollout without restarting their containers. Delete those pods, and set ${settingKeys.strategy}: env-vars`,
   "rollout-failed": describeFailure,
+  "not-reloaded": ({ why }: { why: string }) => `${why}, and ${settingKeys.reloadFallback} rules out a restart`,
   unplaced: ({ why }: { why: string }) => `its new pods cannot start (${why}), which is not the config's fault`,
   "stuck-pod": ({ namespace, pod }: { namespace: string; pod: string }) =>
     `its controller replaces no pod while ${pod} is not ready. To free it: kubectl -n ${namespace} delete pod ${pod}`,
@@ -111,6 +112,8 @@ const results = {
   "already-ran": (_: unknown, { changes }) => `${changes}, and it has run since`,
   "admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
   rolling: () => "its pods are being replaced",
+  reloading: () => "its pods are being reloaded",
+  reloaded: (_: unknown, { changes }) => `${changes}, and every pod has reloaded the new files`,
   soaking: ({ period }: { period: number }) => `its new pods must stay healthy for ${formatDuration(period)}`,
   "not-opted-in": ({ why }: { why: string }) => `${why}, so it gets no stamp`,
   "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
@@ -159,6 +162,7 @@ const notes = {
     `it is failing on ${abridged(sources.map(describeKeys))}${isToldHow ? "" : `: ${how}`}`,
   "undo-keeps-source": ({ sources }: { sources: SourceId[] }) =>
     `a rollback does not restore ${abridged(sources)}, so every new pod or restarted container still reads the new value`,
+  "instead-of-reload": ({ why }: { why: string }) => `it is not reloaded, because ${why}`,
   "unseen-too": describeUnseen,
   "read-anyway": ({ pods }: { pods: string[] }) =>
     `${abridged(pods)} started or restarted after the change, and read this version all the same`,

@@ -8,6 +8,8 @@ export const gitTokenKey = "restamp.io/git-restart";
 export const gitHashKey = "restamp.io/git-hash";
 /** On the two Jobs that stand in for one while it is recreated. */
 export const recreatesKey = "restamp.io/recreates";
+/** On a pod: how far its reload has come. */
+export const reloadKey = "restamp.io/reload";
 export const keySecretName = "restamp-key";
 export const stateConfigMapName = "restamp-state";
 export const historyConfigMapName = "restamp-history";
@@ -32,4 +34,7 @@ export const settingKeys = {
   hold: `${ownDomain}/hold`,
   strategy: `${ownDomain}/strategy`,
   canary: `${ownDomain}/canary`,
+  signal: `${ownDomain}/signal`,
+  reloadUrl: `${ownDomain}/reload-url`,
+  reloadFallback: `${ownDomain}/reload-fallback`,
 } as const;

@@ -82,6 +82,9 @@ export interface VolumeMount {
 export interface Container {
   name: string;
   image?: string;
+  restartPolicy?: string;
+  ports?: { name?: string; containerPort: number; protocol?: string }[];
+  readinessProbe?: { periodSeconds?: number; failureThreshold?: number };
   env?: { name: string; value?: string; valueFrom?: { configMapKeyRef?: KeyRef; secretKeyRef?: KeyRef } }[];
   envFrom?: { configMapRef?: NameRef; secretRef?: NameRef }[];
   volumeMounts?: VolumeMount[];
@@ -101,6 +104,9 @@ export interface Volume extends Partial<Record<(typeof storagePlugins)[number], 
 export interface PodSpec {
   nodeName?: string;
   serviceAccountName?: string;
+  hostNetwork?: boolean;
+  hostPID?: boolean;
+  shareProcessNamespace?: boolean;
   containers?: Container[];
   initContainers?: Container[];
   volumes?: Volume[];

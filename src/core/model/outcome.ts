@@ -3,6 +3,7 @@ import type { WorkloadId } from "./workload.ts";
 
 export const outcomeNames = [
   "restarted",
+  "reloaded",
   "committed",
   "notified",
   "restamped",

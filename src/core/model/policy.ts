@@ -34,6 +34,8 @@ export interface SelectionPolicy {
   /** The kinds of source that are in scope. */
   sourceKinds: readonly SourceKind[];
   sourceSelector?: Selector;
+  /** The strategies that may reload in place. */
+  allowReload?: readonly string[];
   /** Read Wave's annotations too. */
   wave?: boolean;
   central?: CentralRules;

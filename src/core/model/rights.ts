@@ -128,6 +128,11 @@ export const operatorRights = {
   ],
 } satisfies Record<string, Right[]>;
 
+const reloadRights: Right[] = [
+  { group: "", resources: ["pods"], verbs: ["patch"], why: "Prompt the kubelet, and note each reload on its pod" },
+  { group: "", resources: ["pods/exec"], verbs: ["get", "create"], why: "Check a pod's files, and send a signal" },
+];
+
 /** Each is a kustomize component of this name, and a switch in the chart. */
 export const optionalRights = {
   "argo-rollouts": [
@@ -157,6 +162,11 @@ export const optionalRights = {
     },
   ],
   eviction: [{ group: "", resources: ["pods/eviction"], verbs: ["create"], why: "Restart with the strategy evict" }],
+  "reload-signal": reloadRights,
+  "reload-http": [
+    ...reloadRights,
+    { group: "", resources: ["pods/proxy"], verbs: ["create"], why: "POST to a declared port of a pod" },
+  ],
   flux: [
     {
       group: "helm.toolkit.fluxcd.io",

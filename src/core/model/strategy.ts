@@ -8,6 +8,8 @@ export interface StrategyTraits {
   selectable?: boolean;
   /** Who replaces the pods. With `nobody` there is no rollout to count or wait for. */
   replacedBy: "controller" | "restamp" | "nobody";
+  /** No pod is replaced: Restamp has each one reload its files. Only an annotation can choose it. */
+  inPlace?: boolean;
   /** The stamp only records the request. A second step, which any later pass can make, starts the restart. */
   twoStep?: boolean;
   /** The token on a pod template is all that it takes, so a commit to Git can do the same. */

@@ -159,6 +159,16 @@ export interface Pod {
   lastCrash?: Crash;
   /** When a container last restarted in place. It read its variables again then. */
   restartedAt?: number;
+  reload?: PodReload;
+}
+
+/** How far the last reload of a pod has come. */
+export interface PodReload {
+  /** That of the token which it belongs to. */
+  count: number;
+  step: "prompted" | "sent" | "done";
+  /** When the kubelet was first prompted or, after that step, when the reload was sent. */
+  at: number;
 }
 
 /** The last time that one of a pod's containers ended while it should have run. */

@@ -43,11 +43,14 @@ function haltsOn(exposure: Exposure, namespace: string, halts: Halt[], key: Uint
   return isWidespread ? elsewhere : elsewhere.filter(({ coversCopies }) => coversCopies);
 }
 
-/** A workload that was rolled back after a failure gets that config again from a restart for any other reason. */
+/** A workload that was rolled back, or that rejected a reload, gets that config again from a restart for any other reason. */
 function exposuresIn({ restart, eviction, rollout }: Decision): Exposure[] {
   if (eviction) return eviction.unblocks ? [] : rollout!.sources;
   if (!restart) return [];
-  const keptOldPods = rollout?.undone && rollout.state.type === "failed" && Boolean(rollout.stalePods?.length);
+  const keptOldPods =
+    (rollout?.undone || rollout?.state.strategy.inPlace) &&
+    rollout.state.type === "failed" &&
+    Boolean(rollout.stalePods?.length);
   return [...restart.changes.map(exposureOf), ...(keptOldPods ? rollout.sources : [])];
 }
 

@@ -1,13 +1,16 @@
 import { ParseError } from "../../util/errors.ts";
 import { templateOf, toWorkload } from "../kinds/workload.ts";
+import { settingKeys } from "../model/names.ts";
 import { type KubeObject, type Strings, without } from "../model/objects.ts";
 import type { CentralAnnotations, SelectionPolicy } from "../model/policy.ts";
 import type { Reference } from "../model/source.ts";
+import { strategyNamed } from "../model/strategy.ts";
 import type { Kind, Workload } from "../model/workload.ts";
 import type { Annotated } from "./annotations.ts";
 import { sourceKeys, workloadKeys, writtenKeys } from "./keys.ts";
 import { findIdleSettings, findMistakes, looksLikeOurs } from "./mistakes.ts";
 import { referencesOf } from "./references.ts";
+import { type ReloadPlan, reloadPlanOf } from "./reload-plan.ts";
 import { readRules, type Rules } from "./rules.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
@@ -24,6 +27,8 @@ interface ParsedAnnotations {
 /** A workload that opted in, or tried to. */
 export interface ManagedWorkload extends Workload, ParsedAnnotations {
   references: Reference[];
+  /** Set when it asks to be reloaded in place. */
+  reload?: ReloadPlan;
   /** Set on one that no pass looks after, which only a report reads: why that is. */
   unmanaged?: string;
 }
@@ -73,7 +78,9 @@ export function workloadParser(policy: SelectionPolicy): WorkloadParser {
     if (!parsed) return { warnings };
     const { rules, settings, invalid, central } = parsed;
     const references = referencesOf(template.spec, { unmounted: !policy.offline && !kind.runsToCompletion });
-    const managed = Object.assign(toWorkload(kind, object), { references, rules, settings, invalid, central });
+    const reloads = !kind.runsToCompletion && strategyNamed(policy.strategies, settings.strategy ?? "").inPlace;
+    const reload = reloads ? reloadPlanOf(template.spec, settings) : undefined;
+    const managed = Object.assign(toWorkload(kind, object), { references, rules, settings, invalid, central, reload });
     return { managed, warnings };
   };
 }
@@ -87,7 +94,11 @@ function parseAnnotations(places: Annotated, labels: Strings, policy: SelectionP
   const { central } = places;
   try {
     const rules = readRules(places, labels, policy);
-    return rules.all.length > 0 ? { rules, settings: readSettings(places, policy), central } : undefined;
+    if (rules.all.length === 0) return undefined;
+    const settings = readSettings(places, policy);
+    if (settings.strategy === "http" && !settings.reloadUrl)
+      throw new ParseError(`the strategy http needs ${settingKeys.reloadUrl}`);
+    return { rules, settings, central };
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
     return { rules: { all: [], excluded: new Set() }, settings: {}, invalid: error.message, central };

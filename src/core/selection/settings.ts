@@ -7,7 +7,8 @@ import type { SelectionPolicy } from "../model/policy.ts";
 import { selectableNames } from "../model/strategy.ts";
 import { parseWindow, type Window } from "../model/window.ts";
 import { kindCalled, parseWorkloadRef } from "../model/workload-ref.ts";
-import { parsedAnywhere, unlessEmpty, type Annotated } from "./annotations.ts";
+import { type Annotated, parsedAnywhere, unlessEmpty } from "./annotations.ts";
+import { parseReloadUrl, parseSignal, type SignalSetting, type UrlSetting } from "./reload-settings.ts";
 
 /** The annotations that say when and how a workload restarts. Each one overrides the flag of the same meaning. */
 export interface Settings {
@@ -20,6 +21,10 @@ export interface Settings {
   strategy?: string;
   /** `true` puts it first among the canaries, and `false` keeps it out of them. */
   canary?: boolean;
+  signal?: SignalSetting;
+  reloadUrl?: UrlSetting;
+  /** What to do about a change that cannot be reloaded. */
+  reloadFallback?: "restart" | "stale";
 }
 
 const mostPredecessors = 50;
@@ -34,6 +39,9 @@ export function readSettings(places: Annotated, { keys, kinds, strategies }: Sel
     window: read(settingKeys.window, parseWindow),
     after: read(settingKeys.after, (text) => parsePredecessors(text, kinds)),
     canary: read(settingKeys.canary, parseBoolean),
+    signal: read(settingKeys.signal, parseSignal),
+    reloadUrl: read(settingKeys.reloadUrl, parseReloadUrl),
+    reloadFallback: read(settingKeys.reloadFallback, (text) => parseChoice(text, ["restart", "stale"] as const)),
     hold: read(settingKeys.hold, parseBoolean),
     strategy: read(settingKeys.strategy, (text) => parseChoice(text, selectableNames(strategies))),
   };

@@ -170,7 +170,9 @@ function decodeRollout(stored: StoredStamp["rollout"], strategies: readonly Stra
   if (origin.strategy.twoStep && !begun) return { type: "requested", ...origin };
   if (failed) return { type: "failed", failure: failed, detail, ...origin };
   if (watching !== undefined) return { type: "watching", since: watching, ...origin };
-  return soaking === undefined ? { type: "progressing", ...origin } : { type: "soaking", since: soaking, ...origin };
+  return soaking === undefined
+    ? { type: "progressing", undelivered: stored.undelivered, ...origin }
+    : { type: "soaking", since: soaking, ...origin };
 }
 
 function encodeRollout(rollout: Rollout): StoredStamp["rollout"] {
@@ -188,6 +190,7 @@ function encodeRollout(rollout: Rollout): StoredStamp["rollout"] {
     soak,
     byPods: byPods || undefined,
     supersedes: supersedes || undefined,
+    undelivered: rollout.type === "progressing" ? rollout.undelivered?.slice(0, longestDetail) : undefined,
     good: rollout.good,
     fixes: rollout.fixes,
     soaking: rollout.type === "soaking" ? rollout.since : undefined,

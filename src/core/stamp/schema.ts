@@ -68,6 +68,7 @@ const rollout = v.object({
   supersedes: v.optional(v.literal(true)),
   soaking: v.optional(time),
   watching: v.optional(time),
+  undelivered: v.optional(v.pipe(v.string(), v.maxLength(longestDetail))),
   good: v.optional(word),
   fixes: v.optional(count),
 });

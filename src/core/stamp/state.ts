@@ -56,7 +56,8 @@ export type StartedRollout = RolloutOrigin &
   (
     | /** The second step of a two-step strategy is still to be made. */
       { type: "requested" }
-    | { type: "progressing" }
+      /** `undelivered` is why a reload has been given up. */
+    | { type: "progressing"; undelivered?: string }
     /** Every pod has been replaced, and has been ready `since` then. */
     | { type: "soaking"; since: number }
     /** It passed its soak at `since`. A crash soon afterwards still counts against the config. */

@@ -20,7 +20,7 @@ export interface Decision {
   restart?: Restart;
   /** An earlier restart that has not finished. */
   rollout?: ActiveRollout;
-  /** The next step of that restart. It goes through pacing as the restart did. */
+  /** The pod that its next step evicts or reloads. That goes through pacing as the restart did. */
   eviction?: Eviction;
   /** What this pass saw the workload run healthily with, for as long as it had to. */
   proved?: Exposure[];
@@ -56,6 +56,8 @@ export interface Restart extends RolloutOrigin {
 export interface ActiveRollout {
   state: StartedRollout;
   phase: RolloutPhase;
+  /** For a reload, the version that each pod gets noted on it. */
+  token?: Token;
   /** What it was restarted for. A source whose keys have changed again since is left out. */
   sources: Exposure[];
   /** The workload could not be judged in this pass, so this is only what its stamp says. */
@@ -76,6 +78,8 @@ export interface Eviction {
 }
 
 export const nothingChanged: VerdictData = { outcome: "current", cause: { type: "unchanged" }, changed: [] };
+
+export const reloading: VerdictData = { outcome: "current", cause: { type: "reloading" }, changed: [] };
 
 /** Leaves a restart or an eviction for a later pass. A decision with neither stays as it is. */
 export function defer(decision: Decision, cause: Delay, requeueAt?: number): Decision {
@@ -162,8 +166,11 @@ export function asWritten(decision: Decision): Decision {
     state,
     phase: rollsByItself(restart.strategy, workload) ? "rolling" : "held",
     sources: [...restart.changes.map(exposureOf), ...(state.supersedes ? (decision.rollout?.sources ?? []) : [])],
+    token: restart.token,
     pods: restart.pods,
     stalePods: restart.pods && staleAmong(restart.pods, write.stamp.stalePods),
   };
-  return { ...done, rollout, restarts: write.stamp.restarts };
+  // No pod has reloaded yet, and `reloaded` is reported only once all have.
+  const verdict = restart.strategy.inPlace ? reloading : decision.verdict;
+  return { ...done, verdict, rollout, restarts: write.stamp.restarts };
 }

@@ -6,6 +6,7 @@ import { isUnsettled } from "../model/outcome.ts";
 import type { Pod, Workload } from "../model/workload.ts";
 import type { ActiveRollout, Decision } from "./decision.ts";
 import { inStateSince } from "./health.ts";
+import { nextToReload } from "./reload.ts";
 import { podsOtherThan } from "./rollout.ts";
 
 /** A pod that has been unready for less than this may simply be starting. */
@@ -17,6 +18,12 @@ export function planEviction(decision: Decision, now: number): Decision {
   // A rollout waits while the workload has a newer restart deferred.
   if (restart || isUnsettled(verdict) || rollout?.state.type !== "progressing" || !rollout.stalePods) return decision;
   const { strategy, supersedes, wasHealthy } = rollout.state;
+  if (strategy.inPlace) {
+    const pod = rollout.state.undelivered
+      ? undefined
+      : nextToReload(inEvictionOrder(rollout.stalePods), rollout.token?.count);
+    return pod ? { ...decision, eviction: { pod, unblocks: false } } : decision;
+  }
   if (strategy.replacedBy === "restamp") {
     const pod = nextToEvict(workload, rollout, now);
     return pod ? { ...decision, eviction: { pod, unblocks: false } } : decision;

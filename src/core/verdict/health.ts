@@ -59,7 +59,7 @@ export function hasRecovered(rollout: StartedRollout, newPods: Pod[], isRedeploy
 
 /** Since when it has been ready, or unready, without a break. */
 export function inStateSince(pod: Pod): number {
-  return Math.max(lastReadConfigAt(pod), pod.readyChangedAt ?? 0);
+  return Math.max(lastReadConfigAt(pod), pod.readyChangedAt ?? 0, pod.reload?.at ?? 0);
 }
 
 function hasCrashed({ crashLooping, lastCrash: crash }: Pod, { at, soak }: StartedRollout): boolean {

@@ -71,7 +71,9 @@ export function lastToken({
 
 /** A kind's own strategy replaces those that write the token. One by which Restamp replaces pods suits any kind that keeps them running. */
 export function directStrategyFor(workload: ManagedWorkload, policy: Policy): StrategyTraits {
-  const chosen = strategyNamed(policy.strategies, workload.settings.strategy ?? policy.strategy);
+  const asked = strategyNamed(policy.strategies, workload.settings.strategy ?? policy.strategy);
+  // Whether a reload will do depends on the change. This is the strategy for when it will not.
+  const chosen = asked.inPlace ? strategyNamed(policy.strategies, policy.strategy) : asked;
   if (chosen.replacedBy === "restamp" && !workload.kind.runsToCompletion) return chosen;
   return workload.ownStrategy ? strategyNamed(policy.strategies, workload.ownStrategy) : chosen;
 }

@@ -6,7 +6,7 @@ import type { Failing } from "../model/outcome.ts";
 import { whyHeld } from "../model/strategy.ts";
 import type { Workload } from "../model/workload.ts";
 import { type Failure, rolloutOf, stalePodsOf, type StartedRollout } from "../stamp/state.ts";
-import { type Decision, nothingChanged, withNote } from "./decision.ts";
+import { type Decision, nothingChanged, reloading, withNote } from "./decision.ts";
 import { whyUnplaced } from "./health.ts";
 import { cachedStall } from "./kubelet-cache.ts";
 import {
@@ -36,6 +36,12 @@ export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): Ve
 
   const current = (cause: Cause): VerdictData => ({ outcome: "current", cause, changed: [] });
   if (rollout?.type === "failed") return current(failed(rollout));
+  const before = rolloutOf(input.stamp);
+  if (before?.strategy.inPlace && before.type === "progressing") {
+    if (stale) return reloading;
+    if (stalePodsOf(input.stamp))
+      return { outcome: "reloaded", cause: { type: "reloaded" }, changed: namesOf(before.sources) };
+  }
   if (status.phase === "watching") return nothingChanged;
   if (status.phase === "soaking") return current({ type: "soaking", period: rollout?.soak ?? 0 });
   if (status.phase === "held" && held) return current({ type: "held", why: held });
@@ -83,6 +89,10 @@ function stallOf(status: RolloutStatus, input: RolloutInput): Stall | undefined 
   const rollout = rolloutOf(stamp);
   if (stalePodsOf(stamp)?.cache?.inherited) return cachedStall(input.workload, stalePods);
   if (areRetiring(stalePods, input) && rollout?.type !== "failed") return undefined;
+  if (rollout?.type === "progressing" && rollout.undelivered) return { type: "not-reloaded", why: rollout.undelivered };
+  if (!rollout && input.workload.reload && input.workload.settings.reloadFallback === "stale") {
+    return { type: "not-reloaded", why: "the change could not be reloaded" };
+  }
   if (!rollout || rollout.strategy.replacedBy === "controller") {
     const held = rollout ? whyHeld(rollout.strategy, input.workload) : progress.held;
     if (held) return { type: "held", why: held };

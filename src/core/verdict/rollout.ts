@@ -1,17 +1,17 @@
 import { minute, second } from "../../util/duration.ts";
 import { highest, lowest } from "../../util/lists.ts";
-import { keysOverlap, namesOf, type Change, type Exposure, type SourceList } from "../model/change.ts";
+import { type Change, type Exposure, keysOverlap, namesOf, type SourceList } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import type { RolloutPhase } from "../model/outcome.ts";
 import { rollsByItself, whyHeld } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
-import { isWaived, type Dependency } from "../selection/dependencies.ts";
+import { type Dependency, isWaived } from "../selection/dependencies.ts";
 import {
+  type Failure,
   rolloutOf,
+  type RolloutOrigin,
   staleAmong,
   stalePodsOf,
-  type Failure,
-  type RolloutOrigin,
   type Stamp,
   type StartedRollout,
 } from "../stamp/state.ts";
@@ -20,7 +20,8 @@ import { failureOf, hasRecovered, inStateSince, whyUnplaced } from "./health.ts"
 import { podsOfNewest, type VerdictInput } from "./input.ts";
 import { inheritedCopies } from "./kubelet-cache.ts";
 import { lastReadConfigAt } from "./pod-age.ts";
-import { afterEvents, transition, type StampEvent } from "./transition.ts";
+import { reloadFailure, stepOn } from "./reload.ts";
+import { afterEvents, type StampEvent, transition } from "./transition.ts";
 
 /** How long after its soak a rollout stays in the stamp. It counts toward the next wave, and a crash still halts. */
 export const watchPeriod = 5 * minute;
@@ -57,7 +58,7 @@ export function observeRollout(input: RolloutInput): RolloutStatus {
   const events = stalePodEvents(input);
   let stamp = afterEvents(input.stamp, events);
   const stale = stalePodsOf(stamp);
-  const stalePods = pods && (stale ? staleAmong(pods, stale) : []);
+  const stalePods = pods && (stale ? stillStale(pods, stamp!) : []);
   const observed: Observed = {
     ...input,
     staleRemain: stale !== undefined && !areRetiring(stalePods, input),
@@ -94,7 +95,8 @@ export function activeRolloutOf(
   if (!state || !phase) return undefined;
   const sources = exposuresOf(state, input.dependencies, changes);
   const unplaced = whyUnplaced(podsOtherThan(pods, stalePods), input) !== undefined;
-  return { state, phase, sources, pods, stalePods, unplaced, undone: isUndone(state, input) };
+  const { hash, count } = status.stamp!;
+  return { state, phase, token: { hash, count }, sources, pods, stalePods, unplaced, undone: isUndone(state, input) };
 }
 
 /** For a workload that cannot be judged. Its status can end a plain rollout, but neither a soak nor a failure. */
@@ -153,6 +155,10 @@ export function podsOtherThan(pods: Pod[] = [], unwanted: Pod[] = []): Pod[] {
   return pods.filter((pod) => !set.has(pod));
 }
 
+function stillStale(pods: Pod[], stamp: Stamp): Pod[] {
+  return staleAmong(pods, stamp.stalePods).filter((pod) => stepOn(pod, stamp.count)?.step !== "done");
+}
+
 const finished: StampEvent = { type: "rollout-finished" };
 
 function stalePodEvents(input: RolloutInput): StampEvent[] {
@@ -163,7 +169,7 @@ function stalePodEvents(input: RolloutInput): StampEvent[] {
   if (areWaived(stale.sources, input)) return [gone];
 
   const isDone = workload.progress.state === "done";
-  const anyLeft = pods ? staleAmong(pods, stale).length > 0 : !isDone || hasOldContainers(input);
+  const anyLeft = pods ? stillStale(pods, stamp!).length > 0 : !isDone || hasOldContainers(input);
   // Which pods got a kubelet's cached copy shows only once all of them have a node.
   if (anyLeft || rolloutOf(stamp)?.type === "requested" || (stale.cache && !stale.cache.inherited && !isDone))
     return [];
@@ -188,7 +194,10 @@ function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | un
   // What goes wrong after a later deploy is that deploy's doing.
   if (!staleRemain && isRedeployed(observed)) return finished;
 
-  const failure = failureOf(rollout, newPods, observed);
+  const isReloading = rollout.strategy.inPlace && rollout.type !== "watching";
+  const failure =
+    (isReloading ? reloadFailure(observed.pods ?? [], observed.stamp!.count) : undefined) ??
+    failureOf(rollout, newPods, observed);
   if (failure) return { type: "rollout-failed", ...failure };
   if (rollout.type === "watching") return now - rollout.since >= watchPeriod ? finished : undefined;
   if (staleRemain || !isServing(rollout, observed)) return undefined;
@@ -209,6 +218,8 @@ function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | un
 function isOver(rollout: StartedRollout & Failure, observed: Observed): boolean {
   const { workload, staleRemain, newPods, pods, now } = observed;
   const serves = !staleRemain && isServing(rollout, observed);
+  // A pod that rejected a reload stays Ready on its old config.
+  if (rollout.strategy.inPlace && !serves) return false;
   if (!rollout.wasHealthy) return serves;
   if (workload.progress.wanted === 0 || workload.progress.state === "failed") return false;
   // A deadline is over once the pods turn Ready. Without pods to read, only a deploy can end a crash loop.
@@ -256,6 +267,7 @@ function phaseOf(rollout: StartedRollout, observed: Observed): RolloutPhase {
   } else {
     if (whyHeld(rollout.strategy, workload)) return "held";
     if (rollout.type === "failed") return "failed";
+    if (rollout.undelivered) return "held";
     if (byController && (isReverted(stalePods, observed) || skippedRestart(observed))) return "held";
   }
   // A rollout whose first pod has just started is about to pass or fail, and gives up its place only then.
@@ -266,6 +278,7 @@ function phaseOf(rollout: StartedRollout, observed: Observed): RolloutPhase {
 /** Evictions may pause for days at a hold or a window, so their time counts from the last replacement. */
 function isLate(rollout: StartedRollout, { now, policy, newPods }: Observed): boolean {
   if (rollout.type === "soaking") return now - rollout.since > (rollout.soak ?? 0) + policy.rolloutTimeout;
-  const replacements = rollout.strategy.replacedBy === "restamp" ? newPods.map(({ createdAt }) => createdAt) : [];
+  const replacements =
+    rollout.strategy.replacedBy === "restamp" ? newPods.map(({ createdAt, reload }) => reload?.at ?? createdAt) : [];
   return now - Math.max(rollout.at, highest(replacements, 0)) > policy.rolloutTimeout;
 }

@@ -1,36 +1,27 @@
 import { minute, second } from "../../util/duration.ts";
 import { shortHash } from "../../util/hash.ts";
-import { highest, lowest, unique } from "../../util/lists.ts";
+import { highest, lowest } from "../../util/lists.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
 import { type Change, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import { contentOf, isSharedId, isUnseen } from "../model/source.ts";
-import { whyHeld } from "../model/strategy.ts";
-import type { Pod, Token, Workload } from "../model/workload.ts";
+import type { Pod, Workload } from "../model/workload.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
-import { highestCount } from "../stamp/schema.ts";
 import { commitOf, deferredRestartOf, rolloutOf, stalePodsOf } from "../stamp/state.ts";
 import { type Decision, defer, withNote } from "./decision.ts";
 import { isContested } from "./drift.ts";
-import { directStrategyFor, lastToken, strategyFor, type VerdictInput } from "./input.ts";
+import { lastToken, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn } from "./kubelet-cache.ts";
-import { changeRecordsOf, correctsFailure, originOfRestart } from "./origin.ts";
+import { correctsFailure } from "./origin.ts";
 import { awaitsFirstPod, lastingPods, lastReadConfigAt, podsAlreadyHave, writtenAfter } from "./pod-age.ts";
+import { stepOn } from "./reload.ts";
+import { pendingSince, restart, type RuleInput } from "./restart.ts";
 import { verdictOnRollout } from "./rollout-verdict.ts";
 import { activeRolloutOf, exposuresOf, observeRollout } from "./rollout.ts";
 import { type Evidence, findUndoneRestart, pendingFromFirstSight, recordStalePods } from "./stale-pods.ts";
 import { afterEvents, type SourcesRecorded, type StampEvent } from "./transition.ts";
 
 const longestWaitForPod = minute;
-
-interface RuleInput extends Evidence {
-  /** A decision with all that pacing needs to know, which a rule completes. */
-  base: Omit<Decision, "verdict">;
-  /** The hash and the highest count once today's sources are recorded. */
-  token: Token;
-  /** The events that bring the stamp up to date with today's sources, and note the suspected pods. */
-  record: StampEvent[];
-}
 
 type VerdictRule = (input: RuleInput) => Decision | undefined;
 
@@ -43,6 +34,7 @@ const rules: VerdictRule[] = [
   olderAtFirstSight,
   podsHaveChanges,
   evictsStalePods,
+  reloadGivenUp,
 ];
 
 export function applyRules(evidence: Evidence): Decision {
@@ -99,7 +91,8 @@ function revertedUnderOldPods(input: RuleInput): Decision | undefined {
   const stale = stalePodsOf(status.stamp);
   if (stale?.hash !== token.hash || stale.cache || !policy.trustPodAge || workload.progress.state !== "done")
     return undefined;
-  const neverLeft = (pod: Pod): boolean => status.stalePods!.includes(pod) && (pod.restartedAt ?? 0) < stale.since;
+  const neverLeft = (pod: Pod): boolean =>
+    status.stalePods!.includes(pod) && (pod.restartedAt ?? 0) < stale.since && !stepOn(pod, input.stamp?.count);
   if (drift.changes.length === 0 || pods.length === 0 || !pods.every(neverLeft)) return undefined;
   return {
     ...input.base,
@@ -197,17 +190,29 @@ function podsHaveChanges(input: RuleInput): Decision | undefined {
 
 /** Pods that an earlier restart did not replace, in a workload that has since asked for eviction. */
 function evictsStalePods(input: RuleInput): Decision | undefined {
-  const { workload, policy, status, dependencies, record } = input;
+  const { workload, policy, status } = input;
   const stale = stalePodsOf(status.stamp);
   if (stale?.type !== "known" || stale.cache || !status.stalePods?.length) return undefined;
   const isEvicting = rolloutOf(status.stamp)?.strategy.replacedBy === "restamp";
   if (isEvicting || strategyFor(workload, policy).replacedBy !== "restamp") return undefined;
   if (!["held", "reverted"].includes(verdictOnRollout(status, input).cause.type)) return undefined;
 
+  return restartStalePods(input);
+}
+
+function reloadGivenUp(input: RuleInput): Decision | undefined {
+  const rollout = rolloutOf(input.status.stamp);
+  const isGivenUp = rollout?.type === "progressing" && rollout.undelivered && stalePodsOf(input.status.stamp);
+  return isGivenUp && input.workload.settings.reloadFallback !== "stale" ? restartStalePods(input) : undefined;
+}
+
+function restartStalePods(input: RuleInput): Decision {
+  const { status, dependencies, record } = input;
+  const stale = stalePodsOf(status.stamp)!;
   const changes = namesOf(stale.sources).map((id): Change => {
     const dependency = dependencies.find((each) => each.id === id);
     const keys = own(rolloutOf(status.stamp)?.keys, id);
-    return { id, how: "unseen", source: dependency?.source, keys, inUse: dependency?.keys };
+    return { id, how: "edited", source: dependency?.source, keys, inUse: dependency?.keys };
   });
   const decision = restart(input, changes, record, record);
   // No restart is noted as pending, since the stale pods say the same. So the wait counts from when they were found.
@@ -223,43 +228,6 @@ function whyNoRestart(input: RuleInput): VerdictData {
   if (stamp.pending.type !== "none") return restamped({ type: "no-longer-owed" }, []);
   if (recovered) return afterErasure(input, input.record) ?? restamped({ type: "recovered" }, []);
   return verdictOnRollout(status, input);
-}
-
-/** The decision to restart, with the events to record if it goes ahead and those to record if it is deferred. */
-function restart(input: RuleInput, changes: Change[], events: StampEvent[], ifDeferred: StampEvent[]): Decision {
-  const { base, workload, policy, stamp, token, pods, runs = [] } = input;
-  const { closed } = workload.progress;
-  const [direct, strategy] = [directStrategyFor(workload, policy), strategyFor(workload, policy)];
-  const about = { changes, changed: unique(changes.map(({ id }) => id)) };
-  if (direct.replacedBy === "restamp" && !pods) {
-    const cause = { type: "pods-unknown", strategy: direct.name, kind: workload.kind } as const;
-    return { ...base, verdict: { outcome: "failed", cause, ...about } };
-  }
-
-  const decision: Decision = {
-    ...base,
-    requeueAt: undefined,
-    verdict: {
-      outcome: strategy.outcome ?? "restarted",
-      cause: { type: "changed", heldBy: whyHeld(direct, workload) },
-      since: stalePodsOf(afterEvents(stamp, events))?.since,
-      notes: cachedOn(changes, input) && [{ type: "may-be-cached" }],
-      ...about,
-    },
-    events,
-    restart: {
-      ...originOfRestart(changes, strategy, base.rollout, input),
-      direct,
-      token: { hash: token.hash, count: Math.min(token.count + 1, highestCount) },
-      changes,
-      pendingSince: pendingSince(input),
-      ifDeferred,
-      pods,
-      records: changeRecordsOf(changes),
-    },
-  };
-  if (closed) return defer(decision, { type: "suspended", why: closed });
-  return runs.length > 0 ? defer(decision, { type: "run-going", jobs: runs }) : decision;
 }
 
 function recordSources(input: VerdictInput): SourcesRecorded {
@@ -295,10 +263,6 @@ function firstWrite(changes: Change[], { stamp, now }: VerdictInput): number {
     changes.map(({ writtenAt }) => Math.min(writtenAt?.at ?? stamp!.recordedAt, now)),
     now,
   );
-}
-
-function pendingSince({ stamp, now }: VerdictInput): number {
-  return deferredRestartOf(stamp)?.since ?? now;
 }
 
 function restamped(cause: Cause, changes: Change[]): VerdictData {

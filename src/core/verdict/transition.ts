@@ -40,6 +40,7 @@ export type StampEvent =
   /** The GitOps tool applied the token. The restart was counted when it was committed. */
   | { type: "commit-arrived"; origin: RolloutOrigin }
   | { type: "second-step-made" }
+  | { type: "reload-undelivered"; why: string }
   | { type: "rollout-served"; since: number }
   | { type: "rollout-soaked"; at: number }
   | ({ type: "rollout-failed" } & Failure)
@@ -98,6 +99,8 @@ export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
       return progressing(stamp, event.origin);
     case "second-step-made":
       return rollout ? progressing(stamp, rollout) : stamp;
+    case "reload-undelivered":
+      return rollout?.type === "progressing" ? { ...stamp, rollout: { ...rollout, undelivered: event.why } } : stamp;
     case "rollout-recovered":
       // The rollout starts afresh, so that the crashes it has recovered from do not fail it again.
       return rollout ? progressing(ended(stamp, "recovered"), { ...rollout, at: event.at }) : stamp;

@@ -1,0 +1,134 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { formatReload, type PodObject } from "../../core/kinds/pods.ts";
+import { reloadKey } from "../../core/model/names.ts";
+import type { Pod, PodReload } from "../../core/model/workload.ts";
+import { reloadPlanOf } from "../../core/selection/reload-plan.ts";
+import type { Decision } from "../../core/verdict/decision.ts";
+import { type ExpectedFile, expectedFiles, stepOn } from "../../core/verdict/reload.ts";
+import type { StampEvent } from "../../core/verdict/transition.ts";
+import type { Address, Api } from "../../kube/api.ts";
+import { ApiError, isConflict, isForbidden, isNotFound } from "../../kube/errors.ts";
+import { podResource } from "../../snapshot/history.ts";
+import { formatDuration, second } from "../../util/duration.ts";
+import { messageOf } from "../../util/errors.ts";
+import { amendStamp, forEachRollout } from "../steps.ts";
+import type { Strategy, StrategyContext } from "../strategy.ts";
+import { type Deliver, postReload, sendSignal, Undeliverable } from "./deliver.ts";
+import { hasFiles } from "./verify.ts";
+
+/*
+ * One pod at a time, and one step in each pass:
+ *
+ *   prompted   The pod is annotated, which makes its kubelet update its volumes now and not within a minute.
+ *   sent       Its files were the new ones, and it has been told to reload.
+ *   done       It has stayed Ready for as long as its probe needs to notice a failure.
+ *
+ * The step is kept on the pod, so any pass can go on where another stopped.
+ */
+
+export const signalStrategy = reloadStrategy("signal", sendSignal);
+export const httpStrategy = reloadStrategy("http", postReload);
+
+/** More than a kubelet needs unprompted, with its default sync period and cache. */
+const longestWaitForFiles = 150 * second;
+/** A prompted kubelet takes about two seconds. The pass holds the Lease, so it waits no longer. */
+const polling = { tries: 12, pause: 250 };
+
+function reloadStrategy(name: string, deliver: Deliver): Strategy {
+  return {
+    name,
+    selectable: true,
+    replacedBy: "restamp",
+    inPlace: true,
+    steps: (context) => ({ advance: forEachRollout(context, (decision) => advance(decision, name, deliver, context)) }),
+  };
+}
+
+async function advance(
+  decision: Decision,
+  name: string,
+  deliver: Deliver,
+  context: StrategyContext,
+): Promise<Decision> {
+  if (!decision.eviction) return decision;
+  const { workload, rollout } = decision;
+  let event: StampEvent | undefined;
+  try {
+    // A tenant can write any stamp, and must get nothing by it that the annotations and the flag do not allow.
+    if (workload.settings.strategy !== name || !context.policy.allowReload?.includes(name)) {
+      throw new Undeliverable(`the strategy ${name} is no longer asked for or allowed`);
+    }
+    event = await nextStep(decision, decision.eviction.pod, deliver, context);
+  } catch (error) {
+    if (isConflict(error) || isNotFound(error)) return decision;
+    if (!(error instanceof Undeliverable) && !isForbidden(error)) throw error;
+    event = { type: "reload-undelivered", why: messageOf(error) };
+  }
+  if (event) await amendStamp(workload, rollout!.token!.count, event, context);
+  return { ...decision, rollout: { ...rollout!, phase: "rolling" } };
+}
+
+async function nextStep(
+  { workload, rollout }: Decision,
+  pod: Pod,
+  deliver: Deliver,
+  { api, stopped }: StrategyContext,
+): Promise<StampEvent | undefined> {
+  const { token, sources } = rollout!;
+  const address = { resource: podResource, namespace: workload.namespace, name: pod.name };
+  // A StatefulSet's next pod has the same name, and the UID makes the patch fail on that one.
+  const mark = (step: PodReload["step"], at: number): Promise<PodObject> =>
+    api.patch(address, {
+      metadata: { uid: pod.uid, annotations: { [reloadKey]: formatReload(token!, step, at, api.now()) } },
+    });
+
+  const earlier = stepOn(pod, token!.count);
+  if (earlier?.step === "sent") {
+    if (api.now() - earlier.at >= workload.reload!.steadyFor) await mark("done", earlier.at);
+    return undefined;
+  }
+  if (pod.crashLooping) throw new Undeliverable(`the pod ${pod.name} is not running`);
+
+  const promptedAt = earlier?.at ?? api.now();
+  // The pod's own spec counts: admission may have changed it, and it may be from an earlier template.
+  const plan = reloadPlanOf((await mark("prompted", promptedAt)).spec, workload.settings);
+  const files = expectedFiles(sources, plan);
+  if (plan.refusal || !files)
+    throw new Undeliverable(plan.refusal ?? `the files of the pod ${pod.name} cannot show the change`);
+
+  const isLate = api.now() - promptedAt > longestWaitForFiles;
+  if (!(await awaitFiles(api, address, files, stopped))) {
+    if (isLate)
+      throw new Undeliverable(
+        `the pod ${pod.name} did not show the new files in ${formatDuration(longestWaitForFiles)}`,
+      );
+    return undefined;
+  }
+  const sentAt = api.now();
+  const answer = await deliver({ api, pod: address, plan, settings: workload.settings }).catch((error: unknown) => {
+    throw error instanceof ApiError ? new Undeliverable(error.message) : error;
+  });
+  if (answer === "rejected")
+    return { type: "rollout-failed", failure: "deadline", detail: `the pod ${pod.name} rejected the reload` };
+  await mark("sent", sentAt);
+  return undefined;
+}
+
+/** A container that is not running yet fails the check, and may pass it later. */
+async function awaitFiles(
+  api: Api,
+  pod: Address,
+  files: ExpectedFile[],
+  stopped: StrategyContext["stopped"],
+): Promise<boolean> {
+  for (let attempt = 0; attempt < polling.tries && !stopped(); attempt++) {
+    try {
+      if (await hasFiles(api, pod, files)) return true;
+    } catch (error) {
+      if (error instanceof ApiError && !isForbidden(error)) return false;
+      throw error;
+    }
+    await sleep(polling.pause);
+  }
+  return false;
+}

@@ -31,21 +31,21 @@ rules:
   # See whether pods already have the new config, or crash
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   # Find the newest revision, and recognise a rollback
   - apiGroups: [apps]
     resources: [replicasets, controllerrevisions]
-    verbs: [list]
+    verbs: [list, watch]
   # Report on the workload itself
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # Take turns with other passes
+  # Take turns with other passes, and choose a leader
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [restamp]
+    resourceNames: [restamp, restamp-leader]
     verbs: [get, update]
-  # Create that Lease; RBAC cannot limit a create to one name
+  # Create those Leases; RBAC cannot limit a create to one name
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

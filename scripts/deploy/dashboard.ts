@@ -24,6 +24,11 @@ const panels: [title: string, type: "stat" | "timeseries" | "table", expr: strin
     "sum by (success) (increase(reloader_reload_executed_total[5m]))",
     "success={{success}}",
   ],
+  [
+    "Edit to restart, p95",
+    "timeseries",
+    "histogram_quantile(0.95, sum by (le) (rate(restamp_edit_to_restart_seconds_bucket[15m])))",
+  ],
   ["Requests a second", "timeseries", "sum by (code) (rate(restamp_api_requests_total[5m]))", "{{code}}"],
 ];
 

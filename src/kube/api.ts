@@ -15,6 +15,12 @@ export interface Query {
   fieldSelector?: string;
   metadataOnly?: boolean;
   pageSize?: number;
+  /** For objects that may be large: a smaller first page, from which the later ones grow. */
+  firstPageSize?: number;
+  /** Throw a ResponseTooLargeError at a page over this size, where a list would otherwise ask for a smaller page. */
+  givesUpAtBytes?: number;
+  /** Is told the version of the list, to watch from. */
+  onVersion?: (resourceVersion: string) => void;
 }
 
 export type PatchType = "merge" | "json";
@@ -84,7 +90,12 @@ export interface Api {
    * Changes after `resourceVersion`, or from now on, over one connection that is never reopened.
    * It ends when the server ends it or `signal` aborts; an ERROR event throws.
    */
-  watch<T>(query: Query, resourceVersion: string | undefined, signal: AbortSignal): AsyncIterable<WatchEvent<T>>;
+  watch<T>(
+    query: Query,
+    resourceVersion: string | undefined,
+    signal: AbortSignal,
+    onOpen?: () => void,
+  ): AsyncIterable<WatchEvent<T>>;
   /** The collection's resourceVersion now, to start a watch from. */
   latestVersion(query: Query): Promise<string>;
   /** Ends every connection, and fails the requests that are still under way. */

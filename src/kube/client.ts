@@ -99,8 +99,13 @@ export class Client implements Api {
     }
   }
 
-  watch<T>(query: Query, resourceVersion: string | undefined, signal: AbortSignal): AsyncIterable<WatchEvent<T>> {
-    return watch<T>(this.transport, query, resourceVersion, signal);
+  watch<T>(
+    query: Query,
+    resourceVersion: string | undefined,
+    signal: AbortSignal,
+    onOpen?: () => void,
+  ): AsyncIterable<WatchEvent<T>> {
+    return watch<T>(this.transport, query, resourceVersion, signal, onOpen);
   }
 
   latestVersion(query: Query): Promise<string> {

@@ -23,6 +23,7 @@ export interface HttpRequest {
   body?: string;
   /** Return a successful response as an unread stream. */
   streams?: boolean;
+  maxBytes?: number;
   /** A pod gives the answer. Its clock does not count, and only the start of its body is read. */
   fromPod?: boolean;
 }
@@ -65,6 +66,7 @@ export class Endpoint {
     signal: AbortSignal,
   ): Promise<HttpResponse> {
     const deadline = new Deadline(timeouts, signal);
+    const { maxBytes = maxResponseBytes } = httpRequest;
     const sentAt = performance.now();
     const record: RequestRecord = { method: httpRequest.method, code: "error", seconds: 0, bytes: 0 };
     try {
@@ -86,8 +88,10 @@ export class Endpoint {
       for await (const chunk of stream ? [] : (response as AsyncIterable<Buffer>)) {
         progress();
         record.bytes += chunk.length;
-        if (record.bytes > maxResponseBytes)
-          throw new ResponseTooLargeError(`the answer from ${this.server} is over 32 MiB`);
+        if (record.bytes > maxBytes)
+          throw new ResponseTooLargeError(
+            `the answer from ${this.server} is over ${Math.round(maxBytes / 2 ** 20)} MiB`,
+          );
         text += decoder.write(chunk);
         if (httpRequest.fromPod) break;
       }

@@ -15,6 +15,16 @@ export interface LeaseOptions {
   /** Ends the wait by throwing its reason. It does not release a lock that is held. */
   signal?: AbortSignal;
   timings?: Partial<LeaseTimings>;
+  /** By default that of the passes. */
+  name?: string;
+  /** Whether to wait for this holder. If not, the result is `unlocked`. */
+  waitsFor?: (holder: string) => boolean;
+  memory?: LeaseMemory;
+}
+
+/** The Lease as this process last released it. A claim from that takes one request, and fails if another had a turn. */
+export interface LeaseMemory {
+  released?: Lease;
 }
 
 export interface LeaseFacts {
@@ -22,12 +32,14 @@ export interface LeaseFacts {
   installedAt: number | undefined;
   /** The Lease's annotations. Changes to them are stored with the next renewal or the release. */
   annotations: Record<string, string>;
-  /** When an earlier pass last held it. */
+  /** When a pass last held it. */
   renewedAt?: number;
   isForbidden?: boolean;
 }
 
 export interface LeaseLock extends LeaseFacts {
+  /** Another process may have held it since this one last did. */
+  followsOther?: boolean;
   /** Set when the Lease could not be used, to the reason. */
   unlocked?: string;
   /** True when another pass may have taken the Lease. It never becomes false again. */
@@ -62,6 +74,7 @@ interface LeaseConfig {
   holder: string;
   timings: LeaseTimings;
   log: Logger;
+  memory?: LeaseMemory;
 }
 
 interface Lease {
@@ -83,6 +96,7 @@ interface Lease {
 }
 
 const leases = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
+const emptyLease = { apiVersion: leases.apiVersion, kind: "Lease" };
 const leaseName = "restamp";
 
 const maxConflicts = 3;
@@ -91,26 +105,33 @@ const immediateClaimRetries = 3;
 
 /** Waits for the Lease. If RBAC forbids it or its namespace is absent, the result is `unlocked`. */
 export async function acquireLease(api: Api, options: LeaseOptions): Promise<LeaseLock> {
-  const { namespace, identity, timeoutMs, log, signal } = options;
+  const { namespace, identity, timeoutMs, log, signal, name = leaseName, waitsFor, memory } = options;
   const timings = { ...defaultLeaseTimings, ...options.timings };
   const holder = `${identity}_${randomBytes(6).toString("hex")}`;
-  const config = { api, address: addressIn(namespace), holder, timings, log };
+  const config = { api, address: addressIn(namespace, name), holder, timings, log, memory };
   const giveUpAt = performance.now() + timeoutMs;
   const unchangedMs = unchangedTimer();
   let lease: Lease | undefined;
   let failedClaims = 0;
   let announced = false;
 
+  const remembered = memory?.released;
+  if (memory) memory.released = undefined;
   try {
+    signal?.throwIfAborted();
+    const atOnce = remembered && (await claim(config, namespace, remembered).catch(unlessGone));
+    if (atOnce) return atOnce;
     for (;;) {
       signal?.throwIfAborted();
       lease = await api.get<Lease>(config.address);
       if (!lease || lease.spec?.holderIdentity === holder || isFree(lease, api.now(), unchangedMs(lease))) {
         const lock = await claim(config, namespace, lease);
-        if (lock) return { ...lock, renewedAt: renewTimeOf(lease) };
+        if (lock) return { ...lock, followsOther: remembered !== undefined };
         if (++failedClaims < immediateClaimRetries) continue;
       }
-      const held = `the Lease ${namespace}/${leaseName}, held by ${quote(lease?.spec?.holderIdentity || "another pass")}`;
+      const held = `the Lease ${namespace}/${name}, held by ${quote(lease?.spec?.holderIdentity || "another pass")}`;
+      if (waitsFor?.(lease?.spec?.holderIdentity ?? "") === false && lease?.spec?.holderIdentity)
+        return unlocked(lease, held);
       if (performance.now() >= giveUpAt) {
         throw new LockTimeoutError(`gave up waiting for ${held}, after --lock-timeout (${inSeconds(timeoutMs)})`);
       }
@@ -146,7 +167,12 @@ export async function readLease(api: Api, namespace: string): Promise<LeaseFacts
 async function claim(config: LeaseConfig, namespace: string, lease: Lease | undefined): Promise<LeaseLock | undefined> {
   const { api, address, holder, timings } = config;
   const sentAt = performance.now();
-  const body = claimed(lease, holder, timings.durationSeconds, api.now());
+  const body = claimed(
+    lease ?? { ...emptyLease, metadata: { name: address.name } },
+    holder,
+    timings.durationSeconds,
+    api.now(),
+  );
   try {
     const written = await (lease ? api.replace<Lease>(address, body) : api.create<Lease>(leases, namespace, body));
     const lock = hold(config, written, sentAt);
@@ -177,12 +203,17 @@ function unlocked(lease: Lease | undefined, reason: string): LeaseLock {
   };
 }
 
-function addressIn(namespace: string): Address {
-  return { resource: leases, namespace, name: leaseName };
+function unlessGone(error: unknown): undefined {
+  if (isNotFound(error)) return undefined;
+  throw error;
+}
+
+function addressIn(namespace: string, name = leaseName): Address {
+  return { resource: leases, namespace, name };
 }
 
 /** Holds a Lease whose claim was sent at `claimedAt`, on the monotonic clock. */
-function hold({ api, address, holder, timings, log }: LeaseConfig, claim: Lease, claimedAt: number): LeaseLock {
+function hold({ api, address, holder, timings, log, memory }: LeaseConfig, claim: Lease, claimedAt: number): LeaseLock {
   const ended = new AbortController();
   let ours: Lease | undefined = claim;
   let renewedAt = claimedAt;
@@ -198,6 +229,7 @@ function hold({ api, address, holder, timings, log }: LeaseConfig, claim: Lease,
       try {
         const metadata = { ...ours.metadata, annotations: { ...ours.metadata.annotations, ...annotations } };
         lease = await api.replace<Lease>(address, change({ ...ours, metadata }, api.now()));
+        if (memory && !lease.spec?.holderIdentity) memory.released = lease;
         if (lease.spec?.holderIdentity !== holder) ours = undefined;
         else ours &&= lease;
         return;
@@ -241,16 +273,16 @@ function isFree({ spec = {} }: Lease, now: number, unchangedMs: number): boolean
   return !spec.holderIdentity || now >= Date.parse(spec.renewTime ?? "") + durationMs || unchangedMs >= durationMs;
 }
 
-function claimed(lease: Lease | undefined, holder: string, durationSeconds: number, now: number): Lease {
-  const handovers = lease?.spec?.holderIdentity === holder ? 0 : 1;
+function claimed(lease: Lease, holder: string, durationSeconds: number, now: number): Lease {
+  const handovers = lease.spec?.holderIdentity === holder ? 0 : 1;
   return {
-    ...(lease ?? { apiVersion: leases.apiVersion, kind: "Lease", metadata: { name: leaseName } }),
+    ...lease,
     spec: {
       holderIdentity: holder,
       leaseDurationSeconds: durationSeconds,
       acquireTime: microTime(now),
       renewTime: microTime(now),
-      leaseTransitions: lease ? (lease.spec?.leaseTransitions ?? 0) + handovers : 0,
+      leaseTransitions: lease.metadata.resourceVersion ? (lease.spec?.leaseTransitions ?? 0) + handovers : 0,
     },
   };
 }

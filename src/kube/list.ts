@@ -1,7 +1,6 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Query } from "./api.ts";
 import { ApiError, ResponseTooLargeError } from "./errors.ts";
-import { maxResponseBytes } from "./http.ts";
 import { collectionRequest } from "./request.ts";
 import type { ApiResponse, Transport } from "./transport.ts";
 
@@ -26,6 +25,8 @@ interface Page<T> {
 
 const defaultPageSize = 500;
 const maxRestarts = 3;
+/** Several lists run at once, and each holds up to two pages as text and as objects. */
+const maxPageBytes = 8 * 1024 * 1024;
 
 export async function list<T, R>(transport: Transport, query: Query, reduce: (item: T) => R | undefined): Promise<R[]> {
   for (let restarts = 0; ; restarts++) {
@@ -49,10 +50,12 @@ export async function latestVersion(transport: Transport, query: Query): Promise
 async function readPages<T, R>(transport: Transport, query: Query, reduce: (item: T) => R | undefined): Promise<R[]> {
   const fullSize = query.pageSize ?? defaultPageSize;
   const pages: R[][] = [];
-  let nextPage: Promise<Page<T>> | undefined = readPage(transport, query, { limit: fullSize });
+  let nextPage: Promise<Page<T>> | undefined = readPage(transport, query, { limit: query.firstPageSize ?? fullSize });
   while (nextPage) {
-    const { items, next, size, limit }: Page<T> = await nextPage;
-    const nextLimit: number = size < maxResponseBytes / 4 ? Math.min(limit * 2, fullSize) : limit;
+    const { items, next, size, limit, resourceVersion }: Page<T> = await nextPage;
+    if (resourceVersion) query.onVersion?.(resourceVersion);
+    const nextLimit: number =
+      size < maxPageBytes / 4 ? Math.min(limit * (size < maxPageBytes / 32 ? 8 : 2), fullSize) : limit;
     nextPage = next ? readPage(transport, query, { limit: nextLimit, continue: next }) : undefined;
     // The request leaves now, so that the server prepares the next page while this one is reduced.
     if (nextPage) await Promise.race([nextTick(), nextPage]);
@@ -65,13 +68,13 @@ async function readPages<T, R>(transport: Transport, query: Query, reduce: (item
 
 async function readPage<T>(transport: Transport, query: Query, position: PageRequest): Promise<Page<T>> {
   const { limit } = position;
-  const request = collectionRequest("list", query, { ...position });
+  const maxBytes = query.givesUpAtBytes ?? (limit > 1 ? maxPageBytes : undefined);
+  const request = { ...collectionRequest("list", query, { ...position }), maxBytes };
   let response: ApiResponse;
   try {
     response = await transport.send(request);
   } catch (error) {
-    // A full page of 1 MiB objects would exceed the longest string that V8 allows.
-    if (!(error instanceof ResponseTooLargeError) || limit === 1) throw error;
+    if (!(error instanceof ResponseTooLargeError) || limit === 1 || query.givesUpAtBytes) throw error;
     return readPage(transport, query, { ...position, limit: Math.ceil(limit / 4) });
   }
 

@@ -23,6 +23,7 @@ export interface ApiRequest {
   subresource?: string;
   parameters?: Record<string, string | number | undefined>;
   metadataOnly?: boolean;
+  maxBytes?: number;
   body?: object;
   contentType?: string;
   /** Such a request is not retried once the server may have applied it. */

@@ -190,6 +190,7 @@ function toHttpRequest(request: ApiRequest): HttpRequest {
       }),
     },
     body,
+    maxBytes: request.maxBytes,
     streams: request.verb === "watch",
   };
 }

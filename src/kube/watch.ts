@@ -13,6 +13,7 @@ export async function* watch<T>(
   query: Query,
   resourceVersion: string | undefined,
   signal: AbortSignal,
+  onOpen?: () => void,
 ): AsyncGenerator<WatchEvent<T>> {
   const { watchMs, stallMs } = transport.timings;
   // Jitter keeps watches that began together from ending together.
@@ -39,6 +40,7 @@ export async function* watch<T>(
       () => stream?.destroy(new Error("the watch outlived its timeout")),
       timeoutSeconds * 1000 + stallMs,
     );
+    onOpen?.();
     for await (const line of linesOf(transport, request, stream)) {
       if (signal.aborted) return;
       yield toEvent<T>(transport, request, line);

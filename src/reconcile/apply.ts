@@ -68,11 +68,11 @@ export class Applier {
 
   /** Takes the next step of each restart that has several. It waits while the workload has a newer restart deferred. */
   advance(decisions: Decision[], isInFilter: (decision: Decision) => boolean): Promise<Decision[]> {
-    const isDue = (decision: Decision): boolean =>
+    const goesOn = (decision: Decision): boolean =>
       !this.context.dryRun && isInFilter(decision) && !isUnsettled(decision.verdict);
     const strategyOf = ({ eviction, rollout }: Decision): StrategyTraits | undefined =>
       eviction?.unblocks ? evictStrategy : rollout?.state.strategy;
-    return this.#run("advance", decisions, (each) => (isDue(each) ? strategyOf(each) : undefined));
+    return this.#run("advance", decisions, (each) => (goesOn(each) ? strategyOf(each) : undefined));
   }
 
   /** Hands each strategy its batch, and returns all the decisions in their order. */

@@ -3,7 +3,7 @@
  * notes since when the rules and the key have been what they are, as `<digest> <time>`.
  */
 
-import { keyEpochKey, rulesEpochKey } from "../core/model/names.ts";
+import { keyEpochKey, rulesEpochKey, wholePassKey } from "../core/model/names.ts";
 import type { DecisionContext } from "../core/model/policy.ts";
 import { keyed } from "../core/stamp/digest.ts";
 import type { LeaseFacts } from "../kube/lease.ts";
@@ -17,7 +17,7 @@ export type Epochs = Pick<DecisionContext, "installedAt" | "keySince" | "lastPas
 
 /** Updates the annotations where an epoch begins now. Without a Lease there is nowhere to note that. */
 export function epochsOf(
-  { installedAt, annotations, renewedAt }: LeaseFacts,
+  { installedAt, annotations }: LeaseFacts,
   { policy, key, now }: Pick<DecisionContext, "policy" | "key" | "now">,
 ): Epochs {
   if (installedAt === undefined) return {};
@@ -31,7 +31,7 @@ export function epochsOf(
   };
   return {
     installedAt: since(rulesEpochKey, shortHash(`${selectionVersion} ${policy.central?.id} ${policy.wave}`)),
-    lastPassAt: renewedAt,
+    lastPassAt: Number(annotations[wholePassKey]) || undefined,
     keySince: key && since(keyEpochKey, keyed(key, keyEpochKey).slice(0, 8)),
   };
 }

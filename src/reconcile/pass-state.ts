@@ -42,6 +42,14 @@ export class PassState {
     return this.#halts;
   }
 
+  get hasUnsavedHalts(): boolean {
+    const stored = this.#storedHalts;
+    const fitting = haltsEntry.bounded(this.#halts);
+    return (
+      this.#store !== undefined && (fitting.length !== stored.length || fitting.some((halt) => !stored.includes(halt)))
+    );
+  }
+
   get freezes(): Freeze[] {
     return freezesInForce(this.#freezes, this.context.api.now());
   }
@@ -135,7 +143,7 @@ export class PassState {
   async #open(): Promise<void> {
     const { api, stateNamespace, readable, warnOnce, dryRun } = this.context;
     try {
-      const store = await StateStore.open(api, stateNamespace);
+      const store = await (this.context.resident?.state(this.context) ?? StateStore.open(api, stateNamespace));
       if (store.exists) readable.add(stateConfigMapName);
       else if (readable.has(stateConfigMapName)) {
         warnOnce(`the ConfigMap ${stateNamespace}/${stateConfigMapName} was deleted, and with it any freeze or halt`);

@@ -3,7 +3,7 @@ import { idOf, pathOf } from "../core/model/workload.ts";
 import { isInForce } from "../core/pacing/halts.ts";
 import { pace } from "../core/pacing/pace.ts";
 import { chooseAction } from "../core/verdict/action.ts";
-import { type Decision, nextState } from "../core/verdict/decision.ts";
+import { type Decision, isDue, nextState } from "../core/verdict/decision.ts";
 import { diff, select } from "../core/verdict/drift.ts";
 import { findStalePods } from "../core/verdict/stale-pods.ts";
 import { takeSnapshot } from "../snapshot/view.ts";
@@ -19,11 +19,12 @@ import { type PassResult, toPassResult } from "./result.ts";
  * One pass, over the whole scope or some of its namespaces. `reconcile`, `run`, `status` and `explain` all come here.
  * Every step between the snapshot and `apply` is a pure function in `core/`.
  */
-export function pass(given: Context, namespaces?: Coverage | (() => Promise<Coverage>)): Promise<PassResult> {
+export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): Promise<PassResult> {
   return withLease(given, async (context) => {
     const { policy, stamps, decisionContext } = context;
     const started = performance.now();
-    const only = typeof namespaces === "function" ? await namespaces() : namespaces;
+    const only = typeof namespaces === "function" ? namespaces() : namespaces;
+    if (!only && !context.filter) context.noteWholePass();
 
     const [view, state] = await Promise.all([context.openView(context, only), PassState.read(context)]);
     const snapshot = await takeSnapshot(view);
@@ -32,13 +33,13 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
     const plan = new Plan(snapshot, context.filter);
     const applier = new Applier(context);
 
-    // The first round judges every workload. Later rounds judge those whose write conflicted, and pace all again.
-    for (let { workloads, sources } = snapshot; ; { workloads, sources } = await plan.rereadConflicts(view)) {
+    // The first round judges every workload. Later rounds judge those whose write conflicted or that are due on the
+    // word of a cache, and pace all again.
+    for (let { workloads, sources } = snapshot; ; { workloads, sources } = await plan.readAgain(view)) {
       const before = decisionContext();
-      const diffs = await diffEach(workloads, (workload) =>
+      const diffs = await diffEach(workloads, context.resident?.cache.unchanged, (workload) =>
         diff(select(workload, sources.get(workload.namespace)!, policy), stamps.read(workload), before),
       );
-
       // Pods and revisions are read only for the workloads that drifted.
       const histories = await view.histories(diffs.filter((each) => each.type === "drifted"));
       const now = decisionContext();
@@ -48,25 +49,26 @@ export function pass(given: Context, namespaces?: Coverage | (() => Promise<Cove
       plan.add(await applier.checkAdmission(decided));
 
       const planned = pace(plan.decisions(), await state.pacingContext(plan.decisions())).map(nextState);
+      if (!context.dryRun && plan.doubt(planned.filter((each) => isDue(each) && !view.isConfirmed(each)))) continue;
       const writes = await applier.apply(planned);
-      if (writes.length === 0) {
-        const decisions = await applier.advance(planned, plan.isInFilter);
-        warnOfOtherInstall(decisions, context);
-        await state.record(decisions);
-        const seconds = (performance.now() - started) / second;
-        const halts = state.halts.filter((halt) => isInForce(halt) && view.covers(halt.namespace));
-        const errors = [...snapshot.errors, ...state.errors];
-        return {
-          only,
-          seconds,
-          errors,
-          halts,
-          freezes: state.freezes,
-          stateNamespace: context.stateNamespace,
-          ...toPassResult(decisions, plan.isInFilter),
-        };
+      if (writes.length > 0) {
+        plan.record(writes);
+        continue;
       }
-      plan.record(writes);
+
+      const decisions = await applier.advance(planned, plan.isInFilter);
+      warnOfOtherInstall(decisions, context);
+      await state.record(decisions);
+      return {
+        only,
+        seconds: (performance.now() - started) / second,
+        errors: [...snapshot.errors, ...state.errors],
+        halts: state.halts.filter((halt) => isInForce(halt) && view.covers(halt.namespace)),
+        freezes: state.freezes,
+        stateNamespace: context.stateNamespace,
+        hasWork: state.hasUnsavedHalts || decisions.some(isDue),
+        ...toPassResult(decisions, plan.isInFilter),
+      };
     }
   });
 }

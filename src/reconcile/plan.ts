@@ -3,7 +3,7 @@ import pMap from "p-map";
 import type { Cause } from "../core/model/causes.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { abandon, type Decision, defer } from "../core/verdict/decision.ts";
-import { type Diff, obstructed } from "../core/verdict/drift.ts";
+import { type Diff, obstructed, type Unchanged } from "../core/verdict/drift.ts";
 import { parallelGets } from "../snapshot/reader.ts";
 import type { ClusterView, Snapshot } from "../snapshot/view.ts";
 import { messageOf } from "../util/errors.ts";
@@ -21,6 +21,7 @@ export class Plan {
   readonly #conflictCounts = new Map<string, number>();
   readonly #filteredOut: Set<string>;
   #conflicts: Decision[] = [];
+  #doubted: ManagedWorkload[] = [];
 
   constructor({ workloads, sources }: Snapshot, filter: WorkloadFilter | undefined) {
     const others = filter ? workloads.filter((workload) => !filter(workload, sources.get(workload.namespace)!)) : [];
@@ -56,8 +57,19 @@ export class Plan {
     }
   }
 
+  /** Sets aside decisions that have to be made again from live reads, and tells whether there are any. */
+  doubt(decisions: Decision[]): boolean {
+    this.#doubted = decisions.filter(this.isInFilter).map(({ workload }) => workload);
+    return this.#doubted.length > 0;
+  }
+
+  async readAgain(view: ClusterView): Promise<Snapshot> {
+    const workloads = this.#doubted.splice(0);
+    return workloads.length > 0 ? { workloads, sources: await view.confirm(workloads) } : this.#rereadConflicts(view);
+  }
+
   /** Reads the workloads that conflicted, and then their sources. One that is gone or has opted out leaves the plan. */
-  async rereadConflicts(view: ClusterView): Promise<Snapshot> {
+  async #rereadConflicts(view: ClusterView): Promise<Snapshot> {
     const reread = (decision: Decision): Promise<ManagedWorkload | undefined> =>
       view.reread(decision.workload).catch((error: unknown) => {
         this.add([abandon(decision, "failed", { type: "read", error: messageOf(error) })]);
@@ -69,8 +81,19 @@ export class Plan {
   }
 }
 
-export function diffEach(workloads: ManagedWorkload[], step: (workload: ManagedWorkload) => Diff): Promise<Diff[]> {
-  return mapInSlices(workloads, step, (workload, cause) => obstructed(workload, "failed", cause));
+/** `unchanged` is a cache's memory of earlier passes. It drops a workload when one of that workload's sources changes. */
+export function diffEach(
+  workloads: ManagedWorkload[],
+  unchanged: Map<string, Unchanged> | undefined,
+  step: (workload: ManagedWorkload) => Diff,
+): Promise<Diff[]> {
+  const remembering = (workload: ManagedWorkload): Diff => {
+    const earlier = unchanged?.get(workload.uid);
+    const found = earlier?.workload === workload ? earlier : step(workload);
+    if (found.type === "unchanged") unchanged?.set(workload.uid, found);
+    return found;
+  };
+  return mapInSlices(workloads, remembering, (workload, cause) => obstructed(workload, "failed", cause));
 }
 
 export function decideEach(diffs: Diff[], step: (found: Diff) => Decision): Promise<Decision[]> {

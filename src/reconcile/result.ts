@@ -29,6 +29,10 @@ export interface PassResult {
   /** All that are in force. */
   freezes: Freeze[];
   stateNamespace: string;
+  /** Under a dry run: a real pass would write something. */
+  hasWork: boolean;
+  /** It was made from a cache, without the Lease, and found nothing to write. */
+  tentative?: boolean;
   /** When a restart that was deferred may be due, by the API server's clock. */
   requeueAt?: number;
   /** The namespaces with a rollout in flight or a restart pending. A narrower pass must cover them to count the budget. */

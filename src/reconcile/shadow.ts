@@ -14,9 +14,9 @@ import type { Context } from "./context.ts";
  * `run --shadow`: the same passes, with the stamps in memory and no restart. What it would have restarted goes into
  * the history, beside the restarts that it sees Reloader make.
  */
-export function shadowContext(context: Context): Context {
-  const shadow = new Shadow(context);
-  return {
+export function shadowing(base: Context): (context: Context) => Context {
+  const shadow = new Shadow(base);
+  return (context) => ({
     ...context,
     shadow: true,
     policy: { ...context.policy, delegate: shadowStrategy },
@@ -24,7 +24,7 @@ export function shadowContext(context: Context): Context {
     openView: async (reader, namespaces) => shadow.through(await context.openView(reader, namespaces), !namespaces),
     recordHistory: () => Promise.resolve(),
     onDecisions: (decisions) => context.recordHistory(decisions.flatMap(shadowEntry)),
-  };
+  });
 }
 
 interface Remembered {
@@ -70,8 +70,8 @@ class Shadow implements StampStore {
         await this.context.recordHistory(found.workloads.flatMap((workload) => this.#observe(workload)));
         return { ...found, workloads: found.workloads.map((workload) => this.#withOwnStamp(workload)) };
       },
-      histories: async (drifted, options) => {
-        const histories = await view.histories(drifted, options);
+      histories: async (drifted) => {
+        const histories = await view.histories(drifted);
         return new Map([...histories].map(([uid, history]) => [uid, this.#withoutReloader(uid, history)]));
       },
     };

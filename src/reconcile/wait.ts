@@ -3,12 +3,13 @@ import { type Policy, provesRollouts } from "../core/model/policy.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { longestQueueWait } from "../core/pacing/budget.ts";
 import { mostSettlePeriods } from "../core/pacing/timing.ts";
+import type { CacheListener } from "../snapshot/cache/events.ts";
 import { formatDuration, minute, second } from "../util/duration.ts";
 import { messageOf } from "../util/errors.ts";
 import { unique } from "../util/lists.ts";
 import { abridged, counted } from "../util/text.ts";
 import type { Context } from "./context.ts";
-import { pass } from "./pass.ts";
+import { residentPass } from "./resident-pass.ts";
 import { isQueued, isRolling, isSoaking, type PassOutcome, type PassResult } from "./result.ts";
 
 export interface WaitOptions {
@@ -26,13 +27,27 @@ export type Run = Pick<PassResult, "outcomes" | "errors">;
 /** In between, passes cover only the namespaces that have a rollout or a pending restart. */
 const wholeScopeEvery = minute;
 const shortestPause = 50;
+/** From this many workloads on, watching them costs less than reading them for every pass. */
+const worthWatching = 50;
+const ignore = (): void => undefined;
+/** `--wait` sets its own pace. */
+const noListener: CacheListener = {
+  onSourceChange: ignore,
+  onUnknownChange: ignore,
+  onWorkloadChange: ignore,
+  onProgress: ignore,
+  onGap: ignore,
+  onRepaired: ignore,
+};
 
 /**
  * Runs a pass, and more while a source is settling or, with `--wait`, while rollouts and their queue last.
  * The Lease is free in between.
  */
-export async function passUntilDone(context: Context, { timeout, byDefault, onPass }: WaitOptions = {}): Promise<Run> {
-  const { policy, dryRun, signal, api } = context;
+export async function passUntilDone(given: Context, { timeout, byDefault, onPass }: WaitOptions = {}): Promise<Run> {
+  const { policy, dryRun, signal, api } = given;
+  const watches = new AbortController();
+  let context = given;
   const waiting = timeout !== undefined && !dryRun;
   const started = performance.now();
   const merged = new Map<string, PassOutcome>();
@@ -46,7 +61,11 @@ export async function passUntilDone(context: Context, { timeout, byDefault, onPa
     for (;;) {
       // A real run would wait for quiet and then restart, and that is what a dry run should show.
       const waitedEnough = dryRun || (!waiting && performance.now() - started >= mostSettlePeriods * policy.settle);
-      const result = await pass(waitedEnough ? { ...context, policy: { ...policy, settle: 0 } } : context, only);
+      const result = await residentPass(
+        waitedEnough ? { ...context, policy: { ...policy, settle: 0 } } : context,
+        () => only,
+        { judgesAll: !only, edited: [] },
+      );
       errors.push(...result.errors);
       deadline.passed(result.outcomes, merged);
       for (const each of result.outcomes) {
@@ -65,6 +84,15 @@ export async function passUntilDone(context: Context, { timeout, byDefault, onPa
       }
 
       context.progress(describe(pending));
+      if (waiting && !context.resident && result.outcomes.length >= worthWatching) {
+        const { ResidentProcess } = await import("./resident.ts");
+        const resident = new ResidentProcess(
+          { ...given, signal: watches.signal, warnOnce: () => undefined },
+          noListener,
+        );
+        await resident.cache.started();
+        context = resident.contextOf(given);
+      }
       const untilDue = (result.requeueAt ?? Infinity) - api.now();
       const longest = waiting ? Math.min(pollInterval(pending), deadline.left()) : minute;
       await sleep(Math.max(Math.min(untilDue, longest), shortestPause), undefined, { signal });
@@ -75,6 +103,8 @@ export async function passUntilDone(context: Context, { timeout, byDefault, onPa
     // What earlier passes did still has to be reported.
     if (merged.size === 0) throw error;
     errors.push(signal.aborted ? "stopped before the work was done" : messageOf(error));
+  } finally {
+    watches.abort();
   }
 
   const outcomes = [...merged.values()];

@@ -13,7 +13,7 @@ import { type ListScope, parallelLists, type Reader } from "./reader.ts";
 
 export const podResource = { apiVersion: "v1", plural: "pods" };
 
-/** Up to this many workloads in a namespace are asked about by their labels. */
+/** Up to this many workloads in a namespace, or half of all that it has, are asked about by their labels. */
 const fewWorkloads = 3;
 /** A cluster's pods are its largest list, so it takes this many namespaces to make that the cheaper read. */
 const veryManyNamespaces = 200;
@@ -31,6 +31,8 @@ export async function readHistories(
   reader: Reader,
   listScope: ListScope,
   workloads: Workload[],
+  /** How many workloads each namespace has. */
+  sizes: Map<string, number>,
 ): Promise<Map<string, History>> {
   const histories = new Map<string, History>(workloads.map(({ uid }) => [uid, {}]));
   const read = async ([step, batch]: readonly [typeof readBatch, Batch]): Promise<void> => {
@@ -45,8 +47,8 @@ export async function readHistories(
   const byKind = [...groupBy(withRuns, ({ kind, namespace }) => `${namespace}/${kind.name}`).values()];
   const verified = workloads.filter(({ kind }) => kind.verifiesRestart);
   const steps = [
-    ...batchesOf(verified, listScope).map((batch) => [readMatchedPods, batch] as const),
-    ...batchesOf(traceable, listScope).map((batch) => [readBatch, batch] as const),
+    ...batchesOf(verified, listScope, sizes).map((batch) => [readMatchedPods, batch] as const),
+    ...batchesOf(traceable, listScope, sizes).map((batch) => [readBatch, batch] as const),
     ...byKind.map((some) => [readRuns, { namespace: some[0]!.namespace, workloads: some }] as const),
   ];
   await pMap(steps, read, { concurrency: parallelLists });
@@ -85,17 +87,17 @@ export async function addNeighbours(
   );
 }
 
-function batchesOf(workloads: Workload[], listScope: ListScope): Batch[] {
+function batchesOf(workloads: Workload[], listScope: ListScope, sizes: Map<string, number>): Batch[] {
   const byNamespace = groupBy(workloads, ({ namespace }) => namespace);
   if (!listScope.namespaces && byNamespace.size > veryManyNamespaces) return [{ workloads }];
   return [...byNamespace].flatMap(([namespace, some]): Batch[] =>
-    some.length > fewWorkloads
+    some.length > Math.max(fewWorkloads, (sizes.get(namespace) ?? 0) / 2)
       ? [{ namespace, workloads: some }]
       : some.map((workload) => ({ namespace, labelSelector: selectorOf(workload), workloads: [workload] })),
   );
 }
 
-function selectorOf({ matchLabels = {} }: Workload): string | undefined {
+export function selectorOf({ matchLabels = {} }: Workload): string | undefined {
   const labels = Object.entries(matchLabels);
   return formatSelector(labels.map(([key, value]) => ({ key, operator: "in", values: [value] }))) || undefined;
 }

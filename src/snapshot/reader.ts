@@ -1,7 +1,8 @@
 import type { KubeObject } from "../core/model/objects.ts";
 import type { Policy } from "../core/model/policy.ts";
 import { type Selector, selects } from "../core/model/selector.ts";
-import type { Kind } from "../core/model/workload.ts";
+import type { Kind, TemplateRef } from "../core/model/workload.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { namespacesResource } from "../kube/access.ts";
 import type { Api } from "../kube/api.ts";
 
@@ -24,11 +25,30 @@ export interface Reader {
   policy: Policy;
   scope: Scope;
   stateNamespace: string;
+  cache?: ListCache;
+  /** Write nothing at all, not even the Lease. */
+  dryRun: boolean;
   /** Also read the workloads that no pass would look after, each with the reason. */
   keepsUnmanaged?: boolean;
   /** Logs a warning, but not one that this process has given before. */
   warnOnce: (message: string) => void;
   progress: (activity: string) => void;
+}
+
+/** A Rollout with a `workloadRef`, which cannot be judged until the object that it names has been read. */
+export interface Referrer {
+  kind: Kind;
+  object: KubeObject;
+  target: TemplateRef;
+}
+
+export type ListedWorkload = ManagedWorkload | Referrer;
+
+/** Answers lists from memory. Each gives `undefined` where the API server has to be asked. */
+export interface ListCache {
+  namespaces(): { name: string; selected: boolean }[] | undefined;
+  served(kind: Kind, discover: () => Promise<Kind | undefined>): Promise<Kind | undefined>;
+  workloads(kind: Kind, namespace: string | undefined): Promise<ListedWorkload[] | undefined>;
 }
 
 /** The namespaces that a pass covers. */
@@ -42,14 +62,15 @@ export interface ListScope {
 export const manyNamespaces = 20;
 
 /** The scope's namespaces, or those of them that are in `only`. */
-export async function listScopeOf({ api, scope }: Reader, only?: readonly string[]): Promise<ListScope> {
+export async function listScopeOf({ api, scope, cache }: Reader, only?: readonly string[]): Promise<ListScope> {
   const { namespaces, ignoredNamespaces, namespaceSelector } = scope;
   const all =
     namespaceSelector &&
-    (await api.list({ resource: namespacesResource, metadataOnly: true }, ({ metadata }: KubeObject) => ({
-      name: metadata.name,
-      selected: selects(namespaceSelector, metadata.labels),
-    })));
+    (cache?.namespaces() ??
+      (await api.list({ resource: namespacesResource, metadataOnly: true }, ({ metadata }: KubeObject) => ({
+        name: metadata.name,
+        selected: selects(namespaceSelector, metadata.labels),
+      }))));
   const selected = all?.filter((namespace) => namespace.selected).map(({ name }) => name);
 
   const limits = [only, namespaces, selected].flatMap((names) => (names ? [new Set(names)] : []));

@@ -16,6 +16,8 @@ import { pathOf } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { matchesQuery, namesIn, type SourceQuery, sourceQueryOf } from "../core/selection/source-query.ts";
 import { toSource, withoutHelmReleases } from "../core/stamp/source.ts";
+import type { Query } from "../kube/api.ts";
+import { ResponseTooLargeError } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { groupBy } from "../util/lists.ts";
 import { readProviderClasses } from "./mounts.ts";
@@ -28,6 +30,12 @@ const fewSources = 200;
 const worthListing = 16;
 /** Keeps a field selector within the length of URL that proxies accept. */
 const longestSelector = 4000;
+
+/** A list of everything is given up once it has brought this much that nobody uses, for each source that is used. */
+const wastePerSource = 8 * 1024;
+const listBytes = { least: 2 * 2 ** 20, most: 8 * 2 ** 20 };
+
+class TooMuchWaste extends Error {}
 
 interface SourceRead {
   reader: Reader;
@@ -51,16 +59,24 @@ export async function readSources(
   const kinds = reader.policy.sourceKinds;
   const byNamespace = [...groupBy(workloads, ({ namespace }) => namespace)];
   const queries = new Map(byNamespace.map(([namespace, some]) => [namespace, sourceQueryOf(some, kinds)]));
-  const results = new Map(byNamespace.map(([namespace]) => [namespace, noSources()]));
-  const [shared] = await Promise.all([
-    readShared(reader, workloads),
-    ...kinds.map((kind) =>
+  const [results, shared] = await Promise.all([readQueries(reader, listScope, queries), readShared(reader, workloads)]);
+  for (const sources of results.values()) sources.shared = shared;
+  return results;
+}
+
+export async function readQueries(
+  reader: Reader,
+  listScope: ListScope,
+  queries: Map<string, SourceQuery>,
+): Promise<Map<string, Sources>> {
+  const results = new Map([...queries.keys()].map((namespace) => [namespace, noSources()]));
+  await Promise.all(
+    reader.policy.sourceKinds.map((kind) =>
       kind === providerClass
         ? readProviderClasses(reader, listScope, queries, results)
         : readKind({ reader, listScope, kind, queries, results }),
     ),
-  ]);
-  for (const sources of results.values()) sources.shared = shared;
+  );
   return results;
 }
 
@@ -82,15 +98,43 @@ async function readKind(read: SourceRead): Promise<void> {
     namesIn(sourceQuery, kind).map((name) => ({ namespace, name })),
   );
 
-  if (named.length <= fewSources) {
-    const found = await listMatching(read, searched, true, ({ metadata }) => metadata as Located);
-    const wanted = [...named.filter(({ namespace }) => !searched.includes(namespace)), ...found];
-    if (wanted.length <= fewSources) return readOnly(read, wanted);
-  }
+  const locate = async (): Promise<Located[]> => {
+    const found = await listMatching(read, searched, { metadataOnly: true }, ({ metadata }) => metadata as Located);
+    return [...named.filter(({ namespace }) => !searched.includes(namespace)), ...found];
+  };
+  const wanted = named.length <= fewSources ? await locate() : undefined;
+  if (wanted && wanted.length <= fewSources) return readOnly(read, wanted);
+
   const needed = namespacesWhere((sourceQuery) => isSearched(sourceQuery) || namesIn(sourceQuery, kind).length > 0);
-  for (const source of await listMatching(read, needed, false, (object) => reduce(read, object))) {
-    keep(read, source);
+  if (!(await listAll(read, needed, (wanted ?? named).length))) await readOnly(read, wanted ?? (await locate()));
+}
+
+/** Lists every source of these namespaces, which is the quickest way where most are in use. Tells whether it was. */
+async function listAll(read: SourceRead, namespaces: string[], wantedCount: number): Promise<boolean> {
+  let allowance = Math.max(wantedCount * wastePerSource, listBytes.least);
+  const givesUpAtBytes = Math.min(allowance, listBytes.most);
+  const onUnused = ({ data, binaryData }: SourceObject): void => {
+    for (const value of Object.values({ ...data, ...binaryData })) allowance -= value.length;
+    if (allowance < 0) throw new TooMuchWaste();
+  };
+  try {
+    const sources = await listMatching(
+      read,
+      namespaces,
+      { givesUpAtBytes },
+      (object) => reduce(read, object),
+      onUnused,
+    );
+    for (const source of sources) keep(read, source);
+    return true;
+  } catch (error) {
+    if (isGivenUp(error)) return false;
+    throw error;
   }
+}
+
+function isGivenUp(error: unknown): boolean {
+  return error instanceof TooMuchWaste || error instanceof ResponseTooLargeError;
 }
 
 /** Reads these sources and no others. What a list did not bring, for whatever reason, is asked for by name. */
@@ -115,8 +159,9 @@ async function listOnly(read: SourceRead, namespace: string, wanted: Located[]):
   );
   const fieldSelector = [query.fieldSelector ?? [], exclusions].flat().join(",");
   if (fieldSelector.length > longestSelector) return;
-  const found = await reader.api.list({ ...query, fieldSelector }, (object: SourceObject) =>
-    names.has(object.metadata.name) ? reduce(read, object) : undefined,
+  const found = await reader.api.list(
+    { ...query, fieldSelector, firstPageSize: worthListing },
+    (object: SourceObject) => (names.has(object.metadata.name) ? reduce(read, object) : undefined),
   );
   for (const source of found) keep(read, source);
 }
@@ -137,19 +182,23 @@ async function getEach(read: SourceRead, wanted: Located[]): Promise<void> {
 async function listMatching<R>(
   { reader, listScope, kind, queries, results }: SourceRead,
   namespaces: string[],
-  metadataOnly: boolean,
+  options: Pick<Query, "metadataOnly" | "givesUpAtBytes">,
   convert: (object: SourceObject) => R,
+  onUnused?: (object: SourceObject) => void,
 ): Promise<R[]> {
   const fieldSelector = withoutHelmReleases(kind);
   const ifMatching = (object: SourceObject): R | undefined => {
     const { namespace = "", name, labels } = object.metadata;
     const sourceQuery = queries.get(namespace);
-    return sourceQuery && matchesQuery(sourceQuery, { kind, name, labels }) ? convert(object) : undefined;
+    if (sourceQuery && matchesQuery(sourceQuery, { kind, name, labels })) return convert(object);
+    onUnused?.(object);
+    return undefined;
   };
   const list = (namespace: string | undefined): Promise<R[]> =>
     reader.api
-      .list({ resource: sourceKinds[kind], namespace, fieldSelector, metadataOnly }, ifMatching)
+      .list({ resource: sourceKinds[kind], namespace, fieldSelector, ...options }, ifMatching)
       .catch((error: unknown) => {
+        if (options.givesUpAtBytes && isGivenUp(error)) throw error;
         for (const each of namespace ? [namespace] : namespaces) {
           results.get(each)!.unreadable.set(kind, messageOf(error));
         }
@@ -160,7 +209,8 @@ async function listMatching<R>(
 
 function reduce({ reader, kind, queries }: SourceRead, object: SourceObject): Source {
   const { namespace = "", name } = object.metadata;
-  const keySets = queries.get(namespace)!.named.get(sourceId(kind, name)) ?? [];
+  const query = queries.get(namespace)!;
+  const keySets = (query.keySets ?? query.named).get(sourceId(kind, name)) ?? [];
   const { keys, sourceSelector, central, contentAnnotations } = reader.policy;
   const { stateNamespace } = reader;
   return toSource(kind, object, keySets, { keys, sourceSelector, central, contentAnnotations, stateNamespace });

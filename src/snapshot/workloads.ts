@@ -1,13 +1,20 @@
 import pMap from "p-map";
 import type { KubeObject } from "../core/model/objects.ts";
 import { formatSelector } from "../core/model/selector.ts";
-import { type Kind, pathOf, type TemplateRef } from "../core/model/workload.ts";
+import { type Kind, pathOf } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { ApiError, isForbidden, UnreachableError } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
 import { compareText } from "../util/lists.ts";
 import { converter, type Converter, withReferencedTemplate } from "./convert.ts";
-import { type ListScope, parallelGets, parallelLists, type Reader } from "./reader.ts";
+import {
+  type ListedWorkload,
+  type ListScope,
+  parallelGets,
+  parallelLists,
+  type Reader,
+  type Referrer,
+} from "./reader.ts";
 
 export interface Workloads {
   workloads: ManagedWorkload[];
@@ -23,13 +30,6 @@ export interface WorkloadAddress {
   name: string;
 }
 
-/** A Rollout with a `workloadRef`, which cannot be judged until the object that it names has been read. */
-interface Referrer {
-  kind: Kind;
-  object: KubeObject;
-  target: TemplateRef;
-}
-
 /** The workloads in scope that opted in. */
 export async function readWorkloads(reader: Reader, listScope: ListScope): Promise<Workloads> {
   const { api, policy, scope } = reader;
@@ -39,25 +39,27 @@ export async function readWorkloads(reader: Reader, listScope: ListScope): Promi
   const forbidden = new Set<string>();
   const convert = converter(reader);
   const labelSelector = scope.workloadSelector && formatSelector(scope.workloadSelector);
-  const list = (asked: Workloads["lists"][number]): Promise<(ManagedWorkload | Referrer)[]> => {
-    const { kind, namespace } = asked;
-    return api
-      .list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) => {
-        if (!listScope.includes(object.metadata.namespace ?? "")) return undefined;
-        const target = kind.workloadRef?.targetOf(object);
-        return target ? { kind, object, target } : convert(kind, object);
-      })
-      .catch((error: unknown) => {
-        asked.error = error;
-        if (!kind.optional || !isForbidden(error)) return noted(error, errors);
-        forbidden.add(kind.resource.plural);
-        return [];
-      });
+  const read = async ({ kind, namespace }: Workloads["lists"][number]): Promise<ListedWorkload[]> => {
+    const cached = await reader.cache?.workloads(kind, namespace);
+    if (cached)
+      return cached.filter((each) => listScope.includes(("target" in each ? each.object.metadata : each).namespace!));
+    return api.list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) =>
+      listScope.includes(object.metadata.namespace ?? "") ? toListed(kind, object, convert) : undefined,
+    );
+  };
+  const list = (asked: Workloads["lists"][number]): Promise<ListedWorkload[]> => {
+    const { kind } = asked;
+    return read(asked).catch((error: unknown) => {
+      asked.error = error;
+      if (!kind.optional || !isForbidden(error)) return noted(error, errors);
+      forbidden.add(kind.resource.plural);
+      return [];
+    });
   };
 
   const undiscovered: Workloads["lists"] = [];
   const served = policy.kinds.map((kind) =>
-    asServed(reader, kind).catch((error: unknown) => {
+    (reader.cache?.served(kind, () => asServed(reader, kind)) ?? asServed(reader, kind)).catch((error: unknown) => {
       if (error instanceof ApiError) undiscovered.push({ kind, error });
       return noted(error, errors);
     }),
@@ -72,6 +74,11 @@ export async function readWorkloads(reader: Reader, listScope: ListScope): Promi
     reader.warnOnce(`passing over ${plurals}, which Restamp may not list; allow it, or set --ignored-workload-types`);
   }
   return { workloads: await withReferrers(reader, found, convert, errors), errors, lists: [...lists, ...undiscovered] };
+}
+
+export function toListed(kind: Kind, object: KubeObject, convert: Converter): ListedWorkload | undefined {
+  const target = kind.workloadRef?.targetOf(object);
+  return target ? { kind, object, target } : convert(kind, object);
 }
 
 /** `undefined` when it is gone or has opted out. */
@@ -95,7 +102,7 @@ async function readOne({ api }: Reader, { kind, namespace, name }: WorkloadAddre
 /** A referenced object with no pods of its own is left to the Rollout that names it, so that one change gives one restart. */
 async function withReferrers(
   { api }: Reader,
-  found: (ManagedWorkload | Referrer)[],
+  found: ListedWorkload[],
   convert: Converter,
   errors: string[],
 ): Promise<ManagedWorkload[]> {

@@ -80,6 +80,25 @@ export class Metrics {
     registers: [],
   });
 
+  // Only the loop has these three, and it registers them with their first value.
+  readonly #queueDepth = new Gauge({
+    name: "restamp_queue_depth",
+    help: "Namespaces that wait for a pass",
+    registers: [],
+  });
+  readonly #repairs = new Counter({
+    name: "restamp_resync_repairs_total",
+    help: "Objects that a full read found to differ from the cache",
+    labelNames: ["resource"],
+    registers: [],
+  });
+  readonly #delay = new Histogram({
+    name: "restamp_edit_to_restart_seconds",
+    help: "From the write to a source, whose time is rounded down to its second, to the restart",
+    buckets: [1, 2, 5, 10, 30, 60, 120, 300, 900, 3600],
+    registers: [],
+  });
+
   constructor(private readonly settings: MetricsSettings) {
     for (const success of ["true", "false"]) this.#reloads.inc({ success }, 0);
     for (const result of ["success", "failure"]) this.#passes.inc({ result }, 0);
@@ -122,6 +141,29 @@ export class Metrics {
     this.#registry.registerMetric(this.#rulesValid);
     this.#rulesValid.set(Number(isValid));
   };
+
+  queued(depth: number): void {
+    for (const metric of [this.#queueDepth, this.#repairs, this.#delay]) this.#registry.registerMetric(metric);
+    this.#queueDepth.set(depth);
+  }
+
+  restarted(outcomes: PassOutcome[], now: () => number): void {
+    for (const { since } of this.settings.dryRun ? [] : outcomes.filter(isReload)) {
+      if (since !== undefined) this.#delay.observe(Math.max(0, now() - since) / second);
+    }
+  }
+
+  repaired(resource: string, count: number): void {
+    this.#repairs.inc({ resource }, count);
+  }
+
+  /** For a replica that no longer leads, and whose gauges would otherwise keep an alert firing. */
+  forget(): void {
+    this.#tallies.clear();
+    this.#haltsByNamespace.clear();
+    this.#freezes.reset();
+    this.#queueDepth.set(0);
+  }
 
   failed(): void {
     this.#passes.inc({ result: "failure" });

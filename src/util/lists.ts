@@ -46,3 +46,8 @@ export function typedList(text: string): string[] {
       : item.split(/[\s;"'“”‘’]+/).filter((word) => word !== "" && (word !== "-" || item === "-")),
   );
 }
+
+/** The map's value for the key, which is made and stored if there is none. */
+export function entryOf<K, V>(map: Map<K, V>, key: K, make: () => V): V {
+  return map.get(key) ?? map.set(key, make()).get(key)!;
+}

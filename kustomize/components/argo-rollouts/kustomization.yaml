@@ -13,7 +13,7 @@ patches:
         value:
           apiGroups: [argoproj.io]
           resources: [rollouts]
-          verbs: [get, list, patch]
+          verbs: [get, list, watch, patch]
   - target:
       kind: Deployment|Job
       labelSelector: app.kubernetes.io/name=restamp

@@ -13,7 +13,7 @@ patches:
         value:
           apiGroups: [example.com]
           resources: [widgets]
-          verbs: [get, list, patch]
+          verbs: [get, list, watch, patch]
   - target:
       kind: Deployment|Job
       labelSelector: app.kubernetes.io/name=restamp

@@ -13,7 +13,7 @@ patches:
         value:
           apiGroups: [""]
           resources: [namespaces]
-          verbs: [list]
+          verbs: [list, watch]
   - target:
       kind: Deployment|Job
       labelSelector: app.kubernetes.io/name=restamp

@@ -13,7 +13,7 @@ patches:
         value:
           apiGroups: [apps.openshift.io]
           resources: [deploymentconfigs]
-          verbs: [get, list, patch]
+          verbs: [get, list, watch, patch]
       # Roll out one that has no ConfigChange trigger
       - op: add
         path: /rules/-

@@ -10,25 +10,25 @@ secrets:
 workloads:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
 cronjobs:
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, create, patch]
 jobs:
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, patch, create, delete]
+    verbs: [get, list, watch, patch, create, delete]
 pods:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [replicasets, controllerrevisions]
-    verbs: [list]
+    verbs: [list, watch]
 events:
   - apiGroups: [""]
     resources: [events]
@@ -36,11 +36,11 @@ events:
 argo-rollouts:
   - apiGroups: [argoproj.io]
     resources: [rollouts]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
 openshift:
   - apiGroups: [apps.openshift.io]
     resources: [deploymentconfigs]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [apps.openshift.io]
     resources: [deploymentconfigs/instantiate]
     verbs: [create]
@@ -79,15 +79,15 @@ flux:
 namespace-selector:
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [list]
+    verbs: [list, watch]
 custom-kind:
   - apiGroups: [example.com]
     resources: [widgets]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
 state:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [restamp]
+    resourceNames: [restamp, restamp-leader]
     verbs: [get, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

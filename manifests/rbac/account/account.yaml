@@ -14,12 +14,12 @@ metadata:
   labels:
     app.kubernetes.io/name: restamp
 rules:
-  # Take turns with other passes
+  # Take turns with other passes, and choose a leader
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [restamp]
+    resourceNames: [restamp, restamp-leader]
     verbs: [get, update]
-  # Create that Lease; RBAC cannot limit a create to one name
+  # Create those Leases; RBAC cannot limit a create to one name
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

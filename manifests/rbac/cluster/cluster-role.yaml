@@ -18,11 +18,11 @@ rules:
   # Write the stamp and the restart token
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
   # Write the stamp on a CronJob
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [get, list, patch]
+    verbs: [get, list, watch, patch]
   # Start one Job from a CronJob, then give it its TTL
   - apiGroups: [batch]
     resources: [jobs]
@@ -30,15 +30,15 @@ rules:
   # Stamp a Job, and recreate it to run it again
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, patch, create, delete]
+    verbs: [get, list, watch, patch, create, delete]
   # See whether pods already have the new config, or crash
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   # Find the newest revision, and recognise a rollback
   - apiGroups: [apps]
     resources: [replicasets, controllerrevisions]
-    verbs: [list]
+    verbs: [list, watch]
   # Report on the workload itself
   - apiGroups: [""]
     resources: [events]

@@ -18,11 +18,11 @@ rules:
   # Read only
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   # Read only
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   # Read only
   - apiGroups: [batch]
     resources: [jobs]
@@ -30,15 +30,15 @@ rules:
   # Read only
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   # Read only
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list]
+    verbs: [list, watch]
   # Read only
   - apiGroups: [apps]
     resources: [replicasets, controllerrevisions]
-    verbs: [list]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

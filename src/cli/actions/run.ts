@@ -1,9 +1,8 @@
 import { Health } from "../../controller/health.ts";
-import { runLoop } from "../../controller/loop.ts";
+import { type LoopObserver, runLoop } from "../../controller/loop.ts";
 import { createPassLogger } from "../../controller/pass-log.ts";
 import { checkSchedule } from "../../controller/schedule.ts";
 import { serve } from "../../controller/server.ts";
-import type { PassResult } from "../../reconcile/result.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
 import { UsageError } from "../../util/errors.ts";
@@ -28,19 +27,27 @@ export async function run(invocation: Invocation<RunOptions>): Promise<number> {
 
   await withCluster(invocation, { dryRun, lockTimeout, runner: "loop", onRequest: metrics.requested }, (context) =>
     withNotifier(invocation, context, { longRunning: true }, async (notifier) => {
-      const onPass = (result: PassResult): void => {
-        report(result);
-        metrics.passed(result);
-        if (!shadow) notifier.notify(result);
+      const observer: LoopObserver = {
+        passed(result, queueDepth) {
+          report(result);
+          metrics.passed(result);
+          metrics.queued(queueDepth);
+          metrics.restarted(result.outcomes, () => context.api.now());
+          if (!shadow) notifier.notify(result);
+        },
+        failed: () => metrics.failed(),
+        repaired: (resource, count) => metrics.repaired(resource, count),
+        steppedDown: () => metrics.forget(),
       };
       const stopServing = metricsAddr && (await serve(metricsAddr, health, metrics, log));
-      const onFailure = (): void => metrics.failed();
       const { config } = options;
       const policyNow =
         config === undefined
           ? undefined
           : rulesReloader(context.policy, config, invocation.io.cwd, { log, onResult: metrics.rulesRead });
-      await runLoop(context, { schedule, watch, shadow, policyNow, health, onPass, onFailure }).finally(stopServing);
+      await runLoop(context, { schedule, watch, shadow, policyNow, resync: options.resync, health, observer }).finally(
+        stopServing,
+      );
     }),
   );
   return exitCodes.done;

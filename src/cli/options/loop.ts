@@ -1,4 +1,5 @@
 import type { ListenAddress } from "../../controller/server.ts";
+import { parseDuration } from "../../util/duration.ts";
 import { ParseError, quote } from "../../util/errors.ts";
 import { toggle, value } from "./option.ts";
 
@@ -14,10 +15,16 @@ export const loop = {
   title: "Loop",
   options: {
     schedule: value("CRON", String, "* * * * *", "When to make a pass over the whole scope"),
-    watch: toggle("Also make a pass over a namespace as soon as one of its sources changes", true),
+    watch: toggle("Keep a cache through watches, and make a pass as soon as something changes", true),
+    resync: value(
+      "DURATION",
+      parseDuration,
+      "30m",
+      "How often the cache is read again from the API server. 0 is never",
+    ),
     metricsAddr: value("ADDRESS", parseListenAddress, ":9090", "Where to serve metrics and probes. 0 is nowhere"),
     dryRun: toggle("Log what each pass would do, and write nothing at all"),
     shadow: toggle("Write to no workload, and record in the history what would have been restarted"),
-    enableHa: toggle("Accepted for Reloader's sake: replicas always take turns"),
+    enableHa: toggle("Accepted for Reloader's sake: replicas always choose a leader"),
   },
 };

@@ -48,6 +48,7 @@ const revisionNumberKeys = [
   "openshift.io/deployment-config.latest-version",
 ];
 
+export const revisionHashLabel = "controller-revision-hash";
 const imageErrors = ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
 const startErrors = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
 /** A container ends for these reasons when its node restarts. */
@@ -87,7 +88,7 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     name: metadata.name,
     uid: metadata.uid ?? "",
     createdAt: timeOf(metadata.creationTimestamp),
-    revision: revisionOf(object, revisions)?.name,
+    revision: revisionFor(controllerUidOf(object), metadata.labels?.[revisionHashLabel], revisions)?.name,
     ready: condition("Ready")?.status === "True",
     crashLooping: waitingFor(["CrashLoopBackOff"]) !== undefined,
     starts: new Map(containers.flatMap(firstStart)),
@@ -131,8 +132,11 @@ function crashOf({ name, restartCount = 0, state, lastState }: ContainerStatus, 
 }
 
 /** A ReplicaSet owns its pods. A StatefulSet labels them with the revision's name, and a DaemonSet with its end. */
-function revisionOf(pod: PodObject, revisions: Revision[]): Revision | undefined {
-  const [owner, label] = [controllerUidOf(pod), pod.metadata.labels?.["controller-revision-hash"]];
+export function revisionFor(
+  owner: string | undefined,
+  label: string | undefined,
+  revisions: Revision[],
+): Revision | undefined {
   return revisions.find(({ uid, name }) => uid === owner || name === label || (label && name.endsWith(`-${label}`)));
 }
 

@@ -18,6 +18,8 @@ export const readableKey = "restamp.io/readable";
 /** On the Lease: since when the rules and the key have been what they are. */
 export const rulesEpochKey = "restamp.io/rules-since";
 export const keyEpochKey = "restamp.io/key-since";
+/** On the Lease: when the last pass over the whole scope began. */
+export const wholePassKey = "restamp.io/whole-pass";
 
 // The annotations that users write.
 

@@ -111,7 +111,7 @@ export interface DecisionContext {
   now: number;
   /** Since when Restamp has made passes on this cluster with its present rules, if it has. */
   installedAt?: number;
-  /** When the pass before this one ended. */
+  /** When the last pass over the whole scope began. */
   lastPassAt?: number;
   /** Restamp's own key, which recognises a Secret recreated with the same bytes. */
   key?: Uint8Array;

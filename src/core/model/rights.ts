@@ -17,7 +17,7 @@ export interface PolicyRule {
 }
 
 const read = ["get", "list", "watch"];
-const restart = ["get", "list", "patch"];
+const restart = [...read, "patch"];
 
 /** What every install has wherever it looks after workloads. The chart can leave some of the groups out. */
 export const standardRights = {
@@ -49,11 +49,16 @@ export const standardRights = {
     },
   ],
   pods: [
-    { group: "", resources: ["pods"], verbs: ["list"], why: "See whether pods already have the new config, or crash" },
+    {
+      group: "",
+      resources: ["pods"],
+      verbs: ["list", "watch"],
+      why: "See whether pods already have the new config, or crash",
+    },
     {
       group: "apps",
       resources: ["replicasets", "controllerrevisions"],
-      verbs: ["list"],
+      verbs: ["list", "watch"],
       why: "Find the newest revision, and recognise a rollback",
     },
   ],
@@ -65,15 +70,15 @@ export const stateRights: Right[] = [
   {
     group: "coordination.k8s.io",
     resources: ["leases"],
-    names: ["restamp"],
+    names: ["restamp", "restamp-leader"],
     verbs: ["get", "update"],
-    why: "Take turns with other passes",
+    why: "Take turns with other passes, and choose a leader",
   },
   {
     group: "coordination.k8s.io",
     resources: ["leases"],
     verbs: ["create"],
-    why: "Create that Lease; RBAC cannot limit a create to one name",
+    why: "Create those Leases; RBAC cannot limit a create to one name",
   },
   {
     group: "",
@@ -176,7 +181,12 @@ export const optionalRights = {
     },
   ],
   "namespace-selector": [
-    { group: "", resources: ["namespaces"], verbs: ["list"], why: "Find the namespaces that a selector matches" },
+    {
+      group: "",
+      resources: ["namespaces"],
+      verbs: ["list", "watch"],
+      why: "Find the namespaces that a selector matches",
+    },
   ],
   "custom-kind": [
     { group: "example.com", resources: ["widgets"], verbs: restart, why: "Stamp and restart a kind that you declare" },

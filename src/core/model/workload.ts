@@ -195,6 +195,8 @@ export interface History {
   lastRunAt?: number;
   /** Where an immutable source was replaced: the other pods in the namespace that use it. */
   neighbours?: Pick<Pod, "node" | "createdAt">[];
+  /** They were left unread, because the restart may have to wait anyway. */
+  unread?: boolean;
   /** Why a read failed for any other reason. */
   unreadable?: string;
 }

@@ -9,6 +9,8 @@ export interface SourceQuery {
   named: Map<SourceId, readonly string[][]>;
   /** Rules that need a look at every source. */
   openEnded: Set<Rule>;
+  /** Where only some sources are read again: the sets of keys of all, in place of those in `named`. */
+  keySets?: Map<SourceId, readonly string[][]>;
 }
 
 const wholeOnly: readonly string[][] = [];

@@ -1,6 +1,6 @@
 import type { Cause, Delay, Note, VerdictData } from "../model/causes.ts";
 import { type Change, type Exposure, exposureOf, namesOf } from "../model/change.ts";
-import type { OutcomeName, RolloutPhase } from "../model/outcome.ts";
+import { isUnsettled, type OutcomeName, type RolloutPhase } from "../model/outcome.ts";
 import { rollsByItself, type StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
@@ -173,4 +173,9 @@ export function asWritten(decision: Decision): Decision {
   // No pod has reloaded yet, and `reloaded` is reported only once all have.
   const verdict = restart.strategy.inPlace ? reloading : decision.verdict;
   return { ...done, verdict, rollout, restarts: write.stamp.restarts };
+}
+
+/** Whether carrying out this decision takes a write. */
+export function isDue({ restart, write, eviction, rollout, verdict }: Decision): boolean {
+  return Boolean(restart ?? write ?? eviction) || (rollout?.state.type === "requested" && !isUnsettled(verdict));
 }

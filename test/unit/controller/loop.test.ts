@@ -1,44 +1,44 @@
 import { describe, expect, test } from "vitest";
 import { parseListenAddress } from "../../../src/cli/options/loop.ts";
-import { followEvery, WorkQueue } from "../../../src/controller/agenda.ts";
 import { Health } from "../../../src/controller/health.ts";
+import { followEvery, WorkQueue } from "../../../src/controller/work-queue.ts";
 import { outcome, restarted, result } from "../telemetry/outcomes.ts";
 
 const serverNow = 1_000_000;
 
-function agendaAfter(...outcomes: ReturnType<typeof outcome>[]): WorkQueue {
-  const agenda = new WorkQueue();
-  agenda.take(0);
-  agenda.record(result(outcomes), 0, serverNow);
-  return agenda;
+function queueAfter(...outcomes: ReturnType<typeof outcome>[]): WorkQueue {
+  const queue = new WorkQueue();
+  queue.take(0);
+  queue.record(result(outcomes), 0, serverNow);
+  return queue;
 }
 
-describe("the agenda", () => {
+describe("the work queue", () => {
   const waiting = outcome("a/web", { outcome: "deferred", cause: "window", requeueAt: serverNow + 60_000 });
 
   test("starts with the whole scope, and then has nothing to do", () => {
     expect(new WorkQueue().dueAt()).toBe(-Infinity);
     expect(new WorkQueue().take(0)).toBeUndefined();
-    expect(agendaAfter(outcome("a/web")).dueAt()).toBe(Infinity);
+    expect(queueAfter(outcome("a/web")).dueAt()).toBe(Infinity);
   });
 
   test("comes back for a restart that waits for a time, and leaves it out until then", () => {
-    const agenda = agendaAfter(waiting);
-    agenda.ask(["b"]);
-    expect(agenda.take(1)).toEqual(["b"]);
-    agenda.record(result([], { only: ["b"] }), 2, serverNow + 2);
-    expect(agenda.dueAt()).toBe(60_000);
-    expect(agenda.take(60_000)).toEqual(["a"]);
+    const queue = queueAfter(waiting);
+    queue.ask(["b"]);
+    expect(queue.take(1)).toEqual(["b"]);
+    queue.record(result([], { only: ["b"] }), 2, serverNow + 2);
+    expect(queue.dueAt()).toBe(60_000);
+    expect(queue.take(60_000)).toEqual(["a"]);
   });
 
   test("takes every pass to the rollouts that hold a place or halt others", () => {
     const rollouts = (["rolling", "failed", "held"] as const).map((rollout) =>
       restarted(`${rollout}/web`, { rollout }),
     );
-    const agenda = agendaAfter(...rollouts);
-    expect(agenda.dueAt()).toBe(followEvery);
-    agenda.ask(["b"]);
-    expect(agenda.take(1)).toEqual(["b", "rolling", "failed"]);
+    const queue = queueAfter(...rollouts);
+    expect(queue.dueAt()).toBe(followEvery);
+    queue.ask(["b"]);
+    expect(queue.take(1)).toEqual(["b", "rolling", "failed"]);
   });
 });
 

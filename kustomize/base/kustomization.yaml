@@ -6,4 +6,3 @@ resources:
   - ../../manifests/namespace
   - ../../manifests/rbac/account
   - ../../manifests/rbac/cluster
-  - ../../manifests/rbac/operator

@@ -131,8 +131,8 @@ const doctor: Command<DoctorOptions> = {
 
 const completion: Command<unknown> = {
   name: "completion",
-  arguments: "<bash|zsh|fish>",
-  summary: "Print a script that completes commands and flags",
+  arguments: "<shell>",
+  summary: "Print a script that completes commands and flags in bash, zsh or fish",
   groups: [],
   examples: [["In this shell", "source <(restamp completion bash)"]],
   async run({ args, io }) {

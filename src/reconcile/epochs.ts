@@ -17,10 +17,11 @@ export type Epochs = Pick<DecisionContext, "installedAt" | "keySince" | "lastPas
 
 /** Updates the annotations where an epoch begins now. Without a Lease there is nowhere to note that. */
 export function epochsOf(
-  { installedAt, annotations }: LeaseFacts,
+  { installedAt, annotations, unlocked }: LeaseFacts & { unlocked?: string },
   { policy, key, now }: Pick<DecisionContext, "policy" | "key" | "now">,
 ): Epochs {
   if (installedAt === undefined) return {};
+  if (unlocked && !policy.central) return { installedAt };
   const since = (name: string, digest: string): number => {
     const [noted, time] = annotations[name]?.split(" ") ?? [];
     if (noted === digest && Number(time) > 0) return Number(time);

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { workloadKeys } from "../../src/core/selection/mistakes.ts";
+import { workloadKeys } from "../../src/core/selection/keys.ts";
 import { pass } from "../../src/reconcile/pass.ts";
 import { configMap, deployment } from "../support/objects.ts";
 import { patience, runs } from "../support/property-runs.ts";

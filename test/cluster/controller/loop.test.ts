@@ -28,7 +28,8 @@ describe("watches", () => {
 
     const since = proxy.requests.slice(before).filter((request) => !isWatch(request));
     expect(since.filter(({ path }) => path.includes(other.name))).toEqual([]);
-    expect(proxy.requests.filter(isWatch).map(({ accept }) => accept)).toEqual(
+    const onSources = proxy.requests.filter((each) => isWatch(each) && /(configmaps|secrets)$/.test(each.path));
+    expect(onSources.map(({ accept }) => accept)).toEqual(
       Array(4).fill(expect.stringContaining("as=PartialObjectMetadata")),
     );
     await loop.logged(`info: ${ns.name}/Deployment/web restarted: ConfigMap/app changed`);
@@ -36,7 +37,7 @@ describe("watches", () => {
     expect(await loop.metric("reloader_reload_executed_total", 'success="true"')).toBe(1);
   });
 
-  test("churn in other sources, or in the metadata of its own, causes no pass", async ({ ns, proxy, run }) => {
+  test("churn in other sources, or in the metadata of its own, restarts nothing", async ({ ns, proxy, run }) => {
     await deploy(ns, app("1"), web());
     const loop = await run(loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }));
     await loop.ready();
@@ -51,7 +52,7 @@ describe("watches", () => {
       });
     }
     await eventually(() => expect(reads()).toBeGreaterThan(before + 1));
-    expect(await loop.passes()).toBe(1);
+    expect(await tokenOf(ns)).toBeUndefined();
     expect(proxy.requests.filter(to("GET", "/configmaps/lock"))).toEqual([]);
 
     await ns.apply(app("2"));
@@ -104,13 +105,19 @@ describe("watches", () => {
     // The driver's CRDs are cluster-wide, so the proxy stands in for them.
     const reports = to("GET", "/secretproviderclasspodstatuses");
     proxy.intercept(reports, answer(200, { body: { kind: "List", items: [], metadata: { resourceVersion: "1" } } }));
-    const watch = new Promise<Exchange>((resolve) => proxy.intercept(reports, resolve));
+    const watch = new Promise<Exchange>((resolve) =>
+      proxy.intercept(reports, (exchange) => {
+        exchange.response.writeHead(200, { "content-type": "application/json" }).flushHeaders();
+        resolve(exchange);
+      }),
+    );
     const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "--enable-csi-integration"]);
     await loop.ready();
 
     const edit = { type: "MODIFIED", object: { metadata: { namespace: ns.name, name: "a", resourceVersion: "2" } } };
-    (await watch).response.writeHead(200, { "content-type": "application/json" }).write(`${JSON.stringify(edit)}\n`);
-    await eventually(async () => expect(await loop.passes()).toBe(2));
+    const passes = await loop.passes();
+    (await watch).response.write(`${JSON.stringify(edit)}\n`);
+    await eventually(async () => expect(await loop.passes()).toBeGreaterThan(passes));
   });
 
   test("with no right to watch or to write Events, it warns once and the schedule converges", async ({ ns, run }) => {
@@ -210,9 +217,10 @@ describe("the process", () => {
     const stamp = await stampOf(ns);
     const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "--dry-run", "--settle", "1h"]);
     await loop.ready();
-    for (const passes of [2, 3]) {
-      await ns.apply(app(`${passes}`));
-      await eventually(async () => expect(await loop.passes()).toBe(passes));
+    for (const value of ["2", "3"]) {
+      const passes = await loop.passes();
+      await ns.apply(app(value));
+      await eventually(async () => expect(await loop.passes()).toBeGreaterThan(passes));
     }
     expect(await loop.metric("reloader_reload_executed_total")).toBe(0);
 

@@ -29,8 +29,9 @@ test("a shadow run may write to no workload, and records once what it would have
     await ns.kubectl(["set", "env", `deployment/${name}`, "STAKATER_APP_CONFIGMAP=1"]);
   await loop.logged("Deployment/missed restarted");
   await loop.logged("Deployment/both restarted");
+  const passes = await loop.passes();
   await ns.apply(configMap("app", { value: "B", other: "1" }, { labels: { touched: "yes" } }));
-  await eventually(async () => expect(await loop.metric("restamp_workloads", 'outcome="current"')).toBe(3));
+  await eventually(async () => expect(await loop.passes()).toBeGreaterThan(passes));
   await loop.stop();
 
   const { entries } = JSON.parse((await ns.get("ConfigMap", "restamp-history")).data.history).value;

@@ -183,7 +183,9 @@ test("adoption keeps to the budget where a webhook changes the template on every
     ],
   });
   await eventually(async () =>
-    expect(await ns.kubectl(["label", "deployment/a", "x=y", "--dry-run=server", "-o", "json"])).toContain("mesh"),
+    expect(
+      JSON.stringify(await ns.api.patch(`/apis/apps/v1/namespaces/${ns.name}/deployments/a?dryRun=All`, {})),
+    ).toContain("mesh"),
   );
 
   await ns.kubelet.holdStarts();

@@ -12,7 +12,7 @@ const command = ({ kubeconfig, name }, ...args) =>
   restamp([...args, "--kubeconfig", kubeconfig, "--state-namespace", name]);
 async function json(ns, ...args) {
   const { code, stdout, stderr } = await command(ns, ...args, "-o", "json");
-  expect({ code, stderr }).toMatchObject({ code: 0 });
+  expect(code, stderr).toBe(0);
   return JSON.parse(stdout);
 }
 const historyOf = async (ns, ...args) => (await json(ns, "history", "-n", ns.name, ...args)).entries;

@@ -162,7 +162,7 @@ describe("Restamp's own key", () => {
     expect((await ns.get("Secret", "restamp-key")).data.key).toMatch(/^.{40,}$/);
     await ns.apply(secret("sh.helm.release.v1.web.v1", { release: "x" }, { type: "helm.sh/release.v1" }));
     await ns.patch("Secret", "restamp-key", { stringData: { key: "another-key-of-enough-bytes" } });
-    expect((await reconcile(ns)).outcomes).toEqual({ web: "current" });
+    expect((await reconcile(ns)).workloads).toMatchObject([{ outcome: "restamped", changed: [] }]);
   });
 
   test("can come from a file, and without it a Secret recreated unchanged costs one restart", async ({ ns }) => {

@@ -44,9 +44,9 @@ describe.concurrent("the chart", () => {
   });
 
   test.for([
-    [{}, ["restamp-key", "restamp-state"]],
+    [{}, ["restamp-key", "restamp-state", "restamp-history"]],
     [{ createKeySecret: false }, []],
-    [{ createKeySecret: false, createStateConfigMap: true }, ["restamp-state"]],
+    [{ createKeySecret: false, createStateConfigMap: true }, ["restamp-state", "restamp-history"]],
     [{ createStateConfigMap: false }, ["restamp-key"]],
   ])("with %j ships %j for Restamp to fill", async ([values, names]) => {
     const objects = (await helm(values)).filter(({ kind }) => kind === "Secret" || kind === "ConfigMap");

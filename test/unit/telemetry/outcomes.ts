@@ -20,6 +20,7 @@ export function result(outcomes: PassOutcome[], fields: Partial<PassResult> = {}
     errors: [],
     busy: [],
     halts: [],
+    freezes: [],
     stateNamespace: "restamp",
     ...fields,
   };

@@ -203,8 +203,11 @@ describe("a crash", () => {
     for (let attempt = 0; attempt < 7; attempt++) {
       set(`bad ${attempt}`);
       // By now it is flapping, so a value has to stand for a minute.
-      if (attempt >= 5) expect(restarts("--canary", "3")).toEqual([]);
-      if (attempt >= 5) scene.tick(61);
+      if (attempt >= 5) {
+        expect(restarts("--canary", "3")).toEqual([]);
+        scene.tick(61);
+        crashOnce(0);
+      }
       expect(restarts("--canary", attempt === 0 ? "1" : "3")).toEqual([0]);
       finish([0]);
       crashOnce(0);

@@ -67,6 +67,7 @@ test("an incident: a bad edit, a halt, its history, a freeze, the fix on one wor
 describe("an approval", () => {
   test("serves once and for one change, and takes no right to read Secrets", async ({ ns }) => {
     const password = (value) => secret("db", { value });
+    await ns.apply(configMap("restamp-state", {}), configMap("restamp-history", {}));
     await adopt(ns, [password("first"), web({ annotations: { ...auto, ...hold }, envFrom: ["Secret/db"] })]);
     const kubeconfig = await ns.kubeconfigFor([...operatorRights.cluster, ...operatorRights.state].map(toRule));
     const operator = { name: ns.name, kubeconfig };

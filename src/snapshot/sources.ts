@@ -160,7 +160,7 @@ async function listOnly(read: SourceRead, namespace: string, wanted: Located[]):
   const fieldSelector = [query.fieldSelector ?? [], exclusions].flat().join(",");
   if (fieldSelector.length > longestSelector) return;
   const found = await reader.api.list(
-    { ...query, fieldSelector, firstPageSize: worthListing },
+    { ...query, fieldSelector, firstPageSize: 2 * worthListing },
     (object: SourceObject) => (names.has(object.metadata.name) ? reduce(read, object) : undefined),
   );
   for (const source of found) keep(read, source);

@@ -86,7 +86,7 @@ export function toSource(
     central,
     mistakes: settings.mistakes,
     annotationsHash: hashAnnotations(annotations, scope),
-    blank: [...values.values()].every(({ length }) => length === 0),
+    blank: values.size > 0 && [...values.values()].every(({ length }) => length === 0),
     immutable: object.immutable,
     resourceVersion: object.metadata.resourceVersion,
     keys,

@@ -10,11 +10,11 @@ import { shortHash } from "../util/hash.ts";
 import { compareText } from "../util/lists.ts";
 import type { Invocation } from "./command.ts";
 import { scope } from "./options/cluster.ts";
+import type { ClusterOptions } from "./options/groups.ts";
 import { type Option, resolve } from "./options/option.ts";
 import { pacing } from "./options/pacing.ts";
 import { reloader } from "./options/reloader.ts";
 import { selection, verdict } from "./options/rules.ts";
-import type { ClusterOptions } from "./with-cluster.ts";
 
 // An install publishes the options that it judges by, and the commands that people run read them back.
 

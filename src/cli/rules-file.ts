@@ -23,7 +23,7 @@ export async function readRulesText(file: string, cwd: string): Promise<string> 
 }
 
 export async function withRules<P extends SelectionPolicy>(policy: P, text: string, file: string): Promise<P> {
-  const { parseRulesFile } = await import("../core/selection/rules-file.ts");
+  const { parseRulesFile } = await import("./rules-parser.ts");
   return { ...policy, central: blaming("--config", () => parseRulesFile(text, file, policy)) };
 }
 

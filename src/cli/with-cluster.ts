@@ -16,18 +16,17 @@ import { shortHash } from "../util/hash.ts";
 import { unique } from "../util/lists.ts";
 import type { Logger } from "../util/logger.ts";
 import { abridged } from "../util/text.ts";
-import type { Invocation, OptionsOf } from "./command.ts";
+import type { Invocation } from "./command.ts";
 import { delegateSettingsOf } from "./delegate.ts";
 import { readKeyFile } from "./key-file.ts";
 import { scope } from "./options/cluster.ts";
-import type { passGroups } from "./options/groups.ts";
+import type { ClusterOptions } from "./options/groups.ts";
 import { blaming, type Values } from "./options/option.ts";
 import { policyOf } from "./policy.ts";
 import { type Install, readInstall, settingsOf } from "./published.ts";
 import { withRules, withRulesFile } from "./rules-file.ts";
 import { version } from "./version.ts";
 
-export type ClusterOptions = OptionsOf<typeof passGroups> & { installSettings?: boolean };
 
 interface PassOptions extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
   lockTimeout?: number;

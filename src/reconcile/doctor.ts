@@ -164,7 +164,7 @@ const rivalImages: [name: string, image: RegExp][] = [
 
 async function checkRivals({ api, stateNamespace }: Context, { outcomes }: PassResult): Promise<Found[]> {
   const controllers = await api.list({ resource: deployment.resource }, (object: KubeObject) => {
-    const images = templateOf(deployment as Kind, object).spec?.containers?.map(({ image = "" }) => image) ?? [];
+    const images = templateOf(deployment, object).spec?.containers?.map(({ image = "" }) => image) ?? [];
     const rival = rivalImages.find(([, pattern]) => images.some((image) => pattern.test(image)))?.[0];
     const isRunning = (deployment as Kind).progress(object).wanted > 0;
     const { namespace, name } = object.metadata;

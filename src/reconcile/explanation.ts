@@ -1,15 +1,10 @@
 import { settingKeys } from "../core/model/names.ts";
+import type { CentralAnnotations } from "../core/model/objects.ts";
 import type { Outcome } from "../core/model/outcome.ts";
-import type { CentralAnnotations, SelectionPolicy } from "../core/model/policy.ts";
+import type { SelectionPolicy } from "../core/model/policy.ts";
 import { contentOf, noSources, type Reference, type SourceId, type Sources, type Write } from "../core/model/source.ts";
 import { idOf, pathOf } from "../core/model/workload.ts";
-import {
-  dependenciesOf,
-  type Dependency,
-  type DependencyStatus,
-  isOnlyReferenced,
-  isUsed,
-} from "../core/selection/dependencies.ts";
+import { dependenciesOf, type Dependency, type DependencyStatus, isOnlyReferenced, isUsed } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { decodeStamp, stampIn } from "../core/stamp/codec.ts";
 import type { LastRestart } from "../core/stamp/schema.ts";

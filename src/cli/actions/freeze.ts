@@ -15,8 +15,9 @@ import { UsageError } from "../../util/errors.ts";
 import { unique } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
+import type { ClusterOptions } from "../options/groups.ts";
 import type { FreezeOptions, UnfreezeOptions } from "../options/on-call.ts";
-import { type ClusterOptions, requireNamespaces, withCluster } from "../with-cluster.ts";
+import { requireNamespaces, withCluster } from "../with-cluster.ts";
 
 export function freeze(invocation: Invocation<FreezeOptions>): Promise<number> {
   const { options, io, log } = invocation;

@@ -41,3 +41,5 @@ export type ReconcileOptions = OptionsOf<typeof reconcileGroups>;
 
 export const runGroups = [loop, ...passGroups, locking, telemetry] as const;
 export type RunOptions = OptionsOf<typeof runGroups>;
+
+export type ClusterOptions = OptionsOf<typeof passGroups> & { installSettings?: boolean };

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
 import { describeFailure } from "../model/causes.ts";
 import { refOf, type Workload } from "../model/workload.ts";
@@ -83,7 +82,7 @@ export function restartEntry(workload: Workload, { at, via, changes, ended, deta
 /** The restarts that these decisions' stamps tell of, before this pass wrote them and after. */
 export function restartEntries(decisions: Decision[]): HistoryEntry[] {
   return decisions.flatMap(({ workload, stamp, last, written }) => {
-    if (!written || isDeepStrictEqual(stamp?.last, last)) return [];
+    if (!written || (stamp?.last?.at === last?.at && stamp?.last?.ended === last?.ended)) return [];
     return [stamp?.last, last].flatMap((each) => (each ? restartEntry(workload, each) : []));
   });
 }

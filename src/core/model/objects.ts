@@ -151,3 +151,10 @@ export function own<T>(map: Readonly<Record<string, T>> | undefined, key: string
 export function isFields(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
+
+/** What central rules give to an object. */
+export interface CentralAnnotations {
+  annotations: Strings;
+  /** The rule and the line behind each. */
+  origins: Strings;
+}

@@ -1,5 +1,5 @@
 import { second } from "../../util/duration.ts";
-import type { Strings } from "./objects.ts";
+import type { CentralAnnotations, Strings } from "./objects.ts";
 import type { Selector } from "./selector.ts";
 import type { SourceKind } from "./source.ts";
 import type { StrategyTraits } from "./strategy.ts";
@@ -57,11 +57,6 @@ export interface RuleTarget {
   labels?: Strings;
 }
 
-export interface CentralAnnotations {
-  annotations: Strings;
-  /** The rule and the line behind each. */
-  origins: Strings;
-}
 
 /** The rules of `--config`. */
 export interface CentralRules {

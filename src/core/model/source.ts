@@ -1,6 +1,5 @@
 import type { NamespaceSet } from "./namespaces.ts";
-import type { Resource, Strings } from "./objects.ts";
-import type { CentralAnnotations } from "./policy.ts";
+import type { CentralAnnotations, Resource, Strings } from "./objects.ts";
 
 export const sourceKinds = {
   ConfigMap: { apiVersion: "v1", plural: "configmaps" },

@@ -1,6 +1,5 @@
 import { ParseError } from "../../util/errors.ts";
-import { own, type Strings } from "../model/objects.ts";
-import type { CentralAnnotations } from "../model/policy.ts";
+import { type CentralAnnotations, own, type Strings } from "../model/objects.ts";
 
 /** The two places where a workload can be annotated, and what central rules add to them. */
 export interface Annotated {

@@ -1,6 +1,6 @@
 import { shortHash } from "../../util/hash.ts";
-import type { Strings } from "../model/objects.ts";
-import type { AnnotationKeys, CentralAnnotations, CentralRules, RuleTarget } from "../model/policy.ts";
+import type { CentralAnnotations, Strings } from "../model/objects.ts";
+import type { AnnotationKeys, CentralRules, RuleTarget } from "../model/policy.ts";
 import { type Selector, selects } from "../model/selector.ts";
 import { selectingKeys } from "./keys.ts";
 import type { NamePattern } from "./patterns.ts";

@@ -1,8 +1,8 @@
 import { ParseError } from "../../util/errors.ts";
 import { templateOf, toWorkload } from "../kinds/workload.ts";
 import { settingKeys } from "../model/names.ts";
-import { type KubeObject, type Strings, without } from "../model/objects.ts";
-import type { CentralAnnotations, SelectionPolicy } from "../model/policy.ts";
+import { type CentralAnnotations, type KubeObject, type Strings, without } from "../model/objects.ts";
+import type { SelectionPolicy } from "../model/policy.ts";
 import type { Reference } from "../model/source.ts";
 import { strategyNamed } from "../model/strategy.ts";
 import type { Kind, Workload } from "../model/workload.ts";

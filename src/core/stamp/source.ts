@@ -1,16 +1,8 @@
 import { highest, unique } from "../../util/lists.ts";
 import { trackingIdKey } from "../kinds/workload.ts";
 import { historyConfigMapName, keySecretName, shareWithKey, stateConfigMapName } from "../model/names.ts";
-import {
-  type KubeObject,
-  type ManagedFields,
-  own,
-  type SourceObject,
-  type Strings,
-  timeOf,
-  without,
-} from "../model/objects.ts";
-import type { CentralAnnotations, RuleTarget, SelectionPolicy } from "../model/policy.ts";
+import { type CentralAnnotations, type KubeObject, type ManagedFields, own, type SourceObject, type Strings, timeOf, without } from "../model/objects.ts";
+import type { RuleTarget, SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
 import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
 import { readSourceSettings } from "../selection/source-settings.ts";

@@ -85,10 +85,8 @@ export class Watcher {
     const connection = (this.#connection = new AbortController());
     if (this.probes) {
       const probe = new AbortController();
-      await api
-        .watch(this.query, undefined, probe.signal, () => probe.abort())
-        [Symbol.asyncIterator]()
-        .next();
+      const events = api.watch(this.query, undefined, probe.signal, () => probe.abort());
+      await events[Symbol.asyncIterator]().next();
       this.probes = false;
     }
     this.#version ??= await this.handlers.sync();

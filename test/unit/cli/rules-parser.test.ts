@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { workloadParser } from "../../../../src/core/selection/managed-workload.ts";
-import { parseRulesFile } from "../../../../src/core/selection/rules-file.ts";
-import { deployment } from "../../../support/objects.ts";
-import { policyFrom } from "../../../support/scene.ts";
+import { parseRulesFile } from "../../../src/cli/rules-parser.ts";
+import { workloadParser } from "../../../src/core/selection/managed-workload.ts";
+import { deployment } from "../../support/objects.ts";
+import { policyFrom } from "../../support/scene.ts";
 
 const autoKey = "reloader.stakater.com/auto";
 const parse = (text) => parseRulesFile(text, "rules.yaml", policyFrom());

@@ -1,21 +1,21 @@
 import { closest } from "fastest-levenshtein";
 import * as v from "valibot";
 import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document } from "yaml";
-import { messageOf, ParseError, quote } from "../../util/errors.ts";
-import { rollout } from "../kinds/argo.ts";
-import { builtInKinds } from "../kinds/table.ts";
-import type { Strings } from "../model/objects.ts";
-import type { CentralRules, SelectionPolicy } from "../model/policy.ts";
-import { parseSelector } from "../model/selector.ts";
-import { namedSourceKinds, sourceKindNames } from "../model/source.ts";
-import { isKindCalled } from "../model/workload-ref.ts";
-import { type CentralRule, centralRulesOf, type RuleLists } from "./central-rules.ts";
-import { sourceKeys, workloadKeys } from "./keys.ts";
-import { parseWholePattern } from "./patterns.ts";
-import { matchFields, rulesSchema, type WrittenRules } from "./rules-schema.ts";
-import { readRules } from "./rules.ts";
-import { readSettings } from "./settings.ts";
-import { readSourceSettings } from "./source-settings.ts";
+import { rollout } from "../core/kinds/argo.ts";
+import { builtInKinds } from "../core/kinds/table.ts";
+import type { Strings } from "../core/model/objects.ts";
+import type { CentralRules, SelectionPolicy } from "../core/model/policy.ts";
+import { parseSelector } from "../core/model/selector.ts";
+import { namedSourceKinds, sourceKindNames } from "../core/model/source.ts";
+import { isKindCalled } from "../core/model/workload-ref.ts";
+import { type CentralRule, centralRulesOf, type RuleLists } from "../core/selection/central-rules.ts";
+import { sourceKeys, workloadKeys } from "../core/selection/keys.ts";
+import { parseWholePattern } from "../core/selection/patterns.ts";
+import { matchFields, rulesSchema, type WrittenRules } from "../core/selection/rules-schema.ts";
+import { readRules } from "../core/selection/rules.ts";
+import { readSettings } from "../core/selection/settings.ts";
+import { readSourceSettings } from "../core/selection/source-settings.ts";
+import { messageOf, ParseError, quote } from "../util/errors.ts";
 
 type Path = (string | number)[];
 

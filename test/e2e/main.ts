@@ -8,7 +8,7 @@ import { findBinaries } from "../support/control-plane/binaries/find.ts";
 import { scratchDirectory } from "../support/control-plane/scratch.ts";
 import { connectToCluster } from "./harness/external.ts";
 import { findNodePrograms, prepareHost } from "./harness/host.ts";
-import { buildBusyboxImage, buildRestampImage, restampImage } from "./harness/images.ts";
+import { buildBusyboxImage, buildNginxImage, buildRestampImage, restampImage } from "./harness/images.ts";
 import { isolated } from "./harness/isolation.ts";
 import type { NodeOptions } from "./harness/node.ts";
 import { root, targetEnv } from "./harness/target.ts";
@@ -34,10 +34,15 @@ async function onOwnNode(): Promise<number> {
   await prepareHost();
   const binaries = await findBinaries();
   const programs = findNodePrograms(binaries);
-  const archives = [join(directory, "busybox.tar"), join(directory, "restamp.tar")] as const;
+  const archives = [
+    join(directory, "busybox.tar"),
+    join(directory, "restamp.tar"),
+    join(directory, "nginx.tar"),
+  ] as const;
   console.error(`Building ${restampImage}`);
   await buildBusyboxImage(archives[0]);
   await buildRestampImage(archives[1], binaries.kustomize);
+  await buildNginxImage(archives[2]);
 
   console.error("Starting a node");
   const options: NodeOptions = { binaries, programs, directory, archives };

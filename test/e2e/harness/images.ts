@@ -16,6 +16,8 @@ export const restampImage = `restamp:${project.version}`;
 /** Runs the test app, and serves as the pause image. Another cluster pulls the real one. */
 export const busyboxImage = "busybox:1.36";
 
+export const nginxImage = "nginx:1.22";
+
 const debianRelease = "bookworm";
 const storage = join(cacheDirectory(process.env), "images");
 
@@ -46,6 +48,15 @@ export async function buildBusyboxImage(archive: string): Promise<void> {
     await Promise.all(applets.map((name) => symlink("busybox", join(files, "bin", name))));
   });
   await save(image, archive, busyboxImage);
+}
+
+/** Debian's nginx, with the shell and the `sha256sum` that the official image has too. */
+export async function buildNginxImage(archive: string): Promise<void> {
+  const image = await standIn("nginx", debianRelease, [], async (files) => {
+    const only = ["--variant=extract", "--include=nginx,dash,coreutils"];
+    await runIsolated(["mmdebstrap", "--mode=root", ...only, debianRelease, files]);
+  });
+  await save(image, archive, nginxImage);
 }
 
 /** Like Node's official slim image: a minimal Debian, a user with uid 1000, and this machine's node and npm. */

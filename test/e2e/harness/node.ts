@@ -186,8 +186,6 @@ async function writeKubeletConfig(directory: string): Promise<string> {
     // The API server has no certificate to show when it asks for logs, and only this namespace can reach the port.
     authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
     authorization: { mode: "AlwaysAllow" },
-    // A changed source reaches mounted files within this time. The default is a minute.
-    syncFrequency: "10s",
     resolvConf: await write(directory, "resolv.conf", ""),
     volumePluginDir: "/var/lib/volume-plugins",
     // The rest keeps the kubelet from managing, or minding, a machine that is not its own.

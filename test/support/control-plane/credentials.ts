@@ -36,7 +36,7 @@ export async function writeCredentials(directory: string, otherAddresses: string
 }
 
 /** Each certificate is its own authority. Kubernetes reads a client's group from the organization. */
-async function selfSigned(
+export async function selfSigned(
   commonName: string,
   usage: "serverAuth" | "clientAuth",
   otherAddresses: string[] = [],

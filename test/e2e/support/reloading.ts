@@ -1,0 +1,64 @@
+// The benchmark uses this too, so it needs no vitest.
+import type { Sandbox } from "../../support/namespace.ts";
+import { deployment, type KubeObject, type WorkloadOptions } from "../../support/objects.ts";
+import { busyboxImage } from "../harness/images.ts";
+
+/**
+ * It reads its file at the start, on SIGHUP and on a POST. It refuses the value `bad` in a POST, and leaves a file for
+ * a probe while it has the value `unready`. With `DEAF` it takes no signal, and with `POLLING` it needs none.
+ */
+const script = `
+trap 'exit 0' TERM
+load() {
+  value=$(cat /config/value); echo "loaded $value"
+  if [ "$value" = unready ]; then touch /unready; else rm -f /unready; fi
+}
+[ -n "$DEAF" ] || trap load HUP
+mkdir -p /www/cgi-bin
+cat > /www/cgi-bin/reload <<'END'
+#!/bin/sh
+if [ "$(cat /config/value)" = bad ]; then printf 'HTTP/1.0 500 No\\r\\n\\r\\nnever-shown'; else kill -HUP 1; printf 'HTTP/1.0 200 OK\\r\\n\\r\\n'; fi
+END
+chmod +x /www/cgi-bin/reload
+httpd -p 8080 -h /www
+load
+while [ -n "$POLLING" ]; do sleep 0.2; [ "$(cat /config/value)" = "$value" ] || load; done
+while :; do sleep 86400 & wait $!; done
+`;
+
+/** A Deployment that has opted in, and whose app can reload the key `value` of a mounted ConfigMap. */
+export function reloading(
+  name: string,
+  annotations: Record<string, string>,
+  { source = "app", container, ...options }: WorkloadOptions & { source?: string } = {},
+): KubeObject {
+  return deployment(name, {
+    ...options,
+    annotations: { "reloader.stakater.com/auto": "true", ...annotations },
+    container: {
+      image: busyboxImage,
+      command: ["sh", "-c", script.replaceAll("$", "$$$$")],
+      ports: [{ containerPort: 8080 }],
+      volumeMounts: [{ name: "config", mountPath: "/config" }],
+      ...container,
+    },
+    pod: { volumes: [{ name: "config", configMap: { name: source } }] },
+  });
+}
+
+/** For each pod, every value that its process has loaded and when, in order. */
+export async function loads(ns: Sandbox, name: string): Promise<{ value: string; at: number }[][]> {
+  return Promise.all(
+    (await ns.pods(name)).map(async ({ metadata }) => {
+      const log: string = await ns.api.get(`/api/v1/namespaces/${ns.name}/pods/${metadata.name}/log?timestamps=true`);
+      return [...log.matchAll(/^(\S+) loaded (.*)$/gm)].map(([, at, value]) => ({
+        value: value!,
+        at: Date.parse(at!),
+      }));
+    }),
+  );
+}
+
+export async function loaded(ns: Sandbox, name: string): Promise<string[][]> {
+  return (await loads(ns, name)).map((some) => some.map(({ value }) => value));
+}

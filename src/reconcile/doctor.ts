@@ -4,7 +4,7 @@ import { cronJob } from "../core/kinds/batch.ts";
 import { templateOf } from "../core/kinds/workload.ts";
 import type { KubeObject } from "../core/model/objects.ts";
 import type { RuleTarget } from "../core/model/policy.ts";
-import { optionalRights, type Right, standardRights, stateRights } from "../core/model/rights.ts";
+import { optionalRights, type Right, shadowRights, standardRights, stateRights } from "../core/model/rights.ts";
 import { providerClass, sourceKinds } from "../core/model/source.ts";
 import { idOf, type Kind, pathOf } from "../core/model/workload.ts";
 import { freezesInForce } from "../core/pacing/freeze.ts";
@@ -38,6 +38,17 @@ export interface Finding {
 
 type Found = Omit<Finding, "check">;
 
+interface Install {
+  account: ServiceAccount;
+  isShadow: boolean;
+}
+
+const shadowNote: Found = {
+  level: "note",
+  what: "this is a shadow run, which restarts nothing and leaves no record of its passes",
+  fix: "restamp history --compare",
+};
+
 /** The same as the shipped alert. */
 const longestPause = 15 * minute;
 
@@ -47,14 +58,19 @@ export async function examine(given: Context): Promise<Finding[]> {
   const quiet = { ...given, warnOnce: () => undefined };
   const preview = previewPass(context);
   const everyWorkload = context.openView({ ...quiet, keepsUnmanaged: true }).then((view) => view.workloads());
+  const install = shippedInstall(quiet);
+  const isShadow = install.then(
+    (found) => found?.isShadow === true,
+    () => false,
+  );
   // Each check awaits what it needs, and reports a failure as its own.
-  for (const shared of [preview, everyWorkload]) shared.catch(() => undefined);
+  for (const shared of [preview, everyWorkload, install]) shared.catch(() => undefined);
 
   const checks: Record<Finding["check"], () => Promise<Found[]>> = {
     state: () => checkState(quiet),
-    rights: () => checkRights(quiet),
-    passes: () => checkPasses(quiet),
-    rivals: async () => checkRivals(quiet, await preview),
+    rights: async () => checkRights(quiet, await install),
+    passes: async () => ((await isShadow) ? [shadowNote] : checkPasses(quiet)),
+    rivals: async () => checkRivals(quiet, await preview, await isShadow),
     annotations: async () => checkAnnotations(await preview, warnings),
     rules: async () => checkRules(quiet, (await everyWorkload).workloads),
     unmanaged: async () => checkUnmanaged(quiet, await preview),
@@ -105,22 +121,26 @@ async function checkPasses({ api, stateNamespace }: Context): Promise<Found[]> {
   return [problem(what, `Look at its pods: kubectl -n ${stateNamespace} get pods,cronjobs -l ${shippedLabel}`)];
 }
 
-async function checkRights(context: Context): Promise<Found[]> {
-  const { api, policy, scope, stateNamespace } = context;
-  const account = await accountOf(context);
+async function checkRights(
+  { api, policy, scope, stateNamespace }: Context,
+  install: Install | undefined,
+): Promise<Found[]> {
+  const account = install?.account;
   const isInScope = ({ resources: [resource] }: Right): boolean =>
     !["secrets", "configmaps", "jobs", "cronjobs"].includes(resource!) ||
     [...policy.sourceKinds.map((kind) => sourceKinds[kind]), ...policy.kinds.map((kind) => kind.resource)].some(
       ({ plural }) => plural === resource,
     );
-  const wanted: Right[] = [
-    ...Object.values<Right[]>(standardRights).flat().filter(isInScope),
-    ...(policy.allowReload?.length
-      ? optionalRights[policy.allowReload.includes("http") ? "reload-http" : "reload-signal"]
-      : []),
-    ...(policy.strategy === "evict" ? optionalRights.eviction : []),
-    ...(policy.kinds.some(({ name }) => name === "Rollout") ? optionalRights["argo-rollouts"] : []),
-  ];
+  const wanted: Right[] = install?.isShadow
+    ? shadowRights.filter(isInScope)
+    : [
+        ...Object.values<Right[]>(standardRights).flat().filter(isInScope),
+        ...(policy.allowReload?.length
+          ? optionalRights[policy.allowReload.includes("http") ? "reload-http" : "reload-signal"]
+          : []),
+        ...(policy.strategy === "evict" ? optionalRights.eviction : []),
+        ...(policy.kinds.some(({ name }) => name === "Rollout") ? optionalRights["argo-rollouts"] : []),
+      ];
   const places = [
     ...(scope.namespaces ?? [undefined]).flatMap((namespace) => wanted.map((right) => ({ right, namespace }))),
     ...stateRights.map((right) => ({ right, namespace: stateNamespace })),
@@ -144,15 +164,18 @@ async function checkRights(context: Context): Promise<Found[]> {
   return (await pMap(places, check, { concurrency: parallelLists })).flat();
 }
 
-/** The account of the shipped Deployment or CronJob. Without either, Restamp is run by whoever asks. */
-async function accountOf({ api, stateNamespace: namespace }: Context): Promise<ServiceAccount | undefined> {
+/** The shipped Deployment or CronJob. Without either, Restamp is run by whoever asks. */
+async function shippedInstall({ api, stateNamespace: namespace }: Context): Promise<Install | undefined> {
   for (const kind of [deployment, cronJob] as Kind[]) {
     const query = { resource: kind.resource, namespace, labelSelector: shippedLabel };
-    const [name] = await api.list(
-      query,
-      (object: KubeObject) => templateOf(kind, object).spec?.serviceAccountName ?? "default",
+    const [spec] = await api.list(query, (object: KubeObject) => templateOf(kind, object).spec ?? {});
+    if (!spec) continue;
+    const isShadow = (spec.containers ?? []).some(
+      ({ args, env }) =>
+        args?.some((arg) => /^--shadow(=true)?$/.test(arg)) ||
+        env?.some(({ name, value }) => name === "RESTAMP_SHADOW" && value === "true"),
     );
-    if (name) return { namespace, name };
+    return { account: { namespace, name: spec.serviceAccountName ?? "default" }, isShadow };
   }
   return undefined;
 }
@@ -162,7 +185,11 @@ const rivalImages: [name: string, image: RegExp][] = [
   ["Wave", /(wave-k8s|pusher)\/wave\b/],
 ];
 
-async function checkRivals({ api, stateNamespace }: Context, { outcomes }: PassResult): Promise<Found[]> {
+async function checkRivals(
+  { api, stateNamespace }: Context,
+  { outcomes }: PassResult,
+  isShadow: boolean,
+): Promise<Found[]> {
   const controllers = await api.list({ resource: deployment.resource }, (object: KubeObject) => {
     const images = templateOf(deployment, object).spec?.containers?.map(({ image = "" }) => image) ?? [];
     const rival = rivalImages.find(([, pattern]) => images.some((image) => pattern.test(image)))?.[0];
@@ -175,7 +202,7 @@ async function checkRivals({ api, stateNamespace }: Context, { outcomes }: PassR
   const contested = outcomes.filter(({ cause }) => cause === "other-install").map(pathOf);
   const separate = "Give the installs scopes that do not overlap, or remove one";
   return [
-    ...controllers,
+    ...(isShadow ? [] : controllers),
     ...(contested.length > 0
       ? [problem(`an install with other flags has stamped ${abridged(contested)}`, separate)]
       : []),

@@ -82,6 +82,7 @@ export interface VolumeMount {
 export interface Container {
   name: string;
   image?: string;
+  args?: string[];
   restartPolicy?: string;
   ports?: { name?: string; containerPort: number; protocol?: string }[];
   readinessProbe?: { periodSeconds?: number; failureThreshold?: number };

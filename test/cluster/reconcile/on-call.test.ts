@@ -1,5 +1,5 @@
 import { describe, expect } from "vitest";
-import { operatorRights, toRule } from "../../../src/core/model/rights.ts";
+import { operatorRights, shadowRights, stateRights, toRule } from "../../../src/core/model/rights.ts";
 import { test } from "../../support/client.ts";
 import { configMap, deployment, secret } from "../../support/objects.ts";
 import { reconcile, restamp } from "../../support/restamp.ts";
@@ -181,6 +181,21 @@ test("explain says what an edit of a source restarts, and names the consumers th
     { name: "outsider", effect: "nothing", why: "it has not opted in" },
   ]);
   expect((await json(ns, "explain", "deploy/outsider")).reason).toBe("it has not opted in, so it gets no stamp");
+});
+
+test("doctor asks of a shadow run no right to write, no Lease and no end to Reloader", async ({ ns }) => {
+  const labels = { "app.kubernetes.io/name": "restamp" };
+  const shadow = { container: { args: ["run", "--shadow"] }, pod: { serviceAccountName: "reader" } };
+  await ns.grant("reader", [...shadowRights, ...stateRights].map(toRule));
+  await ns.apply(
+    deployment("restamp", { labels, replicas: 0, ...shadow }),
+    deployment("reloader", { image: "stakater/reloader:v1" }),
+    configMap("restamp-state", {}),
+  );
+  const { findings } = await json(ns, "doctor", "-n", ns.name);
+  expect(findings).toContainEqual(
+    expect.objectContaining({ level: "note", what: expect.stringContaining("shadow run") }),
+  );
 });
 
 test("doctor finds missing rights, no pass, a misplaced annotation and pods that nothing manages", async ({ ns }) => {

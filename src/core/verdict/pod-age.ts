@@ -2,7 +2,7 @@ import type { Change } from "../model/change.ts";
 import { contentOf, type Write } from "../model/source.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
-import { unmountedOf } from "../selection/dependencies.ts";
+import { unmountedOf, type UsedDependency } from "../selection/dependencies.ts";
 import { encodeStamp } from "../stamp/codec.ts";
 import { directStrategyFor, podsOfNewest, type VerdictInput } from "./input.ts";
 
@@ -56,11 +56,29 @@ export function writtenAfter(pods: Pod[], { drift }: VerdictInput): PodsBehind {
 
   const changes = drift.firstSight
     .filter((dependency) => isMounted(unmountedOf(dependency), pods))
-    .map(({ id, source, keys, reference }): Change => {
-      return { id, how: "unseen", writtenAt: contentOf(source, keys).written, source, reference, inUse: keys };
-    })
+    .map(lastWriteTo)
     .filter((change) => change.writtenAt && pods.some((pod) => isOlder(pod, change)));
   return { changes, pods: pods.filter((pod) => changes.some((change) => isOlder(pod, change))) };
+}
+
+/**
+ * At first sight, where pods cannot be read: the sources that were written after a new workload was created. Its first
+ * pods followed within moments, so its own age stands for theirs.
+ */
+export function writtenAfterCreation(input: VerdictInput): Change[] {
+  const { workload, stamp, pods, drift, policy, now, installedAt = Infinity } = input;
+  const { createdAt, kind, progress } = workload;
+  const isNew = !stamp && createdAt >= installedAt && now - createdAt < policy.firstSightWindow;
+  if (pods || !isNew || kind.runsToCompletion || progress.wanted === 0) return [];
+  return drift.firstSight.map(lastWriteTo).filter(({ writtenAt, source, reference }) => {
+    if (!writtenAt || writtenAt.at <= createdAt) return false;
+    // No pod starts before a source that it requires.
+    return writtenAt.at > source!.createdAt || (!reference?.required && policy.reloadOnCreate);
+  });
+}
+
+function lastWriteTo({ id, source, keys, reference }: UsedDependency): Change {
+  return { id, how: "unseen", writtenAt: contentOf(source, keys).written, source, reference, inUse: keys };
 }
 
 /** Whether a pod mounts one of these volumes, which its template does not. Where pods cannot be read, one may. */

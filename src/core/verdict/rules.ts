@@ -13,7 +13,14 @@ import { isContested } from "./drift.ts";
 import { lastToken, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn } from "./kubelet-cache.ts";
 import { correctsFailure } from "./origin.ts";
-import { awaitsFirstPod, lastingPods, lastReadConfigAt, podsAlreadyHave, writtenAfter } from "./pod-age.ts";
+import {
+  awaitsFirstPod,
+  lastingPods,
+  lastReadConfigAt,
+  podsAlreadyHave,
+  writtenAfter,
+  writtenAfterCreation,
+} from "./pod-age.ts";
 import { stepOn } from "./reload.ts";
 import { pendingSince, restart, type RuleInput } from "./restart.ts";
 import { verdictOnRollout } from "./rollout-verdict.ts";
@@ -155,7 +162,10 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
     if (isSharedId(id) || (wasPassedBefore && contentOf(source!, inUse).mayBeMetadata)) return false;
     return writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
   };
-  const missed = [...older.changes.filter(fellBetweenPasses), ...pendingFromFirstSight(input)];
+  const missed = [
+    ...[...older.changes, ...writtenAfterCreation(input)].filter(fellBetweenPasses),
+    ...pendingFromFirstSight(input),
+  ];
 
   if (missed.length > 0) {
     const events = [...withStalePods(input), found];

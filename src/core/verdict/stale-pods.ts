@@ -95,7 +95,7 @@ export function findUndoneRestart(input: VerdictInput, hash: string): StalePodsF
 /** A restart that first sight called for and that was deferred is still due while those pods live. */
 export function pendingFromFirstSight(evidence: Evidence): Change[] {
   const pending = deferredRestartOf(evidence.stamp);
-  const isDue = pending?.type === "first-sight" && stalePodsOf(evidence.status.stamp);
+  const isDue = pending?.type === "first-sight" && (!evidence.pods || stalePodsOf(evidence.status.stamp));
   return isDue ? stillPending(pending, "unseen", evidence) : [];
 }
 

@@ -46,6 +46,25 @@ test.for([
   expect(await rollouts(ns)).toBe(2);
 });
 
+test("under a role that sees no pods, an edit between a workload's creation and its first stamp restarts it", async ({
+  ns,
+  run,
+}) => {
+  const kubeconfig = await ns.kubeconfigFor([
+    { apiGroups: [""], resources: ["configmaps", "secrets"], verbs: ["get", "list", "watch"] },
+    { apiGroups: ["apps"], resources: ["deployments", "statefulsets", "daemonsets"], verbs: ["get", "list", "patch"] },
+  ]);
+  await ns.apply(app("1"));
+  await (await run([...loopArgs({ ...ns, kubeconfig }), "--settle", "1s"])).ready();
+  // No source is written, so the loop has no reason to look.
+  await deploy(ns, web());
+  await ns.nextSecond();
+  await ns.apply(app("2"), consumer("later"));
+  await runs(ns, "2");
+  await eventually(async () => expect(await stampOf(ns, "later")).toBeDefined());
+  expect([await rollouts(ns), await rollouts(ns, "later")]).toEqual([2, 1]);
+});
+
 test("a patch that fails is tried again with no further event", async ({ ns, proxy, run }) => {
   await adopt(ns, [app("1"), web()]);
   await (await run(loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }))).ready();

@@ -32,6 +32,8 @@ export interface LeaseFacts {
   installedAt: number | undefined;
   /** The Lease's annotations. Changes to them are stored with the next renewal or the release. */
   annotations: Record<string, string>;
+  /** Set when the Lease could not be used, to the reason. */
+  unlocked?: string;
   /** When a pass last held it. */
   renewedAt?: number;
   isForbidden?: boolean;
@@ -40,8 +42,6 @@ export interface LeaseFacts {
 export interface LeaseLock extends LeaseFacts {
   /** Another process may have held it since this one last did. */
   followsOther?: boolean;
-  /** Set when the Lease could not be used, to the reason. */
-  unlocked?: string;
   /** True when another pass may have taken the Lease. It never becomes false again. */
   lost(): boolean;
   /** Never throws. A Lease that cannot be released expires. */

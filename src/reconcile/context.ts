@@ -112,8 +112,8 @@ export async function withLease<T>(context: Context, work: (context: PassContext
 }
 
 /** Without a Lease, a process that stays knows from its own start since when Restamp has been looking. */
-function remember(resident: Resident, { installedAt, annotations }: LeaseFacts, now: number): LeaseFacts {
-  if (installedAt !== undefined) resident.facts = { installedAt, annotations };
+function remember(resident: Resident, { installedAt, annotations, unlocked }: LeaseFacts, now: number): LeaseFacts {
+  if (installedAt !== undefined) resident.facts = { installedAt, annotations, unlocked };
   return (resident.facts ??= { installedAt: wholeSecond(now), annotations: {} });
 }
 

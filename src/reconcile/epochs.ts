@@ -17,7 +17,7 @@ export type Epochs = Pick<DecisionContext, "installedAt" | "keySince" | "lastPas
 
 /** Updates the annotations where an epoch begins now. Without a Lease there is nowhere to note that. */
 export function epochsOf(
-  { installedAt, annotations, unlocked }: LeaseFacts & { unlocked?: string },
+  { installedAt, annotations, unlocked }: LeaseFacts,
   { policy, key, now }: Pick<DecisionContext, "policy" | "key" | "now">,
 ): Epochs {
   if (installedAt === undefined) return {};

@@ -2,12 +2,14 @@ import { reasonOf } from "../core/model/causes.ts";
 import { idOf, pathOf } from "../core/model/workload.ts";
 import { isInForce } from "../core/pacing/halts.ts";
 import { pace } from "../core/pacing/pace.ts";
+import { skippedCanaries } from "../core/pacing/waves.ts";
 import { chooseAction } from "../core/verdict/action.ts";
 import { type Decision, isDue, nextState } from "../core/verdict/decision.ts";
 import { diff, select } from "../core/verdict/drift.ts";
 import { findStalePods } from "../core/verdict/stale-pods.ts";
 import { takeSnapshot } from "../snapshot/view.ts";
 import { second } from "../util/duration.ts";
+import { unique } from "../util/lists.ts";
 import { Applier } from "./apply.ts";
 import { type Context, withLease } from "./context.ts";
 import type { Coverage } from "./coverage.ts";
@@ -24,7 +26,7 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
     const { policy, stamps, decisionContext } = context;
     const started = performance.now();
     const only = typeof namespaces === "function" ? namespaces() : namespaces;
-    if (!only && !context.filter) context.noteWholePass();
+    if (!only && !context.filter && !context.dryRun) context.noteWholePass();
 
     const [view, state] = await Promise.all([context.openView(context, only), PassState.read(context)]);
     const snapshot = await takeSnapshot(view);
@@ -49,7 +51,7 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
       plan.add(await applier.checkAdmission(decided));
 
       const planned = pace(plan.decisions(), await state.pacingContext(plan.decisions())).map(nextState);
-      if (!context.dryRun && plan.doubt(planned.filter((each) => isDue(each) && !view.isConfirmed(each)))) continue;
+      if (!context.dryRun && plan.doubt(decisive(planned).filter((each) => !view.isConfirmed(each)))) continue;
       const writes = await applier.apply(planned);
       if (writes.length > 0) {
         plan.record(writes);
@@ -76,6 +78,11 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
 /** A pass that writes nothing, and shows what happens once every source has settled. */
 export function previewPass(context: Context, namespaces?: Coverage): Promise<PassResult> {
   return pass({ ...context, dryRun: true, policy: { ...context.policy, settle: 0 } }, namespaces);
+}
+
+/** The decisions that this round's writes rest on. */
+function decisive(planned: Decision[]): Decision[] {
+  return unique([...planned.filter(isDue), ...skippedCanaries(planned)]);
 }
 
 function warnOfOtherInstall(decisions: Decision[], { warnOnce }: Context): void {

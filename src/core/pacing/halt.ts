@@ -2,7 +2,7 @@ import { groupBy, unique } from "../../util/lists.ts";
 import { describeFailure, type Note } from "../model/causes.ts";
 import { type Exposure, exposureOf } from "../model/change.ts";
 import { localId, type SourceId } from "../model/source.ts";
-import type { Pod } from "../model/workload.ts";
+import { type Pod, refOf } from "../model/workload.ts";
 import { deferredRestartOf } from "../stamp/state.ts";
 import { type Decision, defer, withNote } from "../verdict/decision.ts";
 import { lastReadConfigAt } from "../verdict/pod-age.ts";
@@ -26,10 +26,19 @@ export function haltGate(decisions: Decision[], context: PacingContext): Decisio
         bySource.get(localId(exposure.id)) ?? [],
         context.key,
       );
-      if (found.length > 0) return halted(decision, exposure.id, found, context);
+      if (found.length > 0 && !isTryingFix(decision, found)) return halted(decision, exposure.id, found, context);
     }
     return decision;
   });
+}
+
+/**
+ * It failed on two sources at once, and one has been corrected. Its evictions go on, since only they can show that the
+ * other was not at fault.
+ */
+function isTryingFix({ workload, eviction, rollout }: Decision, halts: Halt[]): boolean {
+  const isOwn = (halt: Halt): boolean => halt.namespace === workload.namespace && halt.workload === refOf(workload);
+  return eviction !== undefined && halts.some((halt) => isOwn(halt) && halt.at <= rollout!.state.at);
 }
 
 /** The halts that keep this from a workload in this namespace. */

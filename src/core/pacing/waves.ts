@@ -75,6 +75,16 @@ export function waveGate(decisions: Decision[], context: PacingContext): Decisio
   });
 }
 
+/** The rollouts that these restarts do not wait for, only because their pods seem to be stuck. */
+export function skippedCanaries(decisions: Decision[]): Decision[] {
+  const stuck = decisions.filter(
+    ({ rollout, workload }) =>
+      rollout?.state.soak !== undefined && ["held", "timed-out"].includes(rollout.phase) && !workload.progress.held,
+  );
+  const restarts = stuck.length > 0 ? decisions.filter(({ restart }) => restart) : [];
+  return stuck.filter((other) => restarts.some((decision) => sharesSource(other, decision)));
+}
+
 /** The names under which the waves of a change are counted. They never leave memory. */
 function valuesIn(exposure: Exposure, namespace: string): string[] {
   const { id, source } = exposure;

@@ -1,5 +1,5 @@
 import { shortHash } from "../../util/hash.ts";
-import { unique } from "../../util/lists.ts";
+import { compareText, unique } from "../../util/lists.ts";
 import { hasNamespace } from "../model/namespaces.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import {
@@ -75,7 +75,10 @@ export function dependenciesOf(workload: ManagedWorkload, sources: Sources, { so
         choose(sharedIdOf(source), rule, undefined, source);
       }
     } else if (isOpenEnded(rule)) {
-      for (const [id, source] of found) if (picks(rule, source)) choose(id, rule);
+      const members: SourceId[] = [];
+      for (const [id, source] of found) if (picks(rule, source)) members.push(id);
+      // A cache holds sources in the order of their arrival.
+      for (const id of members.sort(compareText)) choose(id, rule);
     } else if (rule.type === "name") {
       const id = sourceId(rule.kind, rule.pattern.text);
       if (found.has(id)) choose(id, rule);

@@ -56,14 +56,13 @@ export function stuckOn(pod: Pod, decision: Decision): Decision {
 }
 
 /** A pod is evicted only when all that replaced one before it are available. */
-function nextToEvict(
-  { progress }: Workload,
-  { pods = [], stalePods = [] }: ActiveRollout,
-  now: number,
-): Pod | undefined {
+function nextToEvict({ progress }: Workload, rollout: ActiveRollout, now: number): Pod | undefined {
+  const { pods = [], stalePods = [] } = rollout;
   const { wanted, minReady = 0 } = progress;
   const isAvailable = (pod: Pod): boolean => pod.ready && (minReady === 0 || now - inStateSince(pod) > minReady);
-  if (pods.length < wanted || !podsOtherThan(pods, stalePods).every(isAvailable)) return undefined;
+  if (!podsOtherThan(pods, stalePods).every(isAvailable)) return undefined;
+  // A StatefulSet does not create the missing pod while an earlier one is failing.
+  if (pods.length < wanted) return progress.waitsForReady ? blockingPod(rollout) : undefined;
   return inEvictionOrder(stalePods)[0];
 }
 

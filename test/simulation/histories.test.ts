@@ -1,9 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { patience, runs } from "../support/property-runs.ts";
+import { CachedProcess } from "./cached.ts";
 import { histories } from "./history.ts";
 import { checkPromises, type Tally } from "./oracle/oracle.ts";
+import { contextFor } from "./passes.ts";
 import { play } from "./play.ts";
+import { Cluster } from "./simulated/store.ts";
 import { simulatedWorld } from "./simulated/world.ts";
 
 /** Per 100 histories. With too few of what is kept, or too many excuses, the property would prove nothing. */
@@ -37,3 +40,17 @@ test("no random history misses a change or restarts without a cause", { timeout:
     expect.soft(rate, label).toBeLessThanOrEqual(most);
   }
 });
+
+test(
+  "the loop's cache keeps the promises too, and agrees with live reads after each step",
+  { timeout: patience },
+  async () => {
+    const property = fc.asyncProperty(fc.noBias(histories(20)), async (history) => {
+      const cluster = new Cluster();
+      const world = simulatedWorld(cluster);
+      const cache = new CachedProcess(cluster, contextFor(world, history.flags, history.hasKey));
+      checkPromises(await play(history, world, cache).finally(() => cache.stop()));
+    });
+    await fc.assert(property, runs(100));
+  },
+);

@@ -68,10 +68,11 @@ export interface History {
 }
 
 /** The first choice is the one that a failure shrinks to. Repeat a choice to make it likelier. */
-const pick = <const T>(...choices: T[]) => fc.noBias(fc.nat(choices.length - 1)).map((index) => choices[index]!);
+export const pick = <const T>(...choices: T[]) => fc.noBias(fc.nat(choices.length - 1)).map((index) => choices[index]!);
 const sometimes = <T>(arbitrary: fc.Arbitrary<T>, freq: number) =>
   fc.tuple(fc.noBias(fc.nat(freq - 1)), arbitrary).map(([draw, value]) => (draw === freq - 1 ? value : undefined));
-const record = <T>(fields: { [K in keyof T]: fc.Arbitrary<T[K]> }) => fc.record(fields, { noNullPrototype: true });
+export const record = <T>(fields: { [K in keyof T]: fc.Arbitrary<T[K]> }) =>
+  fc.record(fields, { noNullPrototype: true });
 
 const source = pick(sourceIds[0], ...sourceIds);
 const workload = pick(0, 0, 1, 2);

@@ -23,7 +23,11 @@ export function policyFor(flags: string[] = []): Policy {
   return policies.get(String(flags))!;
 }
 
-export function contextFor({ api, namespace }: World, flags: string[] = [], hasKey = true): Context {
+export function contextFor(
+  { api, namespace }: Pick<World, "api" | "namespace">,
+  flags: string[] = [],
+  hasKey = true,
+): Context {
   const silent = () => undefined;
   const forbidden = () => Promise.reject(new ApiError("forbidden", { status: 403 }));
   // It may read the Lease and not take it, so nothing keeps passes apart. Nor may it make itself a key.
@@ -55,7 +59,11 @@ export class SteppedPass {
   private readonly waiting: ((fails: boolean) => Promise<void>)[] = [];
   private wake = () => {};
 
-  constructor(context: Context, onPatch: (address: Address, patch: any) => void) {
+  constructor(
+    context: Context,
+    onPatch: (address: Address, patch: any) => void,
+    prepare = async (given: Context) => given,
+  ) {
     const { api } = context;
     const gated: Api = {
       ...api,
@@ -68,7 +76,8 @@ export class SteppedPass {
           return reply;
         }),
     };
-    void pass({ ...context, api: gated, stamps: annotationStore(gated) })
+    void prepare({ ...context, api: gated, stamps: annotationStore(gated) })
+      .then(pass)
       .then((result) => (this.result = result))
       .catch((error) => (this.crash = error instanceof ApiError && error.status === 500 ? undefined : error))
       .finally(() => ((this.over = true), this.wake()));
@@ -95,6 +104,6 @@ export class SteppedPass {
 }
 
 function bound(api: Api): Api {
-  const methods = ["now", "get", "list", "patch", "post", "resources"] as const;
+  const methods = ["now", "get", "list", "patch", "post", "resources", "latestVersion"] as const;
   return Object.fromEntries(methods.map((name) => [name, api[name].bind(api)])) as unknown as Api;
 }

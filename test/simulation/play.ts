@@ -1,4 +1,5 @@
 import type { Context } from "../../src/reconcile/context.ts";
+import type { CachedProcess } from "./cached.ts";
 import { Editor } from "./editor.ts";
 import type { Blueprint, History, Manager, Step } from "./history.ts";
 import { freezing, holdKey, isFrozen, lease, workloadManifest } from "./manifests.ts";
@@ -9,8 +10,8 @@ import type { World } from "./world.ts";
 const mostClosingPasses = 80;
 
 /** Plays a history, then lets passes run until things are quiet, and tells what happened. */
-export function play(history: History, world: World): Promise<Chronicle> {
-  return new Player(history, world).play();
+export function play(history: History, world: World, cache?: CachedProcess): Promise<Chronicle> {
+  return new Player(history, world, cache).play();
 }
 
 class Player {
@@ -28,6 +29,8 @@ class Player {
   constructor(
     private readonly history: History,
     private readonly world: World,
+    /** The loop, which makes the whole passes. Those that stall are then other processes'. */
+    private readonly cache?: CachedProcess,
   ) {
     this.chronicle = new Chronicle(world, history);
     this.editor = new Editor(world, this.chronicle);
@@ -51,6 +54,7 @@ class Player {
       await world.wait(pause);
       await this.take(step);
       await this.moveOn();
+      await this.cache?.compareWithLive(this.context);
     }
     await this.quieten();
     return this.chronicle;
@@ -130,20 +134,24 @@ class Player {
     await this.chronicle.observe();
   }
 
-  private beginPass(): { pass: SteppedPass; record: Pass } {
+  private beginPass(cache?: CachedProcess): { pass: SteppedPass; record: Pass } {
     const { chronicle } = this;
     const record: Pass = { from: chronicle.last.index, to: chronicle.last.index };
     chronicle.passes.push(record);
-    const pass = new SteppedPass(this.context, ({ resource, name }, patch) => {
-      if (resource.apiVersion !== "apps/v1") throw new Error(`Restamp wrote to ${resource.plural}/${name}`);
-      this.patches++;
-      if (patch.spec) chronicle.restarts.push({ workload: name, from: record.from, to: chronicle.last.index });
-    });
+    const pass = new SteppedPass(
+      this.context,
+      ({ resource, name }, patch) => {
+        if (resource.apiVersion !== "apps/v1") throw new Error(`Restamp wrote to ${resource.plural}/${name}`);
+        this.patches++;
+        if (patch.spec) chronicle.restarts.push({ workload: name, from: record.from, to: chronicle.last.index });
+      },
+      cache?.contextOf.bind(cache),
+    );
     return { pass, record };
   }
 
   private async wholePass(): Promise<void> {
-    const { pass, record } = this.beginPass();
+    const { pass, record } = this.beginPass(this.cache);
     await pass.advance(Infinity);
     record.outcomes = Object.fromEntries(pass.result!.outcomes.map((outcome) => [outcome.name, outcome]));
     await this.moveOn();

@@ -53,12 +53,15 @@ function mayRest(chronicle: Chronicle, name: string, { outcome, cause }: Record<
     const undone = acts.some(({ on, what }) => on === name && what === "undo");
     // First sight restarts only for a recent write, and only pods that it knows to be of the newest revision.
     const tooLongAgo = last.at - moments[0]!.at > firstSightWindow;
+    // Where an earlier pass left no stamp, or it was erased, a write that may have touched only metadata is no more than reported.
+    const hadNoStamp =
+      sightings(chronicle, name, ["blocked"]).length > 0 || acts.some(({ on, what }) => on === name && what === "wipe");
     const tooEarly = glimpses(chronicle, 0, last.index).some((moment) => !hasRevision(moment, name));
     return (
       isFrozen(object) ||
       pods.some((pod) => !isReady(pod.object)) ||
       undone ||
-      (cause === "suspected" && (tooLongAgo || tooEarly))
+      (cause === "suspected" && (tooLongAgo || tooEarly || hadNoStamp))
     );
   }
   if (outcome !== "blocked") return outcome === "current";

@@ -1,39 +1,58 @@
 import type { Address, Api, Query } from "../../../src/kube/api.ts";
 import { ApiError } from "../../../src/kube/errors.ts";
-import { namespace, type Store } from "./store.ts";
+import type { KubeObject } from "../../support/objects.ts";
+import type { Cluster } from "./store.ts";
 
 const kinds = "ConfigMap Secret Deployment StatefulSet DaemonSet ReplicaSet ControllerRevision Pod Lease".split(" ");
 const byPlural = new Map(kinds.map((kind) => [`${kind.toLowerCase()}s`, kind]));
 
+export const kindAt = ({ resource }: Pick<Query, "resource">): string => byPlural.get(resource.plural) ?? "";
+
+export function shown(object: KubeObject, { metadataOnly }: Query): KubeObject {
+  return metadataOnly ? ({ metadata: object.metadata } as KubeObject) : object;
+}
+
 /** The part of the API server that a pass uses. It serves any other kind as an empty list. */
-export function apiOver(store: Store): Api {
-  const kindAt = ({ resource }: Address | Query) => byPlural.get(resource.plural) ?? "";
+export function apiOver(cluster: Cluster): Api {
+  const storeAt = ({ namespace }: Address) => cluster.store(namespace!);
+  const get = (address: Address) => storeAt(address).get(kindAt(address), address.name);
+  const guard = (address: Address, version: string | undefined) => {
+    if (!get(address)) throw new ApiError("not found", { status: 404, reason: "NotFound" });
+    if (version && version !== get(address)!.metadata.resourceVersion) {
+      throw new ApiError("the object has been modified", { status: 409, reason: "Conflict" });
+    }
+  };
   const api = {
-    defaultNamespace: namespace,
-    now: () => store.now,
+    defaultNamespace: "default",
+    now: () => cluster.now,
     resources: async () => undefined,
-    get: async (address: Address) => store.get(kindAt(address), address.name),
+    latestVersion: async () => String(cluster.version),
+    get: async (address: Address) => get(address),
     async list(query: Query, reduce: (item: object) => unknown) {
       const wanted = query.labelSelector?.split(",").map((term) => term.split("=")) ?? [];
-      return store
-        .list(kindAt(query))
+      query.onVersion?.(String(cluster.version));
+      return (query.namespace ? [cluster.store(query.namespace)] : [...cluster.stores.values()])
+        .flatMap((store) => store.list(kindAt(query)))
         .filter(({ metadata }) => wanted.every(([key, value]) => metadata.labels?.[key!] === value))
-        .map((object) => reduce(query.metadataOnly ? { metadata: object.metadata } : object))
+        .map((object) => reduce(shown(object, query)))
         .filter((item) => item !== undefined);
     },
+    create: async (resource: Query["resource"], namespace: string, body: KubeObject) =>
+      cluster.store(namespace).put({ ...body, kind: kindAt({ resource }) }),
+    async replace(address: Address, body: KubeObject) {
+      guard(address, body.metadata.resourceVersion);
+      return storeAt(address).put(body);
+    },
     async post(address: Address, { deleteOptions }: any) {
-      if (store.get("Pod", address.name)?.metadata.uid !== deleteOptions.preconditions.uid) {
+      if (get(address)?.metadata.uid !== deleteOptions.preconditions.uid) {
         throw new ApiError("the pod has been replaced", { status: 409, reason: "Conflict" });
       }
-      store.delete("Pod", address.name);
+      storeAt(address).delete("Pod", address.name);
     },
     async patch(address: Address, { metadata: { resourceVersion, ...metadata }, ...rest }: any, _type, options) {
-      const [kind, name] = [kindAt(address), address.name];
-      if (resourceVersion && resourceVersion !== store.get(kind, name)!.metadata.resourceVersion) {
-        throw new ApiError("the object has been modified", { status: 409, reason: "Conflict" });
-      }
-      if (!options?.dryRun) store.patch("restamp", kind, name, { metadata, ...rest });
-      return store.get(kind, name);
+      guard(address, resourceVersion);
+      if (!options?.dryRun) storeAt(address).patch("restamp", kindAt(address), address.name, { metadata, ...rest });
+      return get(address);
     },
   };
   return api as unknown as Api;

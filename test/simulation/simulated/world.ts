@@ -6,11 +6,11 @@ import { dataOf } from "../manifests.ts";
 import type { World } from "../world.ts";
 import { apiOver } from "./api.ts";
 import { revisionsOf, runControllers, templateIn } from "./controllers.ts";
-import { namespace, Store } from "./store.ts";
+import { Cluster, type Store } from "./store.ts";
 
 /** A namespace in memory, whose clock and controllers move only when told to. */
-export function simulatedWorld(): World {
-  const store = new Store();
+export function simulatedWorld(cluster = new Cluster(), namespace = "shop"): World {
+  const store = cluster.store(namespace);
   const started = new Map<string, Config>();
   let startsHeld = false;
   let quietAt: string | undefined;
@@ -29,7 +29,7 @@ export function simulatedWorld(): World {
 
   return {
     namespace,
-    api: apiOver(store),
+    api: apiOver(cluster),
     now: () => store.now,
     wait: async (ms) => void (store.now += ms),
     list: async (kind) => store.list(kind),
@@ -51,7 +51,7 @@ export function simulatedWorld(): World {
 }
 
 /** A Deployment's annotations go back with its template. */
-function undo(store: Store, workload: KubeObject): void {
+export function undo(store: Store, workload: KubeObject): void {
   const previous = revisionsOf(store, workload).at(-2);
   if (!previous || JSON.stringify(templateIn(previous)) === JSON.stringify(workload.spec.template)) return;
   const replacing = (now = {}, then = {}) => ({

@@ -1,0 +1,69 @@
+import { expect } from "vitest";
+import type { Context } from "../../src/reconcile/context.ts";
+import { pass } from "../../src/reconcile/pass.ts";
+import { ResidentProcess } from "../../src/reconcile/resident.ts";
+import type { PassResult } from "../../src/reconcile/result.ts";
+import type { Cluster } from "./simulated/store.ts";
+import { Watches } from "./simulated/watches.ts";
+
+export const watchFaults = ["stall or recover", "drop", "expire", "resync"] as const;
+export type WatchFault = (typeof watchFaults)[number];
+
+/** The loop's cache over a simulated cluster. Its passes never judge everything anew, so a lost event stays lost. */
+export class CachedProcess {
+  isStalled = false;
+  private readonly watches: Watches;
+  private readonly resident: ResidentProcess;
+  private readonly stopper = new AbortController();
+  private hasBroken = false;
+
+  constructor(
+    cluster: Cluster,
+    private readonly context: Context,
+  ) {
+    this.watches = new Watches(cluster);
+    const api = { ...context.api, watch: this.watches.watch };
+    const ignore = () => undefined;
+    const listener = {
+      onSourceChange: ignore,
+      onUnknownChange: ignore,
+      onWorkloadChange: ignore,
+      onProgress: ignore,
+      onGap: ignore,
+      onRepaired: ignore,
+    };
+    this.resident = new ResidentProcess({ ...context, api, signal: this.stopper.signal }, listener);
+  }
+
+  /** The context of the next pass. */
+  async contextOf(context: Context): Promise<Context> {
+    await this.resident.cache.started();
+    if (!this.isStalled) await this.watches.deliver();
+    this.resident.beginPass({ mayWrite: true, judgesAll: false });
+    await this.resident.state(this.context);
+    return this.resident.contextOf(context);
+  }
+
+  async suffer(fault: WatchFault): Promise<void> {
+    await this.resident.cache.started();
+    if (fault === "stall or recover") this.isStalled = !this.isStalled;
+    else if (fault === "resync") await this.resident.cache.resync();
+    // Only once, since a watch waits in real time before it connects again.
+    else if (!this.hasBroken) await ((this.hasBroken = true), this.watches.break(fault === "expire" ? 410 : 500));
+  }
+
+  /** Throws unless a dry run gives the same rows from the cache as from live reads. */
+  async compareWithLive(context: Context): Promise<void> {
+    if (this.isStalled) return;
+    const rows = ({ outcomes }: PassResult) =>
+      outcomes.map(({ namespace, name, outcome, reason }) => `${namespace}/${name} ${outcome} (${reason})`).sort();
+    const cached = await pass({ ...(await this.contextOf(context)), dryRun: true });
+    // The live pass is told only what the loop remembers of its Lease.
+    const resident = { facts: this.resident.facts, cache: {}, key: () => undefined, state: () => undefined } as any;
+    expect(rows(cached)).toEqual(rows(await pass({ ...context, resident, dryRun: true })));
+  }
+
+  stop(): void {
+    this.stopper.abort();
+  }
+}

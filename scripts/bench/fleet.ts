@@ -1,9 +1,12 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import { configMap, deployment, secret } from "../../test/support/objects.ts";
+import { configMap, deployment, type KubeObject, secret } from "../../test/support/objects.ts";
 import { create, forRange, pathOf, type Site } from "./site.ts";
 
 export const optedIn = { "reloader.stakater.com/auto": "true" };
 const perNamespace = 50;
+
+/** Creates a Deployment, and whatever goes with it. */
+type Deploy = (namespace: string, object: KubeObject) => Promise<unknown>;
 
 /** Deployments with a 2 KB ConfigMap and a 1 KB Secret each, fifty to a namespace. It only ever grows. */
 export class Fleet {
@@ -12,7 +15,10 @@ export class Fleet {
   #quiet = 0;
   readonly #edited = new Set<number>();
 
-  constructor(readonly site: Site) {}
+  constructor(
+    readonly site: Site,
+    private readonly deploy: Deploy = (namespace, object) => create(site, namespace, object),
+  ) {}
 
   /** With `only`, just that many of the new workloads opt in, spread evenly. */
   async growTo(size: number, only?: number): Promise<void> {
@@ -27,7 +33,7 @@ export class Fleet {
       await create(site, namespace, configMap(name, filler(4, 512)));
       await create(site, namespace, secret(name, filler(2, 512)));
       const envFrom = [`ConfigMap/${name}`, `Secret/${name}`];
-      await create(site, namespace, deployment(name, { annotations, envFrom }));
+      await this.deploy(namespace, deployment(name, { annotations, envFrom }));
     });
     this.size = size;
     if (only !== undefined) this.#quiet = size;
@@ -59,7 +65,7 @@ export class Fleet {
   async addHelmReleases(count: number): Promise<void> {
     await forRange(0, count, (index) => {
       const { namespace, name } = placeOf(Math.floor((index * this.size) / count));
-      const release = secret(`sh.helm.release.v1.${name}.v1`, filler(1, 100_000), { type: "helm.sh/release.v1" });
+      const release = secret(`sh.helm.release.v1.${name}.v${index + 1}`, filler(1, 100_000), { type: "helm.sh/release.v1" });
       return create(this.site, namespace, release);
     });
   }

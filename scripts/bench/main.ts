@@ -4,8 +4,12 @@ import { resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { scratchDirectory } from "../../test/support/control-plane/scratch.ts";
 import { Bench, type Settings } from "./bench.ts";
+import { canary } from "./cases/canary.ts";
 import { diff } from "./cases/diff.ts";
+import { edit } from "./cases/edit.ts";
 import { fanOut, queue } from "./cases/fan-out.ts";
+import { largeSources } from "./cases/large-sources.ts";
+import { livedIn, livedInTenfold } from "./cases/lived-in.ts";
 import { loop } from "./cases/loop.ts";
 import { few, idle, tenfold } from "./cases/passes.ts";
 import { stamp } from "./cases/stamp.ts";
@@ -14,7 +18,22 @@ import { buildPrograms } from "./measure.ts";
 import { note, Report } from "./report.ts";
 
 /** They run in this order, however they are asked for, since the last four build on one fleet. */
-const cases = { version, stamp, diff, "fan-out": fanOut, queue, few, idle, loop, tenfold };
+const cases = {
+  version,
+  stamp,
+  diff,
+  "fan-out": fanOut,
+  queue,
+  canary,
+  edit,
+  "large-sources": largeSources,
+  "lived-in": livedIn,
+  "lived-in-tenfold": livedInTenfold,
+  few,
+  idle,
+  loop,
+  tenfold,
+};
 
 function atLeast(least: number): (text: string) => number {
   return (text) => {

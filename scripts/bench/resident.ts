@@ -8,6 +8,8 @@ import { environmentFor, type Programs } from "./measure.ts";
 import type { Site } from "./site.ts";
 import { type Usage, usageOf } from "./usage.ts";
 
+export const shippedLimitMiB = 512;
+
 export function passesIn(metrics: string): number {
   return Number(/^restamp_passes_total\{result="success"\} (\d+)/m.exec(metrics)![1]);
 }

@@ -36,6 +36,9 @@ export async function countRequests({ api }: Site) {
       .reduce((total, line) => total + Number(line.split(" ").at(-1)), 0);
   return {
     all: sum("apiserver_flowcontrol_dispatched_requests_total{", 'flow_schema="service-accounts"'),
+    lists:
+      sum("apiserver_request_total{", 'verb="LIST"', 'group="apps"') +
+      sum("apiserver_request_total{", 'verb="LIST"', 'resource="configmaps"'),
     secretLists: sum("apiserver_request_total{", 'resource="secrets"', 'verb="LIST"'),
     secretGets: sum("apiserver_request_total{", 'resource="secrets"', 'verb="GET"'),
   };

@@ -22,7 +22,7 @@ export async function loop(bench: Bench): Promise<void> {
   report.line("Restamp, first pass over", `${((performance.now() - running.startedAt) / 1000).toFixed(2)} s`);
   const passes = bench.scaled(1000);
   let early: number | undefined;
-  const p95 = await underEdits(bench, "Restamp", running, fleet, restarts, async () => {
+  const ours = await underEdits(bench, "Restamp", running, fleet, restarts, async () => {
     const made = await running.passes();
     if (made >= passes / 5) early ??= await running.liveMiB();
     return made < passes;
@@ -32,16 +32,20 @@ export async function loop(bench: Bench): Promise<void> {
     "Restamp, live heap",
     `${early!.toFixed(1)} MiB at pass ${passes / 5}, ${late.toFixed(1)} MiB at the end`,
   );
-  report.target("Delay, p95", p95, 500, " ms");
+  report.target("Delay, p95", ours.p95, 500, " ms");
   report.target(`Growth over ${await running.passes()} passes`, late / early!, 1.1, " times");
   await running.stop();
 
+  report.target("Lists in three idle ticks", await listsWhileIdle(bench, fleet), 0);
   const restamp = () => Loop.start(fleet.site, programs, flags);
   report.target("Changes missed while down", await missedWhileDown(fleet, restarts, restamp), 0);
   if (settings.peer) {
     const reloader = async () => (await startPeer(bench, fleet.site)).peer;
     const peer = await reloader();
-    await underEdits(bench, "Reloader", peer, fleet, restarts, (writes) => writes < bench.scaled(200));
+    const theirs = await underEdits(bench, "Reloader", peer, fleet, restarts, (writes) => writes < bench.scaled(200));
+    report.target("Median delay against Reloader", ours.p50 / theirs.p50, 1.5, " times");
+    report.target("Its p95", ours.p95 / theirs.p95, 2, " times");
+    report.target("CPU for an edit against Reloader", ours.cpuSeconds / theirs.cpuSeconds, 2, " times");
     await peer.stop();
     report.line("Reloader, missed while down", `${await missedWhileDown(fleet, restarts, reloader)} of ${whileDown}`);
   }
@@ -56,7 +60,7 @@ async function underEdits(
   fleet: Fleet,
   restarts: Restarts,
   goOn: Parameters<typeof delays>[2],
-): Promise<number> {
+): Promise<{ p50: number; p95: number; cpuSeconds: number }> {
   const before = { ...running.usage(), ...(await countRequests(fleet.site)) };
   const times = await delays(fleet, restarts, goOn);
   await sleep(calmAfter);
@@ -70,7 +74,7 @@ async function underEdits(
     `${each("all").toFixed(1)} requests, ${each("readMB").toFixed(2)} MB read, ${(each("cpuSeconds") * 1000).toFixed(0)} ms of CPU`,
   );
   report.line(`${who}, memory`, `${after.residentMiB.toFixed(0)} MiB at rest, peak ${after.peakMiB.toFixed(0)} MiB`);
-  return p95!;
+  return { p50: p50!, p95: p95!, cpuSeconds: each("cpuSeconds") };
 }
 
 async function missedWhileDown(fleet: Fleet, restarts: Restarts, start: () => Promise<Resident>): Promise<number> {
@@ -82,4 +86,14 @@ async function missedWhileDown(fleet: Fleet, restarts: Restarts, start: () => Pr
   return Array.from({ length: whileDown }, (_, index) => placeOf(index).name).filter(
     (name) => !restarts.seenAt.has(name),
   ).length;
+}
+
+async function listsWhileIdle({ programs }: Bench, { site }: Fleet): Promise<number> {
+  const running = await Loop.start(site, programs, ["--schedule", "*/2 * * * * *"]);
+  await sleep(calmAfter);
+  const [before, passes] = [await countRequests(site), await running.passes()];
+  while ((await running.passes()) < passes + 3) await sleep(500);
+  const after = await countRequests(site);
+  await running.stop();
+  return after.lists + after.secretLists - before.lists - before.secretLists;
 }

@@ -3,6 +3,7 @@ import type { Fleet } from "../fleet.ts";
 import { type Cost, measure, median, medianCost, reconcile, repeat } from "../measure.ts";
 import { peerAtRest } from "../peer.ts";
 import { note } from "../report.ts";
+import { shippedLimitMiB } from "../resident.ts";
 import { countRequests } from "../site.ts";
 
 export async function few(bench: Bench): Promise<void> {
@@ -39,14 +40,16 @@ export async function tenfold(bench: Bench): Promise<void> {
   await fleet.growTo(settings.workloads * 10);
 
   report.heading(`tenfold: a pass over ${fleet.size} workloads`);
-  report.cost("First pass, which stamps the new", await measure(fleet.site, programs, [programs.restamp, "reconcile"]));
+  const first = await measure(fleet.site, programs, [programs.restamp, "reconcile"]);
+  report.cost("First pass, which stamps the new", first);
+  report.target("Its peak memory", first.peakMiB, shippedLimitMiB * 0.75, " MiB");
   const { pass } = await besideTheFloor(bench, fleet, Math.min(settings.runs, 3));
   report.target("Tenfold time against idle", pass.seconds / bench.idle!.seconds, 12, " times");
   report.target("Tenfold peak memory", pass.peakMiB, 300, " MiB");
   if (settings.peer) await peerAtRest(bench, fleet);
 }
 
-async function besideTheFloor(
+export async function besideTheFloor(
   { programs, report }: Bench,
   { site, size }: Fleet,
   runs: number,

@@ -2,10 +2,12 @@ import { expect } from "vitest";
 import { configMap } from "../support/objects.ts";
 import { passArgs } from "../support/restamp.ts";
 import { eventually, test } from "./support/fixtures.ts";
+import { adopted, installChart } from "./support/install.ts";
 import { loaded, reloading } from "./support/reloading.ts";
 
 const allow = ["--allow-reload", "signal,http", "--settle", "0s"];
 const bySignal = { "restamp.io/strategy": "signal" };
+const byHttp = { "restamp.io/strategy": "http", "restamp.io/reload-url": ":8080/cgi-bin/reload" };
 const settings = (value: string) => configMap("app", { value });
 
 /** For each pod, whether a reload has begun on it. */
@@ -47,9 +49,8 @@ test("a reload that the application rejects stops at that pod and halts the rest
   ns,
   cli,
 }) => {
-  const http = { "restamp.io/strategy": "http", "restamp.io/reload-url": ":8080/cgi-bin/reload" };
   const careful = [...allow, "--wait", "--canary", "1", "--soak", "1s"];
-  await adopt(ns, cli, reloading("a", http, { replicas: 2 }), reloading("b", http));
+  await adopt(ns, cli, reloading("a", byHttp, { replicas: 2 }), reloading("b", byHttp));
   await ns.apply(settings("bad"));
   const report = await cli.reconcile(careful);
   expect(report).toMatchObject({ code: 1, outcomes: { a: "stale", b: "blocked" } });
@@ -129,4 +130,13 @@ test("after a pass is killed, the next reloads the remaining pods and no other",
     ["1", "2"],
   ]);
   expect(await ns.revisions("Deployment", "web")).toHaveLength(1);
+});
+
+test("the loop reloads by http with only the rights that the chart grants", async ({ ns, newNamespace }) => {
+  await ns.apply(settings("1"), reloading("web", byHttp));
+  await ns.rolledOut("Deployment", "web");
+  await installChart(await newNamespace(), { values: { allowReload: ["http"] }, watch: [ns] });
+  await adopted(ns, "web");
+  await ns.apply(settings("2"));
+  await eventually(async () => expect(await loaded(ns, "web")).toEqual([["1", "2"]]));
 });

@@ -1,6 +1,6 @@
 import type { Edit, Manager, SourceId } from "./history.ts";
 import { ignoreKey, sourceManifest, split } from "./manifests.ts";
-import type { Chronicle } from "./oracle/chronicle.ts";
+import type { Timeline } from "./oracle/timeline.ts";
 import type { Data, World } from "./world.ts";
 
 type Contents = Record<"data" | "labels" | "annotations", Data>;
@@ -13,7 +13,7 @@ export class Editor {
 
   constructor(
     private readonly world: World,
-    private readonly chronicle: Chronicle,
+    private readonly timeline: Timeline,
   ) {}
 
   create(source: SourceId): Promise<void> {
@@ -33,7 +33,7 @@ export class Editor {
 
   async delete(source: SourceId): Promise<void> {
     if (!this.existing.delete(source)) return;
-    await this.chronicle.act("write", source, "person", () => this.world.delete(...split(source)));
+    await this.timeline.act("write", source, "person", () => this.world.delete(...split(source)));
   }
 
   private contentsOf(source: SourceId): Contents {
@@ -52,7 +52,7 @@ export class Editor {
 
     const encoded = Object.fromEntries(Object.keys(change).map((key) => [key, manifest.data[key] ?? null]));
     const patch = part === "data" ? { data: encoded } : { metadata: { [part]: change } };
-    return this.chronicle.act("write", source, by, async () => {
+    return this.timeline.act("write", source, by, async () => {
       if (!patches) await this.world.apply(by, manifest);
       // An apply leaves a field that another manager owns too.
       if (patches || Object.values(change).includes(null)) await this.world.patch(by, ...split(source), patch);

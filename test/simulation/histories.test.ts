@@ -19,7 +19,7 @@ const expectedRates: Record<string, [least: number, most: number]> = {
   "excused: a removal, which leaves no time": [1, 4],
   "excused: a Secret recreated unchanged, with no key": [0, 1.5],
   "excused: a write after a pod, at first sight": [0, 3],
-  "excused: a pod created while a restart was owed, for a change that no longer shows": [0, 0.5],
+  "excused: a pod created while a restart was pending, for a change that no longer shows": [0, 0.5],
   "excused: config came and went between two passes": [0, 1.5],
   "excused: a deploy and then its config, from one manager in one second": [0, 3],
   "excused: an edit in a pod's own second, at first sight": [0, 4],

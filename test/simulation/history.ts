@@ -95,7 +95,7 @@ const deploy = {
 };
 
 /** The weight of each step, and its fields. */
-const repertoire: Record<Step["do"], [number, object?]> = {
+const stepKinds: Record<Step["do"], [number, object?]> = {
   pass: [16],
   edit: [12, edit],
   mark: [6, { source, mark: pick("chart", "plugin", "plugin", "ignore"), by }],
@@ -118,7 +118,7 @@ const repertoire: Record<Step["do"], [number, object?]> = {
 
 /** A history that dwells on a few steps reaches corners that one with a little of everything does not. */
 const themes: Step["do"][][] = [
-  Object.keys(repertoire) as Step["do"][],
+  Object.keys(stepKinds) as Step["do"][],
   ["pass", "edit", "deploy", "lag", "creep", "hold starts", "scale", "delete pod"],
   ["pass", "edit", "deploy", "undo", "wipe", "freeze", "delete pod"],
   ["pass", "edit", "undo", "wipe", "hold", "lag", "scale"],
@@ -129,7 +129,7 @@ const themes: Step["do"][][] = [
 
 function stepsOf(theme: Step["do"][]): fc.Arbitrary<Step> {
   const weighted = theme.map((name) => {
-    const [weight, fields] = repertoire[name];
+    const [weight, fields] = stepKinds[name];
     return { weight, arbitrary: record<any>({ do: fc.constant(name), ...fields }) };
   });
   return fc.oneof(...weighted);

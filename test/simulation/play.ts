@@ -3,19 +3,19 @@ import type { CachedProcess } from "./cached.ts";
 import { Editor } from "./editor.ts";
 import type { Blueprint, History, Manager, Step } from "./history.ts";
 import { freezing, holdKey, isFrozen, lease, workloadManifest } from "./manifests.ts";
-import { Chronicle, type Pass } from "./oracle/chronicle.ts";
+import { type Pass, Timeline } from "./oracle/timeline.ts";
 import { contextFor, SteppedPass } from "./passes.ts";
 import type { World } from "./world.ts";
 
 const mostClosingPasses = 80;
 
 /** Plays a history, then lets passes run until things are quiet, and tells what happened. */
-export function play(history: History, world: World, cache?: CachedProcess): Promise<Chronicle> {
+export function play(history: History, world: World, cache?: CachedProcess): Promise<Timeline> {
   return new Player(history, world, cache).play();
 }
 
 class Player {
-  private readonly chronicle: Chronicle;
+  private readonly timeline: Timeline;
   private readonly editor: Editor;
   private readonly context: Context;
   private readonly blueprints: Blueprint[];
@@ -32,13 +32,13 @@ class Player {
     /** The loop, which makes the whole passes. Those that stall are then other processes'. */
     private readonly cache?: CachedProcess,
   ) {
-    this.chronicle = new Chronicle(world, history);
-    this.editor = new Editor(world, this.chronicle);
+    this.timeline = new Timeline(world, history);
+    this.editor = new Editor(world, this.timeline);
     this.context = contextFor(world, history.flags, history.hasKey);
     this.blueprints = [...history.workloads];
   }
 
-  async play(): Promise<Chronicle> {
+  async play(): Promise<Timeline> {
     const { history, world } = this;
     await world.apply("restamp", lease);
     for (const source of history.sources) await this.editor.create(source);
@@ -57,7 +57,7 @@ class Player {
       await this.cache?.compareWithLive(this.context);
     }
     await this.quieten();
-    return this.chronicle;
+    return this.timeline;
   }
 
   private async take(step: Step): Promise<unknown> {
@@ -93,9 +93,9 @@ class Player {
   }
 
   private async change(step: Extract<Step, { workload: number }>, index: number): Promise<unknown> {
-    const { world, chronicle } = this;
+    const { world, timeline } = this;
     const [name, blueprint] = [`w${index}`, this.blueprints[index]!];
-    const { object, pods } = chronicle.last.workloads[name]!;
+    const { object, pods } = timeline.last.workloads[name]!;
     const patch = (body: object) => world.patch("person", blueprint.kind, name, body);
     const annotate = (key: string, value: string | null) => patch({ metadata: { annotations: { [key]: value } } });
     switch (step.do) {
@@ -110,9 +110,9 @@ class Player {
         return step.configFirst ? deploy() : configure();
       }
       case "undo":
-        return object.spec.paused || chronicle.act("undo", name, "kubectl", () => world.undo(blueprint.kind, name));
+        return object.spec.paused || timeline.act("undo", name, "kubectl", () => world.undo(blueprint.kind, name));
       case "wipe":
-        return chronicle.act("wipe", name, "person", () => annotate("restamp.io/stamp", null));
+        return timeline.act("wipe", name, "person", () => annotate("restamp.io/stamp", null));
       case "hold":
         return annotate(holdKey, object.metadata.annotations[holdKey] ? null : "true");
       case "freeze":
@@ -126,24 +126,24 @@ class Player {
 
   private deploy(index: number, by: Manager): Promise<void> {
     const manifest = workloadManifest(`w${index}`, this.blueprints[index]!, ++this.release);
-    return this.chronicle.act("deploy", `w${index}`, by, () => this.world.apply(by, manifest));
+    return this.timeline.act("deploy", `w${index}`, by, () => this.world.apply(by, manifest));
   }
 
   private async moveOn(): Promise<void> {
     await this.world.settle(this.lagging ? 0 : undefined);
-    await this.chronicle.observe();
+    await this.timeline.observe();
   }
 
   private beginPass(cache?: CachedProcess): { pass: SteppedPass; record: Pass } {
-    const { chronicle } = this;
-    const record: Pass = { from: chronicle.last.index, to: chronicle.last.index };
-    chronicle.passes.push(record);
+    const { timeline } = this;
+    const record: Pass = { from: timeline.last.index, to: timeline.last.index };
+    timeline.passes.push(record);
     const pass = new SteppedPass(
       this.context,
       ({ resource, name }, patch) => {
         if (resource.apiVersion !== "apps/v1") throw new Error(`Restamp wrote to ${resource.plural}/${name}`);
         this.patches++;
-        if (patch.spec) chronicle.restarts.push({ workload: name, from: record.from, to: chronicle.last.index });
+        if (patch.spec) timeline.restarts.push({ workload: name, from: record.from, to: timeline.last.index });
       },
       cache?.contextOf.bind(cache),
     );
@@ -160,14 +160,14 @@ class Player {
   /** Gives the first of the stalled passes its turn, and sends it to the back. */
   private async resume(requests: number, then: "stall" | "fail a request" | "die"): Promise<void> {
     const { pass, record } = this.stalled.shift() ?? this.beginPass();
-    record.to = this.chronicle.last.index;
+    record.to = this.timeline.last.index;
     let alive = await pass.advance(requests);
     if (then === "fail a request") alive = (await pass.advance(1, true)) && (await pass.advance(Infinity));
     if (alive && then !== "die") this.stalled.push({ pass, record });
   }
 
   private async quieten(): Promise<void> {
-    const { world, chronicle } = this;
+    const { world, timeline } = this;
     this.lagging = false;
     await world.holdStarts(false);
     await this.moveOn();
@@ -178,7 +178,7 @@ class Player {
     for (let round = 0; round < mostClosingPasses; round++) {
       const patches = this.patches;
       await this.wholePass();
-      const outcomes = Object.values(chronicle.passes.at(-1)!.outcomes!);
+      const outcomes = Object.values(timeline.passes.at(-1)!.outcomes!);
       const waits = outcomes.some(({ outcome, cause }) =>
         outcome === "deferred" ? cause !== "hold" : cause === "rolling",
       );

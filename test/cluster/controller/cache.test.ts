@@ -85,6 +85,7 @@ describe("a watch that has stalled", () => {
     await ns.apply(app("2"));
     await runs(ns, "2");
     expect(await rollouts(ns)).toBe(2);
+    expect(await loop.metric("restamp_resync_repairs_total", 'resource="sources"')).toBe(1);
   });
 
   test("on sources cannot stamp old config over new", async ({ ns, proxy, run }) => {

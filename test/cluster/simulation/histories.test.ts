@@ -16,6 +16,6 @@ const samples = fc.sample(fc.noBias(impatient), runs(4));
 test.for(samples)("random history %$ keeps the promises on a real control plane", async (history, { ns, open }) => {
   // The oracle judges a pod by one start, so a crashed container must not come back with other config.
   await ns.kubelet.holdBackOffs();
-  const chronicle = await play(history, realWorld(ns, await open({ kubeconfig: ns.kubeconfig })));
-  expect(() => checkPromises(chronicle), JSON.stringify(history)).not.toThrow();
+  const timeline = await play(history, realWorld(ns, await open({ kubeconfig: ns.kubeconfig })));
+  expect(() => checkPromises(timeline), JSON.stringify(history)).not.toThrow();
 });

@@ -1,22 +1,22 @@
 import { holdKey, isFrozen } from "../manifests.ts";
-import type { Chronicle, Moment, Restart } from "./chronicle.ts";
+import type { Moment, Restart, Timeline } from "./timeline.ts";
 import { type Finding, lacksRequired } from "./view.ts";
 
 const rolloutTimeout = 600_000;
 
 /** No harm: a restart respects holds and the budget, and never runs into a missing source. */
-export function findHarm(chronicle: Chronicle, restart: Restart): Finding[] {
+export function findHarm(timeline: Timeline, restart: Restart): Finding[] {
   const { workload: name, from, to } = restart;
-  const read = chronicle.moments.slice(from, to + 1);
+  const read = timeline.moments.slice(from, to + 1);
   const breach = (how: string) => [{ breach: `${name} was restarted after moment ${to} ${how}` }];
   if (read.at(-1)!.workloads[name]!.object.metadata.annotations[holdKey]) return breach("while on hold");
   if (read.every((moment) => lacksRequired(moment, name))) return breach("into a missing source");
-  return exceedsBudget(chronicle, restart) ? breach("beyond --max-rollouts") : [];
+  return exceedsBudget(timeline, restart) ? breach("beyond --max-rollouts") : [];
 }
 
 /** Without the Lease, passes that overlap may exceed the budget. One that runs by itself may not. */
-function exceedsBudget(chronicle: Chronicle, restart: Restart): boolean {
-  const { history, restarts, passes, moments } = chronicle;
+function exceedsBudget(timeline: Timeline, restart: Restart): boolean {
+  const { history, restarts, passes, moments } = timeline;
   const { workload: name, from, to } = restart;
   const hasBudget = history.flags.includes("--max-rollouts=1") && !history.flags.join().includes("--rollout-timeout");
   const isAlone = passes.some((pass) => pass.from === from && pass.outcomes?.[name]?.outcome === "restarted");
@@ -27,11 +27,11 @@ function exceedsBudget(chronicle: Chronicle, restart: Restart): boolean {
   const finishedAt = passes.findLast((pass) => pass.from < from && pass.outcomes?.[name]?.cause === "unchanged")?.from;
   const mayHavePlace = (lastOf(name)?.to ?? -1) >= (finishedAt ?? 0);
   const others = Object.keys(moments[to]!.workloads).flatMap((other) => (other !== name && lastOf(other)) || []);
-  return !mayHavePlace && others.some((other) => isSurelyRolling(chronicle, other, to));
+  return !mayHavePlace && others.some((other) => isSurelyRolling(timeline, other, to));
 }
 
 /** Nobody has touched the workload since that restart, nothing has gone wrong, and a pod from before it still runs. */
-function isSurelyRolling({ moments, acts }: Chronicle, { workload: name, from, to }: Restart, now: number): boolean {
+function isSurelyRolling({ moments, acts }: Timeline, { workload: name, from, to }: Restart, now: number): boolean {
   const isTroubled = ({ workloads }: Moment) => {
     const { object, pods } = workloads[name]!;
     const crashes = pods.some((pod) => pod.object.status.containerStatuses?.[0].restartCount > 0);

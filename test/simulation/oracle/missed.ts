@@ -1,7 +1,7 @@
 import { isReady } from "../../support/rollout.ts";
 import { type SourceId, sourceIds } from "../history.ts";
 import { holdKey, isFrozen, requires } from "../manifests.ts";
-import type { Chronicle, Moment, Pod } from "./chronicle.ts";
+import type { Moment, Pod, Timeline } from "./timeline.ts";
 import {
   behind,
   blanks,
@@ -18,7 +18,7 @@ import {
 const firstSightWindow = 3_600_000;
 
 interface Lag {
-  chronicle: Chronicle;
+  timeline: Timeline;
   name: string;
   pod: Pod;
   id: SourceId;
@@ -26,15 +26,15 @@ interface Lag {
 }
 
 /** No missed change: once things are quiet, every pod has current config or its workload is reported. */
-export function findMissed(chronicle: Chronicle, name: string): Finding[] {
-  const { last } = chronicle;
-  const verdict = chronicle.passes.at(-1)!.outcomes![name];
+export function findMissed(timeline: Timeline, name: string): Finding[] {
+  const { last } = timeline;
+  const verdict = timeline.passes.at(-1)!.outcomes![name];
   if (!verdict) return [{ breach: `${name} has no outcome` }];
   const told = `${name} is ${verdict.outcome} (${verdict.reason})`;
-  if (!mayRest(chronicle, name, verdict)) return [{ breach: `${told}, for no reason` }];
+  if (!mayRest(timeline, name, verdict)) return [{ breach: `${told}, for no reason` }];
 
   const lags = last.workloads[name]!.pods.flatMap((pod) =>
-    sourceIds.map((id) => ({ chronicle, name, pod, id, keys: behind(pod, last, name, id) })),
+    sourceIds.map((id) => ({ timeline, name, pod, id, keys: behind(pod, last, name, id) })),
   ).filter(({ keys }) => keys.length > 0);
   if (lags.length === 0) return [{ kept: "every pod has current config" }];
   if (verdict.outcome !== "current") return [{ kept: "old pods are reported" }];
@@ -45,8 +45,8 @@ export function findMissed(chronicle: Chronicle, name: string): Finding[] {
 }
 
 /** Reporting is no way out of restarting: each outcome that leaves work undone needs its obstacle. */
-function mayRest(chronicle: Chronicle, name: string, { outcome, cause }: Record<string, string>): boolean {
-  const { last, moments, acts } = chronicle;
+function mayRest(timeline: Timeline, name: string, { outcome, cause }: Record<string, string>): boolean {
+  const { last, moments, acts } = timeline;
   if (outcome === "deferred") return last.workloads[name]!.object.metadata.annotations[holdKey] !== undefined;
   if (outcome === "stale") {
     const { object, pods } = last.workloads[name]!;
@@ -55,8 +55,8 @@ function mayRest(chronicle: Chronicle, name: string, { outcome, cause }: Record<
     const tooLongAgo = last.at - moments[0]!.at > firstSightWindow;
     // Where an earlier pass left no stamp, or it was erased, a write that may have touched only metadata is no more than reported.
     const hadNoStamp =
-      sightings(chronicle, name, ["blocked"]).length > 0 || acts.some(({ on, what }) => on === name && what === "wipe");
-    const tooEarly = glimpses(chronicle, 0, last.index).some((moment) => !hasRevision(moment, name));
+      sightings(timeline, name, ["blocked"]).length > 0 || acts.some(({ on, what }) => on === name && what === "wipe");
+    const tooEarly = glimpses(timeline, 0, last.index).some((moment) => !hasRevision(moment, name));
     return (
       isFrozen(object) ||
       pods.some((pod) => !isReady(pod.object)) ||
@@ -71,17 +71,17 @@ function mayRest(chronicle: Chronicle, name: string, { outcome, cause }: Record<
 }
 
 const limits: Record<string, (lag: Lag) => boolean> = {
-  "config came and went between two passes"({ chronicle, name, pod, id, keys }) {
+  "config came and went between two passes"({ timeline, name, pod, id, keys }) {
     const { moment: started, config } = pod.start!;
-    const seen = sightings(chronicle, name, [...settled, "deferred"]);
+    const seen = sightings(timeline, name, [...settled, "deferred"]);
     const [before, after] = [seen.findLast((at) => at < started) ?? 0, seen.find((at) => at >= started)!];
-    const view = (given = config) => viewOf(chronicle.last.workloads[name]!.object, given, id) ?? {};
-    const read = (from: number, to: number) => glimpses(chronicle, from, to).map((moment) => view(moment.config));
+    const view = (given = config) => viewOf(timeline.last.workloads[name]!.object, given, id) ?? {};
+    const read = (from: number, to: number) => glimpses(timeline, from, to).map((moment) => view(moment.config));
     const [earlier, later] = [read(before, started - 1), read(started, after)];
     return keys.every((key) => earlier.some((a) => a[key] !== view()[key] && later.some((b) => a[key] === b[key])));
   },
 
-  "a deploy and then its config, from one manager in one second"({ chronicle: { acts }, name, pod, id }) {
+  "a deploy and then its config, from one manager in one second"({ timeline: { acts }, name, pod, id }) {
     const inItsSecond = acts.filter(({ from, to }) => from <= pod.created && pod.created <= to);
     const write = inItsSecond.findLast(({ on, after }) => on === id && after >= pod.start!.moment);
     return inItsSecond.some(({ what, on, by }) => what === "deploy" && on === name && by === write?.by);
@@ -101,17 +101,17 @@ function ownSecond({ pod: { object, created }, id }: Lag): number {
 }
 
 /** The moments at which a pass may have met the source as it is today, with no stamp to compare it to. */
-function firstSights({ chronicle, name, pod, id }: Lag): Moment[] {
-  const seen = sightings(chronicle, name, settled);
-  const view = ({ config }: Moment) => viewOf(chronicle.last.workloads[name]!.object, config, id);
-  return blanks(chronicle, name, id)
-    .flatMap((blank) => glimpses(chronicle, blank, seen.find((at) => at >= blank) ?? Infinity))
+function firstSights({ timeline, name, pod, id }: Lag): Moment[] {
+  const seen = sightings(timeline, name, settled);
+  const view = ({ config }: Moment) => viewOf(timeline.last.workloads[name]!.object, config, id);
+  return blanks(timeline, name, id)
+    .flatMap((blank) => glimpses(timeline, blank, seen.find((at) => at >= blank) ?? Infinity))
     .filter((moment) => moment.index >= pod.start!.moment)
-    .filter((moment) => differences(view(moment), view(chronicle.last)).length === 0);
+    .filter((moment) => differences(view(moment), view(timeline.last)).length === 0);
 }
 
 /** The second of the last write that gave a key in use the value that it has at this moment. */
-function lastEdit({ chronicle: { acts, moments, last }, name, id }: Lag, { index, config }: Moment): number {
+function lastEdit({ timeline: { acts, moments, last }, name, id }: Lag, { index, config }: Moment): number {
   const keys = Object.keys(viewOf(last.workloads[name]!.object, config, id) ?? {});
   const edits = acts.filter(({ on, after }) => {
     if (on !== id || after >= index) return false;

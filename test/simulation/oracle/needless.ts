@@ -1,6 +1,6 @@
 import { type SourceId, sourceIds } from "../history.ts";
 import { isFrozen, requires } from "../manifests.ts";
-import type { Chronicle, Moment, Pod, Restart } from "./chronicle.ts";
+import type { Moment, Pod, Restart, Timeline } from "./timeline.ts";
 import {
   blanks,
   differences,
@@ -16,7 +16,7 @@ import {
 
 /** One moment that the pass may have read, and one source. */
 interface Grounds {
-  chronicle: Chronicle;
+  timeline: Timeline;
   name: string;
   moment: Moment;
   pods: Pod[];
@@ -26,15 +26,15 @@ interface Grounds {
 }
 
 /** No needless restart: each one replaces a pod that is behind, or has a known limit to excuse it. */
-export function judgeRestart(chronicle: Chronicle, restart: Restart): Finding {
+export function judgeRestart(timeline: Timeline, restart: Restart): Finding {
   const { workload: name, from, to } = restart;
-  const read = chronicle.moments.slice(from, to + 1);
+  const read = timeline.moments.slice(from, to + 1);
   const breach = (how: string) => ({ breach: `${name} was restarted after moment ${to} ${how}` });
 
-  if (isRepeat(chronicle, restart)) return breach("a second time for the same config");
-  const since = sightings(chronicle, name, settled).findLast((at) => at < from && !wasLost(chronicle, name, at)) ?? 0;
+  if (isRepeat(timeline, restart)) return breach("a second time for the same config");
+  const since = sightings(timeline, name, settled).findLast((at) => at < from && !wasLost(timeline, name, at)) ?? 0;
   const grounds = read.flatMap((moment) =>
-    sourceIds.map((id) => ({ chronicle, name, moment, pods: lasting(moment, name), id, since })),
+    sourceIds.map((id) => ({ timeline, name, moment, pods: lasting(moment, name), id, since })),
   );
   if (read.length === 1 && overtakesDeploy(grounds)) return breach("ahead of a deploy's first pod");
   if (read.some((moment) => lasting(moment, name).some((pod) => isBehind(pod, moment, name)))) {
@@ -45,35 +45,35 @@ export function judgeRestart(chronicle: Chronicle, restart: Restart): Finding {
 }
 
 /** What a pass wrote at this moment was wound back before the controller could act on it. */
-function wasLost({ acts, moments }: Chronicle, name: string, at: number): boolean {
+function wasLost({ acts, moments }: Timeline, name: string, at: number): boolean {
   const undoing = acts.find(({ on, what, after }) => on === name && what === "undo" && after > at);
   return undoing !== undefined && !moments.slice(at + 1, undoing.after + 1).some((each) => hasRevision(each, name));
 }
 
 /** Nothing has happened since the last restart. */
-function isRepeat(chronicle: Chronicle, restart: Restart): boolean {
-  const { restarts, acts } = chronicle;
+function isRepeat(timeline: Timeline, restart: Restart): boolean {
+  const { restarts, acts } = timeline;
   const { workload: name, to } = restart;
   const previous = restarts.slice(0, restarts.indexOf(restart)).findLast(({ workload }) => workload === name);
   if (!previous) return false;
   const hasNews = (id: SourceId) =>
     acts.some(({ on, after }) => on === id && after >= previous.from && after < to) ||
-    rewirings(chronicle, name, id).some((at) => at > previous.from && at <= to);
-  return !sourceIds.some(hasNews) && !wasLost(chronicle, name, previous.to);
+    rewirings(timeline, name, id).some((at) => at > previous.from && at <= to);
+  return !sourceIds.some(hasNews) && !wasLost(timeline, name, previous.to);
 }
 
 /** In the last minute came edits and a deploy, and nothing else. Its first pod, which is yet to come, will have them. */
 function overtakesDeploy(grounds: Grounds[]): boolean {
-  const { chronicle, name, moment, since } = grounds[0]!;
+  const { timeline, name, moment, since } = grounds[0]!;
   const { object, pods } = moment.workloads[name]!;
-  const acts = chronicle.acts.filter(({ on, after }) => on === name && after >= since && after < moment.index);
+  const acts = timeline.acts.filter(({ on, after }) => on === name && after >= since && after < moment.index);
   const isPlain = (each: Grounds) =>
-    !blanks(chronicle, name, each.id).some((at) => at > since && at <= moment.index) &&
+    !blanks(timeline, name, each.id).some((at) => at > since && at <= moment.index) &&
     !changes(each).some(({ removes }) => removes);
   return (
-    sightings(chronicle, name, settled).includes(since) &&
-    glimpses(chronicle, since + 1, moment.index - 1).length === 0 &&
-    moment.at - chronicle.moments[since]!.at < 60_000 &&
+    sightings(timeline, name, settled).includes(since) &&
+    glimpses(timeline, since + 1, moment.index - 1).length === 0 &&
+    moment.at - timeline.moments[since]!.at < 60_000 &&
     acts.length > 0 &&
     acts.every(({ what }) => what === "deploy") &&
     grounds.every(isPlain) &&
@@ -102,34 +102,34 @@ const limits: Record<string, (grounds: Grounds) => boolean> = {
     grounds.pods.length > 0 && changes(grounds).some(({ removes }) => removes),
 
   "a Secret recreated unchanged, with no key"(grounds) {
-    const { chronicle, moment, id, since, name } = grounds;
-    const recreated = chronicle.moments[since]!.config[id]?.uid !== moment.config[id]?.uid;
+    const { timeline, moment, id, since, name } = grounds;
+    const recreated = timeline.moments[since]!.config[id]?.uid !== moment.config[id]?.uid;
     const inUse = viewOf(moment.workloads[name]!.object, moment.config, id) !== undefined;
-    return !chronicle.history.hasKey && id.startsWith("Secret/") && recreated && inUse;
+    return !timeline.history.hasKey && id.startsWith("Secret/") && recreated && inUse;
   },
 
   "a write after a pod, at first sight": (grounds) =>
     isFirstSight(grounds) &&
     grounds.pods.some((pod) => pod.created < writes(grounds).at(-1)!.to && isInDoubt(pod, grounds)),
 
-  "a pod created while a restart was owed, for a change that no longer shows"(grounds) {
-    const { chronicle, name, id, since, moment } = grounds;
+  "a pod created while a restart was pending, for a change that no longer shows"(grounds) {
+    const { timeline, name, id, since, moment } = grounds;
     const { object, pods } = moment.workloads[name]!;
-    const then = chronicle.moments[since]!;
-    const defer = sightings(chronicle, name, ["deferred"]).some((at) => at >= since && at < moment.index);
-    const noticed = glimpses(chronicle, since, moment.index - 1).some(
+    const then = timeline.moments[since]!;
+    const defer = sightings(timeline, name, ["deferred"]).some((at) => at >= since && at < moment.index);
+    const noticed = glimpses(timeline, since, moment.index - 1).some(
       (at) => changes({ ...grounds, moment: at }).length > 0,
     );
     const returned = differences(viewOf(object, then.config, id), viewOf(object, moment.config, id)).length === 0;
-    const owed = isFirstSight(grounds) ? defer || noticed : noticed && returned && changes(grounds).length > 0;
-    return owed && pods.some(({ created }) => created >= Math.floor(then.at / 1000));
+    const wasPending = isFirstSight(grounds) ? defer || noticed : noticed && returned && changes(grounds).length > 0;
+    return wasPending && pods.some(({ created }) => created >= Math.floor(then.at / 1000));
   },
 };
 
-function isFirstSight({ chronicle, name, id, since, moment: { index, workloads, config } }: Grounds): boolean {
+function isFirstSight({ timeline, name, id, since, moment: { index, workloads, config } }: Grounds): boolean {
   const inUse = viewOf(workloads[name]!.object, config, id) !== undefined && !config[id]!.ignored;
-  const unstamped = !sightings(chronicle, name, settled).includes(since);
-  return inUse && (unstamped || blanks(chronicle, name, id).some((at) => at > since && at <= index));
+  const unstamped = !sightings(timeline, name, settled).includes(since);
+  return inUse && (unstamped || blanks(timeline, name, id).some((at) => at > since && at <= index));
 }
 
 function wantsPods({ moment, name }: Grounds): boolean {
@@ -137,12 +137,12 @@ function wantsPods({ moment, name }: Grounds): boolean {
 }
 
 /** Each change since then to what the workload takes from the source, as far as passes can have seen. */
-function changes({ chronicle, name, moment, id, since }: Grounds): { removes: boolean }[] {
+function changes({ timeline, name, moment, id, since }: Grounds): { removes: boolean }[] {
   const { object } = moment.workloads[name]!;
   // Once a source has left its label rule, nobody reads its `ignore`.
   if (moment.config[id]?.ignored && viewOf(object, moment.config, id)) return [];
   const negated = object.metadata.annotations["reloader.stakater.com/search-by-label"] === "!plugin";
-  const views = glimpses(chronicle, since, moment.index).map(({ config }) => viewOf(object, config, id));
+  const views = glimpses(timeline, since, moment.index).map(({ config }) => viewOf(object, config, id));
   return views.slice(1).flatMap((now, index) => {
     const then = views[index];
     const keys = differences(then, now);
@@ -152,13 +152,13 @@ function changes({ chronicle, name, moment, id, since }: Grounds): { removes: bo
   });
 }
 
-function writes({ chronicle, id, moment }: Grounds) {
-  return chronicle.acts.filter(({ on, after }) => on === id && after < moment.index);
+function writes({ timeline, id, moment }: Grounds) {
+  return timeline.acts.filter(({ on, after }) => on === id && after < moment.index);
 }
 
 /** Whole seconds cannot show that the pod came after the source's last write, and nothing else can either. */
 function isInDoubt(pod: Pod, grounds: Grounds): boolean {
-  const { chronicle, name, id, moment } = grounds;
+  const { timeline, name, id, moment } = grounds;
   const all = writes(grounds);
   const write = all.at(-1);
   if (!write || pod.created > write.to) return false;
@@ -167,7 +167,7 @@ function isInDoubt(pod: Pod, grounds: Grounds): boolean {
   const { spec } = moment.workloads[name]!.object.spec.template;
   const requiresIt = requires(spec, id) && requires(pod.object.spec, id);
   const waitedForIt = all.length === 1 && requiresIt && pod.created < write.from && !crashes;
-  const deploy = chronicle.acts.findLast(({ on, after }) => on === name && after < moment.index);
+  const deploy = timeline.acts.findLast(({ on, after }) => on === name && after < moment.index);
   const cameWithIt =
     deploy?.what === "deploy" &&
     deploy.after > write.after &&

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../../support/objects.ts";
 import { type SourceId, sourceIds } from "../history.ts";
 import { useOf } from "../manifests.ts";
-import type { Chronicle, Config, Moment, Pod } from "./chronicle.ts";
+import type { Config, Moment, Pod, Timeline } from "./timeline.ts";
 
 /** What a workload takes from one source: a value for each key in use, and `member` while a label rule selects it. */
 export type View = Record<string, string>;
@@ -53,7 +53,7 @@ export function lacksRequired({ config, workloads }: Moment, name: string): bool
 }
 
 /** The moments at which the workload's terms with this source changed: its rules, its keys in use, or `ignore`. */
-export function rewirings({ moments }: Chronicle, name: string, id: SourceId): number[] {
+export function rewirings({ moments }: Timeline, name: string, id: SourceId): number[] {
   const terms = moments.map(({ workloads, config }) =>
     JSON.stringify([rulesOf(workloads[name]!.object, id), config[id]?.ignored ?? false]),
   );
@@ -68,22 +68,22 @@ export function hasRevision({ workloads }: Moment, name: string): boolean {
 }
 
 /** The moments after which a stamp may have nothing to say of this source. A ReplicaSet has a copy of the stamp. */
-export function blanks(chronicle: Chronicle, name: string, id: SourceId): number[] {
-  const isDeployment = chronicle.last.workloads[name]!.object.kind === "Deployment";
-  const losses = chronicle.acts.filter(({ on, what, after }) => {
+export function blanks(timeline: Timeline, name: string, id: SourceId): number[] {
+  const isDeployment = timeline.last.workloads[name]!.object.kind === "Deployment";
+  const losses = timeline.acts.filter(({ on, what, after }) => {
     if (on !== name || what === "deploy") return false;
-    return isDeployment ? !hasRevision(chronicle.moments[after]!, name) : what === "wipe";
+    return isDeployment ? !hasRevision(timeline.moments[after]!, name) : what === "wipe";
   });
-  return [...rewirings(chronicle, name, id), ...losses.map(({ after }) => after + 1)];
+  return [...rewirings(timeline, name, id), ...losses.map(({ after }) => after + 1)];
 }
 
 /** The moments at which an undisturbed pass gave the workload one of these outcomes. */
-export function sightings({ passes }: Chronicle, name: string, outcomes: string[]): number[] {
+export function sightings({ passes }: Timeline, name: string, outcomes: string[]): number[] {
   return passes.filter((pass) => outcomes.includes(pass.outcomes?.[name]?.outcome ?? "")).map(({ from }) => from);
 }
 
 /** The moments in this span that some pass may have read. */
-export function glimpses({ moments, passes }: Chronicle, from: number, to: number): Moment[] {
+export function glimpses({ moments, passes }: Timeline, from: number, to: number): Moment[] {
   return moments
     .slice(from, to + 1)
     .filter(({ index }) => passes.some((pass) => pass.from <= index && index <= pass.to));

@@ -130,3 +130,22 @@ test("bad usage gets one line and exit 2", async () => {
     expect([code, stderr.trim().split("\n")]).toEqual([2, [expect.stringContaining(message)]]);
   }
 });
+
+test("central rules opt a workload in, and a source in another namespace counts only with consent", async () => {
+  const inNamespace = (namespace, object) => ({ ...object, metadata: { ...object.metadata, namespace } });
+  const board = (name, a) => inNamespace("team", configMap(name, { a }, { labels: { board: "yes" } }));
+  const gathering = { "reloader.stakater.com/search-by-label": "board", "restamp.io/source-namespaces": "*" };
+  const top = repository({
+    "k8s/grafana.yaml": inNamespace("monitoring", deployment("grafana")),
+    "k8s/open.yaml": board("open", "1"),
+    "k8s/private.yaml": board("private", "1"),
+    "rules.yaml": {
+      workloads: [{ match: { names: ["grafana"] }, annotations: gathering }],
+      sources: [{ match: { names: ["open"] }, annotations: { "restamp.io/share-with": "monitoring" } }],
+    },
+  });
+  write(top, { "k8s/open.yaml": board("open", "2"), "k8s/private.yaml": board("private", "2") });
+  expect((await report(top, "diff", "HEAD")).outcomes).toEqual({});
+  const { row } = await report(top, "diff", "HEAD", "--config", "rules.yaml");
+  expect(row("grafana")).toMatchObject({ outcome: "restarted", changed: ["ConfigMap/team/open"] });
+});

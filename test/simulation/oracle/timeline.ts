@@ -55,7 +55,7 @@ export interface Restart {
   to: number;
 }
 
-export class Chronicle {
+export class Timeline {
   readonly moments: Moment[] = [];
   readonly acts: Act[] = [];
   readonly passes: Pass[] = [];

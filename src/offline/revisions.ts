@@ -43,8 +43,13 @@ export async function renderCommits(commits: Commits, options: RenderOptions): P
 
   return inScratch(async (scratch) => {
     const roots = [join(scratch, "base"), join(scratch, "head")] as const;
-    await exportCommit(repository, base, roots[0]);
-    await (head === undefined ? exportWorkingTree(repository, roots[1]) : exportCommit(repository, head, roots[1]));
+    const exports = [
+      exportCommit(repository, base, roots[0]),
+      head === undefined ? exportWorkingTree(repository, roots[1]) : exportCommit(repository, head, roots[1]),
+    ];
+    // The folder is removed after an error, and nothing may still be writing to it then.
+    await Promise.allSettled(exports);
+    await Promise.all(exports);
     await exportChartArchives(repository, roots);
 
     const copyOf = (path: string, root: string): string[] => {

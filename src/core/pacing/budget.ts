@@ -45,7 +45,7 @@ export function budgetGate(decisions: Decision[], { policy, now }: DecisionConte
   });
 }
 
-/** Each pass reads every queued workload's pods again, so a queue that stands still is checked less and less often. */
+/** A queue that stands still is checked less and less often. */
 export function queueWait(stillFor: number): number {
   return Math.min(Math.max(stillFor / 4, second), longestQueueWait);
 }

@@ -38,26 +38,29 @@ export async function exportCommit(repository: Repository, commit: string, folde
 /** Copies what `git add --all` would commit. Builds then run on the copy, since some write beside their input. */
 export async function exportWorkingTree(repository: Repository, folder: string): Promise<void> {
   mkdirSync(folder);
-  await copyListed(repository, ["--cached", "--deduplicate", "--others", "--exclude-standard"], folder);
+  await copyListed(repository, ["--cached", "--deduplicate", "--others", "--exclude-standard"], [folder]);
 }
 
 /** Copies the archives of `helm dependency build`, which Git ignores, so that they need not be fetched. */
 export async function exportChartArchives(repository: Repository, folders: readonly string[]): Promise<void> {
   const selection = ["--others", "--ignored", "--exclude-standard", "--", ":(glob)**/charts/*.tgz"];
-  for (const folder of folders) await copyListed(repository, selection, folder);
+  await copyListed(repository, selection, folders);
 }
 
-async function copyListed(repository: Repository, selection: string[], folder: string): Promise<void> {
-  for (const file of (await git(repository, ["ls-files", "-z", ...selection])).split("\0")) {
-    const [from, to] = [join(repository.folder, file), join(folder, file)];
-    const stats = lstatSync(from, { throwIfNoEntry: false });
-    // Any other listed path is a deleted file or a submodule.
-    if (!stats?.isFile() && !stats?.isSymbolicLink()) continue;
-    if (crossesLink(folder, to) || lstatSync(to, { throwIfNoEntry: false })) continue;
-    mkdirSync(dirname(to), { recursive: true });
-    if (stats.isFile()) copyFileSync(from, to, constants.COPYFILE_FICLONE);
-    else symlinkSync(readlinkSync(from), to);
-  }
+async function copyListed(repository: Repository, selection: string[], folders: readonly string[]): Promise<void> {
+  const files = (await git(repository, ["ls-files", "-z", ...selection])).split("\0");
+  for (const folder of folders)
+    for (const file of files) copy(join(repository.folder, file), join(folder, file), folder);
+}
+
+function copy(from: string, to: string, top: string): void {
+  const stats = lstatSync(from, { throwIfNoEntry: false });
+  // Any other listed path is a deleted file or a submodule.
+  if (!stats?.isFile() && !stats?.isSymbolicLink()) return;
+  if (crossesLink(top, to) || lstatSync(to, { throwIfNoEntry: false })) return;
+  mkdirSync(dirname(to), { recursive: true });
+  if (stats.isFile()) copyFileSync(from, to, constants.COPYFILE_FICLONE);
+  else symlinkSync(readlinkSync(from), to);
 }
 
 /** A commit may have a link where the working tree has a folder, and a copy must not follow it out. */

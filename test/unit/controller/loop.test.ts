@@ -1,6 +1,7 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { parseListenAddress } from "../../../src/cli/options/loop.ts";
 import { Health } from "../../../src/controller/health.ts";
+import { Triggers } from "../../../src/controller/triggers.ts";
 import { followEvery, WorkQueue } from "../../../src/controller/work-queue.ts";
 import { outcome, restarted, result } from "../telemetry/outcomes.ts";
 
@@ -40,6 +41,27 @@ describe("the work queue", () => {
     queue.ask(["b"]);
     expect(queue.take(1)).toEqual(["b", "rolling", "failed"]);
   });
+});
+
+test("a source that is written nonstop gets a pass each second, and delays no other", ({ onTestFinished }) => {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const queue = queueAfter();
+  const triggers = new Triggers(
+    queue,
+    () => undefined,
+    () => undefined,
+  );
+  const passes = { busy: 0, quiet: 0 };
+  for (let write = 1; write <= 100; write++) {
+    triggers.onSourceChange("busy", "ConfigMap/leader");
+    if (write === 55) triggers.onSourceChange("quiet", "ConfigMap/app");
+    for (const namespace of queue.take(performance.now())!) passes[namespace]++;
+    expect(passes.quiet).toBe(Number(write >= 55));
+    vi.advanceTimersByTime(100);
+  }
+  expect(passes.busy).toBeGreaterThanOrEqual(10);
+  expect(passes.busy).toBeLessThanOrEqual(14);
 });
 
 test("a loop that has long been silent fails both probes, until it moves again", () => {

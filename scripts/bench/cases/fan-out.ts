@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { Api } from "../../../test/support/control-plane/api.ts";
 import type { Bench } from "../bench.ts";
 import { editConfig } from "../fleet.ts";
 import { createRevision } from "../lived-in.ts";
@@ -49,10 +50,12 @@ export async function queue(bench: Bench): Promise<void> {
   await editAfterPods(site, namespace);
   const metrics = join(programs.directory, "queue.prom");
   const flags = ["--wait", "--timeout", "30m", "--metrics-file", metrics];
+  const watched = bareWatches(site, namespace);
   const cost = await reconcile(site, programs, `${count} restarted`, flags);
   const passes = passesIn(await readFile(metrics, "utf8"));
   report.cost("Restamp", cost);
   report.line("Passes", String(passes));
+  report.line("Bare watches of the same rollouts", `${watched().toFixed(1)} MB read`);
   report.target("Read for the queue", cost.readMB, 60, " MB");
   await site.stop();
 }
@@ -74,4 +77,16 @@ async function peerFanOut(bench: Bench, site: Site, namespace: string, count: nu
   });
   restarts.close();
   await peer.stop();
+}
+
+/** The floor of following rollouts. The function that it returns ends the watches, and gives the MB that they brought. */
+function bareWatches({ endpoint }: Site, namespace: string): () => number {
+  const api = new Api(endpoint);
+  let bytes = 0;
+  const follow = async (kind: string): Promise<void> => {
+    for await (const event of api.watch(pathOf(kind, namespace))) bytes += JSON.stringify(event).length;
+  };
+  // Each ends with an error when the connection is closed.
+  void Promise.allSettled(["Deployment", "ReplicaSet", "Pod"].map(follow));
+  return () => (api.close(), bytes / 1e6);
 }

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { ancestry, isInside } from "../manifests/files.ts";
 import type { Deployer, Manifest, Skipped, Unread } from "../manifests/manifest.ts";
+import { rulesAdvice } from "../manifests/objects.ts";
 import { ToolError, Unavailable } from "../manifests/render.ts";
 import { ManifestError } from "../manifests/syntax.ts";
 import type { Build } from "./build.ts";
@@ -67,7 +68,7 @@ export function unusedFiles(
   skipped: Skipped[],
 ): NotRendered[] {
   const { revision, paths } = head.options;
-  const reasons = new Map(skipped.map(({ where, reason }) => [where, `skipped as ${reason}`]));
+  const reasons = new Map(skipped.map((file) => [file.where, rulesAdvice(file) ?? `skipped as ${file.reason}`]));
   const isUsed = (name: string): boolean =>
     [base, head].some(({ nodes, used, options }) => nodes.has(name) || used.has(join(options.revision.root, name)));
   const isRead = (name: string): boolean =>

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { isCollection, isNode } from "yaml";
 import { isFields } from "../../core/model/objects.ts";
 import { readText, tooLarge } from "./files.ts";
-import type { Manifest, Origin, Output } from "./manifest.ts";
+import type { Manifest, Origin, Output, Skipped } from "./manifest.ts";
 import { isTemplate, limits, lineCounter, ManifestError, parseDocuments, parsesWithoutPlaceholders } from "./syntax.ts";
 import { dig, type Fields, type Path, textAt } from "./tree.ts";
 
@@ -103,6 +103,12 @@ export function readFile(file: string, { where, namespace }: ParseContext, isNam
 
 export const unrenderedTemplate = "an unrendered template";
 export const notManifest = "not a manifest";
+
+/** What to tell of a skipped file that has the shape of central rules. */
+export function rulesAdvice({ reason, text }: Skipped): string | undefined {
+  const looksLikeRules = reason === notManifest && /^(workloads|sources):/m.test(text) && /\bannotations\b/.test(text);
+  return looksLikeRules ? "it looks like central rules; give it as --config" : undefined;
+}
 
 /** Other tools' files have an `apiVersion` or a `kind` too, such as Azure's templates, but not Kubernetes' versions. */
 export function looksLikeManifest(text: string): boolean {

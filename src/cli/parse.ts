@@ -49,6 +49,8 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
   for (const command of commands) {
     const rows = rowsOf(command);
     const parser = program.command(`${command.name} ${command.arguments ?? ""}`.trim()).description(command.summary);
+    const takesRef = command.arguments?.includes("KIND/NAME") === true;
+    parser.allowExcessArguments(takesRef);
     for (const row of rows) parser.addOption(toFlag(row));
     parser.addHelpText("after", `\n${variablesHelp}\n${examplesText(command.examples)}`).action(() => {
       const given = parser.opts<Record<string, string[] | undefined>>();
@@ -57,7 +59,7 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
       parsed = {
         command,
         texts: Object.fromEntries(texts.flatMap(([key, some]) => (some ? [[key, some]] : []))),
-        args: parser.args,
+        args: takesRef ? asOneRef(command, parser.args) : parser.args,
         notes,
         options: Object.fromEntries(values) as ParsedCommandLine["options"],
       };
@@ -84,6 +86,13 @@ function withCommand(argv: string[], { stdout, env }: Io): string[] {
   const [first] = argv;
   if (first === undefined) return [stdout.isTTY && !env.KUBERNETES_SERVICE_HOST ? "--help" : "run"];
   return first.startsWith("-") && !["-h", "--help", "-V", "--version"].includes(first) ? ["run", ...argv] : argv;
+}
+
+/** kubectl takes `deploy web` for `deploy/web`. */
+function asOneRef({ name }: Command, args: string[]): string[] {
+  if (args.length < 2) return args;
+  if (args.length === 2 && !args[0]!.includes("/")) return [args.join("/")];
+  throw new UsageError(`too many arguments for '${name}', which takes one KIND/NAME`);
 }
 
 /** Commander's message without the value of an unknown flag, which may be a credential. */

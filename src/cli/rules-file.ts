@@ -13,6 +13,10 @@ export async function withRulesFile<P extends SelectionPolicy>(
   return file === undefined ? policy : withRules(policy, await readRulesText(file, cwd), file);
 }
 
+export function warnOfRules({ central }: SelectionPolicy, log: Logger): void {
+  for (const warning of central?.warnings ?? []) log.warn(warning);
+}
+
 export async function readRulesText(file: string, cwd: string): Promise<string> {
   const { readText } = await import("../repo/manifests/files.ts");
   try {
@@ -51,6 +55,7 @@ export function rulesReloader<P extends SelectionPolicy>(
       policy = await withRules(policy, text, file);
       lastError = undefined;
       log.info(`took up the edited rules in ${file}`);
+      warnOfRules(policy, log);
       onResult(true);
     } catch (error) {
       if (messageOf(error) !== lastError) log.error(`keeping the last good rules: ${messageOf(error)}`);

@@ -9,7 +9,8 @@ import { parseSelector } from "../core/model/selector.ts";
 import { namedSourceKinds, sourceKindNames } from "../core/model/source.ts";
 import { isKindCalled } from "../core/model/workload-ref.ts";
 import { type CentralRule, centralRulesOf, type RuleLists } from "../core/selection/central-rules.ts";
-import { sourceKeys, workloadKeys } from "../core/selection/keys.ts";
+import { sourceKeys, waveKeys, workloadKeys } from "../core/selection/keys.ts";
+import { mistakeInPattern } from "../core/selection/mistakes.ts";
 import { parseWholePattern } from "../core/selection/patterns.ts";
 import { matchFields, rulesSchema, type WrittenRules } from "../core/selection/rules-schema.ts";
 import { readRules } from "../core/selection/rules.ts";
@@ -24,7 +25,7 @@ export const largestRulesFile = 200 * 1024;
 
 /** Parses the file of `--config`. A ParseError names the file and the line. */
 export function parseRulesFile(text: string, file: string, policy: SelectionPolicy): CentralRules {
-  const { value, lineOf } = parseYaml(text, file);
+  const { value, lineOf } = parseYaml(text.replace(/\r\n?/g, "\n"), file);
   const at = <T>(path: Path, parse: () => T): T => {
     try {
       return parse();
@@ -41,6 +42,10 @@ export function parseRulesFile(text: string, file: string, policy: SelectionPoli
     throw new ParseError(`${file}:${lineOf(path)}: ${describeIssue(issue, path, policy)}`);
   }
 
+  const warnings: string[] = [];
+  const warn = (path: Path, message: string | undefined): void => {
+    if (message) warnings.push(`${file}:${lineOf(path)}: ${message}`);
+  };
   const compile = (list: keyof RuleLists): CentralRule[] =>
     ((output as WrittenRules)[list] ?? []).map(({ match = {}, annotations: written }, index) => {
       const place = (...path: Path): string => `${list}[${index}] at ${file}:${lineOf([list, index, ...path])}`;
@@ -51,6 +56,12 @@ export function parseRulesFile(text: string, file: string, policy: SelectionPoli
       const annotations = Object.fromEntries(Object.entries(written).map(([key, given]) => [key, String(given)]));
       for (const [key, given] of Object.entries(annotations)) {
         at([list, index, "annotations", key], () => checkAnnotation(list, { [key]: given }, policy));
+        if (!policy.wave && Object.values<string>(waveKeys).includes(key))
+          warn([list, index, "annotations", key], `${key} does nothing without --wave`);
+      }
+      for (const field of ["namespaces", "names"] as const) {
+        for (const [n, item] of [match[field] ?? []].flat().entries())
+          warn([list, index, "match", field, n], mistakeInPattern(item));
       }
       return {
         namespaces: each("namespaces", parseWholePattern),
@@ -62,7 +73,9 @@ export function parseRulesFile(text: string, file: string, policy: SelectionPoli
         origins: Object.fromEntries(Object.keys(annotations).map((key) => [key, place("annotations", key)])),
       };
     });
-  return centralRulesOf({ workloads: compile("workloads"), sources: compile("sources") }, policy.keys, text);
+  const lists = { workloads: compile("workloads"), sources: compile("sources") };
+  if (lists.workloads.length + lists.sources.length === 0) warnings.push(`${file} has no rules`);
+  return centralRulesOf(lists, policy.keys, text, warnings);
 }
 
 function parseYaml(text: string, file: string): { value: unknown; lineOf: (path: Path) => number } {
@@ -119,6 +132,8 @@ function describeIssue(
     if (lists[other].includes(key)) return `${key} belongs in a rule under ${other}`;
     return `unknown annotation ${quote(key)}; did you mean ${closest(key, lists[here])}?`;
   }
+  if (parent === undefined && key === "rules")
+    return 'the key "rules" belongs in Helm\'s values; this file starts with what is under it, workloads or sources';
   const known =
     parent === undefined
       ? ["workloads", "sources"]

@@ -24,9 +24,8 @@ import type { ClusterOptions } from "./options/groups.ts";
 import { blaming, type Values } from "./options/option.ts";
 import { policyOf } from "./policy.ts";
 import { type Install, readInstall, settingsOf } from "./published.ts";
-import { withRules, withRulesFile } from "./rules-file.ts";
+import { warnOfRules, withRules, withRulesFile } from "./rules-file.ts";
 import { version } from "./version.ts";
-
 
 interface PassOptions extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
   lockTimeout?: number;
@@ -53,12 +52,18 @@ export async function withCluster<T>(
   const { kubeconfig, context } = given;
   const api = await connect({ kubeconfig, context, env: io.env, userAgent: `restamp/${version}`, log, onRequest });
   try {
-    const locate = stance === "needed" ? locateInstall : likelyInstall;
-    const stateNamespace = stance
-      ? await locate(api, given.stateNamespace)
-      : (given.stateNamespace ?? api.defaultNamespace);
+    const ownNamespace = given.stateNamespace ?? api.defaultNamespace;
+    const installNamespace =
+      stance === "needed"
+        ? await locateInstall(api, given.stateNamespace)
+        : stance || !io.env.KUBERNETES_SERVICE_HOST
+          ? await likelyInstall(api, given.stateNamespace, log)
+          : ownNamespace;
+    // A pass from a shell keeps its Lease and key where earlier releases kept them.
+    const stateNamespace = stance ? installNamespace : ownNamespace;
     const install = stance && given.installSettings ? await readInstall(api, stateNamespace, invocation) : undefined;
     const policy = install ? await policyFor(invocation, install) : ownPolicy;
+    warnOfRules(policy, log);
     const scope = scopeOf(install?.options ?? given, policy, api.defaultNamespace);
     const warnOnce = onceEach(log);
     const history = new HistoryWriter(api, stateNamespace, warnOnce);
@@ -68,6 +73,7 @@ export async function withCluster<T>(
       // A person's `-n` narrows what is reported, and not where shared sources come from.
       scope: { ...scope, sourceNamespaces: stance ? install?.namespaces : namespacesOf(given) },
       stateNamespace,
+      obeys: installNamespace === stateNamespace ? undefined : installNamespace,
       identity: io.env.POD_NAME || hostname(),
       signal: io.signal,
       warnOnce,

@@ -3,6 +3,7 @@ import type { AnnotationKeys, SelectionPolicy } from "../core/model/policy.ts";
 import { byLabelKey } from "../core/selection/keys.ts";
 import { valuesOf } from "../core/stamp/source.ts";
 import { isApplication, isHelmRelease, type Manifest, type Skipped } from "../repo/manifests/manifest.ts";
+import { rulesAdvice } from "../repo/manifests/objects.ts";
 import { releaseNamespace, sourcesOf } from "../repo/manifests/syncs.ts";
 import { documentIn, isTemplate } from "../repo/manifests/syntax.ts";
 import { dig, listAt, stringsIn, textAt } from "../repo/manifests/tree.ts";
@@ -53,11 +54,11 @@ export function unrenderedIn(
       : "it has Reloader annotations, but Restamp cannot read its workloads";
     return [{ where, reason, manifest, namespace: releaseNamespace(manifest), ...hints }];
   });
-  const ofFiles = skipped.flatMap(({ where, reason, text }) => {
+  const ofFiles = skipped.flatMap((file) => {
+    const { where, reason, text } = file;
     const hints = hintsIn(text, policy.keys);
-    return Object.keys(hints.annotations).length === 0
-      ? []
-      : { where, reason: `${reason}, but it opts workloads in`, ...hints };
+    if (Object.keys(hints.annotations).length === 0) return [];
+    return { where, reason: rulesAdvice(file) ?? `${reason}, but it opts workloads in`, ...hints };
   });
   return [...ofObjects, ...ofFiles];
 }

@@ -40,6 +40,8 @@ export interface Context extends Reader, Pick<StrategyContext, "stamps" | "webho
   /** Under `--shadow`: take no Lease, and write nothing but the history. */
   shadow?: boolean;
   recordHistory: RecordHistory;
+  /** For a run from a shell: the namespace of an install whose freezes, halts and approvals hold beside its own. */
+  obeys?: string;
   /** For an install: the settings that it publishes. */
   settingsOf?: (policy: Policy) => InstallSettings;
   /** Is shown the decisions of each pass as they were carried out. */

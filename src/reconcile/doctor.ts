@@ -52,7 +52,8 @@ const shadowNote: Found = {
 /** The same as the shipped alert. */
 const longestPause = 15 * minute;
 
-export async function examine(given: Context): Promise<Finding[]> {
+/** `isNarrowed` says that the user's own flags limit the scope. */
+export async function examine(given: Context, isNarrowed: boolean): Promise<Finding[]> {
   const warnings = new Set<string>();
   const context = { ...given, warnOnce: (message: string) => void warnings.add(message) };
   const quiet = { ...given, warnOnce: () => undefined };
@@ -72,7 +73,7 @@ export async function examine(given: Context): Promise<Finding[]> {
     passes: async () => ((await isShadow) ? [shadowNote] : checkPasses(quiet)),
     rivals: async () => checkRivals(quiet, await preview, await isShadow),
     annotations: async () => checkAnnotations(await preview, warnings),
-    rules: async () => checkRules(quiet, (await everyWorkload).workloads),
+    rules: async () => checkRules(quiet, (await everyWorkload).workloads, isNarrowed),
     unmanaged: async () => checkUnmanaged(quiet, await preview),
   };
   const run = async ([check, find]: [string, () => Promise<Found[]>]): Promise<Finding[]> => {
@@ -225,10 +226,15 @@ function checkAnnotations({ outcomes, errors }: PassResult, warnings: Set<string
   ];
 }
 
-async function checkRules(context: Context, workloads: ManagedWorkload[]): Promise<Found[]> {
+async function checkRules(context: Context, workloads: ManagedWorkload[], isNarrowed: boolean): Promise<Found[]> {
   const { api, policy } = context;
   const { central } = policy;
   if (!central) return [];
+  const mistakes = central.warnings.map((what) => problem(what, "Correct the rules file"));
+  if (isNarrowed) {
+    const what = "rules that match nothing are not looked for in a part of the install's scope";
+    return [...mistakes, { level: "unchecked", what, fix: "Run doctor without scope flags" }];
+  }
   const scope = await listScopeOf(context);
   const kinds = policy.sourceKinds.filter((kind) => kind !== providerClass);
   const lists = kinds.flatMap((kind) => (scope.namespaces ?? [undefined]).map((namespace) => ({ kind, namespace })));
@@ -241,9 +247,10 @@ async function checkRules(context: Context, workloads: ManagedWorkload[]): Promi
     }));
   const sources = (await pMap(lists, list, { concurrency: parallelLists })).flat();
   const targets = workloads.map((workload) => ({ ...idOf(workload), labels: workload.labels }));
-  return [...central.unmatched("workloads", targets), ...central.unmatched("sources", sources)].map((rule) =>
+  const idle = [...central.unmatched("workloads", targets), ...central.unmatched("sources", sources)].map((rule) =>
     problem(`the rule ${rule} matches nothing`, "Correct its patterns, which must match whole names, or remove it"),
   );
+  return [...mistakes, ...idle];
 }
 
 async function checkUnmanaged(context: Context, { outcomes }: PassResult): Promise<Found[]> {

@@ -1,11 +1,19 @@
-import { settingKeys } from "../core/model/names.ts";
+import { settingKeys, sourceNamespacesKey } from "../core/model/names.ts";
 import type { CentralAnnotations } from "../core/model/objects.ts";
 import type { Outcome } from "../core/model/outcome.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
 import { contentOf, noSources, type Reference, type SourceId, type Sources, type Write } from "../core/model/source.ts";
 import { idOf, pathOf } from "../core/model/workload.ts";
-import { dependenciesOf, type Dependency, type DependencyStatus, isOnlyReferenced, isUsed } from "../core/selection/dependencies.ts";
+import {
+  dependenciesOf,
+  type Dependency,
+  type DependencyStatus,
+  isOnlyReferenced,
+  isUsed,
+  unreadableFor,
+} from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import type { Rule } from "../core/selection/rules.ts";
 import { decodeStamp, stampIn } from "../core/stamp/codec.ts";
 import type { LastRestart } from "../core/stamp/schema.ts";
 import { chooseReload } from "../core/verdict/reload.ts";
@@ -91,6 +99,11 @@ function explain(
     .filter(({ status }) => status !== "unshared")
     .sort((a, b) => compareText(a.id, b.id));
   const unchosen = workload.references.filter(({ id }) => !dependencies.some((each) => each.id === id));
+  // A source that could not be read is missing from `found`, just as one that does not exist.
+  const whyUnread = ({ id, kind, status }: Dependency): string | undefined => {
+    const error = status === "absent" ? (sources.unreadable.get(id) ?? sources.unreadable.get(kind)) : undefined;
+    return error && `it cannot be read: ${error}`;
+  };
   return {
     rules: [
       ...centralOf(workload),
@@ -116,10 +129,14 @@ function explain(
       };
     }),
     passedOver: [
-      ...dependencies.filter((each) => !isUsed(each)).map((each) => ({ id: each.id, why: whyUnused(each, policy) })),
+      ...dependencies
+        .filter((each) => !isUsed(each))
+        .map((each) => ({ id: each.id, why: whyUnread(each) ?? whyUnused(each, policy) })),
       ...unchosen.map((reference) => ({ id: reference.id, why: whyUnchosen(reference, workload, policy) })),
     ],
-    matchNothing: matchNothing(workload, dependencies, neighbours, policy),
+    matchNothing: unreadableFor(workload, sources, policy)
+      ? []
+      : matchNothing(workload, dependencies, neighbours, policy),
   };
 }
 
@@ -157,10 +174,12 @@ function matchNothing(
   neighbours: string[],
   { keys, sourceKinds }: SelectionPolicy,
 ): string[] {
-  const matched = new Set(dependencies.flatMap((each) => each.rules.map(({ origin }) => origin)));
+  // A rule and its copy for other namespaces are one annotation, which matches if either does.
+  const annotationOf = ({ origin }: Rule): string => origin.replace(` (${sourceNamespacesKey})`, "");
+  const matched = new Set(dependencies.flatMap((each) => each.rules.map(annotationOf)));
   const unmatched = rules.all
     .filter(({ type, kind }) => (type === "name" || type === "label") && sourceKinds.includes(kind))
-    .map(({ origin }) => origin)
+    .map(annotationOf)
     .filter((origin) => !matched.has(origin));
   const unusedExcludes = sourceKinds.flatMap((kind) =>
     [...rules.excluded]

@@ -13,22 +13,33 @@ export interface FreezeRequest {
   duration?: number;
 }
 
-/** Stores a freeze for each namespace, in place of any that it has, and returns them. */
-export async function freeze(context: Context, { namespaces, reason, duration }: FreezeRequest): Promise<Freeze[]> {
+/** Stores a freeze for each namespace, in place of any that it has. It never ends sooner than the one it replaces. */
+export async function freeze(
+  context: Context,
+  { namespaces, reason, duration }: FreezeRequest,
+): Promise<{ frozen: Freeze[]; replaced: Freeze[] }> {
   const { api } = context;
   const by = await whoAmI(api);
   const at = api.now();
-  const until = duration === undefined ? undefined : at + duration;
-  const added = (namespaces ?? [undefined]).map((namespace): Freeze => ({ namespace, reason, at, until, by }));
+  const scopes: (string | undefined)[] = namespaces ?? [undefined];
+  let added: Freeze[] = [];
+  let replaced: Freeze[] = [];
   await changeState(context, freezesEntry, (stored) => {
-    const others = freezesInForce(stored, at).filter((old) => !added.some((each) => each.namespace === old.namespace));
+    const inForce = freezesInForce(stored, at);
+    replaced = inForce.filter(({ namespace }) => scopes.includes(namespace));
+    added = scopes.map((namespace) => {
+      const ends = replaced.filter((old) => old.namespace === namespace).map(({ until = Infinity }) => until);
+      const end = Math.max(at + (duration ?? Infinity), ...ends);
+      return { namespace, reason, at, until: end === Infinity ? undefined : end, by };
+    });
+    const others = inForce.filter((old) => !replaced.includes(old));
     if (others.length + added.length > mostFreezes) {
       throw new UsageError(`at most ${mostFreezes} namespaces can be frozen one by one; freeze the whole cluster`);
     }
     return [...others, ...added];
   });
   await context.recordHistory(added.map(freezeEntry));
-  return added;
+  return { frozen: added, replaced };
 }
 
 /** Lifts the freezes that `isMeant` picks. */

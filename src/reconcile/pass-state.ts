@@ -12,6 +12,7 @@ import type { ClusterView, Snapshot } from "../snapshot/view.ts";
 import type { Workloads } from "../snapshot/workloads.ts";
 import { approvalsEntry, freezesEntry } from "../state/brakes.ts";
 import { haltsEntry } from "../state/halts.ts";
+import { readKey } from "../state/key.ts";
 import { rulesEntry, settingsEntry, settingsInForce, withSettings } from "../state/settings.ts";
 import { StateStore } from "../state/state-store.ts";
 import { messageOf } from "../util/errors.ts";
@@ -25,6 +26,8 @@ export class PassState {
   #storedHalts: Halt[] = [];
   #freezes: Freeze[] = [];
   #approvals: Approval[] = [];
+  /** Those of the install that this run obeys. They are never written. */
+  #installHalts: Halt[] = [];
   readonly #gaps: Gap[] = [];
   readonly #haltedSources = new Map<string, ReturnType<FindSource>>();
   readonly errors: string[] = [];
@@ -35,11 +38,14 @@ export class PassState {
   static async read(context: PassContext): Promise<PassState> {
     const state = new PassState(context);
     await state.#open();
+    if (context.obeys) await state.#openInstall(context.obeys);
     return state;
   }
 
+  /** Where both have a halt, the install's counts, since that is where a person lifts it. */
   get halts(): Halt[] {
-    return this.#halts;
+    const theirs = this.#installHalts;
+    return [...theirs, ...this.#halts.filter((halt) => !theirs.some((other) => isSameHalt(halt, other)))];
   }
 
   get hasUnsavedHalts(): boolean {
@@ -110,7 +116,7 @@ export class PassState {
       const found = isStillHalted ? known : await view.source(namespace, source).catch(() => undefined);
       this.#haltedSources.set(id, found);
     };
-    const open = this.#halts.filter(
+    const open = [...this.#installHalts, ...this.#halts].filter(
       ({ namespace, correctedAt }) => correctedAt === undefined && view.covers(namespace),
     );
     await pMap(groupBy(open, sourcePath), read, { concurrency: parallelGets });
@@ -130,9 +136,12 @@ export class PassState {
             this.#store = undefined;
           });
     this.#halts = saved ?? next(this.#halts);
+    const theirs = this.#installHalts;
+    if (theirs.length > 0)
+      this.#installHalts = next(theirs).filter((halt) => theirs.some((other) => isSameHalt(halt, other)));
     return {
       ...context,
-      halts: this.#halts,
+      halts: this.halts,
       freezes: this.#freezes,
       approvals: this.#approvals,
       gaps: this.#gaps,
@@ -156,9 +165,31 @@ export class PassState {
       if (error instanceof UnreachableError) throw error;
       if (isForbidden(error) && (dryRun || !readable.has(stateConfigMapName)))
         return warnOnce(withoutState(stateNamespace, "read", error));
-      this.errors.push(`nothing is restarted, because there may be a halt or a freeze: ${messageOf(error)}`);
-      this.#gaps.push({ type: "state", why: `the ConfigMap ${stateNamespace}/${stateConfigMapName}` });
+      this.#noteUnreadable(stateNamespace, error);
     }
+  }
+
+  async #openInstall(namespace: string): Promise<void> {
+    const { api, warnOnce } = this.context;
+    try {
+      const store = await StateStore.open(api, namespace);
+      const halts = store.read(haltsEntry);
+      // Only the install's key recognises the copies of a Secret that it has halted.
+      const needsKey = halts.some(({ source }) => source.startsWith("Secret/"));
+      const keptBy = { namespace, key: needsKey ? await readKey(api, namespace, false) : undefined };
+      this.#installHalts = halts.map((halt) => ({ ...halt, keptBy }));
+      this.#freezes = [...store.read(freezesEntry), ...this.#freezes];
+      this.#approvals = [...store.read(approvalsEntry), ...this.#approvals];
+    } catch (error) {
+      if (error instanceof UnreachableError) throw error;
+      if (isForbidden(error)) return warnOnce(withoutState(namespace, "read", error));
+      this.#noteUnreadable(namespace, error);
+    }
+  }
+
+  #noteUnreadable(namespace: string, error: unknown): void {
+    this.errors.push(`nothing is restarted, because there may be a halt or a freeze: ${messageOf(error)}`);
+    this.#gaps.push({ type: "state", why: `the ConfigMap ${namespace}/${stateConfigMapName}` });
   }
 }
 

@@ -1,6 +1,8 @@
 import { haltEntries } from "../core/history/entries.ts";
 import { localId, type SourceId } from "../core/model/source.ts";
 import { type Halt, hasVersion, isInForce, isSameHalt, sourceNamespaceOf } from "../core/pacing/halts.ts";
+import { whoAmI } from "../kube/access.ts";
+import { isForbidden } from "../kube/errors.ts";
 import { haltsEntry } from "../state/halts.ts";
 import { readKey } from "../state/key.ts";
 import { changeState } from "../state/state-store.ts";
@@ -14,10 +16,15 @@ import { previewPass } from "./pass.ts";
 export async function liftHalts(context: Context, namespace: string, id: SourceId): Promise<Halt[]> {
   const { api, stateNamespace } = context;
   const scoped = { ...context, scope: { ...context.scope, namespaces: [namespace] } };
-  const { halts: here, errors } = await previewPass(scoped);
+  const source = await (await context.openView(scoped)).source(namespace, id).catch((error: unknown) => {
+    if (!isForbidden(error)) throw error;
+    context.log.info(`${id} cannot be read, so only the halts that are stored for ${namespace} are lifted`);
+    return "unreadable" as const;
+  });
+  const { halts: here, errors } = source === "unreadable" ? { halts: [], errors: [] } : await previewPass(scoped);
   if (errors.length > 0) throw new Error(errors[0]);
 
-  const source = await (await context.openView(scoped)).source(namespace, id);
+  const liftedBy = await whoAmI(api);
   const key = context.key ?? (await readKey(api, stateNamespace, false));
   const stopsIt = (halt: Halt): boolean =>
     localId(halt.source) === localId(id) &&
@@ -33,7 +40,7 @@ export async function liftHalts(context: Context, namespace: string, id: SourceI
       ...here.filter((halt) => stopsIt(halt) && !stored.some((other) => isSameHalt(halt, other))),
     ];
     lifted = all.filter(stopsIt);
-    return all.map((halt) => (stopsIt(halt) ? { ...halt, liftedAt: api.now() } : halt));
+    return all.map((halt) => (stopsIt(halt) ? { ...halt, liftedAt: api.now(), liftedBy } : halt));
   };
   const after = await changeState(context, haltsEntry, lift);
   await context.recordHistory(

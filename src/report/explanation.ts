@@ -5,7 +5,7 @@ import type { LastRestart } from "../core/stamp/schema.ts";
 import type { Consumer } from "../reconcile/consumers.ts";
 import { centralOf, type Explanation } from "../reconcile/explanation.ts";
 import { abridged, isoTime, printable } from "../util/text.ts";
-import { changeFields, describeEnd, describeRecords, verbFor } from "./history.ts";
+import { changeFields, describeEnd, describeRecords, endOf, verbFor } from "./history.ts";
 import { outcomeWord, publicFields } from "./outcomes.ts";
 import { formatTable } from "./table.ts";
 
@@ -17,7 +17,7 @@ export function explanationJson(outcome: Outcome, explanation: Explanation): str
     at: isoTime(last.at),
     strategy: last.via,
     changes: last.changes.map(changeFields),
-    ended: last.ended ?? null,
+    ended: endOf(last) ?? null,
   };
   const listed = sources.map(({ written, ...source }) => ({
     ...source,

@@ -9,7 +9,7 @@ import { formatTable } from "./table.ts";
 
 /** The fields of an entry in `--output json`. */
 export function historyFields(entry: HistoryEntry): object {
-  const { type, at, namespace = null, workload = null, changes = [], via = null, ended = null, until } = entry;
+  const { type, at, namespace = null, workload = null, changes = [], via = null, until } = entry;
   return {
     type,
     at: isoTime(at),
@@ -17,7 +17,7 @@ export function historyFields(entry: HistoryEntry): object {
     workload,
     changes: changes.map(changeFields),
     strategy: via,
-    ended,
+    ended: endOf(entry) ?? null,
     detail: entry.detail ?? null,
     by: entry.by ?? null,
     until: until === undefined ? null : isoTime(until),
@@ -54,8 +54,13 @@ export function verbFor(strategy: string | undefined): string {
   return own(verbs, strategy ?? "") ?? "restarted";
 }
 
-export function describeEnd({ ended, detail }: Pick<HistoryEntry, "ended" | "detail">): string {
-  return ended === "failed" ? `failed: ${detail}` : (ended ?? "in progress");
+/** Restamp's part is complete once a Job is created. It does not follow the Job, so it cannot say how that ended. */
+export function endOf({ via, ended }: Pick<HistoryEntry, "via" | "ended">): string | undefined {
+  return ended === "completed" && (via === "start-job" || via === "recreate") ? "started" : ended;
+}
+
+export function describeEnd(entry: Pick<HistoryEntry, "via" | "ended" | "detail">): string {
+  return entry.ended === "failed" ? `failed: ${entry.detail}` : (endOf(entry) ?? "in progress");
 }
 
 function cellsOf(entry: HistoryEntry): [event: string, details: string] {
@@ -74,7 +79,7 @@ function cellsOf(entry: HistoryEntry): [event: string, details: string] {
     case "halt":
       return ["halted", `${sources}: ${detail}`];
     case "resume":
-      return ["resumed", sources];
+      return ["resumed", sources + signed];
     case "freeze":
       return ["frozen", `${quoteWhole(detail ?? "")}${until === undefined ? "" : ` until ${isoTime(until)}`}${signed}`];
     case "unfreeze":

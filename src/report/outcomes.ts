@@ -33,11 +33,11 @@ export function summaryOf(outcomes: Outcome[]): Partial<Record<OutcomeName, numb
   );
 }
 
-export function summaryLine(outcomes: Outcome[]): string {
+export function summaryLine(outcomes: Outcome[], wordFor: (outcome: Outcome) => string = outcomeWord): string {
   if (outcomes.length === 0) return "No workload in scope has opted in";
   const byWord = groupBy(
     outcomeNames.flatMap((name) => outcomes.filter(({ outcome }) => outcome === name)),
-    outcomeWord,
+    wordFor,
   );
   const counts = [...byWord].map(
     ([word, some]) => `${some.length} ${some.length > 1 ? word.replace("runs", "run") : word}`,
@@ -82,6 +82,6 @@ export function outcomeJson<T extends Outcome>(
   return `${JSON.stringify({ workloads: inOrder(outcomes).map(fields), summary: summaryOf(outcomes), ...extra })}\n`;
 }
 
-export function describeOutcome(outcome: Outcome): string {
-  return `${pathOf(outcome)} ${outcomeWord(outcome)}: ${outcome.reason}`;
+export function describeOutcome(outcome: Outcome, word = outcomeWord(outcome)): string {
+  return `${pathOf(outcome)} ${word}: ${outcome.reason}`;
 }

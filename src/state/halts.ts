@@ -22,6 +22,7 @@ const halt = v.looseObject({
   coversCopies: v.boolean(),
   correctedAt: v.optional(time),
   liftedAt: v.optional(time),
+  liftedBy: v.optional(text(256)),
 });
 
 /** Leaves room in the ConfigMap's mebibyte for its other entries. */

@@ -5,6 +5,7 @@ import type { Api } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { readLease } from "../kube/lease.ts";
 import { UsageError } from "../util/errors.ts";
+import type { Logger } from "../util/logger.ts";
 import { abridged } from "../util/text.ts";
 
 export const shippedLabel = "app.kubernetes.io/name=restamp";
@@ -22,28 +23,39 @@ export async function findInstalls(api: Api): Promise<string[]> {
 }
 
 /**
+ * The one rule by which every command finds the install: the namespace that is given, or else the current one if the
+ * shipped manifests are there, or else the only one where they are. What a run from a shell left in the current
+ * namespace does not count against them. Returns one namespace, several if it cannot choose, or none.
+ */
+async function candidates(api: Api, given: string | undefined): Promise<string[]> {
+  if (given) return [given];
+  const shipped = await findInstalls(api);
+  return shipped.includes(api.defaultNamespace) ? [api.defaultNamespace] : shipped;
+}
+
+function describeSeveral(namespaces: string[]): string {
+  return `Restamp is installed in ${abridged(namespaces)}; choose one with --state-namespace`;
+}
+
+/**
  * The state namespace for a command that a person runs to change the state. A write that no install reads would look
- * like success and do nothing, so this refuses where it finds none.
+ * like success and do nothing, so this refuses where it finds none, or several.
  */
 export async function locateInstall(api: Api, given: string | undefined): Promise<string> {
-  const shipped = given ? [] : await findInstalls(api);
-  const here = given ?? api.defaultNamespace;
-  if (shipped.includes(here)) return here;
-  if (shipped.length === 1) return shipped[0]!;
-  if (await hasState(api, here)) return here;
+  const found = await candidates(api, given);
+  if (found.length > 1) throw new UsageError(describeSeveral(found));
+  const namespace = found[0] ?? api.defaultNamespace;
+  if ((found.length === 1 && !given) || (await hasState(api, namespace))) return namespace;
   throw new UsageError(
-    shipped.length > 1
-      ? `Restamp is installed in ${abridged(shipped)}; choose one with --state-namespace`
-      : `found no install of Restamp in the namespace ${here}; name its namespace with --state-namespace`,
+    `found no install of Restamp in the namespace ${namespace}; name its namespace with --state-namespace`,
   );
 }
 
-/** The same for a report, which is of use without an install too. */
-export async function likelyInstall(api: Api, given: string | undefined): Promise<string> {
-  if (given) return given;
-  const here = api.defaultNamespace;
-  const [hasOwn, shipped] = await Promise.all([hasConfigMap(api, here, stateConfigMapName), findInstalls(api)]);
-  return !hasOwn && shipped.length === 1 ? shipped[0]! : here;
+/** The same for a report or a pass, which is of use without an install too, and then has the current namespace. */
+export async function likelyInstall(api: Api, given: string | undefined, log: Logger): Promise<string> {
+  const found = await candidates(api, given);
+  if (found.length > 1) log.warn(`going on without any install's freezes and halts: ${describeSeveral(found)}`);
+  return found.length === 1 ? found[0]! : api.defaultNamespace;
 }
 
 /** A shadow run leaves only a history. */

@@ -15,14 +15,15 @@ import type { Invocation } from "../command.ts";
 import { type Io, isColoured } from "../io.ts";
 import type { DiffOptions } from "../options/offline.ts";
 import { selectionPolicyOf } from "../policy.ts";
-import { withRulesFile } from "../rules-file.ts";
-import { isPipe, logFindings, readOptionsOf, readStream, scopeOf } from "./manifests.ts";
+import { warnOfRules, withRulesFile } from "../rules-file.ts";
+import { isPipe, logFindings, readOptionsOf, readStream, scopeOf, withoutRulesFile } from "./manifests.ts";
 
 export async function diff(invocation: Invocation<DiffOptions>): Promise<number> {
   const { options, io, progress } = invocation;
   const producers = withBuiltInProducers(options.producer);
   const flags = { ...options, ...selectionPolicyOf(options), producers, offline: "diff" as const };
   const policy = await withRulesFile(flags, options.config, io.cwd);
+  warnOfRules(policy, invocation.log);
   progress("rendering the manifests");
   const comparison = await render(invocation, {
     ...readOptionsOf(invocation),
@@ -36,7 +37,7 @@ export async function diff(invocation: Invocation<DiffOptions>): Promise<number>
     searches: searchesFor(policy),
     selectingKeys: [byLabelKey, ...Object.values(policy.keys.perKind).map(({ named }) => named)],
   });
-  const findings = judgeChange(comparison, policy);
+  const findings = withoutRulesFile(judgeChange(comparison, policy), options.config, io.cwd);
   progress(undefined);
 
   io.stdout.write(formatFindings(findings, options.output, isColoured(io)));

@@ -2,6 +2,7 @@ import { examine, type Finding } from "../../reconcile/doctor.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { counted, printable } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
+import type { ClusterOptions } from "../options/groups.ts";
 import type { DoctorOptions } from "../options/on-call.ts";
 import { requireNamespaces, withCluster } from "../with-cluster.ts";
 
@@ -9,7 +10,7 @@ export function doctor(invocation: Invocation<DoctorOptions>): Promise<number> {
   const { options, io, progress } = invocation;
   return withCluster(invocation, { dryRun: true, install: "needed" }, async (context) => {
     await requireNamespaces(context, options.namespaces);
-    const findings = await examine(context);
+    const findings = await examine(context, isNarrowed(invocation.options));
     progress(undefined);
 
     const { stateNamespace } = context;
@@ -24,4 +25,10 @@ export function doctor(invocation: Invocation<DoctorOptions>): Promise<number> {
     }
     return count("problem") > 0 ? exitCodes.failed : exitCodes.done;
   });
+}
+
+function isNarrowed(options: ClusterOptions): boolean {
+  const { namespaces, allNamespaces, namespacesToIgnore, namespaceSelector, workload, workloadSelector } = options;
+  const lists = [allNamespaces ? [] : namespaces, namespacesToIgnore, namespaceSelector, workload, workloadSelector];
+  return lists.some((list) => list !== undefined && list.length > 0);
 }

@@ -30,15 +30,19 @@ export function freeze(invocation: Invocation<FreezeOptions>): Promise<number> {
   return withCluster(invocation, { dryRun: options.dryRun, install: "needed" }, async (context) => {
     const namespaces = await namespacesMeant(invocation, context);
     await requireNamespaces(context, namespaces);
-    const frozen = await storeFreeze(context, { namespaces, reason, duration: options.for });
+    const { frozen, replaced } = await storeFreeze(context, { namespaces, reason, duration: options.for });
+    if (frozen.some(({ at, until = Infinity }) => until > at + (options.for ?? Infinity))) {
+      log.warn("the earlier freeze ends later, so its end is kept; to shorten it, unfreeze first");
+    }
     // The first release knows of no freeze, and publishes nothing.
     if (!(await hasPublished(context))) {
       log.warn(`no pass of this release has read the state in ${context.stateNamespace} yet; run restamp doctor`);
     }
     io.stdout.write(
       options.output === "json"
-        ? `${JSON.stringify({ frozen: frozen.map(freezeFields) })}\n`
-        : freezesText(options.dryRun ? "Would freeze" : "Frozen", frozen),
+        ? `${JSON.stringify({ frozen: frozen.map(freezeFields), replaced: replaced.map(freezeFields) })}\n`
+        : freezesText(options.dryRun ? "Would replace" : "Replaced", replaced) +
+            freezesText(options.dryRun ? "Would freeze" : "Frozen", frozen),
     );
     return exitCodes.done;
   });

@@ -59,7 +59,16 @@ export function history(invocation: Invocation<HistoryOptions>): Promise<number>
       io.stdout.write(`${JSON.stringify({ ...report, droppedUntil: dropped })}\n`);
     } else {
       const text = compared ? comparisonText(compared, isColoured(io)) : historyText(entries, isColoured(io));
-      io.stdout.write(text + (dropped ? `Entries up to ${dropped} were dropped for lack of room\n` : ""));
+      // The freezes over its namespace are listed too, and would make a misspelt name look right.
+      const isUnknown = subject && !compared && entries.every(({ type }) => type === "freeze" || type === "unfreeze");
+      const note = isUnknown
+        ? `The history has no entry for ${source && isAboutSource ? source : workloads[0]}${isNamed ? ` in ${namespaces![0]}` : ""}\n`
+        : "";
+      io.stdout.write(
+        (note && entries.length === 0 ? "" : text) +
+          note +
+          (dropped ? `Entries up to ${dropped} were dropped for lack of room\n` : ""),
+      );
     }
     for (const error of errors) log.warn(`the latest entries may be missing: ${error}`);
     return exitCodes.done;

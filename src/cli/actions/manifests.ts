@@ -54,6 +54,15 @@ export async function readStream(name: string, io: Io): Promise<Decoded & { wher
   return { ...decoded, where };
 }
 
+/** The file of `--config` was read as rules. A report's paths start at the current folder or the repository's top. */
+export function withoutRulesFile(findings: Findings, config: string | undefined, cwd: string): Findings {
+  const file = config && realPath(resolve(cwd, config));
+  if (!file) return findings;
+  const bases = [cwd, repositoryRoot(cwd) ?? cwd];
+  const isRulesFile = (path: string): boolean => bases.some((base) => realPath(resolve(base, path)) === file);
+  return { ...findings, notAnalysed: findings.notAnalysed.filter(({ path }) => !isRulesFile(path)) };
+}
+
 export function logFindings({ log }: Invocation<unknown>, findings: Findings): void {
   for (const note of findings.notes) log.info(note);
   for (const warning of findings.warnings) log.warn(warning);
@@ -66,7 +75,7 @@ export function logFindings({ log }: Invocation<unknown>, findings: Findings): v
     ...findings.notAnalysed
       .filter(({ error, alreadyBroken }) => error && !alreadyBroken)
       .map(({ path, reason, error }) => (error === "broken" ? reason : `${path} did not build: ${reason}`)),
-    ...findings.workloads.filter(({ outcome }) => outcome === "failed").map(describeOutcome),
+    ...findings.workloads.filter(({ outcome }) => outcome === "failed").map((each) => describeOutcome(each)),
   ];
   if (failures[0]) log.error(failures[0] + (failures.length > 1 ? ` (and ${failures.length - 1} more)` : ""));
 }

@@ -23,7 +23,7 @@ export async function run(invocation: Invocation<RunOptions>): Promise<number> {
   }
   const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, dryRun: dryRun || shadow });
   const health = new Health(lockTimeout);
-  const report = createPassLogger(log, dryRun ? "dry run: " : shadow ? "shadow: " : "");
+  const report = createPassLogger(log, dryRun ? "dry run" : shadow ? "shadow" : undefined);
 
   await withCluster(invocation, { dryRun, lockTimeout, runner: "loop", onRequest: metrics.requested }, (context) =>
     withNotifier(invocation, context, { longRunning: true }, async (notifier) => {

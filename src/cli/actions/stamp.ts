@@ -18,8 +18,8 @@ import { readKeyFile } from "../key-file.ts";
 import { credentialsOf, originOf } from "../options/git.ts";
 import type { StampOptions } from "../options/offline.ts";
 import { selectionPolicyOf } from "../policy.ts";
-import { withRulesFile } from "../rules-file.ts";
-import { logFindings, readOptionsOf, readStream, scopeOf } from "./manifests.ts";
+import { warnOfRules, withRulesFile } from "../rules-file.ts";
+import { logFindings, readOptionsOf, readStream, scopeOf, withoutRulesFile } from "./manifests.ts";
 
 type Stamp = Invocation<StampOptions>;
 
@@ -32,6 +32,7 @@ export async function stamp(invocation: Stamp): Promise<number> {
     options.config,
     io.cwd,
   );
+  warnOfRules(policy, log);
   const settings = { ...readOptionsOf(invocation), policy, key, check: options.check };
   if (args[0] === "-" && !options.check) return filter(invocation, settings);
 
@@ -41,7 +42,8 @@ export async function stamp(invocation: Stamp): Promise<number> {
 
   const asCommitted = (each: ManifestOutcome): ManifestOutcome =>
     each.outcome === "restamped" ? { ...each, outcome: "committed" } : each;
-  const findings = commit ? { ...result, workloads: result.workloads.map(asCommitted) } : result;
+  const workloads = commit ? result.workloads.map(asCommitted) : result.workloads;
+  const findings = withoutRulesFile({ ...result, workloads }, options.config, io.cwd);
   const note = firstStampNote(findings);
   const closing = [
     note,

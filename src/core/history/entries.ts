@@ -88,9 +88,9 @@ export function restartEntries(decisions: Decision[]): HistoryEntry[] {
 }
 
 export function haltEntries(halt: Halt): HistoryEntry[] {
-  const { at, namespace, workload, source, keys, liftedAt } = halt;
+  const { at, namespace, workload, source, keys, liftedAt, liftedBy } = halt;
   const about = { namespace, workload, changes: [{ source, how: "edited", changed: keys }] };
-  const lifted = liftedAt === undefined ? [] : [{ type: "resume", at: liftedAt, ...about }];
+  const lifted = liftedAt === undefined ? [] : [{ type: "resume", at: liftedAt, ...about, by: liftedBy }];
   return [{ type: "halt", at, ...about, detail: describeFailure(halt) }, ...lifted];
 }
 

@@ -57,10 +57,11 @@ export interface RuleTarget {
   labels?: Strings;
 }
 
-
 /** The rules of `--config`. */
 export interface CentralRules {
   text: string;
+  /** What is valid in the file, and unlikely to do what was meant. */
+  warnings: string[];
   /** Changes when their meaning does. */
   id: string;
   forWorkload(target: RuleTarget, runsToCompletion?: boolean): CentralAnnotations;

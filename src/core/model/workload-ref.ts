@@ -1,7 +1,7 @@
 import { ParseError, quote } from "../../util/errors.ts";
 import { namedSourceKinds, type SourceId, sourceId } from "./source.ts";
 
-/** A workload as people name it: `Deployment/web`, `deploy/web` or `deployments/web`. */
+/** A workload as people name it: `Deployment/web`, `deploy/web` or `deployment.apps/web`. */
 export interface WorkloadRef {
   kind: string;
   name: string;
@@ -10,18 +10,21 @@ export interface WorkloadRef {
 interface Named {
   name: string;
   shortName?: string;
-  resource: { plural: string };
+  resource: { plural: string; apiVersion?: string };
 }
 
 export function parseWorkloadRef(text: string): WorkloadRef {
-  const [, kind, name] = /^([A-Za-z][A-Za-z0-9]*)\/([a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
+  const [, kind, name] = /^([A-Za-z][-A-Za-z0-9.]*)\/([a-z0-9][-a-z0-9.]{0,252})$/.exec(text) ?? [];
   if (!kind || !name) throw new ParseError(`${quote(text)} is not KIND/NAME, such as Deployment/web`);
   return { kind, name };
 }
 
 export function isKindCalled(kind: Named, word: string): boolean {
-  const lower = word.toLowerCase();
-  return [kind.name.toLowerCase(), kind.shortName, kind.resource.plural].includes(lower);
+  const { plural, apiVersion = "" } = kind.resource;
+  const [version, group] = apiVersion.split("/").reverse();
+  const [name, ...rest] = word.toLowerCase().split(".");
+  const isInGroup = rest.length === 0 || [group, `${version}.${group}`].includes(rest.join("."));
+  return isInGroup && [kind.name.toLowerCase(), kind.shortName, plural].includes(name);
 }
 
 export function kindCalled<K extends Named>(kinds: readonly K[], word: string): K {

@@ -75,7 +75,7 @@ function halted(decision: Decision, source: SourceId, halts: Halt[], { stateName
     keys,
     failed: unique(here.map((halt) => `${halt.namespace}/${halt.workload}`)),
     how: describeFailure(here[0] ?? { failure: first.failure }),
-    command: resumeCommand({ source, namespace: workload.namespace }, stateNamespace),
+    command: resumeCommand({ source, namespace: workload.namespace }, first.keptBy?.namespace ?? stateNamespace),
   });
 
   const pods = readSince(source, decision).map(({ name }) => name);

@@ -29,6 +29,9 @@ export interface Halt {
   correctedAt?: number;
   /** When a person lifted it. The record stays, or the failure in the stamp would set it again. */
   liftedAt?: number;
+  liftedBy?: string;
+  /** Set on a halt that was read from another install's state, and never stored. */
+  keptBy?: { namespace: string; key?: Uint8Array };
 }
 
 /** A halted source as it is now. `undefined` where the pass did not read it. */
@@ -81,7 +84,7 @@ export function bringsHalted(exposure: Exposure, halt: Halt, key: Uint8Array | u
 }
 
 export function hasVersion(source: Source, halt: Halt, key: Uint8Array | undefined): boolean {
-  const { local, shared } = versionOf(source, keysAtStake(halt), key);
+  const { local, shared } = versionOf(source, keysAtStake(halt), halt.keptBy?.key ?? key);
   return local === halt.version?.local || (shared !== undefined && shared === halt.version?.shared);
 }
 

@@ -34,7 +34,7 @@ export function matchesRule({ namespaces, kinds, names, selector }: CentralRule,
   );
 }
 
-export function centralRulesOf(lists: RuleLists, keys: AnnotationKeys, text: string): CentralRules {
+export function centralRulesOf(lists: RuleLists, keys: AnnotationKeys, text: string, warnings: string[]): CentralRules {
   const optsIn = new Set(selectingKeys(keys));
   const merge = (rules: CentralRule[], target: RuleTarget, runsToCompletion = false): CentralAnnotations => {
     const merged: CentralAnnotations = { annotations: {}, origins: {} };
@@ -50,6 +50,7 @@ export function centralRulesOf(lists: RuleLists, keys: AnnotationKeys, text: str
   };
   return {
     text,
+    warnings,
     // Comments and layout are left out, so that editing them is no change of rules.
     id: shortHash(JSON.stringify(lists, (key, value: unknown) => (key.startsWith("origin") ? undefined : value))),
     forWorkload: (target, runsToCompletion) => merge(lists.workloads, target, runsToCompletion),

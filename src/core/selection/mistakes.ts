@@ -66,6 +66,28 @@ function impossibleNames(annotations: Strings, keys: AnnotationKeys): string[] {
   );
 }
 
+/** Why a rule's pattern for names will not match what its writer meant, if it looks like one of the usual slips. */
+export function mistakeInPattern(pattern: string): string | undefined {
+  // Anything with more of RE2's syntax was written by somebody who knows that it is a pattern.
+  if (!/^[\w.*/,\s-]+$/.test(pattern)) return undefined;
+  const meant = pattern
+    .split(/[,\s]+/)
+    .filter(Boolean)
+    .map((each) =>
+      each
+        .split("/")
+        .at(-1)!
+        .toLowerCase()
+        .replaceAll("_", "-")
+        .replace(/(?<!\.)\*/g, ".*"),
+    );
+  if (meant.length === 1 && meant[0] === pattern) return undefined;
+  const why = /[^a-z0-9.*-]/.test(pattern)
+    ? "matches no name"
+    : "is an RE2 pattern, in which * repeats the character before it";
+  return `${quote(pattern)} ${why}; did you mean ${meant.length === 1 ? meant[0] : `[${meant.join(", ")}]`}?`;
+}
+
 function adviceOn(name: string): string {
   const likely = name.split("/").at(-1)!.toLowerCase().replaceAll("_", "-");
   return isPossibleName(likely) ? `did you mean ${likely}?` : "this list takes whole names, not patterns";

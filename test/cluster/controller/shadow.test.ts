@@ -27,8 +27,8 @@ test("a shadow run may write to no workload, and records once what it would have
   // What Reloader does to a workload by default.
   for (const name of ["both", "needless"])
     await ns.kubectl(["set", "env", `deployment/${name}`, "STAKATER_APP_CONFIGMAP=1"]);
-  await loop.logged("Deployment/missed restarted");
-  await loop.logged("Deployment/both restarted");
+  await loop.logged("Deployment/missed would restart");
+  await loop.logged("Deployment/both would restart");
   const passes = await loop.passes();
   await ns.apply(configMap("app", { value: "B", other: "1" }, { labels: { touched: "yes" } }));
   await eventually(async () => expect(await loop.passes()).toBeGreaterThan(passes));

@@ -47,6 +47,19 @@ describe("a central rule", () => {
       ns.name,
     ]);
     expect(stdout).toMatch(/reloader.stakater.com\/auto +true +workloads\[0\] at .*:4/);
+
+    const elsewhere = await ns.sibling();
+    const doctor = await restamp([
+      "doctor",
+      "--kubeconfig",
+      ns.kubeconfig,
+      "--state-namespace",
+      ns.name,
+      "-n",
+      elsewhere.name,
+    ]);
+    expect(doctor.stdout).toContain("Run doctor without scope flags");
+    expect(doctor.stdout).not.toContain("matches nothing");
   });
 
   test("is taken up by the loop, which keeps the last good rules after a bad edit", async ({ ns, run }) => {
@@ -120,6 +133,7 @@ test("a sidecar is fed from three namespaces, by consent alone", async ({ ns }) 
     ns.name,
   ]);
   expect(explained.stdout).toContain(`ConfigMap/${a.name}/open`);
+  expect(explained.stdout).not.toContain("MATCHES NOTHING");
   expect(explained.stdout + JSON.stringify(await stampOf(ns))).not.toMatch(/private|for-others/);
 
   await edit(b, board("new", "1", ns.name));

@@ -1,4 +1,4 @@
-import { expect } from "vitest";
+import { expect, inject } from "vitest";
 import { freePorts } from "../../support/control-plane/processes.ts";
 import type { KubeObject } from "../../support/objects.ts";
 import { authorized } from "../../support/rbac.ts";
@@ -8,7 +8,11 @@ import { containerOf, templateOf } from "../../unit/deploy/render.ts";
 
 /** Applies what was rendered, and waits until the authorizer honours each of its roles. */
 export async function install(ns: Sandbox, objects: KubeObject[]): Promise<void> {
-  await ns.applyAs("install", ...objects);
+  // By its label, every other test on the shared control plane would find this install and obey it.
+  const isShared = ns.cluster.server === inject("cluster").server;
+  const unlabelled = (object: KubeObject) =>
+    isShared && object.kind === "ConfigMap" ? { ...object, metadata: { ...object.metadata, labels: {} } } : object;
+  await ns.applyAs("install", ...objects.map(unlabelled));
   for (const { metadata, roleRef, subjects } of objects.filter(({ kind }) => kind.endsWith("Binding"))) {
     const namespace = metadata.namespace ?? ns.name;
     const { rules } = objects.find(({ kind, metadata }) => kind === roleRef.kind && metadata.name === roleRef.name)!;

@@ -45,6 +45,12 @@ test("an incident: a bad edit, a halt, its history, a freeze, the fix on one wor
     /^\S+\nLast restarted at \S+: ConfigMap\/app changed \(value; added fresh; removed old\), written by alice; failed/,
   );
 
+  const kubeconfig = await ns.kubeconfigFor([...operatorRights.cluster, ...operatorRights.state].map(toRule));
+  const operator = { name: ns.name, kubeconfig };
+  expect((await command(operator, "explain", "deploy/a")).stdout).toMatch(/ConfigMap\/app +it cannot be read/);
+  expect(await json(operator, "resume", "cm/app")).toMatchObject({ lifted: [{ workload: "Deployment/a" }] });
+  expect((await historyOf(ns))[0]).toMatchObject({ type: "resume", by: expect.stringContaining("serviceaccount") });
+
   await json(ns, "freeze", "--reason", "incident 42", "--for", "2h");
   await edit(ns, app("B"));
   const frozen = await reconcile(ns);
@@ -60,7 +66,7 @@ test("an incident: a bad edit, a halt, its history, a freeze, the fix on one wor
   expect((await reconcile(ns, "--wait")).outcomes).toEqual({ a: "current", b: "restarted", c: "restarted" });
   expect([await running(ns, "a"), await running(ns, "b"), await running(ns, "c")].flat()).toEqual(["B", "B", "B"]);
   const types = (await historyOf(ns, "deploy/a")).map(({ type }) => type);
-  expect(types.toSorted()).toEqual(["approval", "freeze", "halt", "restart", "restart", "unfreeze"]);
+  expect(types.toSorted()).toEqual(["approval", "freeze", "halt", "restart", "restart", "resume", "unfreeze"]);
   expect(await historyOf(ns, "--since", "2999-01-01")).toEqual([]);
 });
 
@@ -120,6 +126,17 @@ describe("a freeze", () => {
     expect(stdout.match(/^Still frozen/gm)).toHaveLength(2);
     expect(stdout + (await command(ns, "history", "-n", ns.name)).stdout).not.toContain("\u001b");
     expect(await json(ns, "unfreeze", "-A")).toMatchObject({ lifted: [{ reason }, { reason }], frozen: [] });
+  });
+
+  test("says what it replaces, and never ends sooner than that", async ({ ns }) => {
+    await reconcile(ns);
+    await json(ns, "freeze", "--reason", "first", "--for", "1m");
+    expect((await command(ns, "freeze", "--reason", "endless")).stdout).toMatch(/^Replaced: .*"first"/);
+    expect(await json(ns, "freeze", "--reason", "short", "--for", "1m")).toMatchObject({
+      frozen: [{ reason: "short", until: null }],
+      replaced: [{ reason: "endless" }],
+    });
+    expect((await command(ns, "history", "deploy", "zz")).stdout).toContain("no entry for Deployment/zz");
   });
 
   test("that is damaged stops every restart, and the error gives the way out", async ({ ns }) => {

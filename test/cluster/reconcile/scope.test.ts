@@ -100,7 +100,7 @@ test("over 200 sources are read in one list, which gives the same stamp as fetch
   const report = await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig }, "--dry-run");
   expect(report.outcomes).toEqual({ greedy: "adopted", web: "current" });
   expect(
-    proxy.requests.filter(({ path }) => path.includes("/configmaps") && !path.endsWith("/restamp-state")),
+    proxy.requests.filter(({ path }) => path.includes(`${ns.name}/configmaps`) && !path.endsWith("/restamp-state")),
   ).toHaveLength(1);
 });
 

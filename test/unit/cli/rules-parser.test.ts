@@ -95,3 +95,29 @@ describe("the file", () => {
     expect(() => parse(text)).toThrow(message);
   });
 });
+
+describe("a rules file", () => {
+  test.for(["\n", "\r\n", "\r"])("reads the same with the line ending %j", (ending) => {
+    const text = `# Ours\nworkloads:\n${rule("{ names: [api-.*, 'a{1,2}', '[A-z]+', a.b] }")}`;
+    expect(parse(text.replaceAll("\n", ending))).toMatchObject({ id: parse(text).id, warnings: [] });
+  });
+
+  test.for([
+    ["# Nothing\n", /^rules.yaml has no rules/],
+    [`workloads:\n${rule('{ names: "api-1, api-2" }')}`, /^rules.yaml:2: .*did you mean \[api-1, api-2\]/],
+    [`workloads:\n${rule("{ namespaces: [Noopt] }")}`, /^rules.yaml:2: .*did you mean noopt/],
+    [`workloads:\n${rule("{ names: [api-*] }")}`, /^rules.yaml:2: .*did you mean api-\.\*/],
+    [`workloads:\n${rule("{}", "wave.pusher.com/update-on-config-change: true")}`, /^rules.yaml:3: .*without --wave/],
+  ] as const)("warns of %j", ([text, warning]) => {
+    expect(parse(text).warnings).toEqual([expect.stringMatching(warning)]);
+  });
+
+  test("that starts with the Helm value's key is told so", () => {
+    expect(() => parse("rules:\n  workloads: []\n")).toThrow(/rules.yaml:1: .*Helm/);
+  });
+
+  test("takes a kind with its own group, and with no other", () => {
+    expect(managed(rule("{ kinds: [deployments.v1.apps] }"))).toBeDefined();
+    expect(() => managed(rule("{ kinds: [deployment.batch] }"))).toThrow("unknown kind");
+  });
+});

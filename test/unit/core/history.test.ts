@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { compareWithReloader } from "../../../src/core/history/comparison.ts";
 import { mostEntries, withEntries, withinBounds } from "../../../src/core/history/entries.ts";
+import { describeEnd } from "../../../src/report/history.ts";
 
 const restart = (at, fields = {}) => ({
   type: "restart",
@@ -33,4 +34,9 @@ test("two restarts by Reloader for one change are one that was agreed and one th
   const verdicts = (now) => compareWithReloader(entries, now).map(({ verdict }) => verdict);
   expect(verdicts(60_000)).toEqual(["agreed", "needless"]);
   expect(verdicts(15_000)).toEqual(["agreed", "pending"]);
+});
+
+test("a Job is reported as started, since its result is not followed", () => {
+  expect(describeEnd({ via: "start-job", ended: "completed" })).toBe("started");
+  expect(describeEnd({ via: "annotations", ended: "completed" })).toBe("completed");
 });

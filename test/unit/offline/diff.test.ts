@@ -149,3 +149,18 @@ test("central rules opt a workload in, and a source in another namespace counts 
   const { row } = await report(top, "diff", "HEAD", "--config", "rules.yaml");
   expect(row("grafana")).toMatchObject({ outcome: "restarted", changed: ["ConfigMap/team/open"] });
 });
+
+test("the file of --config is not listed as not analysed, and without the flag it is suggested", async () => {
+  const top = repository(plain);
+  const rules =
+    'workloads:\n  - match: { kinds: [Deployment] }\n    annotations:\n      reloader.stakater.com/auto: "true"\n';
+  write(top, { "k8s/rules.yaml": rules });
+  const cwd = join(top, "k8s");
+  for (const args of [
+    ["diff", "HEAD"],
+    ["stamp", ".", "--check"],
+  ]) {
+    expect((await report(cwd, ...args, "--config", "rules.yaml")).notAnalysed).toEqual([]);
+    expect((await report(cwd, ...args)).notAnalysed).toMatchObject([{ reason: expect.stringContaining("--config") }]);
+  }
+});

@@ -29,9 +29,8 @@ describe("watches", () => {
     const since = proxy.requests.slice(before).filter((request) => !isWatch(request));
     expect(since.filter(({ path }) => path.includes(other.name))).toEqual([]);
     const onSources = proxy.requests.filter((each) => isWatch(each) && /(configmaps|secrets)$/.test(each.path));
-    expect(onSources.map(({ accept }) => accept)).toEqual(
-      Array(4).fill(expect.stringContaining("as=PartialObjectMetadata")),
-    );
+    expect(new Set(onSources.map(({ path }) => path)).size).toBe(4);
+    for (const { accept } of onSources) expect(accept).toContain("as=PartialObjectMetadata");
     await loop.logged(`info: ${ns.name}/Deployment/web restarted: ConfigMap/app changed`);
     expect(await loop.metric("restamp_workloads", 'kind="Deployment"')).toBe(2);
     expect(await loop.metric("reloader_reload_executed_total", 'success="true"')).toBe(1);

@@ -4,6 +4,9 @@ import { SlowFirst } from "./test/support/setup/sequencer.ts";
 // Loading the source again for each file would take a fifth of the run.
 const isolate = false;
 
+// With a larger young generation, the workers collect garbage less often.
+const execArgv = ["--max-semi-space-size=64"];
+
 // Go's servers and tools inherit this. At the default they spend much of their time collecting garbage.
 process.env.GOGC ??= "400";
 
@@ -19,6 +22,7 @@ export default defineConfig({
         test: {
           name: "unit",
           isolate,
+          execArgv,
           include: ["test/{unit,simulation}/**/*.test.ts"],
           testTimeout: 60_000,
           hookTimeout: 60_000,
@@ -28,6 +32,7 @@ export default defineConfig({
         test: {
           name: "cluster",
           isolate,
+          execArgv,
           include: ["test/{cluster,compat}/**/*.test.ts"],
           globalSetup: ["test/support/setup/bundle.ts", "test/compat/setup.ts", "test/support/setup/cluster.ts"],
           setupFiles: "test/support/setup/concurrent.ts",

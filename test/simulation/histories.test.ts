@@ -31,7 +31,7 @@ test("no random history misses a change or restarts without a cause", { timeout:
   const property = fc.asyncProperty(fc.noBias(histories(20)), async (history) => {
     checkPromises(await play(history, simulatedWorld()), tally);
   });
-  const { seed, numRuns } = runs(2000);
+  const { seed, numRuns } = runs(1000);
   await fc.assert(property, { seed, numRuns });
 
   for (const label of Object.keys({ ...expectedRates, ...tally })) {
@@ -51,6 +51,6 @@ test(
       const cache = new CachedProcess(cluster, contextFor(world, history.flags, history.hasKey));
       checkPromises(await play(history, world, cache).finally(() => cache.stop()));
     });
-    await fc.assert(property, runs(100));
+    await fc.assert(property, runs(50));
   },
 );

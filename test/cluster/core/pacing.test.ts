@@ -46,7 +46,8 @@ describe("12 workloads that share a ConfigMap, under --max-rollouts 3", () => {
     const halted = await reconcile(ns, ...budget, "--wait");
     expect(halted).toMatchObject({ code: 1, summary: { restarted: 3, blocked: 9 } });
     expect(halted.stderr).toMatch(/the rollout of \S+ failed/);
-    expect(halted.row("app-9").reason).toContain("halted until ConfigMap/app is corrected");
+    const waiting = names.find((name) => halted.outcomes[name] === "blocked")!;
+    expect(halted.row(waiting).reason).toContain("halted until ConfigMap/app is corrected");
     expect((await reconcile(ns, ...budget)).summary).toEqual({ stale: 3, blocked: 9 });
     expect((await values(ns)).filter((value) => value === "crash")).toHaveLength(3);
 

@@ -15,7 +15,7 @@ test.for([
   let ran = false;
   setImmediate(() => (ran = true));
 
-  const diffs = await diffEach(Array(count).fill(workload), (each) =>
+  const diffs = await diffEach(Array(count).fill(workload), undefined, (each) =>
     diff(select(each, sources!, context.policy), each.stampText, context),
   );
   expect(ran).toBe(yields);

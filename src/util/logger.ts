@@ -1,9 +1,7 @@
 import { pino } from "pino";
+import type { LogLevel } from "./log-levels.ts";
 import { printable } from "./text.ts";
 
-export const logLevels = ["trace", "debug", "info", "warn", "error", "fatal"] as const;
-
-export type LogLevel = (typeof logLevels)[number];
 export type LogFormat = "text" | "json";
 
 type Log = (message: string, fields?: object) => void;

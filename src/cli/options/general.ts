@@ -1,4 +1,4 @@
-import { logLevels } from "../../util/logger.ts";
+import { logLevels } from "../../util/log-levels.ts";
 import { parseChoice } from "../../util/scalars.ts";
 import { choice, value } from "./option.ts";
 

@@ -1,6 +1,4 @@
 import { parseCustomKind } from "../../core/kinds/custom.ts";
-import { selectableNames } from "../../core/model/strategy.ts";
-import { strategies } from "../../strategies/table.ts";
 import { parseDuration } from "../../util/duration.ts";
 import { commaList } from "../../util/lists.ts";
 import { parseChoice } from "../../util/scalars.ts";
@@ -54,6 +52,7 @@ export const verdict = {
       "1h",
       "How recent a write must be to restart a workload that has no stamp yet",
     ),
-    reloadStrategy: choice(selectableNames(strategies.filter(({ inPlace }) => !inPlace)), "How to restart"),
+    // Not taken from the table of strategies, which would load all of the pass before the command line is parsed.
+    reloadStrategy: choice(["annotations", "env-vars", "evict"], "How to restart"),
   },
 };

@@ -4,7 +4,7 @@ import type { Workload } from "./workload.ts";
 export interface StrategyTraits {
   /** Stamps store it, so it never changes. */
   name: string;
-  /** Users may name it in `restamp.io/strategy` and `--reload-strategy`. */
+  /** Users may name it in `restamp.io/strategy`. */
   selectable?: boolean;
   /** Who replaces the pods. With `nobody` there is no rollout to count or wait for. */
   replacedBy: "controller" | "restamp" | "nobody";

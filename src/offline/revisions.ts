@@ -1,20 +1,23 @@
-import { cpSync, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, isAbsolute, join, relative, resolve } from "node:path";
 import { openCheckout } from "../repo/git/checkout.ts";
-import { exportChartArchives, exportCommit, exportWorkingTree, mergeBase, resolveCommit } from "../repo/git/export.ts";
+import { contentsOf } from "../repo/git/contents.ts";
+import { mergeBase, resolveCommit } from "../repo/git/export.ts";
 import { inScratch } from "../repo/git/process.ts";
 import { ask, type Repository } from "../repo/git/run.ts";
+import { readCommit, readWorkingTree } from "../repo/git/working-tree.ts";
 import { type CompareOptions, compareRevisions, type Comparison } from "../repo/gitops/compare.ts";
 import type { GraphOptions } from "../repo/gitops/graph.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
 import { RemoteSources } from "../repo/gitops/remote.ts";
 import { type RenderTools, Revision, Workspace } from "../repo/gitops/revision.ts";
+import type { FileSystem } from "../repo/manifests/file-system.ts";
 import { ancestry, isInside, realPath } from "../repo/manifests/files.ts";
 import type { ReadOptions } from "../repo/manifests/read.ts";
 import { walk } from "../repo/manifests/walk.ts";
 import { quote, UsageError } from "../util/errors.ts";
 
-// Both sides are rendered from copies, so that neither Git nor a build touches the user's files or index.
+// The user's files and index are only read. Each build runs on a copy of the files that it needs.
 
 export interface RenderOptions extends ReadOptions, RenderTools, CompareOptions {
   cwd: string;
@@ -39,42 +42,45 @@ export async function renderCommits(commits: Commits, options: RenderOptions): P
   const [{ paths }, { cwd, offline, namespace, producers }] = [commits, options];
   const start = [...ancestry(paths[0] ?? cwd)].find((path) => existsSync(path) && statSync(path).isDirectory()) ?? cwd;
   const repository = await openCheckout(start, options);
-  const [base, head] = await commitsOf(repository, commits);
+  const [[base, head], workingTree, listed = ""] = await Promise.all([
+    commitsOf(repository, commits),
+    readWorkingTree(repository),
+    ask(repository, ["config", "--get-regexp", "^remote\\..*\\.url$"]),
+  ]);
 
   return inScratch(async (scratch) => {
+    const workspace = new Workspace(scratch, options);
+    const { files } = workspace;
+    const open = async (root: string, commit: string | undefined): Promise<Revision> => {
+      const contents = commit ? await readCommit(repository, commit, workingTree, root) : workingTree.contents;
+      return new Revision(root, new Map([...workingTree.chartArchives, ...contents]), workspace);
+    };
     const roots = [join(scratch, "base"), join(scratch, "head")] as const;
-    const exports = [
-      exportCommit(repository, base, roots[0]),
-      head === undefined ? exportWorkingTree(repository, roots[1]) : exportCommit(repository, head, roots[1]),
-    ];
-    // The folder is removed after an error, and nothing may still be writing to it then.
-    await Promise.allSettled(exports);
-    await Promise.all(exports);
-    await exportChartArchives(repository, roots);
+    const [before, after] = [await open(roots[0], base), await open(roots[1], head)];
 
     const copyOf = (path: string, root: string): string[] => {
-      const copy = realPath(join(root, relative(repository.folder, realPath(path) ?? path)));
+      const copy = files.realPath(join(root, relative(repository.folder, realPath(path) ?? path)));
       return copy !== undefined && isInside(copy, root) ? [copy] : [];
     };
     const isCopied = (path: string): boolean => roots.some((root) => copyOf(path, root).length > 0);
     const missing = paths.find((path) => !isCopied(path));
     if (missing) throw new UsageError(`--path: ${quote(relative(cwd, missing))} is in neither revision`);
-    refuseUnknownValues(options, roots, (file) => isCopied(file) || existsSync(file));
+    refuseUnknownValues(options, roots, files, (file) => isCopied(file) || existsSync(file));
 
-    const workspace = new Workspace(scratch, options);
-    const listed = (await ask(repository, ["config", "--get-regexp", "^remote\\..*\\.url$"])) ?? "";
     const urls = listed.split("\n").flatMap((line) => line.split(" ")[1] ?? []);
     const remotes = new RemoteSources(workspace, { offline, checkout: { folder: repository.folder, urls } });
-    const graphOf = (root: string): GraphOptions => ({
-      revision: new Revision(root, workspace),
+    const graphOf = (revision: Revision): GraphOptions => ({
+      revision,
       remotes,
       namespace,
       producers,
-      paths: paths.length > 0 ? paths.flatMap((path) => copyOf(path, root)) : [root],
+      paths: paths.length > 0 ? paths.flatMap((path) => copyOf(path, revision.root)) : [revision.root],
       // A values file that Git knows is read as each revision has it.
-      helmValues: valuesFinder(options, (file) => (isCopied(file) ? copyOf(file, root)[0] : realPath(file))),
+      helmValues: valuesFinder(options, files, (file) =>
+        isCopied(file) ? copyOf(file, revision.root)[0] : realPath(file),
+      ),
     });
-    const comparison = await compareRevisions(graphOf(roots[0]), graphOf(roots[1]), options);
+    const comparison = await compareRevisions(graphOf(before), graphOf(after), options);
     // What lies outside the given paths may provide anything.
     return paths.length > 0 ? { ...comparison, mayProvide: () => true } : comparison;
   });
@@ -86,14 +92,15 @@ export async function renderSides(sides: [Side, Side], options: RenderOptions): 
   return inScratch((scratch) => {
     const workspace = new Workspace(scratch, options);
     const remotes = new RemoteSources(workspace, { offline, disabled: "--rendered takes the manifests as they are" });
+    const isLeftOut = (name: string): boolean => [".git", "node_modules", basename(scratch)].includes(name);
     const graphOf = (side: Side, root: string): GraphOptions => {
       mkdirSync(root);
       const path = "folder" in side ? root : join(root, basename(side.name));
-      const filter = (from: string): boolean => from !== scratch && !/^(\.git|node_modules)$/.test(basename(from));
       if ("text" in side) writeFileSync(path, side.text);
-      else cpSync(side.folder, root, { recursive: true, verbatimSymlinks: true, filter });
-      const helmValues = valuesFinder(options, realPath);
-      return { revision: new Revision(root, workspace), remotes, namespace, producers, paths: [path], helmValues };
+      const contents = "text" in side ? contentsOf(root) : contentsOf(side.folder, isLeftOut);
+      const helmValues = valuesFinder(options, workspace.files, realPath);
+      const revision = new Revision(root, contents, workspace);
+      return { revision, remotes, namespace, producers, paths: [path], helmValues };
     };
     const [base, head] = [graphOf(sides[0], join(scratch, "base")), graphOf(sides[1], join(scratch, "head"))];
     return compareRevisions(base, head, { ...options, all: true });
@@ -112,12 +119,13 @@ async function commitsOf(repository: Repository, { base, head }: Commits): Promi
 
 function valuesFinder(
   { helmValues, cwd }: RenderOptions,
+  files: FileSystem,
   find: (file: string) => string | undefined,
 ): GraphOptions["helmValues"] {
   return (chart) =>
     helmValues.flatMap(
       (file) =>
-        (!isAbsolute(file) && existsSync(join(chart, file)) ? join(chart, file) : find(resolve(cwd, file))) ?? [],
+        (!isAbsolute(file) && files.typeOf(join(chart, file)) ? join(chart, file) : find(resolve(cwd, file))) ?? [],
     );
 }
 
@@ -125,10 +133,11 @@ function valuesFinder(
 function refuseUnknownValues(
   { helmValues, cwd }: RenderOptions,
   roots: readonly string[],
+  files: FileSystem,
   exists: (file: string) => boolean,
 ): void {
   const elsewhere = helmValues.filter((file) => !exists(resolve(cwd, file)));
-  const charts = elsewhere.length > 0 ? walk(roots, roots).charts : [];
-  const unknown = elsewhere.find((file) => !charts.some((chart) => existsSync(resolve(chart, file))));
+  const charts = elsewhere.length > 0 ? walk(roots, roots, { files }).charts : [];
+  const unknown = elsewhere.find((file) => !charts.some((chart) => files.typeOf(resolve(chart, file))));
   if (unknown !== undefined) throw new UsageError(`--helm-values: ${quote(unknown)} is neither here nor in any chart`);
 }

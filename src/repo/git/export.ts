@@ -1,5 +1,4 @@
-import { constants, copyFileSync, lstatSync, mkdirSync, readlinkSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { mkdirSync } from "node:fs";
 import { quote, UsageError } from "../../util/errors.ts";
 import { ask, git, type Repository } from "./run.ts";
 
@@ -27,46 +26,17 @@ async function shallowHint(repository: Repository): Promise<string> {
   return shallow ? "; the clone is shallow, so fetch more history" : "";
 }
 
-/** Writes a commit's files into a new folder, through an index of its own beside that folder. */
-export async function exportCommit(repository: Repository, commit: string, folder: string): Promise<void> {
+/** Writes a commit's files, or only the named ones, into a new folder, through an index of its own beside it. */
+export async function exportCommit(
+  repository: Repository,
+  commit: string,
+  folder: string,
+  names?: readonly string[],
+): Promise<void> {
   mkdirSync(folder);
+  if (names?.length === 0) return;
   const env = { GIT_INDEX_FILE: `${folder}.index` };
   await git(repository, ["read-tree", commit], { env });
-  await git(repository, ["checkout-index", "--all", `--prefix=${folder}/`], { env });
-}
-
-/** Copies what `git add --all` would commit. Builds then run on the copy, since some write beside their input. */
-export async function exportWorkingTree(repository: Repository, folder: string): Promise<void> {
-  mkdirSync(folder);
-  await copyListed(repository, ["--cached", "--deduplicate", "--others", "--exclude-standard"], [folder]);
-}
-
-/** Copies the archives of `helm dependency build`, which Git ignores, so that they need not be fetched. */
-export async function exportChartArchives(repository: Repository, folders: readonly string[]): Promise<void> {
-  const selection = ["--others", "--ignored", "--exclude-standard", "--", ":(glob)**/charts/*.tgz"];
-  await copyListed(repository, selection, folders);
-}
-
-async function copyListed(repository: Repository, selection: string[], folders: readonly string[]): Promise<void> {
-  const files = (await git(repository, ["ls-files", "-z", ...selection])).split("\0");
-  for (const folder of folders)
-    for (const file of files) copy(join(repository.folder, file), join(folder, file), folder);
-}
-
-function copy(from: string, to: string, top: string): void {
-  const stats = lstatSync(from, { throwIfNoEntry: false });
-  // Any other listed path is a deleted file or a submodule.
-  if (!stats?.isFile() && !stats?.isSymbolicLink()) return;
-  if (crossesLink(top, to) || lstatSync(to, { throwIfNoEntry: false })) return;
-  mkdirSync(dirname(to), { recursive: true });
-  if (stats.isFile()) copyFileSync(from, to, constants.COPYFILE_FICLONE);
-  else symlinkSync(readlinkSync(from), to);
-}
-
-/** A commit may have a link where the working tree has a folder, and a copy must not follow it out. */
-function crossesLink(top: string, file: string): boolean {
-  for (let parent = dirname(file); parent.length > top.length; parent = dirname(parent)) {
-    if (lstatSync(parent, { throwIfNoEntry: false })?.isSymbolicLink()) return true;
-  }
-  return false;
+  const selection = names ? ["-z", "--stdin"] : ["--all"];
+  await git(repository, ["checkout-index", `--prefix=${folder}/`, ...selection], { env, input: names?.join("\0") });
 }

@@ -40,7 +40,11 @@ export async function git({ folder, env, signal }: Repository, args: string[], e
           : Buffer.concat([...stdOut, ...stdErr, exited(exitCode)]),
     })
       .env(environment)
-      .outputHandler((_command, stdout, stderr) => closeStderrAfter(stdout, stderr as Readable))
+      .outputHandler((_command, stdout, stderr) => {
+        closeStderrAfter(stdout, stderr as Readable);
+        // The library waits 50 ms more for a command that printed nothing, though its output has ended by then.
+        stdout.once("end", () => stdout.emit("data", Buffer.alloc(0)));
+      })
       .raw(args);
   } catch (error) {
     let output = withoutUser(messageOf(error));

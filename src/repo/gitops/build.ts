@@ -87,7 +87,7 @@ export function planFiles(revision: Revision, files: string[], namespace: string
       const outputs = files.map((file) => {
         const where = revision.nameOf(file);
         const text = revision.textOrEmpty(file);
-        const read = (): Output => readFile(file, { where, namespace }, isNamed);
+        const read = (): Output => readFile(revision.files.locate(file) ?? file, { where, namespace }, isNamed);
         return text === "" ? read() : revision.workspace.once(`file ${namespace} ${where} ${text}`, read);
       });
       return Promise.resolve({

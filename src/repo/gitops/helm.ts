@@ -1,4 +1,4 @@
-import { copyFileSync, cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ancestry, isInside } from "../manifests/files.ts";
 import { RenderError, run, Unavailable } from "../manifests/render.ts";
@@ -14,6 +14,8 @@ export interface Release {
   values: ({ file: string } | { text: string })[];
   /** Such as `--set=a=b`. Each is one argument, so no value can become a flag. */
   flags?: string[];
+  /** Values that are the content of a file. */
+  fileValues?: { name: string; file: string }[];
   /** Ignores the chart's own values.yaml, as Flux does when it is given `valuesFiles`. */
   withoutDefaults?: boolean;
 }
@@ -71,14 +73,21 @@ export async function renderChart(chart: Chart, release: Release, remotes: Remot
     writeFileSync(join(folder, "values.yaml"), "");
   }
   const inputs = workspace.folder();
+  const copied = (file: string, name: string): string => {
+    if (revision.typeOf(file) !== "file") throw new RenderError(`${revision.nameOf(file)}: no such values file`);
+    revision.files.copy(file, join(inputs, name));
+    return join(inputs, name);
+  };
   const values = release.values.map((each, index) => {
-    const file = join(inputs, `values-${index + 1}.yaml`);
-    if ("text" in each) writeFileSync(file, each.text);
-    else if (revision.typeOf(each.file) === "file") copyFileSync(each.file, file);
-    else throw new RenderError(`${revision.nameOf(each.file)}: no such values file`);
-    return `--values=${file}`;
+    const name = `values-${index + 1}.yaml`;
+    if ("file" in each) return `--values=${copied(each.file, name)}`;
+    writeFileSync(join(inputs, name), each.text);
+    return `--values=${join(inputs, name)}`;
   });
-  const flags = [`--namespace=${release.namespace}`, "--skip-tests", ...values, ...(release.flags ?? [])];
+  const files = (release.fileValues ?? []).map(
+    ({ name, file }, at) => `--set-file=${name}=${copied(file, `file-${at}`)}`,
+  );
+  const flags = [`--namespace=${release.namespace}`, "--skip-tests", ...values, ...files, ...(release.flags ?? [])];
   return helmTemplate(workspace, release.name, folder, [...workspace.tools.helmArgs, ...flags]);
 }
 
@@ -102,9 +111,9 @@ async function withDependencies(chart: Chart, remotes: RemoteSources, parents: s
   const name = revision.nameOf(folder);
   if (parents.includes(folder)) throw new RenderError(`the chart ${name} depends on itself`);
   const needed = dependenciesOf(chart).filter((dependency) => !isVendored(chart, dependency));
-  if (needed.length === 0) return folder;
-
   const copy = copyOf(chart, name);
+  if (needed.length === 0) return copy;
+
   const charts = join(copy, "charts");
   mkdirSync(charts, { recursive: true });
   for (const entry of readdirSync(charts)) {
@@ -122,7 +131,8 @@ async function withDependencies(chart: Chart, remotes: RemoteSources, parents: s
       throw new Unavailable(`its dependency ${name} is not in charts/, and has no repository URL`);
     }
   }
-  for (const [index, dependency] of [...fetched].entries()) copyFolder(dependency, join(charts, `dependency-${index}`));
+  for (const [index, dependency] of [...fetched].entries())
+    revision.files.copy(dependency, join(charts, `dependency-${index}`));
   return copy;
 }
 
@@ -142,10 +152,10 @@ function dependenciesOf({ revision, folder }: Chart): Dependency[] {
 /** A copy of a `file://` dependency in charts/ may be stale, and so may an archive of another version. */
 function isVendored({ revision, folder }: Chart, { name, version, repository }: Dependency): boolean {
   const charts = join(folder, "charts");
-  const entries = revision.typeOf(charts) === "folder" ? readdirSync(charts) : [];
+  const entries = revision.typeOf(charts) === "folder" ? revision.files.entries(revision.files.realPath(charts)!) : [];
   // A packaged chart holds all of its dependencies, and is not in the repository that its `file://` paths refer to.
   if (repository.startsWith("file://") && !isPackaged({ revision, folder })) return false;
-  return entries.some((entry) => {
+  return entries.some(({ name: entry }) => {
     const vendored = versionIn(entry, name);
     if (vendored === undefined) return textAt(revision.document(join(charts, entry, "Chart.yaml")), "name") === name;
     return vendored === "" || !isExactVersion(version) || vendored === version.replace(/^v/, "");
@@ -164,17 +174,8 @@ function versionIn(entry: string, chart: string): string | undefined {
 
 function copyOf({ revision, folder }: Chart, name: string): string {
   const copy = revision.workspace.folder(name);
-  copyFolder(folder, copy);
+  revision.files.copy(folder, copy);
   return copy;
-}
-
-/** Links are copied as the files that they lead to, since a relative link would not survive the move. */
-export function copyFolder(from: string, to: string): void {
-  try {
-    cpSync(from, to, { recursive: true, dereference: true });
-  } catch {
-    throw new RenderError(`${from} has a link that leads nowhere, or back to itself`);
-  }
 }
 
 /** Whether a file is part of a chart. */

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { isFields } from "../../core/model/objects.ts";
 import { isInside } from "../manifests/files.ts";
@@ -6,7 +6,7 @@ import { isRemoteUrl } from "../manifests/kustomization.ts";
 import { kustomize, RenderError, Unavailable } from "../manifests/render.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt } from "../manifests/tree.ts";
 import { parseOutput, type Plan, type Target, textOf } from "./build.ts";
-import { type Chart, chartInputs, copyFolder, renderChart } from "./helm.ts";
+import { type Chart, chartInputs, renderChart } from "./helm.ts";
 import { withoutKsops } from "./ksops.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
@@ -97,7 +97,9 @@ async function buildLayer(revision: Revision, top: Layer, remotes: RemoteSources
   // A user who turns plugins on lets them read any file, and they expect to run in the real folder.
   const runsPlugins = tools.kustomizeArgs.includes("--enable-alpha-plugins");
   const isUnedited = top.kustomization === layerAt(revision, top.folder)?.kustomization;
-  return kustomize(runsPlugins && isUnedited ? top.folder : await stage(revision, top, remotes, []), tools);
+  if (!runsPlugins || !isUnedited) return kustomize(await stage(revision, top, remotes, []), tools);
+  revision.writeOut();
+  return kustomize(top.folder, tools);
 }
 
 async function stage(revision: Revision, given: Layer, remotes: RemoteSources, parents: string[]): Promise<string> {
@@ -106,7 +108,7 @@ async function stage(revision: Revision, given: Layer, remotes: RemoteSources, p
   if (parents.includes(folder)) throw new RenderError(`${revision.nameOf(folder)} includes itself`);
   const copy = revision.workspace.folder(revision.nameOf(folder));
   // The configuration of a built-in plugin can name more files, anywhere in the folder.
-  if (hasPlugins(layer)) copyFolder(folder, copy);
+  if (hasPlugins(layer)) revision.files.copy(folder, copy);
 
   const bases = new Map<string, string>();
   const names: string[] = [];
@@ -125,7 +127,7 @@ async function stage(revision: Revision, given: Layer, remotes: RemoteSources, p
     const isPlain = isInside(file, folder) && basename(file) === basename(name);
     const local = isPlain ? relative(folder, file) : `.outside-${++outside}/${basename(name)}`;
     mkdirSync(dirname(join(copy, local)), { recursive: true });
-    copyFileSync(file, join(copy, local));
+    revision.files.copy(file, join(copy, local));
     return `./${local}`;
   });
   for (const [index, entry] of listAt(layer.kustomization, "helmCharts").entries()) {

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { codeOf, messageOf, quote } from "../../util/errors.ts";
 import { fetchBranch } from "../git/commit.ts";
+import { contentsOf } from "../git/contents.ts";
 import { exportCommit } from "../git/export.ts";
 import { withoutUser } from "../git/process.ts";
 import { git } from "../git/run.ts";
@@ -159,7 +160,10 @@ export class RemoteSources {
   }
 
   private open(folder: string): Revision {
-    return this.workspace.once(`open ${folder}`, () => new Revision(realPath(folder)!, this.workspace));
+    return this.workspace.once(
+      `open ${folder}`,
+      () => new Revision(realPath(folder)!, contentsOf(folder), this.workspace),
+    );
   }
 
   /** An entry is renamed into place when it is complete, so runs that overlap or die never leave half of one. */

@@ -1,22 +1,27 @@
-import { lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { quote } from "../../util/errors.ts";
-import { isInside, readText, realPath } from "../manifests/files.ts";
+import { contentAt, type Contents } from "../git/contents.ts";
+import { isInside, readText } from "../manifests/files.ts";
 import { Kustomizations } from "../manifests/kustomization.ts";
 import { RenderError, type Tools } from "../manifests/render.ts";
 import { limits, ManifestError, parseDocuments } from "../manifests/syntax.ts";
+import { Mounts } from "./mounts.ts";
 
 export interface RenderTools extends Tools {
   /** Passed to `helm template`, before the flags of each release. */
   helmArgs: readonly string[];
 }
 
-/** What the renders of one comparison share: their tools, a temporary folder, and work that is done only once. */
+/** What the renders of one comparison share: their tools, their files, a temporary folder, and work that is done only once. */
 export class Workspace {
   readonly tools: RenderTools;
   readonly scratch: string;
+  readonly files = new Mounts();
   private folders = 0;
   private readonly results = new Map<string, unknown>();
+  private readonly documents = new Map<string, unknown>();
 
   constructor(scratch: string, tools: RenderTools) {
     this.scratch = scratch;
@@ -45,44 +50,35 @@ export class Workspace {
 
   /** The first document of a file. Most files are the same in both revisions, and are parsed once. */
   parse(text: string, where: string): unknown {
-    return this.once(`parse ${text}`, () => parseDocuments(text, where).find(({ value }) => value)?.value);
+    if (!this.documents.has(text))
+      this.documents.set(text, parseDocuments(text, where).find(({ value }) => value)?.value);
+    return this.documents.get(text);
   }
 }
 
-/** A copy of a repository's files at one revision. Paths are absolute unless they are called names. */
+/** A repository's files at one revision, as if they were in `root`. Paths are absolute unless they are called names. */
 export class Revision {
   readonly root: string;
   readonly workspace: Workspace;
+  readonly files: Mounts;
   /** The name of every file. */
-  readonly names: string[] = [];
-  /** Each link, with the path that it resolves to. */
+  readonly names: string[];
+  /** The text of each link, by its name. */
   readonly links = new Map<string, string>();
-  /** The names of the links that led out of the copy. They are deleted, so that no tool can follow them. */
-  readonly removedLinks: string[] = [];
+  /** The names of the links that lead out of the revision, and that nothing follows. */
+  readonly removedLinks: string[];
   readonly kustomizations: Kustomizations;
-  private readonly texts = new Map<string, string>();
 
-  constructor(root: string, workspace: Workspace) {
-    this.root = root;
-    this.workspace = workspace;
-    const links: string[] = [];
-    const list = (folder: string, prefix: string): void => {
-      for (const entry of readdirSync(folder, { withFileTypes: true })) {
-        if (entry.isDirectory()) list(join(folder, entry.name), `${prefix}${entry.name}/`);
-        else (entry.isSymbolicLink() ? links : this.names).push(prefix + entry.name);
-      }
-    };
-    list(root, "");
-    for (const name of links) {
-      const target = realPath(join(root, name));
-      if (target !== undefined && isInside(target, root)) this.links.set(join(root, name), target);
-      else if (target !== undefined) this.removedLinks.push(name);
+  constructor(root: string, contents: Contents, workspace: Workspace) {
+    [this.root, this.workspace, this.files] = [root, workspace, workspace.files];
+    ({ names: this.names, removedLinks: this.removedLinks } = this.files.mount(root, contents));
+    for (const [name, content] of contents) {
+      if ("link" in content && this.typeOf(join(root, name))) this.links.set(name, content.link);
     }
-    for (const name of this.removedLinks) rmSync(join(root, name));
-    this.names.sort();
     const parse = (file: string, where: string): unknown => workspace.parse(this.text(file), where);
     this.kustomizations = new Kustomizations({ root, base: root, paths: [root] }, () => undefined, {
       parse,
+      files: this.files,
       confinedTo: root,
     });
   }
@@ -95,7 +91,7 @@ export class Revision {
   resolve(folder: string, path: string): string {
     const resolved = resolve(folder, path);
     if (!isInside(resolved, this.root)) throw new RenderError(`${quote(path)} is outside the repository`);
-    return (this.links.size > 0 && realPath(resolved)) || resolved;
+    return this.files.realPath(resolved) ?? resolved;
   }
 
   /** A path that starts at the top of the repository, with or without a leading slash. */
@@ -104,12 +100,7 @@ export class Revision {
   }
 
   typeOf(path: string): "file" | "folder" | undefined {
-    try {
-      const stats = statSync(path, { throwIfNoEntry: false });
-      return stats && (stats.isDirectory() ? "folder" : "file");
-    } catch {
-      return undefined;
-    }
+    return this.files.typeOf(path);
   }
 
   /** Returns the path, or fails the build that needs it. */
@@ -119,8 +110,9 @@ export class Revision {
   }
 
   text(file: string): string {
-    if (!this.texts.has(file)) this.texts.set(file, readText(file, this.nameOf(file)).text);
-    return this.texts.get(file)!;
+    const stored = this.files.locate(file);
+    if (stored === undefined) throw new ManifestError(this.nameOf(file), undefined, "no such file");
+    return this.workspace.once(`text ${stored}`, () => readText(stored, this.nameOf(file)).text);
   }
 
   /** Like `text`, but empty for a file that is missing or too large, which is an error only once it is rendered. */
@@ -142,13 +134,27 @@ export class Revision {
   filesIn(folder: string, enter: (folder: string) => boolean = () => true, seen = new Set<string>()): string[] {
     if (seen.has(folder) || this.typeOf(folder) !== "folder") return [];
     seen.add(folder);
-    return readdirSync(folder)
-      .sort()
-      .flatMap((name) => {
-        const path = this.links.get(join(folder, name)) ?? join(folder, name);
-        const type = this.typeOf(path);
-        return type === "file" ? [path] : type && enter(path) ? this.filesIn(path, enter, seen) : [];
-      });
+    return this.files.entries(this.files.realPath(folder)!).flatMap(({ name }) => {
+      const path = this.files.realPath(join(folder, name));
+      if (path === undefined) return [];
+      return this.typeOf(path) === "file" ? [path] : enter(path) ? this.filesIn(path, enter, seen) : [];
+    });
+  }
+
+  /** Writes the whole revision into `root`, for a program that may read any of it. */
+  writeOut(): void {
+    const place = (name: string): string => {
+      mkdirSync(dirname(join(this.root, name)), { recursive: true });
+      return join(this.root, name);
+    };
+    this.workspace.once(`written ${this.root}`, () => {
+      for (const name of this.removedLinks) rmSync(join(this.root, name), { force: true });
+      for (const name of this.names) {
+        const stored = this.files.locate(join(this.root, name))!;
+        if (!isInside(stored, this.root)) copyFileSync(stored, place(name));
+      }
+      for (const [name, text] of this.links) if (!contentAt(join(this.root, name))) symlinkSync(text, place(name));
+    });
   }
 }
 
@@ -161,12 +167,11 @@ export class ChangedFiles {
 
   constructor(base: Revision, head: Revision) {
     const [before, after] = [new Set(base.names), new Set(head.names)];
+    const stored = ({ files, root }: Revision, name: string): string => files.locate(`${root}/${name}`)!;
     this.names = [...new Set([...before, ...after])].filter(
-      (name) => !before.has(name) || !after.has(name) || !isSameFile(join(base.root, name), join(head.root, name)),
+      (name) => !before.has(name) || !after.has(name) || !isSameFile(stored(base, name), stored(head, name)),
     );
-    const linksOf = (revision: Revision): string =>
-      String([...revision.links.keys()].map((link) => `${revision.nameOf(link)} ${readlinkSync(link)}`).sort());
-    this.linksChanged = linksOf(base) !== linksOf(head);
+    this.linksChanged = !isDeepStrictEqual(base.links, head.links);
     for (const name of this.names) {
       for (let path = name; !this.withParents.has(path); path = dirname(path)) this.withParents.add(path);
     }
@@ -180,6 +185,7 @@ export class ChangedFiles {
 
 /** A file past the size limit is never read as a manifest, so its size is all that is compared. */
 function isSameFile(a: string, b: string): boolean {
-  const { size } = lstatSync(a);
-  return size === lstatSync(b).size && (size > limits.fileBytes || readFileSync(a).equals(readFileSync(b)));
+  if (a === b) return true;
+  const { size } = statSync(a);
+  return size === statSync(b).size && (size > limits.fileBytes || readFileSync(a).equals(readFileSync(b)));
 }

@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { isInside, readText, realPath } from "./files.ts";
+import { disk, type FileSystem } from "./file-system.ts";
+import { isInside, readText } from "./files.ts";
 import { nameIn, type Scope } from "./manifest.ts";
 import { ManifestError, parseDocuments } from "./syntax.ts";
 import { dig, stringsIn, textAt } from "./tree.ts";
@@ -33,7 +33,7 @@ type Parse = (file: string, where: string) => unknown;
 const parseFile: Parse = (file, where) =>
   parseDocuments(readText(file, where).text, where).find(({ value }) => value)?.value;
 
-function describe(file: string, value: unknown): Kustomization {
+function describe(file: string, value: unknown, files: FileSystem): Kustomization {
   const folder = dirname(file);
   const named = [...stringsIn(value)]
     .filter(([key, text]) => pathKeys.has(key) && !text.includes("\n"))
@@ -42,7 +42,7 @@ function describe(file: string, value: unknown): Kustomization {
     file,
     folder,
     isComponent: textAt(value, "kind") === "Component",
-    uses: named.flatMap((path) => realPath(resolve(folder, path)) ?? []),
+    uses: named.flatMap((path) => files.realPath(resolve(folder, path)) ?? []),
     isRemote: named.some(isRemoteUrl),
     hasCharts: dig(value, "helmCharts") !== undefined,
   };
@@ -54,15 +54,17 @@ export class Kustomizations {
   private readonly scope: Scope;
   private readonly onBroken: (error: ManifestError) => void;
   private readonly parse: Parse;
+  private readonly files: FileSystem;
   private readonly confinedTo?: string;
 
   /** No kustomization outside the folder `confinedTo` is read. */
   constructor(
     scope: Scope,
     onBroken: (error: ManifestError) => void,
-    { parse = parseFile, confinedTo }: { parse?: Parse; confinedTo?: string } = {},
+    { parse = parseFile, files = disk, confinedTo }: { parse?: Parse; files?: FileSystem; confinedTo?: string } = {},
   ) {
     this.parse = parse;
+    this.files = files;
     this.confinedTo = confinedTo;
     this.scope = scope;
     this.onBroken = onBroken;
@@ -75,14 +77,14 @@ export class Kustomizations {
 
   private read(folder: string): Kustomization | undefined {
     if (this.confinedTo !== undefined && !isInside(folder, this.confinedTo)) return undefined;
-    const file = kustomizationNames.map((name) => join(folder, name)).find((path) => existsSync(path));
+    const file = kustomizationNames.map((name) => join(folder, name)).find((path) => this.files.typeOf(path));
     if (file === undefined) return undefined;
     try {
-      return describe(file, this.parse(file, nameIn(this.scope, file)));
+      return describe(file, this.parse(file, nameIn(this.scope, file)), this.files);
     } catch (error) {
       if (!(error instanceof ManifestError)) throw error;
       this.onBroken(error);
-      return describe(file, {});
+      return describe(file, {}, this.files);
     }
   }
 

@@ -40,7 +40,7 @@ export async function readManifests(scope: Scope, options: ReadOptions): Promise
   const charts: string[] = [];
 
   for (let paths = scope.paths; paths.length > 0;) {
-    const listing = walk(paths, [root ?? [], scope.paths].flat(), seen);
+    const listing = walk(paths, [root ?? [], scope.paths].flat(), { seen });
     noteUnlisted(context, listing);
     const here = listing.kustomizations.flatMap((folder) => kustomizations.at(folder) ?? []);
     const { ownsFile, ownsChart } = kustomizations.ownership(here);

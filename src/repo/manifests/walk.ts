@@ -1,7 +1,7 @@
-import { type Dirent, readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { codeOf } from "../../util/errors.ts";
-import { isInside, realPath } from "./files.ts";
+import { disk, type Entry, type FileSystem } from "./file-system.ts";
+import { isInside } from "./files.ts";
 
 export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -17,7 +17,11 @@ export interface Listing {
 }
 
 /** Lists what may hold manifests. A link is followed only while it stays inside `tree`. */
-export function walk(paths: readonly string[], tree: readonly string[], seen = new Set<string>()): Listing {
+export function walk(
+  paths: readonly string[],
+  tree: readonly string[],
+  { seen = new Set(), files = disk }: { seen?: Set<string>; files?: FileSystem } = {},
+): Listing {
   const listing: Listing = { files: [], kustomizations: [], charts: [], links: [], unreadable: [] };
 
   const enter = (folder: string): void => {
@@ -28,17 +32,16 @@ export function walk(paths: readonly string[], tree: readonly string[], seen = n
     for (const entry of entries) {
       if (entry.name === ".git" || entry.name === "node_modules") continue;
       const path = join(folder, entry.name);
-      if (entry.isSymbolicLink()) follow(path);
-      else if (entry.isDirectory()) visit(path, true);
-      else if (entry.isFile() && isCandidate(path)) visit(path, false);
+      if (entry.type === "link") follow(path);
+      else if (entry.type === "folder") visit(path, true);
+      else if (isCandidate(path)) visit(path, false);
     }
   };
 
   const follow = (link: string): void => {
-    const target = realPath(link);
-    const stats = target === undefined ? undefined : statSync(target);
-    if (!target || !(stats?.isDirectory() || (stats?.isFile() && isCandidate(link)))) return;
-    if (tree.some((top) => isInside(target, top))) visit(target, stats.isDirectory());
+    const [target, type] = [files.realPath(link), files.typeOf(link)];
+    if (!target || !type || (type === "file" && !isCandidate(link))) return;
+    if (tree.some((top) => isInside(target, top))) visit(target, type === "folder");
     else listing.links.push(link);
   };
 
@@ -49,16 +52,16 @@ export function walk(paths: readonly string[], tree: readonly string[], seen = n
     else listing.files.push(path);
   };
 
-  const entriesOf = (folder: string): Dirent[] => {
+  const entriesOf = (folder: string): Entry[] => {
     try {
-      return readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
+      return files.entries(folder);
     } catch (error) {
       listing.unreadable.push({ folder, code: codeOf(error) });
       return [];
     }
   };
 
-  for (const path of paths) visit(path, statSync(path).isDirectory());
+  for (const path of paths) visit(path, files.typeOf(path) === "folder");
   return listing;
 }
 

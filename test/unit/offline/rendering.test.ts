@@ -254,3 +254,29 @@ test("a change runs no plugin or script, and reads no file outside the checkout"
     "link/all.yaml": "a link that leads out of the tree",
   });
 });
+
+test("a plugin that the user allows runs among all the files of its own revision", async () => {
+  const annotations = { "config.kubernetes.io/function": "exec:\n  path: ./run.sh\n" };
+  const top = repository({
+    "app/kustomization.yaml": { generators: ["plugin.yaml"] },
+    "app/plugin.yaml": { apiVersion: "example.com/v1", kind: "Run", metadata: { name: "run", annotations } },
+    "app/run.sh": "#!/bin/sh\ncat ../data/all.txt\n",
+    "data/all.txt": [web, config("1")],
+  });
+  chmodSync(join(top, "app/run.sh"), 0o755);
+  git(top, "commit", "--all", "--message=Allow");
+  write(top, { "data/all.txt": [web, config("2")], "app/note.txt": "" });
+  const flags = ["--kustomize-arg=--enable-alpha-plugins", "--kustomize-arg=--enable-exec"];
+  expect(await report(top, "diff", "HEAD", ...flags)).toMatchObject({ workloads: [{ outcome: "restarted" }] });
+});
+
+test("a file parameter of an Application is read from each revision", async () => {
+  const helm = { fileParameters: [{ name: "a", path: "../files/a,b.txt" }] };
+  const top = repository({
+    ...chart("shop"),
+    "app.yaml": application("shop", { path: "shop", helm }),
+    "files/a,b.txt": "1",
+  });
+  write(top, { "files/a,b.txt": "2" });
+  expect(await report(top, "diff", "HEAD")).toMatchObject({ workloads: [{ outcome: "restarted" }] });
+});

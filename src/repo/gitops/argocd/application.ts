@@ -163,8 +163,8 @@ function releaseOf(
     filesOf(dig(each, "path")).map((file) => ({ name: textAt(each, "name") ?? "", file })),
   );
   // Helm splits these flags at commas, which would let one parameter name a second file.
-  if (fileParameters.some(({ name, file }) => /[,=\\{]/.test(name.replaceAll("\\.", "") + file)))
-    throw new Unavailable("the name or the path of one of its fileParameters has a comma or another separator");
+  if (fileParameters.some(({ name }) => /[,=\\{]/.test(name.replaceAll("\\.", ""))))
+    throw new Unavailable("the name of one of its fileParameters has a comma or another separator");
   const escaped = (value: string): string => (/^\{.*\}$/s.test(value) ? value : value.replace(/(?<!\\),/g, "\\,"));
   const inline = helm.valuesObject ? JSON.stringify(helm.valuesObject) : textAt(helm, "values");
   const given = revision === context.revision ? context.helmValues(folder) : [];
@@ -173,12 +173,12 @@ function releaseOf(
     name: textAt(helm, "releaseName") ?? context.by.name,
     namespace: textAt(helm, "namespace") ?? context.target.namespace,
     values: [...[...present, ...given].map((file) => ({ file })), ...(inline === undefined ? [] : [{ text: inline }])],
+    fileValues: fileParameters,
     flags: [
       ...listAt(helm, "parameters").map((each) => {
         const flag = dig(each, "forceString") === true ? "--set-string" : "--set";
         return `${flag}=${textAt(each, "name")}=${escaped(expand(dig(each, "value") ?? ""))}`;
       }),
-      ...fileParameters.map(({ name, file }) => `--set-file=${name}=${file}`),
       ...listAt(helm, "apiVersions").map((each) => `--api-versions=${String(each)}`),
       ...[textAt(helm, "kubeVersion") ?? []].flat().map((each) => `--kube-version=${each}`),
     ],

@@ -8,8 +8,7 @@ import { type FindSource, type Halt, hasVersion, isSameHalt, nextHalts } from ".
 import type { Decision } from "../core/verdict/decision.ts";
 import { isForbidden, UnreachableError } from "../kube/errors.ts";
 import { parallelGets } from "../snapshot/reader.ts";
-import type { ClusterView, Snapshot } from "../snapshot/view.ts";
-import type { Workloads } from "../snapshot/workloads.ts";
+import type { ClusterView, FullSnapshot } from "../snapshot/view.ts";
 import { approvalsEntry, freezesEntry } from "../state/brakes.ts";
 import { haltsEntry } from "../state/halts.ts";
 import { readKey } from "../state/key.ts";
@@ -89,7 +88,7 @@ export class PassState {
   }
 
   /** Notes the lists that failed, and reads the halted sources, which may have no consumer left. */
-  async compareWith({ sources, lists }: Snapshot & Pick<Workloads, "lists">, view: ClusterView): Promise<void> {
+  async compareWith({ sources, lists }: FullSnapshot, view: ClusterView): Promise<void> {
     const { readable } = this.context;
     const { key } = this.context.decisionContext();
     for (const { kind, namespace, error } of lists) {

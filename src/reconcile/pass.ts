@@ -7,15 +7,18 @@ import { chooseAction } from "../core/verdict/action.ts";
 import { type Decision, isDue, nextState } from "../core/verdict/decision.ts";
 import { diff, select } from "../core/verdict/drift.ts";
 import { findStalePods } from "../core/verdict/stale-pods.ts";
-import { takeSnapshot } from "../snapshot/view.ts";
+import { type ClusterView, type FullSnapshot, type Snapshot, takeSnapshot } from "../snapshot/view.ts";
 import { second } from "../util/duration.ts";
 import { unique } from "../util/lists.ts";
 import { Applier } from "./apply.ts";
-import { type Context, withLease } from "./context.ts";
+import { type Context, type PassContext, withLease } from "./context.ts";
 import type { Coverage } from "./coverage.ts";
 import { PassState } from "./pass-state.ts";
 import { decideEach, diffEach, Plan } from "./plan.ts";
 import { type PassResult, toPassResult } from "./result.ts";
+
+/** A decision takes far more memory before the plan has compacted it, so a large fleet is decided in parts. */
+const decidedAtOnce = 1000;
 
 /**
  * One pass, over the whole scope or some of its namespaces. `reconcile`, `run`, `status` and `explain` all come here.
@@ -29,15 +32,11 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
     if (!only && !context.filter && !context.dryRun) context.noteWholePass();
 
     const [view, state] = await Promise.all([context.openView(context, only), PassState.read(context)]);
-    const snapshot = await takeSnapshot(view);
-    await state.compareWith(snapshot, view);
-    context.onSnapshot?.(snapshot.workloads, snapshot.sources, only);
-    const plan = new Plan(snapshot, context.filter);
+    const plan = new Plan(await snapshotOf(view, state, context, only), context.filter);
     const applier = new Applier(context);
 
-    // The first round judges every workload. Later rounds judge those whose write conflicted or that are due on the
-    // word of a cache, and pace all again.
-    for (let { workloads, sources } = snapshot; ; { workloads, sources } = await plan.readAgain(view)) {
+    // A function of its own, so that the sources and pods are out of memory by the time of the writes.
+    const judge = async ({ workloads, sources }: Snapshot): Promise<void> => {
       const before = decisionContext();
       const diffs = await diffEach(workloads, context.resident?.cache.unchanged, (workload) =>
         diff(select(workload, sources.get(workload.namespace)!, policy), stamps.read(workload), before),
@@ -45,11 +44,18 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
       // Pods and revisions are read only for the workloads that drifted.
       const histories = await view.histories(diffs.filter((each) => each.type === "drifted"));
       const now = decisionContext();
-      const decided = await decideEach(diffs, (each) =>
-        chooseAction(findStalePods(each, histories.get(each.workload.uid), now), now),
-      );
-      plan.add(await applier.checkAdmission(decided));
+      while (diffs.length > 0) {
+        const decided = await decideEach(diffs.splice(0, decidedAtOnce), (each) =>
+          chooseAction(findStalePods(each, histories.get(each.workload.uid), now), now),
+        );
+        plan.add(await applier.checkAdmission(decided));
+      }
+    };
 
+    // The first round judges every workload. Later rounds judge those whose write conflicted or that are due on the
+    // word of a cache, and pace all again.
+    for (;;) {
+      await judge(await plan.unjudged(view));
       const planned = pace(plan.decisions(), await state.pacingContext(plan.decisions())).map(nextState);
       if (!context.dryRun && plan.doubt(decisive(planned).filter((each) => !view.isConfirmed(each)))) continue;
       const writes = await applier.apply(planned);
@@ -64,7 +70,7 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
       return {
         only,
         seconds: (performance.now() - started) / second,
-        errors: [...snapshot.errors, ...state.errors],
+        errors: [...plan.readErrors, ...state.errors],
         halts: state.halts.filter((halt) => isInForce(halt) && view.covers(halt.namespace)),
         freezes: state.freezes,
         stateNamespace: context.stateNamespace,
@@ -78,6 +84,18 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
 /** A pass that writes nothing, and shows what happens once every source has settled. */
 export function previewPass(context: Context, namespaces?: Coverage): Promise<PassResult> {
   return pass({ ...context, dryRun: true, policy: { ...context.policy, settle: 0 } }, namespaces);
+}
+
+async function snapshotOf(
+  view: ClusterView,
+  state: PassState,
+  context: PassContext,
+  only: Coverage,
+): Promise<FullSnapshot> {
+  const snapshot = await takeSnapshot(view);
+  await state.compareWith(snapshot, view);
+  context.onSnapshot?.(snapshot.workloads, snapshot.sources, only);
+  return snapshot;
 }
 
 /** The decisions that this round's writes rest on. */

@@ -2,10 +2,10 @@ import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import pMap from "p-map";
 import type { Cause } from "../core/model/causes.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { abandon, type Decision, defer } from "../core/verdict/decision.ts";
+import { abandon, compacted, type Decision, defer } from "../core/verdict/decision.ts";
 import { type Diff, obstructed, type Unchanged } from "../core/verdict/drift.ts";
 import { parallelGets } from "../snapshot/reader.ts";
-import type { ClusterView, Snapshot } from "../snapshot/view.ts";
+import type { ClusterView, FullSnapshot, Snapshot } from "../snapshot/view.ts";
 import { messageOf } from "../util/errors.ts";
 import type { WriteResult } from "./apply.ts";
 import type { WorkloadFilter } from "./context.ts";
@@ -16,14 +16,19 @@ const sliceSize = 500;
 
 /** The latest decision on each workload of one pass, before pacing. */
 export class Plan {
+  /** Reads that failed before their workloads were known. */
+  readonly readErrors: string[];
   /** All are by workload UID, which stays the same when a workload is read again. */
   readonly #decisions = new Map<string, Decision>();
   readonly #conflictCounts = new Map<string, number>();
   readonly #filteredOut: Set<string>;
+  #first: Snapshot | undefined;
   #conflicts: Decision[] = [];
   #doubted: ManagedWorkload[] = [];
 
-  constructor({ workloads, sources }: Snapshot, filter: WorkloadFilter | undefined) {
+  constructor({ workloads, sources, errors }: FullSnapshot, filter: WorkloadFilter | undefined) {
+    this.#first = { workloads, sources };
+    this.readErrors = errors;
     const others = filter ? workloads.filter((workload) => !filter(workload, sources.get(workload.namespace)!)) : [];
     this.#filteredOut = new Set(others.map(({ uid }) => uid));
   }
@@ -38,7 +43,7 @@ export class Plan {
   add(decisions: Decision[]): void {
     for (const decision of decisions) {
       const standsBy = !this.isInFilter(decision);
-      const kept = standsBy ? { ...defer(decision, { type: "out-of-focus" }), events: undefined } : decision;
+      const kept = standsBy ? { ...defer(decision, { type: "out-of-focus" }), events: undefined } : compacted(decision);
       this.#decisions.set(decision.workload.uid, kept);
     }
   }
@@ -63,7 +68,11 @@ export class Plan {
     return this.#doubted.length > 0;
   }
 
-  async readAgain(view: ClusterView): Promise<Snapshot> {
+  /** What the next round has to judge: the whole snapshot at first, and then what must be read again. */
+  async unjudged(view: ClusterView): Promise<Snapshot> {
+    const first = this.#first;
+    this.#first = undefined;
+    if (first) return first;
     const workloads = this.#doubted.splice(0);
     return workloads.length > 0 ? { workloads, sources: await view.confirm(workloads) } : this.#rereadConflicts(view);
   }

@@ -39,6 +39,8 @@ export interface Snapshot {
   sources: Map<string, Sources>;
 }
 
+export type FullSnapshot = Snapshot & Pick<Workloads, "errors" | "lists">;
+
 /** Past this many restarts in one pass, most will be queued, and their pods are read only when their turn comes. */
 const longQueue = 20;
 
@@ -47,7 +49,8 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
   const scope = await listScopeOf(reader, namespaces);
   const sizes = new Map<string, number>();
   const [unread, confirmed] = [new Set<string>(), new Set<string>()];
-  let firstRead: Map<string, Sources> | undefined;
+  /** The sources of the workloads whose pods were left unread. */
+  const waitingSources = new Map<string, Sources>();
   return {
     async workloads() {
       reader.progress("reading workloads");
@@ -59,11 +62,9 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
       confirmed.add(workload.uid);
       return rereadWorkload(reader, workload);
     },
-    async sources(workloads) {
+    sources(workloads) {
       if (workloads.length > 0) reader.progress(`reading the config of ${counted(workloads.length, "workload")}`);
-      const sources = await readSources(reader, scope, workloads);
-      firstRead ??= sources;
-      return sources;
+      return readSources(reader, scope, workloads);
     },
     async histories(drifted) {
       const waiting = reader.dryRun
@@ -79,7 +80,8 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
         sizes,
       );
       await addNeighbours(reader, needed, histories);
-      for (const { workload } of skipped) {
+      for (const { workload, sources } of skipped) {
+        waitingSources.set(workload.namespace, sources);
         unread.add(workload.uid);
         histories.set(workload.uid, { unread: true });
       }
@@ -89,7 +91,7 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
     isConfirmed: ({ workload: { uid }, restart }) => !restart || !unread.has(uid) || confirmed.has(uid),
     confirm(workloads) {
       for (const { uid } of workloads) confirmed.add(uid);
-      return Promise.resolve(firstRead ?? new Map<string, Sources>());
+      return Promise.resolve(waitingSources);
     },
     source: (namespace, id) => readSource(reader, namespace, id),
     covers: (namespace) => scope.includes(namespace),
@@ -114,7 +116,7 @@ function canWait({ workload, stamp, drift }: Drifted, policy: Policy): boolean {
 }
 
 /** Workloads are read before their sources, so that a slow pass cannot stamp older config over newer. */
-export async function takeSnapshot(view: ClusterView): Promise<Snapshot & Pick<Workloads, "errors" | "lists">> {
+export async function takeSnapshot(view: ClusterView): Promise<FullSnapshot> {
   const { workloads, errors, lists } = await view.workloads();
   return { workloads, errors, lists, sources: await view.sources(workloads) };
 }

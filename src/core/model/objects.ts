@@ -159,3 +159,9 @@ export interface CentralAnnotations {
   /** The rule and the line behind each. */
   origins: Strings;
 }
+
+/** Sets only the fields that have a value. An undefined one takes memory too, in objects that a pass holds by the thousand. */
+export function withDefined<T extends object>(target: T, fields: Partial<T>): T {
+  for (const key in fields) if (fields[key] !== undefined) target[key] = fields[key];
+  return target;
+}

@@ -1,7 +1,7 @@
 import { ParseError } from "../../util/errors.ts";
 import { templateOf, toWorkload } from "../kinds/workload.ts";
 import { settingKeys } from "../model/names.ts";
-import { type CentralAnnotations, type KubeObject, type Strings, without } from "../model/objects.ts";
+import { type CentralAnnotations, type KubeObject, type Strings, withDefined, without } from "../model/objects.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import type { Reference } from "../model/source.ts";
 import { strategyNamed } from "../model/strategy.ts";
@@ -80,8 +80,8 @@ export function workloadParser(policy: SelectionPolicy): WorkloadParser {
     const references = referencesOf(template.spec, { unmounted: !policy.offline && !kind.runsToCompletion });
     const reloads = !kind.runsToCompletion && strategyNamed(policy.strategies, settings.strategy ?? "").inPlace;
     const reload = reloads ? reloadPlanOf(template.spec, settings) : undefined;
-    const managed = Object.assign(toWorkload(kind, object), { references, rules, settings, invalid, central, reload });
-    return { managed, warnings };
+    const managed: ManagedWorkload = Object.assign(toWorkload(kind, object), { references, rules, settings });
+    return { managed: withDefined(managed, { invalid, central, reload }), warnings };
   };
 }
 

@@ -1,7 +1,17 @@
 import { highest, unique } from "../../util/lists.ts";
 import { trackingIdKey } from "../kinds/workload.ts";
 import { historyConfigMapName, keySecretName, shareWithKey, stateConfigMapName } from "../model/names.ts";
-import { type CentralAnnotations, type KubeObject, type ManagedFields, own, type SourceObject, type Strings, timeOf, without } from "../model/objects.ts";
+import {
+  type CentralAnnotations,
+  type KubeObject,
+  type ManagedFields,
+  own,
+  type SourceObject,
+  type Strings,
+  timeOf,
+  withDefined,
+  without,
+} from "../model/objects.ts";
 import type { RuleTarget, SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
 import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
@@ -60,34 +70,36 @@ export function toSource(
     };
   };
   const keys = [...values.keys()];
-  return {
+  const usual: Source = {
     kind,
     namespace,
     name,
     uid,
     createdAt,
     labels,
-    trackingId: annotations?.[trackingIdKey],
     hidden: object.type === helmReleaseType || isHidden(kind, object, scope),
     ignored: settings.ignored,
     matched: settings.matched,
     urgent: settings.urgent,
+    resourceVersion: object.metadata.resourceVersion,
+    keys,
+    valueHashes: hashValues(values.values()),
+    whole: contentOver(keys),
+    touched,
+  };
+  return withDefined(usual, {
+    trackingId: annotations?.[trackingIdKey],
     allowsEmpty: settings.allowsEmpty,
     sharedWith: settings.sharedWith,
     sharedAt: settings.sharedWith && newest(managedFields.filter(ownsConsent))?.at,
     central,
     mistakes: settings.mistakes,
     annotationsHash: hashAnnotations(annotations, scope),
-    blank: values.size > 0 && [...values.values()].every(({ length }) => length === 0),
+    blank: (values.size > 0 && [...values.values()].every(({ length }) => length === 0)) || undefined,
     immutable: object.immutable,
-    resourceVersion: object.metadata.resourceVersion,
-    keys,
     writers: managedFields.length > 1 ? keys.map((key) => newest(ownersOf([key], managedFields))?.by) : undefined,
-    valueHashes: hashValues(values.values()),
-    whole: contentOver(keys),
     parts: keySets.length > 0 ? new Map(keySets.map((keySet) => [keySetId(keySet), contentOver(keySet)])) : undefined,
-    touched,
-  };
+  });
 }
 
 /** `stringData` is seen only in files. As on the API server, it wins a clash. */

@@ -28,8 +28,8 @@ export interface Decision {
   restarts?: number[];
   /** When the verdict may change without any write to a source. */
   requeueAt?: number;
-  /** The next stamp, if it differs from the stored one. `nextState` sets it. */
-  write?: { stamp: Stamp; text: string };
+  /** The next stamp, if it differs from the stored one. `nextState` sets it. A plain adoption keeps only the text. */
+  write?: { stamp?: Stamp; text: string };
   /** This pass has written the stamp. */
   written?: boolean;
   /** An admission webhook would change its pod template, so even a write of the stamp alone starts a rollout. */
@@ -132,7 +132,17 @@ export function nextState(decision: Decision): Decision {
   return { ...decision, write: text === decision.workload.stampText ? undefined : { stamp, text } };
 }
 
-export function nextStamp({ stamp, events, restart }: Decision): Stamp | undefined {
+/**
+ * Reduces a plain adoption to the text of its stamp, which takes a quarter of the memory. No gate defers one, and the
+ * first pass over a cluster holds one for every workload.
+ */
+export function compacted(decision: Decision): Decision {
+  const { workload, verdict, stamp, events, restart, rollout, rollsOnWrite, requeueAt } = decision;
+  if (verdict.outcome !== "adopted" || !events || (stamp ?? restart ?? rollout ?? rollsOnWrite)) return decision;
+  return { workload, verdict, requeueAt, write: { text: encodeStamp(nextStamp(decision)!) } };
+}
+
+function nextStamp({ stamp, events, restart }: Decision): Stamp | undefined {
   return events && afterEvents(stamp, restart ? restartEvents(events, restart) : events);
 }
 
@@ -148,19 +158,20 @@ function restartEvents(events: StampEvent[], restart: Restart): StampEvent[] {
 
 /** A decision once its patch is in: nothing is left to write, and a restart has become a rollout. */
 export function asWritten(decision: Decision): Decision {
-  const { workload, restart, write } = decision;
+  const { workload, restart, write, requeueAt } = decision;
+  if (!write?.stamp) return { workload, verdict: decision.verdict, requeueAt, written: true };
   const done = {
     ...decision,
     events: undefined,
     restart: undefined,
     write: undefined,
     written: true,
-    last: write?.stamp.last,
+    last: write.stamp.last,
     rollsOnWrite: undefined,
-    rolledAt: write?.stamp.rolled ? write.stamp.recordedAt : undefined,
+    rolledAt: write.stamp.rolled ? write.stamp.recordedAt : undefined,
   };
-  const state = rolloutOf(write?.stamp);
-  if (!restart || !write || !state) return done;
+  const state = rolloutOf(write.stamp);
+  if (!restart || !state) return done;
 
   const rollout: ActiveRollout = {
     state,

@@ -38,7 +38,8 @@ export async function readCommit(
   workingTree: WorkingTree,
   folder: string,
 ): Promise<Contents> {
-  const [shared, differing]: [Contents, string[]] = [new Map(), []];
+  const shared: Contents = new Map();
+  const differing: string[] = [];
   const listed = records(await git(repository, ["ls-tree", "-r", "-z", commit]));
   for (const [[mode, type, object], name] of listed.map(fieldsAndName)) {
     const content = workingTree.unmodified.get(name) === `${mode} ${object}` && workingTree.contents.get(name);

@@ -1,4 +1,5 @@
 import { basename, dirname, join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../../util/lists.ts";
 import { isInside } from "../manifests/files.ts";
 import {
@@ -65,6 +66,14 @@ interface EntryPoint {
   weight: number;
 }
 
+/** The builds of one controller object, which stand for as long as it and what it looked up stay the same. */
+interface Expansion {
+  object: Manifest["object"];
+  above: Omit<Deployer, "application">;
+  lookups: [wanted: ObjectRef, found: Manifest["object"] | undefined][];
+  nodes: Node[];
+}
+
 export interface GraphOptions extends Omit<BuildContext, "lookup"> {
   /** The files and folders in which entry points are looked for. */
   paths: string[];
@@ -85,8 +94,11 @@ export class BuildGraph {
   readonly options: GraphOptions;
   private readonly entryPoints: EntryPoint[];
   private readonly planned = new Map<string, Pick<Node, "build" | "plan" | "signature">>();
+  private readonly expansions = new Map<string, Expansion>();
   /** Each object under its kind, namespace and name, and then under its cluster. */
   private index = new Map<string, Map<string, Manifest>>();
+  /** Changes when another call of `expand` could give another graph. */
+  private fingerprint: (string | number)[] = [];
 
   constructor(options: GraphOptions) {
     this.options = options;
@@ -95,7 +107,7 @@ export class BuildGraph {
 
   /** Returns whether anything changed since the last call. The output of the `excluded` builds is not followed. */
   expand(excluded: ReadonlySet<string>): boolean {
-    const before = this.fingerprint();
+    const before = this.fingerprint;
     const previous = this.index;
     [this.nodes, this.objects, this.used, this.index] = [
       new Map<string, Node>(),
@@ -153,13 +165,12 @@ export class BuildGraph {
       for (const manifest of visit([root], home, [])) this.objects.push(manifest);
       entry.weight = deployed.add(entry.path).size;
     }
-    return this.fingerprint() !== before;
-  }
-
-  /** Changes when another call of `expand` could give another graph. */
-  private fingerprint(): string {
-    const nodes = [...this.nodes.values()].map(({ id, signature }) => id + signature);
-    return JSON.stringify([nodes, this.entryPoints.map(({ weight }) => weight), this.objects.length]);
+    this.fingerprint = [
+      ...[...this.nodes.values()].flatMap(({ id, signature }) => [id, signature]),
+      ...this.entryPoints.map(({ weight }) => weight),
+      this.objects.length,
+    ];
+    return this.fingerprint.length !== before.length || this.fingerprint.some((part, at) => part !== before[at]);
   }
 
   /** The objects of one controller object's builds. Where two sources of an Application clash, the later one wins. */
@@ -191,52 +202,63 @@ export class BuildGraph {
     const { cluster, hasDestination, lineage } = above;
     const buildsOf = controllers.find(([matches]) => matches(by))?.[1];
     if (!buildsOf) return [];
-    const missing: ObjectRef[] = [];
-    const lookup: BuildContext["lookup"] = (kind, namespace, name) => {
-      const byCluster = index.get(keyOf({ kind, namespace, name })) ?? new Map<string, Manifest>();
+    const find = (wanted: ObjectRef): Manifest | undefined => {
+      const byCluster = index.get(keyOf(wanted));
       // Two entry points may serve one cluster. They do not if each has its own copy of the object that is asking.
       const isSeparate = (other: string): boolean => index.get(keyOf(by))?.has(other) === true;
-      const found = byCluster.get(cluster) ?? [...byCluster].find(([other]) => !isSeparate(other))?.[1];
-      if (!found) missing.push({ kind, namespace, name });
+      return byCluster && (byCluster.get(cluster) ?? [...byCluster].find(([other]) => !isSeparate(other))?.[1]);
+    };
+    const id = `${parent} > ${keyOf(by)}`;
+    const earlier = this.expansions.get(id);
+    const isCurrent =
+      earlier?.object === by.object &&
+      isDeepStrictEqual(earlier.above, above) &&
+      earlier.lookups.every(([wanted, found]) => find(wanted)?.object === found);
+    if (isCurrent) return earlier.nodes;
+
+    const [lookups, missing]: [Expansion["lookups"], ObjectRef[]] = [[], []];
+    const lookup: BuildContext["lookup"] = (kind, namespace, name) => {
+      const wanted = { kind, namespace, name };
+      const found = find(wanted);
+      lookups.push([wanted, found?.object]);
+      if (!found) missing.push(wanted);
       return found;
     };
     let builds: Build[];
     try {
-      builds = [buildsOf(by, { ...this.options, lookup })].flat();
+      builds = [buildsOf(by, { lookup, ...this.options })].flat();
     } catch (error) {
       const plan = failing(asRenderError(error));
       builds = [{ where: by.where, namespace: by.namespace, settings: by.object.spec, plan: () => plan }];
     }
-    const id = `${parent} > ${keyOf(by)}`;
-    return builds.map((build, at) => ({
-      ...this.nodeOf(`${id}#${at}`, build),
-      by,
-      missing,
-      deployer: {
+    const nodes = builds.map((build, at) => {
+      const deployer = {
         cluster: build.cluster ?? cluster,
         hasDestination: hasDestination || build.cluster !== undefined,
         application: `${by.kind}/${by.name}`,
         lineage: [...lineage, id],
-      },
-    }));
+      };
+      return this.nodeOf(`${id}#${at}`, build, { by, missing, deployer });
+    });
+    this.expansions.set(id, { object: by.object, above, lookups, nodes });
+    return nodes;
   }
 
-  private nodeOf(id: string, build: Build): Node {
-    const signature = JSON.stringify([build.settings, build.where, build.namespace]);
-    if (this.planned.get(id)?.signature !== signature) {
-      let plan: Plan;
-      try {
-        plan = build.plan();
-      } catch (error) {
-        const inputs = error instanceof ManifestError ? [error.file, build.where] : [build.where];
-        plan = {
-          ...failing(asRenderError(error)),
-          paths: inputs.map((name) => join(this.options.revision.root, name)),
-        };
-      }
-      this.planned.set(id, { build, plan, signature });
+  private nodeOf(id: string, given: Build, place: Pick<Node, "by" | "deployer" | "missing"> = { missing: [] }): Node {
+    const signature = JSON.stringify([given.settings, given.where, given.namespace]);
+    if (this.planned.get(id)?.signature !== signature)
+      this.planned.set(id, { build: given, plan: this.planOf(given), signature });
+    const { build, plan } = this.planned.get(id)!;
+    return { id, build, plan, signature, by: place.by, deployer: place.deployer, missing: place.missing };
+  }
+
+  private planOf(build: Build): Plan {
+    try {
+      return build.plan();
+    } catch (error) {
+      const inputs = error instanceof ManifestError ? [error.file, build.where] : [build.where];
+      return { ...failing(asRenderError(error)), paths: inputs.map((name) => join(this.options.revision.root, name)) };
     }
-    return { id, missing: [], ...this.planned.get(id)! };
   }
 }
 
@@ -252,7 +274,7 @@ export function asRenderError(error: unknown): RenderError | ManifestError {
 
 function findEntryPoints({ revision, remotes, paths, namespace, helmValues }: GraphOptions): EntryPoint[] {
   const { root, kustomizations } = revision;
-  const listing = walk(paths, [root]);
+  const listing = walk(paths, [root], { files: revision.files });
   const all = listing.kustomizations.flatMap((folder) => kustomizations.at(folder) ?? []);
   const { ownsFile, ownsChart } = kustomizations.ownership(all);
   const entryPoint = (path: string, plan: (target: Pick<Build, "where" | "namespace">) => Plan): EntryPoint => {

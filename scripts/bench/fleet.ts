@@ -65,7 +65,9 @@ export class Fleet {
   async addHelmReleases(count: number): Promise<void> {
     await forRange(0, count, (index) => {
       const { namespace, name } = placeOf(Math.floor((index * this.size) / count));
-      const release = secret(`sh.helm.release.v1.${name}.v${index + 1}`, filler(1, 100_000), { type: "helm.sh/release.v1" });
+      const release = secret(`sh.helm.release.v1.${name}.v${index + 1}`, filler(1, 100_000), {
+        type: "helm.sh/release.v1",
+      });
       return create(this.site, namespace, release);
     });
   }

@@ -25,6 +25,8 @@ export interface WriteResult {
 /** Carries out the decisions of one pass. Under `--dry-run` it does nothing. */
 export class Applier {
   readonly #steps = new Map<string, StrategySteps>();
+  /** The restarts whose commit or notification has gone out. After a conflict they come round again. */
+  readonly #sent = new Set<string>();
 
   constructor(private readonly context: PassContext) {}
 
@@ -49,15 +51,18 @@ export class Applier {
     const restarts = planned.filter(({ restart }) => restart);
     const due = restarts.length > 0 ? restarts : planned.filter(({ write }) => write);
 
-    const isPrepared = !stopped();
-    const batch = isPrepared
-      ? await this.#run("beforeWrite", due, ({ workload }) => strategyFor(workload, policy))
-      : due;
+    const isStopped = stopped() !== undefined;
+    const isPrepared = (decision: Decision): boolean => !isStopped || this.#sent.has(restartKey(decision));
+    const batch = await this.#run("beforeWrite", due, (each) =>
+      isPrepared(each) ? strategyFor(each.workload, policy) : undefined,
+    );
     const writeOne = async (decision: Decision, index: number): Promise<WriteResult> => {
       progress(`${restarts.length > 0 ? "restarting" : "stamping"} ${index + 1} of ${batch.length}`);
       if (!decision.write) return { decision: { ...decision, restart: undefined } };
       // A commit or a notification that has gone out is recorded even so, or the next pass would send it again.
-      const why = isPrepared && decision.restart?.strategy.outcome ? undefined : stopped();
+      const isSent = decision.restart?.strategy.outcome !== undefined && isPrepared(decision);
+      if (isSent) this.#sent.add(restartKey(decision));
+      const why = isSent ? undefined : stopped();
       if (why) return { decision: abandon(decision, "deferred", { type: "interrupted", why }) };
       return this.#write(decision, decision.write.text).catch((error: unknown) => ({
         decision: afterError(decision, error),
@@ -113,6 +118,10 @@ export class Applier {
     await stamps.write({ ...workload, resourceVersion: undefined }, { text: pending });
     return { decision: abandon(decision, "failed", { type: "token-dropped", kind: workload.kind }) };
   }
+}
+
+function restartKey({ workload, restart }: Decision): string {
+  return `${workload.uid} ${restart?.token.hash}`;
 }
 
 function implementationOf(name: string): Strategy | undefined {

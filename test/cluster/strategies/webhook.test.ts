@@ -81,9 +81,16 @@ test("a conflict on the stamp does not POST the change again", async ({ ns, onTe
   expect(posts).toHaveLength(1);
 });
 
-test("a pass that is told to stop during a POST still records it", async ({ ns, onTestFinished }) => {
+test("a pass that is told to stop during a POST still records it, also after a conflict", async ({
+  ns,
+  onTestFinished,
+}) => {
   const stop = new AbortController();
-  const { posts, flags } = await receiver(onTestFinished, async () => (stop.abort(), 200));
+  const { posts, flags } = await receiver(onTestFinished, async () => {
+    stop.abort();
+    await ns.patch("Deployment", "web", { metadata: { labels: { seen: "yes" } } });
+    return 200;
+  });
   await adopt(ns, [app("1"), web()]);
   await ns.apply(app("2"));
 

@@ -46,7 +46,9 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
     .configureHelp({ optionTerm: ({ flags }) => flags.replace(" [on]", ""), helpWidth: io.stdout.columns ?? 110 })
     .addHelpText("after", examplesText(commands.flatMap(({ examples }) => examples.slice(0, 1))));
 
-  for (const command of commands) {
+  // Only the general help needs the options of every command, and declaring them all takes a while.
+  const named = commands.filter(({ name }) => name === argv[0]);
+  for (const command of named.length > 0 ? named : commands) {
     const rows = rowsOf(command);
     const parser = program.command(`${command.name} ${command.arguments ?? ""}`.trim()).description(command.summary);
     const takesRef = command.arguments?.includes("KIND/NAME") === true;

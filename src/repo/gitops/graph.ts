@@ -1,7 +1,6 @@
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../../util/lists.ts";
-import { isInside } from "../manifests/files.ts";
 import {
   type Deployer,
   isApplication,
@@ -12,15 +11,12 @@ import {
 } from "../manifests/manifest.ts";
 import { RenderError } from "../manifests/render.ts";
 import { ManifestError } from "../manifests/syntax.ts";
-import { textAt } from "../manifests/tree.ts";
-import { isLibraryChart, walk } from "../manifests/walk.ts";
 import { applicationSetBuild } from "./argocd/application-set.ts";
 import { applicationBuilds } from "./argocd/application.ts";
-import { type Build, type BuildContext, failing, type Plan, planFiles } from "./build.ts";
+import { type Build, type BuildContext, failing, type Plan } from "./build.ts";
+import { type EntryPoint, findEntryPoints } from "./entry-points.ts";
 import { helmReleaseBuild } from "./flux/helm-release.ts";
 import { kustomizationBuild } from "./flux/kustomization.ts";
-import { planChart } from "./helm.ts";
-import { layerAt, planKustomize } from "./kustomize.ts";
 import { type Producer, productsOf } from "./producers.ts";
 
 /** The objects that a GitOps controller turns into more objects. */
@@ -58,17 +54,12 @@ export interface Result {
   error?: RenderError | ManifestError;
 }
 
-/** A file, overlay or chart that is rendered by itself, unless it turns out that a controller deploys it. */
-interface EntryPoint {
-  path: string;
-  build: Build;
-  /** How many entry points it deployed when it was last followed, itself included. */
-  weight: number;
-}
+/** Each object under its kind, namespace and name, and then under its cluster. */
+type Index = Map<string, Map<string, Manifest>>;
 
 /** The builds of one controller object, which stand for as long as it and what it looked up stay the same. */
 interface Expansion {
-  object: Manifest["object"];
+  by: Manifest;
   above: Omit<Deployer, "application">;
   lookups: [wanted: ObjectRef, found: Manifest["object"] | undefined][];
   nodes: Node[];
@@ -92,22 +83,23 @@ export class BuildGraph {
   used = new Set<string>();
   readonly results = new Map<string, Result>();
   readonly options: GraphOptions;
-  private readonly entryPoints: EntryPoint[];
+  private entryPoints: EntryPoint[];
   private readonly planned = new Map<string, Pick<Node, "build" | "plan" | "signature">>();
   private readonly expansions = new Map<string, Expansion>();
-  /** Each object under its kind, namespace and name, and then under its cluster. */
-  private index = new Map<string, Map<string, Manifest>>();
-  /** Changes when another call of `expand` could give another graph. */
-  private fingerprint: (string | number)[] = [];
+  private index: Index = new Map();
+  /** The expansions that the graph rests on. */
+  private inUse: Expansion[] = [];
+  private isFirstRound = true;
 
   constructor(options: GraphOptions) {
     this.options = options;
-    this.entryPoints = findEntryPoints(options);
+    this.entryPoints = findEntryPoints(options.paths, options);
   }
 
-  /** Returns whether anything changed since the last call. The output of the `excluded` builds is not followed. */
+  /** Returns whether another call could give another graph. The output of the `excluded` builds is not followed. */
   expand(excluded: ReadonlySet<string>): boolean {
-    const before = this.fingerprint;
+    const { isFirstRound } = this;
+    [this.inUse, this.isFirstRound] = [[], false];
     const previous = this.index;
     [this.nodes, this.objects, this.used, this.index] = [
       new Map<string, Node>(),
@@ -118,10 +110,9 @@ export class BuildGraph {
     const entryPaths = new Set(this.entryPoints.map(({ path }) => path));
     const followed = new Set<string>();
 
-    // An entry point that deploys another deploys all that the other does, so it is heavier and is followed first.
-    this.entryPoints.sort((a, b) => b.weight - a.weight);
     for (const entry of this.entryPoints) {
-      if (this.used.has(entry.path)) continue;
+      // Plain files are read first, since they often deploy the overlays and charts, which then need no plan of their own.
+      if (this.used.has(entry.path) || (isFirstRound && !entry.isFile)) continue;
       const deployed = new Set<string>();
       const root = this.nodeOf(entry.build.where, entry.build);
       const folder = root.plan.tool === "none" ? dirname(root.build.where) : root.build.where;
@@ -165,12 +156,12 @@ export class BuildGraph {
       for (const manifest of visit([root], home, [])) this.objects.push(manifest);
       entry.weight = deployed.add(entry.path).size;
     }
-    this.fingerprint = [
-      ...[...this.nodes.values()].flatMap(({ id, signature }) => [id, signature]),
-      ...this.entryPoints.map(({ weight }) => weight),
-      this.objects.length,
-    ];
-    return this.fingerprint.length !== before.length || this.fingerprint.some((part, at) => part !== before[at]);
+
+    // An entry point that deploys another deploys all that the other does, so it is heavier and is followed first.
+    const order = this.entryPoints;
+    this.entryPoints = order.toSorted((a, b) => b.weight - a.weight);
+    const isReordered = this.entryPoints.some((entry, at) => entry !== order[at]);
+    return isFirstRound || isReordered || !this.inUse.every((expansion) => holdsFor(expansion, this.index));
   }
 
   /** The objects of one controller object's builds. Where two sources of an Application clash, the later one wins. */
@@ -193,33 +184,21 @@ export class BuildGraph {
     }
   }
 
-  private childrenOf(
-    by: Manifest,
-    parent: string,
-    above: Omit<Deployer, "application">,
-    index: BuildGraph["index"],
-  ): Node[] {
+  private childrenOf(by: Manifest, parent: string, above: Omit<Deployer, "application">, index: Index): Node[] {
     const { cluster, hasDestination, lineage } = above;
     const buildsOf = controllers.find(([matches]) => matches(by))?.[1];
     if (!buildsOf) return [];
-    const find = (wanted: ObjectRef): Manifest | undefined => {
-      const byCluster = index.get(keyOf(wanted));
-      // Two entry points may serve one cluster. They do not if each has its own copy of the object that is asking.
-      const isSeparate = (other: string): boolean => index.get(keyOf(by))?.has(other) === true;
-      return byCluster && (byCluster.get(cluster) ?? [...byCluster].find(([other]) => !isSeparate(other))?.[1]);
-    };
     const id = `${parent} > ${keyOf(by)}`;
     const earlier = this.expansions.get(id);
-    const isCurrent =
-      earlier?.object === by.object &&
-      isDeepStrictEqual(earlier.above, above) &&
-      earlier.lookups.every(([wanted, found]) => find(wanted)?.object === found);
-    if (isCurrent) return earlier.nodes;
+    if (earlier?.by.object === by.object && isDeepStrictEqual(earlier.above, above) && holdsFor(earlier, index)) {
+      this.inUse.push(earlier);
+      return earlier.nodes;
+    }
 
     const [lookups, missing]: [Expansion["lookups"], ObjectRef[]] = [[], []];
     const lookup: BuildContext["lookup"] = (kind, namespace, name) => {
       const wanted = { kind, namespace, name };
-      const found = find(wanted);
+      const found = find(wanted, by, cluster, index);
       lookups.push([wanted, found?.object]);
       if (!found) missing.push(wanted);
       return found;
@@ -240,7 +219,8 @@ export class BuildGraph {
       };
       return this.nodeOf(`${id}#${at}`, build, { by, missing, deployer });
     });
-    this.expansions.set(id, { object: by.object, above, lookups, nodes });
+    this.expansions.set(id, { by, above, lookups, nodes });
+    this.inUse.push(this.expansions.get(id)!);
     return nodes;
   }
 
@@ -262,6 +242,18 @@ export class BuildGraph {
   }
 }
 
+/** The object that `by` gets when it asks for one in its cluster. */
+function find(wanted: ObjectRef, by: Manifest, cluster: string, index: Index): Manifest | undefined {
+  const byCluster = index.get(keyOf(wanted));
+  // Two entry points may serve one cluster. They do not if each has its own copy of the object that is asking.
+  const isSeparate = (other: string): boolean => index.get(keyOf(by))?.has(other) === true;
+  return byCluster && (byCluster.get(cluster) ?? [...byCluster].find(([other]) => !isSeparate(other))?.[1]);
+}
+
+function holdsFor({ by, above, lookups }: Expansion, index: Index): boolean {
+  return lookups.every(([wanted, found]) => find(wanted, by, above.cluster, index)?.object === found);
+}
+
 export function keyOf({ kind, namespace, name }: ObjectRef): string {
   return `${kind} ${namespace}/${name}`;
 }
@@ -270,38 +262,4 @@ export function keyOf({ kind, namespace, name }: ObjectRef): string {
 export function asRenderError(error: unknown): RenderError | ManifestError {
   if (error instanceof RenderError || error instanceof ManifestError) return error;
   throw error;
-}
-
-function findEntryPoints({ revision, remotes, paths, namespace, helmValues }: GraphOptions): EntryPoint[] {
-  const { root, kustomizations } = revision;
-  const listing = walk(paths, [root], { files: revision.files });
-  const all = listing.kustomizations.flatMap((folder) => kustomizations.at(folder) ?? []);
-  const { ownsFile, ownsChart } = kustomizations.ownership(all);
-  const entryPoint = (path: string, plan: (target: Pick<Build, "where" | "namespace">) => Plan): EntryPoint => {
-    const target = { where: revision.nameOf(path), namespace };
-    return { path, weight: 1, build: { ...target, settings: null, plan: () => plan(target) } };
-  };
-
-  const files = listing.files
-    .filter((file) => paths.includes(file) || !ownsFile(file))
-    .map((file) => entryPoint(file, () => planFiles(revision, [file], namespace, paths.includes(file))));
-  const overlays = kustomizations
-    .overlays(all)
-    .map(({ folder }) =>
-      entryPoint(folder, (target) => planKustomize(revision, layerAt(revision, folder)!, target, remotes)),
-    );
-  const charts = listing.charts
-    .filter((chart) => !ownsChart(chart) && !isLibraryChart(revision.textOrEmpty(join(chart, "Chart.yaml"))))
-    .map((folder) =>
-      entryPoint(folder, (target) => {
-        // The folder of a chart at the top of a repository is a temporary one, so the name comes from Chart.yaml.
-        const name = textAt(revision.document(join(folder, "Chart.yaml")), "name") ?? basename(folder);
-        const values = helmValues(folder).map((file) =>
-          isInside(file, root) ? { file } : { text: revision.text(file) },
-        );
-        const release = { name: name.toLowerCase().replaceAll("_", "-").slice(0, 53), namespace, values };
-        return planChart({ revision, folder }, release, target, remotes);
-      }),
-    );
-  return [...files, ...overlays, ...charts];
 }

@@ -1,10 +1,9 @@
 #!/usr/bin/env node
-import { setFlagsFromString } from "node:v8";
 import { main } from "./cli/main.ts";
 
 // Left alone, V8 lets its heap grow to four times what is live, in a pod whose limit is set by the peak.
 // Not at once: a changed flag voids the compiled code that Node ships for its own modules.
-setTimeout(() => setFlagsFromString("--heap-growing-percent=25"), 1000).unref();
+setTimeout(() => process.getBuiltinModule("node:v8").setFlagsFromString("--heap-growing-percent=25"), 1000).unref();
 
 const stop = new AbortController();
 // Once each, so that a second signal ends the process at once.

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, isAbsolute, join, relative, resolve } from "node:path";
 import { openCheckout } from "../repo/git/checkout.ts";
-import { contentsOf } from "../repo/git/contents.ts";
+import { type Contents, contentsOf } from "../repo/git/contents.ts";
 import { mergeBase, resolveCommit } from "../repo/git/export.ts";
 import { inScratch } from "../repo/git/process.ts";
 import { ask, type Repository } from "../repo/git/run.ts";
-import { readCommit, readWorkingTree } from "../repo/git/working-tree.ts";
+import { readCommits, readWorkingTree } from "../repo/git/working-tree.ts";
 import { type CompareOptions, compareRevisions, type Comparison } from "../repo/gitops/compare.ts";
 import type { GraphOptions } from "../repo/gitops/graph.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
@@ -51,12 +51,12 @@ export async function renderCommits(commits: Commits, options: RenderOptions): P
   return inScratch(async (scratch) => {
     const workspace = new Workspace(scratch, options);
     const { files } = workspace;
-    const open = async (root: string, commit: string | undefined): Promise<Revision> => {
-      const contents = commit ? await readCommit(repository, commit, workingTree, root) : workingTree.contents;
-      return new Revision(root, new Map([...workingTree.chartArchives, ...contents]), workspace);
-    };
     const roots = [join(scratch, "base"), join(scratch, "head")] as const;
-    const [before, after] = [await open(roots[0], base), await open(roots[1], head)];
+    const wanted = [base, head ?? []].flat().map((commit, index) => ({ commit, folder: roots[index]! }));
+    const [old, now = workingTree.contents] = await readCommits(repository, wanted, workingTree);
+    const open = (root: string, contents: Contents): Revision =>
+      new Revision(root, new Map([...workingTree.chartArchives, ...contents]), workspace);
+    const [before, after] = [open(roots[0], old!), open(roots[1], now)];
 
     const copyOf = (path: string, root: string): string[] => {
       const copy = files.realPath(join(root, relative(repository.folder, realPath(path) ?? path)));

@@ -31,24 +31,38 @@ export async function readWorkingTree(repository: Repository): Promise<WorkingTr
   return { contents: present(repository, names), unmodified, chartArchives: present(repository, archives) };
 }
 
-/** A commit's files. Those that the working tree has are left where they are, and the rest are written to `folder`. */
-export async function readCommit(
+/**
+ * The files of each commit. One that all of them share with the working tree is left where it is, and the rest are
+ * written to the commit's folder. Git calls a file unmodified whatever its line ends, so a file that differs between
+ * the commits is never taken from the disk for one side alone.
+ */
+export async function readCommits(
   repository: Repository,
-  commit: string,
+  commits: readonly { commit: string; folder: string }[],
   workingTree: WorkingTree,
-  folder: string,
-): Promise<Contents> {
+): Promise<Contents[]> {
+  const listings = await Promise.all(commits.map(({ commit }) => listCommit(repository, commit)));
   const shared: Contents = new Map();
-  const differing: string[] = [];
-  const listed = records(await git(repository, ["ls-tree", "-r", "-z", commit]));
-  for (const [[mode, type, object], name] of listed.map(fieldsAndName)) {
-    const content = workingTree.unmodified.get(name) === `${mode} ${object}` && workingTree.contents.get(name);
-    if (content) shared.set(name, content);
-    // A name that is not UTF-8 was damaged when it was decoded, and Git would refuse the whole list for it.
-    else if (type === "blob" && !name.includes("\uFFFD")) differing.push(name);
+  for (const [name, version] of workingTree.unmodified) {
+    const content = workingTree.contents.get(name);
+    if (content && listings.every((listing) => listing.get(name) === version)) shared.set(name, content);
   }
-  await exportCommit(repository, commit, folder, differing);
-  return new Map([...shared, ...contentsOf(folder)]);
+  const all: Contents[] = [];
+  for (const [index, { commit, folder }] of commits.entries()) {
+    // A name that is not UTF-8 was damaged when it was decoded, and Git would refuse the whole list for it.
+    const differing = [...listings[index]!.keys()].filter((name) => !shared.has(name) && !name.includes("\uFFFD"));
+    await exportCommit(repository, commit, folder, differing);
+    all.push(new Map([...shared, ...contentsOf(folder)]));
+  }
+  return all;
+}
+
+/** The mode and the object of each file and link. */
+async function listCommit(repository: Repository, commit: string): Promise<Map<string, string>> {
+  const listed = records(await git(repository, ["ls-tree", "-r", "-z", commit])).map(fieldsAndName);
+  return new Map(
+    listed.filter(([[, type]]) => type === "blob").map(([[mode, , object], name]) => [name, `${mode} ${object}`]),
+  );
 }
 
 function present({ folder: top }: Repository, names: Iterable<string>): Contents {

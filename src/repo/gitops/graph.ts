@@ -192,7 +192,8 @@ export class BuildGraph {
     const earlier = this.expansions.get(id);
     if (earlier?.by.object === by.object && isDeepStrictEqual(earlier.above, above) && holdsFor(earlier, index)) {
       this.inUse.push(earlier);
-      return earlier.nodes;
+      // Each round has its own copy of the manifest, and reports find a build by that copy.
+      return earlier.nodes.map((node) => ({ ...node, by }));
     }
 
     const [lookups, missing]: [Expansion["lookups"], ObjectRef[]] = [[], []];

@@ -1,9 +1,8 @@
-import { copyFileSync, mkdirSync } from "node:fs";
+import { copyFileSync, mkdirSync, symlinkSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, sep } from "node:path";
 import type { Contents } from "../git/contents.ts";
 import { byName, disk, type Entry, type FileSystem } from "../manifests/file-system.ts";
 import { isInside } from "../manifests/files.ts";
-import { RenderError } from "../manifests/render.ts";
 
 /** What a revision turned out to hold. */
 export interface Mounted {
@@ -83,8 +82,8 @@ export class Mounts implements FileSystem {
   /** Writes a file or a folder to the disk, for a tool to read. A link is written as what it leads to. */
   copy(from: string, to: string, parents: string[] = []): void {
     const real = this.realPath(from);
-    if (real === undefined || parents.includes(real))
-      throw new RenderError(`${from} is a link that leads nowhere, or back to a folder that holds it`);
+    // A link that leads nowhere or in a circle stays a broken link, since the tool may never look at it.
+    if (real === undefined || parents.includes(real)) return symlinkSync(basename(to), to);
     if (this.typeOf(real) === "file") return copyFileSync(this.locate(real)!, to);
     mkdirSync(to, { recursive: true });
     for (const { name } of this.entries(real)) this.copy(join(real, name), join(to, name), [...parents, real]);

@@ -106,7 +106,11 @@ export class Revision {
   /** Returns the path, or fails the build that needs it. */
   existing(path: string): string {
     if (this.typeOf(path)) return path;
-    throw new RenderError(`${this.nameOf(path)}: no such file or folder`);
+    const submodules = [...this.textOrEmpty(join(this.root, ".gitmodules")).matchAll(/^\s*path\s*=\s*(.*\S)/gm)];
+    const isInSubmodule = submodules.some(([, name]) => isInside(this.nameOf(path), name!));
+    throw new RenderError(
+      `${this.nameOf(path)}: ${isInSubmodule ? "in a submodule, which is not read" : "no such file or folder"}`,
+    );
   }
 
   text(file: string): string {

@@ -8,7 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { reportOf, restamp } from "../../support/restamp.ts";
 import { git, repository } from "../repo/git/repository.ts";
 import { env, folder, write, yaml } from "../repo/manifests/folder.ts";
-import { application, byNamespace, chart, config, fluxSource, helmRelease, web } from "./gitops.ts";
+import { application, byNamespace, chart, config, fluxSource, helmRelease, kustomization, url, web } from "./gitops.ts";
 import { app, report, run, sops } from "./support.ts";
 
 function packaged(): Buffer {
@@ -279,4 +279,59 @@ test("a file parameter of an Application is read from each revision", async () =
   });
   write(top, { "files/a,b.txt": "2" });
   expect(await report(top, "diff", "HEAD")).toMatchObject({ workloads: [{ outcome: "restarted" }] });
+});
+
+test("two commits are compared by what they hold, whatever line ends the checkout has", async () => {
+  const overlay = (at) => ({
+    [`${at}/kustomization.yaml`]: {
+      resources: ["web.yaml"],
+      configMapGenerator: [{ name: "config", files: ["app.conf"], options: { disableNameSuffixHash: true } }],
+    },
+    [`${at}/web.yaml`]: web,
+    [`${at}/app.conf`]: "a\r\nb\r\n",
+  });
+  const top = repository(overlay("app"));
+  write(top, { ".gitattributes": "* text=auto eol=lf\n" });
+  git(top, "add", "--renormalize", ".");
+  git(top, "add", "--all");
+  git(top, "commit", "--message=Normalise");
+  expect((await report(top, "diff", "HEAD~", "HEAD")).outcomes).toEqual({ web: "restarted" });
+
+  git(top, "mv", "app", "moved");
+  git(top, "commit", "--message=Move");
+  expect((await report(top, "diff", "HEAD~", "HEAD")).outcomes).toEqual({ web: "current" });
+});
+
+test("a broken link that .helmignore hides does not stop a chart, and a submodule is named as one", async () => {
+  const top = repository({
+    ...chart("shop"),
+    "shop/.helmignore": "docs/\n",
+    "shop/docs/index.md": "",
+    ".gitmodules": '[submodule "vendor"]\n\tpath = vendor\n',
+    "app.yaml": application("vendored", { path: "vendor/app" }),
+  });
+  git(top, "remote", "add", "origin", url);
+  symlinkSync("../../build/site", join(top, "shop/docs/site"));
+  write(top, { "shop/values.yaml": { a: 1 } });
+  expect(await report(top, "diff", "HEAD", "--offline")).toMatchObject({
+    outcomes: { web: "restarted" },
+    notAnalysed: [{ reason: "vendor/app: in a submodule, which is not read" }],
+  });
+});
+
+test("a release whose chart is out of reach is listed once, with what will probably happen to it", async () => {
+  const values = {
+    annotations: { "reloader.stakater.com/auto": "true" },
+    envFrom: [{ configMapRef: { name: "config" } }],
+  };
+  const top = repository({
+    "cluster.yaml": kustomization("apps", "apps"),
+    "apps/source.yaml": fluxSource("OCIRepository", "default", { url: "oci://127.0.0.1:1/shop" }),
+    "apps/release.yaml": helmRelease("default", { chartRef: { kind: "OCIRepository", name: "charts" }, values }),
+    "apps/config.yaml": config("1"),
+  });
+  write(top, { "apps/config.yaml": config("2") });
+  expect((await report(top, "diff", "HEAD", "--offline")).notAnalysed).toMatchObject([
+    { name: "shop", reason: expect.stringMatching(/^will probably restart: ConfigMap\/config .*not in the cache/) },
+  ]);
 });

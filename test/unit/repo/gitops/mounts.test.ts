@@ -40,7 +40,7 @@ test("a path leads where it does on a real disk, unless that is outside the revi
   fc.assert(property, runs(150));
 });
 
-test("a copy holds what links lead to, leaves out those that lead outside, and refuses a loop", () => {
+test("a copy holds what links lead to, leaves out those that lead outside, and keeps broken ones broken", () => {
   const top = folder({ "shared.yaml": "shared", "private.yaml": "private" });
   const files = new Mounts();
   const { removedLinks } = files.mount(
@@ -51,12 +51,17 @@ test("a copy holds what links lead to, leaves out those that lead outside, and r
         "chart/values.yaml": { link: "../shared.yaml" },
         "chart/private.yaml": { link: join(top, "private.yaml") },
         "chart/private.yaml/hidden": { file: join(top, "private.yaml") },
-        "loop/self": { link: "." },
+        "chart/circle": { link: "." },
+        "chart/nowhere": { link: "gone" },
       }),
     ),
   );
   const copy = folder();
   files.copy("/revision/chart", copy);
   expect([contents(copy), removedLinks]).toEqual([{ "values.yaml": "shared" }, ["chart/private.yaml"]]);
-  expect(() => files.copy("/revision/loop", folder())).toThrow("/revision/loop/self is a link that leads");
+  expect(disk.entries(copy).map(({ name }) => [name, disk.typeOf(join(copy, name))])).toEqual([
+    ["circle", undefined],
+    ["nowhere", undefined],
+    ["values.yaml", "file"],
+  ]);
 });

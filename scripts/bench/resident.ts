@@ -42,9 +42,11 @@ export class Loop extends Resident {
     const address = `127.0.0.1:${(await freePorts(1))[0]}`;
     const args = ["--expose-gc", "--import", programs.probe, programs.restamp, "run", "--metrics-addr", address];
     const loop = new Loop([...args, ...flags], environmentFor(site, programs), address);
-    await eventually(async () => {
+    const hasPassed = async (): Promise<void> => {
       if ((await loop.passes()) === 0) throw new Error("restamp run has made no pass");
-    });
+    };
+    // On the largest fleet, filling the cache can take more than a minute.
+    await eventually(hasPassed, { timeout: 600_000 });
     return loop;
   }
 

@@ -18,6 +18,10 @@ export function app(value: string): KubeObject {
 /** Applies the objects in order, and waits for the workloads among them to roll out. */
 export async function deploy(ns: Sandbox, ...objects: KubeObject[]): Promise<void> {
   await ns.apply(...objects);
+  await allRolledOut(ns, objects);
+}
+
+async function allRolledOut(ns: Sandbox, objects: KubeObject[]): Promise<void> {
   const workloads = objects.filter(({ kind }) => appKinds.includes(kind as WorkloadKind));
   await Promise.all(workloads.map(({ kind, metadata }) => ns.rolledOut(kind, metadata.name)));
 }
@@ -26,6 +30,8 @@ export async function deploy(ns: Sandbox, ...objects: KubeObject[]): Promise<voi
 export async function adopt(ns: Sandbox, objects: KubeObject[], ...args: string[]): Promise<void> {
   await deploy(ns, ...objects);
   expect(Object.keys((await reconcile(ns, ...args)).summary)).toEqual(["adopted"]);
+  // A stamp raises a Deployment's generation. Until its controller has seen that, it is not the fittest canary.
+  await allRolledOut(ns, objects);
 }
 
 export async function stampOf(ns: Sandbox, name = "web", kind = "Deployment"): Promise<any> {

@@ -17,8 +17,6 @@ const status = async (ns, ...args) => reportOf(await command(ns, "status", "--st
 /** `a` is the canary, and has crashed. */
 async function halted(ns, ...others) {
   await adopt(ns, [app("A"), consumer("a"), consumer("b"), ...others]);
-  // Until its controller has seen the stamp, `a` would not be the fittest canary.
-  await ns.rolledOut("Deployment", "a");
   await ns.nextSecond();
   await ns.apply(app("crash-after-1s"));
   expect(await reconcile(ns, ...untilCrash)).toMatchObject({ code: 1, outcomes: { a: "restarted", b: "blocked" } });

@@ -46,9 +46,7 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
     .configureHelp({ optionTerm: ({ flags }) => flags.replace(" [on]", ""), helpWidth: io.stdout.columns ?? 110 })
     .addHelpText("after", examplesText(commands.flatMap(({ examples }) => examples.slice(0, 1))));
 
-  // Only the general help needs the options of every command, and declaring them all takes a while.
-  const named = commands.filter(({ name }) => name === argv[0]);
-  for (const command of named.length > 0 ? named : commands) {
+  for (const command of commandsFor(argv[0])) {
     const rows = rowsOf(command);
     const parser = program.command(`${command.name} ${command.arguments ?? ""}`.trim()).description(command.summary);
     const takesRef = command.arguments?.includes("KIND/NAME") === true;
@@ -78,6 +76,12 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
     if (error.exitCode !== 0) throw new UsageError(usageMessageOf(error));
   }
   return parsed;
+}
+
+/** Only the general help needs every command, and declaring all their options takes a while. */
+function commandsFor(first: string | undefined): readonly Command[] {
+  const named = commands.filter(({ name }) => name === first);
+  return named.length > 0 || first === "--version" || first === "-V" ? named : commands;
 }
 
 /**

@@ -14,6 +14,8 @@ export interface Query {
   labelSelector?: string;
   fieldSelector?: string;
   metadataOnly?: boolean;
+  /** Lets the API server answer from its cache, which may be a moment behind. Otherwise a selector scans etcd. */
+  mayLag?: boolean;
   pageSize?: number;
   /** For objects that may be large: a smaller first page, from which the later ones grow. */
   firstPageSize?: number;

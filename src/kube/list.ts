@@ -69,7 +69,8 @@ async function readPages<T, R>(transport: Transport, query: Query, reduce: (item
 async function readPage<T>(transport: Transport, query: Query, position: PageRequest): Promise<Page<T>> {
   const { limit } = position;
   const maxBytes = query.givesUpAtBytes ?? (limit > 1 ? maxPageBytes : undefined);
-  const request = { ...collectionRequest("list", query, { ...position }), maxBytes };
+  const from = query.mayLag && !position.continue ? "0" : undefined;
+  const request = { ...collectionRequest("list", query, { ...position, resourceVersion: from }), maxBytes };
   let response: ApiResponse;
   try {
     response = await transport.send(request);

@@ -10,9 +10,12 @@ import { abridged } from "../util/text.ts";
 
 export const shippedLabel = "app.kubernetes.io/name=restamp";
 
-/** The namespaces that the shipped manifests were installed in. Empty without the right to look. */
+/**
+ * The namespaces that the shipped manifests were installed in. Empty without the right to look. Every command asks, so
+ * the answer comes from the API server's cache, and not from a scan of all the ConfigMaps in etcd.
+ */
 export async function findInstalls(api: Api): Promise<string[]> {
-  const query = { resource: sourceKinds.ConfigMap, labelSelector: shippedLabel, metadataOnly: true };
+  const query = { resource: sourceKinds.ConfigMap, labelSelector: shippedLabel, metadataOnly: true, mayLag: true };
   try {
     const fieldSelector = `metadata.name=${stateConfigMapName}`;
     return await api.list({ ...query, fieldSelector }, ({ metadata }: KubeObject) => metadata.namespace);

@@ -87,8 +87,11 @@ export function planFiles(revision: Revision, files: string[], namespace: string
       const outputs = files.map((file) => {
         const where = revision.nameOf(file);
         const text = revision.textOrEmpty(file);
-        const read = (): Output => readFile(revision.files.locate(file) ?? file, { where, namespace }, isNamed);
-        return text === "" ? read() : revision.workspace.once(`file ${namespace} ${where} ${text}`, read);
+        const [stored, context] = [revision.files.locate(file) ?? file, { where, namespace }];
+        if (text === "") return readFile(stored, context, isNamed);
+        return revision.workspace.once(`file ${namespace} ${where} ${text}`, () =>
+          readFile(stored, context, isNamed, () => text),
+        );
       });
       return Promise.resolve({
         objects: outputs.flatMap(({ objects }) => objects),

@@ -26,7 +26,8 @@ export class Workspace {
   constructor(scratch: string, tools: RenderTools) {
     this.scratch = scratch;
     // Neither program needs a cluster. A remote base must not be a `file://` URL, which reads outside the checkout.
-    const env = { ...tools.env, KUBECONFIG: "/dev/null", GIT_ALLOW_PROTOCOL: "https:http:ssh:git" };
+    // Both are short-lived Go programs, which at the default GOGC spend a fifth of their time collecting garbage.
+    const env = { GOGC: "400", ...tools.env, KUBECONFIG: "/dev/null", GIT_ALLOW_PROTOCOL: "https:http:ssh:git" };
     this.tools = { ...tools, env };
   }
 

@@ -87,12 +87,17 @@ export function isCiphertext(text: string): boolean {
 }
 
 /** The objects of a file, or else why it has none. `isNamed` means that the user named it, so it must be a manifest. */
-export function readFile(file: string, { where, namespace }: ParseContext, isNamed: boolean): Output {
+export function readFile(
+  file: string,
+  { where, namespace }: ParseContext,
+  isNamed: boolean,
+  read = (): string => readText(file, where).text,
+): Output {
   const skip = (reason: string, text = ""): Output => ({ objects: [], skipped: [{ where, reason, text }] });
   try {
     // Data dumps are JSON. A manifest of that size would be YAML, or named on the command line.
     if (!isNamed && file.endsWith(".json") && statSync(file).size > limits.fileBytes) return skip(tooLarge);
-    const { text } = readText(file, where);
+    const text = read();
     const objects = objectsOrReason(text, { where, file, namespace }, isNamed);
     return typeof objects === "string" ? skip(objects, text) : { objects };
   } catch (error) {

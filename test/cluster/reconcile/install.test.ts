@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import { type ControlPlane, startControlPlane } from "../../support/control-plane/start.ts";
+import { eventually } from "../../support/eventually.ts";
 import { configMap, deployment } from "../../support/objects.ts";
 import { passArgs, reconcile, reportOf, restamp } from "../../support/restamp.ts";
 import { Sandbox } from "../../support/sandbox.ts";
@@ -10,9 +11,12 @@ let plane: ControlPlane;
 beforeAll(async () => void (plane = await startControlPlane({ binaries: inject("binaries") })));
 afterAll(() => plane?.stop());
 
-function installIn(ns: Sandbox) {
+async function installIn(ns: Sandbox) {
   const state = configMap("restamp-state", {});
-  return ns.apply({ ...state, metadata: { ...state.metadata, labels: { "app.kubernetes.io/name": "restamp" } } });
+  await ns.apply({ ...state, metadata: { ...state.metadata, labels: { "app.kubernetes.io/name": "restamp" } } });
+  // Restamp asks the API server's cache, which lags on a busy machine.
+  const cached = `/api/v1/namespaces/${ns.name}/configmaps/restamp-state?resourceVersion=0`;
+  await eventually(() => plane.api.get(cached));
 }
 
 test("every command finds the same install, and a run from a shell obeys it", async () => {

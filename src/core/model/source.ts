@@ -30,7 +30,8 @@ export const namedSourceKinds = sourceKindNames.map((name) => ({
 export type SourceId = string;
 
 export function sourceId(kind: SourceKind, name: string, otherNamespace?: string): SourceId {
-  return otherNamespace ? `${kind}/${otherNamespace}/${name}` : `${kind}/${name}`;
+  // `join` makes one flat string. A template would keep its parts as well, for every source of a large fleet.
+  return (otherNamespace ? [kind, otherNamespace, name] : [kind, name]).join("/");
 }
 
 export function splitSourceId(id: SourceId): { kind: SourceKind; name: string; namespace?: string } {
@@ -160,6 +161,11 @@ export function isPossibleName(name: string): boolean {
   return /^[a-z0-9][-a-z0-9.]{0,252}$/.test(name);
 }
 
+export interface Requirement {
+  readonly keys: readonly string[];
+  readonly containers: readonly string[];
+}
+
 /** All that a pod spec says about one source. */
 export interface Reference {
   id: SourceId;
@@ -174,5 +180,5 @@ export interface Reference {
   /** Set when no container of the template mounts it: its volumes, which an injected container may mount. */
   unmounted?: string[];
   /** Set when the pod cannot start without the source: the keys that must be in it, and the containers that wait. */
-  required?: { keys: string[]; containers: string[] };
+  required?: Requirement;
 }

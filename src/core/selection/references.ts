@@ -7,7 +7,14 @@ import {
   type Volume,
   type VolumeMount,
 } from "../model/objects.ts";
-import { providerClass, type Reference, sourceId, type SourceId, type SourceKind } from "../model/source.ts";
+import {
+  providerClass,
+  type Reference,
+  type Requirement,
+  sourceId,
+  type SourceId,
+  type SourceKind,
+} from "../model/source.ts";
 
 interface Use {
   kind: SourceKind;
@@ -20,6 +27,8 @@ interface Use {
   /** Absent for a volume: no container starts until the kubelet has set up every one. */
   container?: string;
 }
+
+const noKeys: readonly string[] = [];
 
 /** The kubelet sets up only the volumes that a container mounts. With `unmounted`, the others are listed as such. */
 export function referencesOf(spec: PodSpec = {}, { unmounted = false } = {}): Reference[] {
@@ -35,8 +44,8 @@ export function referencesOf(spec: PodSpec = {}, { unmounted = false } = {}): Re
     ),
     ...volumes.flatMap((volume) => (mounts.has(volume.name) ? volumeUses(volume, mounts.get(volume.name)) : [])),
   ].filter(({ name }) => name);
-  const everyContainer = containers.map(({ name }) => name);
-  const references = [...groupBy(uses, idOfUse)].map(([id, same]) => merge(id, same, everyContainer));
+  const wholePod: Requirement = { keys: noKeys, containers: containers.map(({ name }) => name) };
+  const references = [...groupBy(uses, idOfUse)].map(([id, same]) => merge(id, same, wholePod));
   const idle = unmounted ? volumes.filter(({ name }) => !mounts.has(name)) : [];
   return idle.length > 0 ? [...references, ...unmountedReferences(idle, references)] : references;
 }
@@ -49,20 +58,16 @@ function unmountedReferences(volumes: Volume[], others: Reference[]): Reference[
   );
   return [...groupBy(uses, idOfUse)]
     .filter(([id]) => !others.some((reference) => reference.id === id))
-    .map(([id, same]) => ({ ...merge(id, same, []), unmounted: same.map(({ volume }) => volume) }));
+    .map(([id, same]) => ({ ...merge(id, same), unmounted: same.map(({ volume }) => volume) }));
 }
 
 function idOfUse({ kind, name }: Use): SourceId {
   return sourceId(kind, name!);
 }
 
-function merge(id: SourceId, uses: Use[], everyContainer: string[]): Reference {
-  const keysOf = (some: Use[]): string[] => unique(some.flatMap(({ keys }) => keys ?? [])).sort(compareText);
+function merge(id: SourceId, uses: Use[], wholePod?: Requirement): Reference {
   const consuming = uses.filter(({ credential }) => !credential);
   const needed = uses.filter(({ optional }) => !optional);
-  const containers = needed.every(({ container }) => container)
-    ? unique(needed.map(({ container }) => container!))
-    : everyContainer;
   return {
     id,
     kind: uses[0]!.kind,
@@ -73,8 +78,21 @@ function merge(id: SourceId, uses: Use[], everyContainer: string[]): Reference {
       consuming.some(({ visible }) => visible) && consuming.every(({ visible, keys }) => visible ?? keys)
         ? keysOf(consuming.map((each) => ({ ...each, keys: each.visible ?? each.keys })))
         : undefined,
-    required: needed.length > 0 ? { keys: keysOf(needed), containers } : undefined,
+    required: wholePod && needed.length > 0 ? requirementOf(needed, wholePod) : undefined,
   };
+}
+
+/** Most sources hold up the whole pod and need no one key. They share one object, since a pass holds them all. */
+function requirementOf(needed: Use[], wholePod: Requirement): Requirement {
+  const keys = keysOf(needed);
+  const containers = needed.every(({ container }) => container)
+    ? unique(needed.map(({ container }) => container!))
+    : wholePod.containers;
+  return keys.length === 0 && containers.length === wholePod.containers.length ? wholePod : { keys, containers };
+}
+
+function keysOf(uses: Use[]): string[] {
+  return unique(uses.flatMap(({ keys }) => keys ?? [])).sort(compareText);
 }
 
 function environmentUses({ env, envFrom }: Container): Use[] {

@@ -1,3 +1,4 @@
+import { extend } from "../util/extend.ts";
 import { readTemplate } from "../core/kinds/template.ts";
 import { templateOf } from "../core/kinds/workload.ts";
 import { stampKey } from "../core/model/names.ts";
@@ -86,7 +87,9 @@ export function annotationStore(api: Api): StampStore {
 function guarded({ resourceVersion, annotated }: StampTarget, text: string, patch: WorkloadPatch): object {
   const annotations = { [stampKey]: text };
   if (!Array.isArray(patch)) {
-    return { ...patch, metadata: { resourceVersion, annotations: { ...patch.metadata?.annotations, ...annotations } } };
+    return extend(patch, {
+      metadata: { resourceVersion, annotations: { ...patch.metadata?.annotations, ...annotations } },
+    });
   }
   return [
     { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },

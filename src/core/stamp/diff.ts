@@ -1,4 +1,5 @@
 import { second } from "../../util/duration.ts";
+import { extend } from "../../util/extend.ts";
 import type { Change } from "../model/change.ts";
 import type { DecisionContext, SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
 import {
@@ -217,8 +218,7 @@ function compareUsed(
   const changed = differences && inView(differences.all);
   if (changed?.length === 0) return "follow";
   const isBackdated = written !== undefined && written.at < (then.at ?? 0) * second;
-  return {
-    ...changeTo(dependency, "edited", lostKey() || isBackdated ? undefined : written),
+  return extend(changeTo(dependency, "edited", lostKey() || isBackdated ? undefined : written), {
     ...(changed &&
       changed.length <= mostChangedKeys && {
         keys: changed,
@@ -227,7 +227,7 @@ function compareUsed(
       }),
     // A stamp with no digests of values may be from the first release, which did not record `immutable`.
     replacedImmutable: then.immutable ?? (then.values === undefined && source.immutable),
-  };
+  });
 }
 
 function changeTo(dependency: UsedDependency, how: Change["how"], writtenAt?: Write): Change {

@@ -1,4 +1,5 @@
 import { second } from "../../util/duration.ts";
+import { extend } from "../../util/extend.ts";
 import { compareText, unique } from "../../util/lists.ts";
 import type { DecisionContext, SelectionPolicy } from "../model/policy.ts";
 import { contentOf, isConfidential, splitSourceId } from "../model/source.ts";
@@ -73,7 +74,12 @@ export function recordedSourcesOf(
   const large = groups.filter(({ wholeKind, members }) => !wholeKind && members.length > mostMembers);
   const wholeKinds = groups.filter(({ wholeKind }) => wholeKind);
   const recorded =
-    ifItFits({ ...build(large, others, (entry) => entry), waived: waivedDigests(dependencies, previous) }) ??
+    ifItFits(
+      extend(
+        build(large, others, (entry) => entry),
+        { waived: waivedDigests(dependencies, previous) },
+      ),
+    ) ??
     ifItFits(build(large, others, withoutValues)) ??
     ifItFits(build(large, others, withoutMarks)) ??
     ifItFits(build(wholeKinds, others, withoutMarks)) ??
@@ -110,8 +116,7 @@ export function fullEntry(
   const written = contentOf(dependency.source, dependency.keys).written;
   const isByPattern = dependency.rules.some((rule) => rule.type === "name" && !rule.pattern.literal);
   const wasMounted = dependency.reference !== undefined || (isRecorded(previous) && previous.mounted);
-  // The spread goes last: after a leading one, Node 20 gives each object a hidden class of its own.
-  return {
+  return extend(entry, {
     twin,
     keys: keyMarks(dependency),
     values: valueDigests(dependency),
@@ -119,8 +124,7 @@ export function fullEntry(
     at: written && Math.floor(written.at / second),
     mounted: (isByPattern && wasMounted) || undefined,
     annotations: annotationsDigest([dependency], policy),
-    ...entry,
-  };
+  });
 }
 
 function withoutValues(entry: Entry): Entry {

@@ -1,3 +1,4 @@
+import { extend } from "../../util/extend.ts";
 import type { Cause, Delay, Note, VerdictData } from "../model/causes.ts";
 import { type Change, type Exposure, exposureOf, namesOf } from "../model/change.ts";
 import { isUnsettled, type OutcomeName, type RolloutPhase } from "../model/outcome.ts";
@@ -129,7 +130,7 @@ export function nextState(decision: Decision): Decision {
   const stamp = nextStamp(decision);
   if (!stamp) return decision;
   const text = encodeStamp(stamp);
-  return { ...decision, write: text === decision.workload.stampText ? undefined : { stamp, text } };
+  return extend(decision, { write: text === decision.workload.stampText ? undefined : { stamp, text } });
 }
 
 /**
@@ -160,8 +161,7 @@ function restartEvents(events: StampEvent[], restart: Restart): StampEvent[] {
 export function asWritten(decision: Decision): Decision {
   const { workload, restart, write, requeueAt } = decision;
   if (!write?.stamp) return { workload, verdict: decision.verdict, requeueAt, written: true };
-  const done = {
-    ...decision,
+  const done = extend(decision, {
     events: undefined,
     restart: undefined,
     write: undefined,
@@ -169,7 +169,7 @@ export function asWritten(decision: Decision): Decision {
     last: write.stamp.last,
     rollsOnWrite: undefined,
     rolledAt: write.stamp.rolled ? write.stamp.recordedAt : undefined,
-  };
+  });
   const state = rolloutOf(write.stamp);
   if (!restart || !state) return done;
 

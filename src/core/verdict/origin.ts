@@ -1,3 +1,4 @@
+import { extend } from "../../util/extend.ts";
 import { compareText, groupBy, unique } from "../../util/lists.ts";
 import { type Change, joinSources, keysOverlap, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
@@ -75,7 +76,11 @@ export function changeRecordsOf(changes: Change[]): ChangeRecord[] {
     const by = writers.join(", ") || (writtenAt ?? (source?.writers ? undefined : source?.touched))?.by;
     const brief = { source: id, how, by: by?.slice(0, 128) };
     const unlessEmpty = (some: string[]): string[] | undefined => (some.length > 0 ? some : undefined);
-    const full = { ...brief, added: unlessEmpty(added), changed: unlessEmpty(changed), removed: unlessEmpty(removed) };
+    const full = extend(brief, {
+      added: unlessEmpty(added),
+      changed: unlessEmpty(changed),
+      removed: unlessEmpty(removed),
+    });
     const fitting = [full, brief].find((record) => JSON.stringify(record).length <= room);
     room -= JSON.stringify(fitting ?? "").length;
     return fitting ?? [];

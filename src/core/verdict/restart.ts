@@ -1,3 +1,4 @@
+import { extend } from "../../util/extend.ts";
 import { unique } from "../../util/lists.ts";
 import type { VerdictData } from "../model/causes.ts";
 import type { Change } from "../model/change.ts";
@@ -43,8 +44,7 @@ export function restart(input: RuleInput, changes: Change[], events: StampEvent[
     return { ...base, verdict: { outcome: "failed", cause, ...about } };
   }
 
-  const decision: Decision = {
-    ...base,
+  const decision: Decision = extend(base, {
     requeueAt: undefined,
     verdict: {
       outcome: strategy.outcome ?? (reload ? "reloaded" : "restarted"),
@@ -57,8 +57,7 @@ export function restart(input: RuleInput, changes: Change[], events: StampEvent[
       ...about,
     },
     events,
-    restart: {
-      ...originOfRestart(changes, strategy, base.rollout, input),
+    restart: extend(originOfRestart(changes, strategy, base.rollout, input), {
       direct,
       token: { hash: token.hash, count: Math.min(token.count + 1, highestCount) },
       changes,
@@ -66,8 +65,8 @@ export function restart(input: RuleInput, changes: Change[], events: StampEvent[
       ifDeferred,
       pods,
       records: changeRecordsOf(changes),
-    },
-  };
+    }),
+  });
   if (closed) return defer(decision, { type: "suspended", why: closed });
   return runs.length > 0 ? defer(decision, { type: "run-going", jobs: runs }) : decision;
 }

@@ -1,4 +1,5 @@
 import { minute, second } from "../../util/duration.ts";
+import { extend } from "../../util/extend.ts";
 import { highest, lowest } from "../../util/lists.ts";
 import { type Change, type Exposure, keysOverlap, namesOf, type SourceList } from "../model/change.ts";
 import { own } from "../model/objects.ts";
@@ -59,12 +60,11 @@ export function observeRollout(input: RolloutInput): RolloutStatus {
   let stamp = afterEvents(input.stamp, events);
   const stale = stalePodsOf(stamp);
   const stalePods = pods && (stale ? stillStale(pods, stamp!) : []);
-  const observed: Observed = {
-    ...input,
+  const observed: Observed = extend(input, {
     staleRemain: stale !== undefined && !areRetiring(stalePods, input),
     stalePods: stalePods ?? [],
     newPods: podsOtherThan(pods, stalePods),
-  };
+  });
 
   // Pods that got a kubelet's cached copy show nothing about the new config, and no further rollout would help.
   const isFutile = stale?.cache?.inherited !== undefined;

@@ -1,4 +1,5 @@
 import { minute, second } from "../../util/duration.ts";
+import { extend } from "../../util/extend.ts";
 import { shortHash } from "../../util/hash.ts";
 import { highest, lowest } from "../../util/lists.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
@@ -50,8 +51,7 @@ export function applyRules(evidence: Evidence): Decision {
   const recorded = isCurrent ? undefined : recordSources(evidence);
   const { hash, count } = recorded ?? stamp!;
   const suspected = suspects.changes.length > 0 ? [recordStalePods(suspects, "suspected", evidence)] : [];
-  const input: RuleInput = {
-    ...evidence,
+  const input: RuleInput = extend(evidence, {
     base: {
       workload,
       stamp,
@@ -62,12 +62,12 @@ export function applyRules(evidence: Evidence): Decision {
     },
     token: { hash, count },
     record: [...status.events, ...(recorded ? [recorded] : []), ...suspected],
-  };
+  });
   for (const rule of rules) {
     const decision = rule(input);
     if (decision) return decision;
   }
-  return { ...input.base, verdict: whyNoRestart(input), events: input.record };
+  return extend(input.base, { verdict: whyNoRestart(input), events: input.record });
 }
 
 /** Another restart would be a fight with whatever wound the last one back. */
@@ -264,7 +264,7 @@ function withStalePods(input: RuleInput): StampEvent[] {
       ? pending.changedAt
       : undefined;
   const hash = input.pods?.every((pod) => lastReadConfigAt(pod) < (changedAt ?? 0)) ? stamp!.hash : undefined;
-  return [...record, { ...recordStalePods(behind, "known", input), hash, cache: cachedOn(behind.changes, input) }];
+  return [...record, extend(recordStalePods(behind, "known", input), { hash, cache: cachedOn(behind.changes, input) })];
 }
 
 /** Without a write time, a change may have come at any moment since the stamp. */

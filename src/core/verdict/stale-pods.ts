@@ -1,3 +1,4 @@
+import { extend } from "../../util/extend.ts";
 import { lowest } from "../../util/lists.ts";
 import { type Change, namesOf, sourcesOf, toSourceList } from "../model/change.ts";
 import type { DecisionContext } from "../model/policy.ts";
@@ -39,13 +40,12 @@ export function evidenceOf(input: VerdictInput): Evidence {
     ...input.drift.changes.filter(({ unmounted }) => isMounted(unmounted, input.pods)),
     ...returnedChanges(input),
   ];
-  return {
-    ...input,
+  return extend(input, {
     type: "evidence",
     status: observeRollout(input),
     behind: { changes, pods: podsWithout(changes, input) },
     suspects: writtenAfter(input.pods ?? [], input),
-  };
+  });
 }
 
 /** The event that notes these pods in the stamp, so that later passes can follow them. */

@@ -1,3 +1,4 @@
+import { extend } from "../../util/extend.ts";
 import { second } from "../../util/duration.ts";
 import { highest, unique } from "../../util/lists.ts";
 import { describeFailure } from "../model/causes.ts";
@@ -131,7 +132,7 @@ export function afterEvents(stamp: Stamp | undefined, events: StampEvent[]): Sta
 /** Where nobody replaces pods, as after a Job or a webhook call, there is nothing to follow. */
 function progressing(stamp: Stamp, origin: RolloutOrigin): Stamp {
   if (origin.strategy.replacedBy === "nobody") return { ...ended(stamp, "completed"), rollout: none, stalePods: none };
-  return { ...stamp, rollout: { ...origin, type: "progressing" } };
+  return { ...stamp, rollout: extend(origin, { type: "progressing" as const }) };
 }
 
 /** Notes how the last restart ended. Coming to an end later does not undo a failure. */

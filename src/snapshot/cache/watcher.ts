@@ -47,9 +47,9 @@ export class Watcher {
     void this.#run();
   }
 
-  /** Syncs again and opens a new connection, which also gets past one that has stalled. */
+  /** Syncs again and opens a new connection, which also gets past one that has stalled. A stop ends the wait. */
   resync(): Promise<void> {
-    if (!this.isOpen) return Promise.resolve();
+    if (!this.isOpen || this.context.signal.aborted) return Promise.resolve();
     [this.#version, this.isOpen] = [undefined, false];
     this.#connection.abort();
     return new Promise((resolve) => (this.#onSettled = resolve));
@@ -57,7 +57,10 @@ export class Watcher {
 
   async #run(): Promise<void> {
     const { signal, log } = this.context;
-    signal.addEventListener("abort", () => this.#connection.abort());
+    signal.addEventListener("abort", () => {
+      this.#connection.abort();
+      this.#onSettled();
+    });
     for (let failures = 0; !signal.aborted;) {
       const began = performance.now();
       let maxDelay = maxBackoff.outage;

@@ -73,6 +73,14 @@ test("a patch that fails is tried again with no further event", async ({ ns, pro
   await runs(ns, "2");
 });
 
+test("a loop that is stopped during a resync ends, and frees the leader's Lease", async ({ ns, proxy, run }) => {
+  const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "--resync", "1s"]);
+  await loop.ready();
+  await proxy.hold((request) => !isWatch(request) && request.path.endsWith("/deployments")).arrived;
+  expect((await loop.stop()).code).toBe(0);
+  expect((await ns.get("Lease", "restamp-leader")).spec.holderIdentity).toBeFalsy();
+});
+
 describe("a watch that has stalled", () => {
   test("on sources is repaired by a resync", async ({ ns, proxy, run }) => {
     await adopt(ns, [app("1"), web()]);

@@ -4,7 +4,7 @@ import typescript from "typescript-eslint";
 import { importRules } from "./scripts/lint/import-rules.ts";
 
 const pureLibraries = ["node:crypto", "object-hash", "re2js", "fastest-levenshtein", "valibot", "croner"];
-const pureUtilities = ["extend", "cycles", "duration", "errors", "hash", "lists", "scalars", "text"];
+const pureUtilities = ["cycles", "duration", "errors", "extend", "hash", "lists", "scalars", "text"];
 /** The benchmark and the demo are built on the tests' harness. */
 const testCode = ["test/**", "scripts/bench/**", "scripts/demo/**"];
 const why = "This folder decides; it does no I/O and reads no clock. Take the value as an argument.";

@@ -1,4 +1,4 @@
-import { freezeEntry } from "../core/history/entries.ts";
+import { freezeEntry, timeAfter } from "../core/history/entries.ts";
 import { type Freeze, freezesInForce } from "../core/pacing/freeze.ts";
 import { whoAmI } from "../kube/access.ts";
 import { freezesEntry, mostFreezes } from "../state/brakes.ts";
@@ -20,13 +20,14 @@ export async function freeze(
 ): Promise<{ frozen: Freeze[]; replaced: Freeze[] }> {
   const { api } = context;
   const by = await whoAmI(api);
-  const at = api.now();
+  const now = api.now();
   const scopes: (string | undefined)[] = namespaces ?? [undefined];
   let added: Freeze[] = [];
   let replaced: Freeze[] = [];
   await changeState(context, freezesEntry, (stored) => {
-    const inForce = freezesInForce(stored, at);
+    const inForce = freezesInForce(stored, now);
     replaced = inForce.filter(({ namespace }) => scopes.includes(namespace));
+    const at = timeAfter(replaced, now);
     added = scopes.map((namespace) => {
       const ends = replaced.filter((old) => old.namespace === namespace).map(({ until = Infinity }) => until);
       const end = Math.max(at + (duration ?? Infinity), ...ends);
@@ -55,7 +56,7 @@ export async function unfreeze(
     lifted = inForce.filter(isMeant);
     return inForce.filter((each) => !isMeant(each));
   });
-  const at = api.now();
+  const at = timeAfter(lifted, api.now());
   // The freeze itself goes in again, in case its command was killed before it wrote the history.
   await context.recordHistory(
     lifted.flatMap((each) => [freezeEntry(each), { type: "unfreeze", at, namespace: each.namespace, by }]),

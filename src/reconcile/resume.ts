@@ -1,4 +1,4 @@
-import { haltEntries } from "../core/history/entries.ts";
+import { haltEntries, timeAfter } from "../core/history/entries.ts";
 import { localId, type SourceId } from "../core/model/source.ts";
 import { type Halt, hasVersion, isInForce, isSameHalt, sourceNamespaceOf } from "../core/pacing/halts.ts";
 import { whoAmI } from "../kube/access.ts";
@@ -40,7 +40,8 @@ export async function liftHalts(context: Context, namespace: string, id: SourceI
       ...here.filter((halt) => stopsIt(halt) && !stored.some((other) => isSameHalt(halt, other))),
     ];
     lifted = all.filter(stopsIt);
-    return all.map((halt) => (stopsIt(halt) ? { ...halt, liftedAt: api.now(), liftedBy } : halt));
+    const liftedAt = timeAfter(lifted, api.now());
+    return all.map((halt) => (stopsIt(halt) ? { ...halt, liftedAt, liftedBy } : halt));
   };
   const after = await changeState(context, haltsEntry, lift);
   await context.recordHistory(

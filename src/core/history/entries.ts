@@ -69,6 +69,14 @@ function identityOf({ type, namespace, workload, at, changedAt, changes }: Histo
   return [type, namespace, workload, changedAt ?? at, changes?.map(({ source }) => source)].join(" ");
 }
 
+/**
+ * The time of an event that ends or replaces others. Each process knows the API server's time only to within a second,
+ * so by its own clock it could come before them.
+ */
+export function timeAfter(earlier: { at: number }[], now: number): number {
+  return Math.max(now, ...earlier.map(({ at }) => at + 1));
+}
+
 export function restartEntry(workload: Workload, { at, via, changes, ended, detail }: LastRestart): HistoryEntry {
   const about = {
     at,

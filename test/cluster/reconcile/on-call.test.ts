@@ -139,6 +139,16 @@ describe("a freeze", () => {
     expect((await command(ns, "history", "deploy", "zz")).stdout).toContain("no entry for Deployment/zz");
   });
 
+  test("is replaced and lifted in that order, also where its command's clock was ahead", async ({ ns }) => {
+    const ahead = { reason: "first", at: Date.now() + 60_000 };
+    await ns.apply(configMap("restamp-state", { freezes: JSON.stringify({ v: 1, value: [ahead] }) }));
+    expect((await json(ns, "freeze", "--reason", "second")).replaced).toMatchObject([{ reason: "first" }]);
+    await json(ns, "unfreeze");
+    const [lifted, second] = await historyOf(ns);
+    expect([lifted.type, second.type]).toEqual(["unfreeze", "freeze"]);
+    expect(Date.parse(second.at)).toBeGreaterThan(ahead.at - 1000);
+  });
+
   test("that is damaged stops every restart, and the error gives the way out", async ({ ns }) => {
     await adopt(ns, [app("A"), web()]);
     await ns.apply(configMap("restamp-state", { freezes: '{"v":1,"value":[{' }));

@@ -35,7 +35,7 @@ export default defineConfig({
           execArgv,
           include: ["test/{cluster,compat}/**/*.test.ts"],
           globalSetup: ["test/support/setup/bundle.ts", "test/compat/setup.ts", "test/support/setup/cluster.ts"],
-          setupFiles: ["test/support/setup/concurrent.ts", "test/support/setup/connection-pool.ts"],
+          setupFiles: ["test/support/setup/concurrent.ts", "test/support/setup/connections.ts"],
           maxConcurrency: 8,
           testTimeout: 180_000,
           hookTimeout: 180_000,

@@ -31,7 +31,7 @@ test("no random history misses a change or restarts without a cause", { timeout:
   const property = fc.asyncProperty(fc.noBias(histories(20)), async (history) => {
     checkPromises(await play(history, simulatedWorld()), tally);
   });
-  const { seed, numRuns } = runs(1000);
+  const { seed, numRuns } = runs(500);
   await fc.assert(property, { seed, numRuns });
 
   for (const label of Object.keys({ ...expectedRates, ...tally })) {

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, inject, test as base } from "vitest";
+import { shareConnectionsTo } from "../../../support/connection-pool.ts";
 import {
   type ControlPlane,
   type ControlPlaneOptions,
@@ -41,9 +42,11 @@ export function testWithCrds(options: ControlPlaneOptions = {}) {
   let plane: ControlPlane;
   beforeAll(async () => {
     plane = await startControlPlane({ binaries: inject("binaries"), ...options });
+    const stopSharing = shareConnectionsTo(plane.cluster.server);
     const setup = await Sandbox.create(plane.cluster);
     await setup.apply(...crds);
     await Promise.all(Object.keys(apiVersions).map((kind) => setup.list(kind)));
+    return stopSharing;
   });
   afterAll(() => plane.stop());
   // eslint-disable-next-line no-empty-pattern -- vitest reads a fixture's dependencies from this pattern

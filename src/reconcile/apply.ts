@@ -41,9 +41,16 @@ export class Applier {
     return pMap(decisions, check, { concurrency: parallelWrites });
   }
 
+  /** Marks a restart that was judged again after its commit or notification had gone out. */
+  markIfSent(decision: Decision): Decision {
+    const { restart } = decision;
+    const isSent = restart && this.#sent.has(restartKey(decision));
+    return isSent ? { ...decision, restart: { ...restart, isSent } } : decision;
+  }
+
   /**
    * Makes one round of writes, which is empty when none is left. Restarts go first: one that fails or conflicts frees
-   * its place in the budget, and the next round gives that place to another.
+   * its place in the budget unless it has been sent, and the next round gives that place to another.
    */
   async apply(planned: Decision[]): Promise<WriteResult[]> {
     const { dryRun, stopped, policy, progress } = this.context;
@@ -52,7 +59,7 @@ export class Applier {
     const due = restarts.length > 0 ? restarts : planned.filter(({ write }) => write);
 
     const isStopped = stopped() !== undefined;
-    const isPrepared = (decision: Decision): boolean => !isStopped || this.#sent.has(restartKey(decision));
+    const isPrepared = (decision: Decision): boolean => !isStopped || decision.restart?.isSent === true;
     const batch = await this.#run("beforeWrite", due, (each) =>
       isPrepared(each) ? strategyFor(each.workload, policy) : undefined,
     );

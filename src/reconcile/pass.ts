@@ -48,7 +48,7 @@ export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): 
         const decided = await decideEach(diffs.splice(0, decidedAtOnce), (each) =>
           chooseAction(findStalePods(each, histories.get(each.workload.uid), now), now),
         );
-        plan.add(await applier.checkAdmission(decided));
+        plan.add(await applier.checkAdmission(decided.map((each) => applier.markIfSent(each))));
       }
     };
 

@@ -21,7 +21,7 @@ export async function deploy(ns: Sandbox, ...objects: KubeObject[]): Promise<voi
   await allRolledOut(ns, objects);
 }
 
-async function allRolledOut(ns: Sandbox, objects: KubeObject[]): Promise<void> {
+export async function allRolledOut(ns: Sandbox, objects: KubeObject[]): Promise<void> {
   const workloads = objects.filter(({ kind }) => appKinds.includes(kind as WorkloadKind));
   await Promise.all(workloads.map(({ kind, metadata }) => ns.rolledOut(kind, metadata.name)));
 }

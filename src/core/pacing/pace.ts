@@ -1,4 +1,4 @@
-import type { Decision } from "../verdict/decision.ts";
+import { asWritten, type Decision, nextState } from "../verdict/decision.ts";
 import { planEviction } from "../verdict/eviction.ts";
 import { blankGate } from "./blank.ts";
 import { budgetGate } from "./budget.ts";
@@ -18,6 +18,11 @@ const gates: Gate[] = [freezeGate, holdGate, haltGate, blankGate, gapGate, timin
 
 /** Leaves for a later pass the restarts, and the steps of earlier ones, that should not happen now. */
 export function pace(decisions: Decision[], context: PacingContext): Decision[] {
-  const planned = decisions.map((decision) => planEviction(decision, context.now));
-  return gates.reduce((paced, gate) => gate(paced, context), planned);
+  // What has been sent cannot be deferred, so the gates see it as the rollout that it already is.
+  const isSent = ({ restart }: Decision): boolean => restart?.isSent === true;
+  const planned = decisions.map((each) =>
+    isSent(each) ? asWritten(nextState(each)) : planEviction(each, context.now),
+  );
+  const paced = gates.reduce((before, gate) => gate(before, context), planned);
+  return decisions.map((decision, index) => (isSent(decision) ? decision : paced[index]!));
 }

@@ -52,6 +52,8 @@ export interface Restart extends RolloutOrigin {
   ifDeferred: StampEvent[];
   pods?: Pod[];
   records: ChangeRecord[];
+  /** Its commit or notification has gone out, and the write that was to record it conflicted. */
+  isSent?: boolean;
 }
 
 export interface ActiveRollout {

@@ -8,7 +8,7 @@ import { parseAllDocuments } from "yaml";
 import type { KubeObject } from "../../../support/objects.ts";
 import { passArgs, reportOf, restamp } from "../../../support/restamp.ts";
 import { type Sandbox, test as base } from "../../../support/sandbox.ts";
-import { deploy } from "../../../support/scenario.ts";
+import { allRolledOut, deploy } from "../../../support/scenario.ts";
 import { env, type Files, read, write } from "../../../unit/repo/manifests/folder.ts";
 
 export const gitToken = "restamp.io/git-restart";
@@ -83,6 +83,8 @@ export class Fleet {
     ]);
     const { summary, stdout } = await this.pass();
     if (summary.adopted !== workloads.length) throw new Error(`not adopted: ${stdout}`);
+    // As in the plain `adopt`, the controllers get to see the stamps first.
+    await allRolledOut(this.ns, workloads);
   }
 
   placed(object: KubeObject, namespace = this.ns.name): KubeObject {

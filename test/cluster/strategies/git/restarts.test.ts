@@ -248,6 +248,25 @@ test("a commit counts against the rollout budget until its rollout is over", asy
   expect(await pass()).toEqual({ a: "current", b: "current", c: "committed" });
 });
 
+test.for(["--max-rollouts=1", "--canary=1"])(
+  "a commit keeps its place under %s when its stamp conflicts",
+  async (pacing, { ns, fleet }) => {
+    await fleet.adopt([app("1")], ["a", "b"].map(named));
+    await ns.apply(app("2"));
+    const proxy = await startProxy(ns.cluster, ns.kubeconfig);
+    // Judged again, `a` is both the later of the two and the worse canary.
+    const annotations = { "restamp.io/canary": "false" };
+    proxy.intercept(
+      to("PATCH", "/deployments/a"),
+      before(() => ns.patch("Deployment", "a", { metadata: { annotations } })),
+    );
+    const { outcomes } = await fleet.pass("--kubeconfig", proxy.kubeconfig, "--soak=1m", pacing);
+    await proxy.close();
+    expect(outcomes).toEqual({ a: "committed", b: "deferred" });
+    expect(await fleet.commits()).toEqual([`Restart ${ns.name}/Deployment/a`]);
+  },
+);
+
 test("a synced rollout that fails halts the rest, until a correction is committed", async ({ ns, fleet }) => {
   await fleet.adopt([app("1")], ["a", "b"].map(named));
   await ns.apply(app("crash"));

@@ -10,12 +10,15 @@ const execArgv = ["--max-semi-space-size=64"];
 // Go's servers and tools inherit this. At the default they spend much of their time collecting garbage.
 process.env.GOGC ??= "400";
 
+/** `npm run test:slow` has the tests that mostly run other programs, so that `npm test` stays under five minutes. */
+const filesOf = (mode: string): string => (mode === "slow" ? "*.slow.ts" : "*.test.ts");
+
 // The timeouts only end a test that hangs, so they leave room for a slow and busy machine.
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: "test/support/setup/binaries.ts",
     // More workers than cores, since many cluster tests wait for a Lease, a timeout or the next second.
-    maxWorkers: 5,
+    maxWorkers: 3,
     sequence: { sequencer: SlowFirst },
     projects: [
       {
@@ -23,7 +26,7 @@ export default defineConfig({
           name: "unit",
           isolate,
           execArgv,
-          include: ["test/{unit,simulation}/**/*.test.ts"],
+          include: [`test/{unit,simulation}/**/${filesOf(mode)}`],
           testTimeout: 60_000,
           hookTimeout: 60_000,
         },
@@ -33,7 +36,7 @@ export default defineConfig({
           name: "cluster",
           isolate,
           execArgv,
-          include: ["test/{cluster,compat}/**/*.test.ts"],
+          include: [`test/{cluster,compat}/**/${filesOf(mode)}`],
           globalSetup: ["test/support/setup/bundle.ts", "test/compat/setup.ts", "test/support/setup/cluster.ts"],
           setupFiles: ["test/support/setup/concurrent.ts", "test/support/setup/connections.ts"],
           maxConcurrency: 8,
@@ -43,4 +46,4 @@ export default defineConfig({
       },
     ],
   },
-});
+}));

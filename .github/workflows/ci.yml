@@ -24,6 +24,7 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - run: .ci/run
+      - run: npm run test:slow
 
   # On kind, so that the image is built from its real bases.
   e2e:

@@ -36,6 +36,12 @@ function source(step: Step, name: string, value: string, metadata: Metadata = {}
   return (step === cm ? configMap : secretOf)(name, { value }, metadata);
 }
 
+/** The checklist also picks sources by pattern and label. The other cases need only those that they name. */
+function sourcesFor(cases: Cases): [string, Metadata][] {
+  const isNamed = (name: string): boolean => JSON.stringify(cases).includes(`/${name}"`);
+  return Object.entries(sources).filter(([name]) => cases === checklist || isNamed(name));
+}
+
 /** Every case as a workload of every kind, in one namespace. */
 class Fleet {
   private marks = new Map<string, string>();
@@ -47,7 +53,7 @@ class Fleet {
   ) {}
 
   static async adopted(ns: Sandbox, cases: Cases, ...args: string[]): Promise<Fleet> {
-    const config = Object.entries(sources).flatMap(([name, metadata]) => [
+    const config = sourcesFor(cases).flatMap(([name, metadata]) => [
       providerClass(name, metadata),
       ...steps.map((step) => source(step, name, "0", metadata)),
     ]);
@@ -62,7 +68,7 @@ class Fleet {
   }
 
   async edit(step: Step, value: string): Promise<void> {
-    const edited = Object.entries(sources).filter(([name]) => name !== "still");
+    const edited = sourcesFor(this.cases).filter(([name]) => name !== "still");
     await this.ns.apply(...edited.map(([name, metadata]) => source(step, name, value, metadata)));
   }
 

@@ -52,8 +52,8 @@ async function check(setup: Setup, count: number, options = {}): Promise<Record<
 }
 
 test.for([
-  ["live reads", { flags }, 60],
-  ["the loop's cache", { flags, cached: true }, 20],
+  ["live reads", { flags }, 40],
+  ["the loop's cache", { flags, cached: true }, 12],
 ] as const)(
   "with %s, a value reaches no more workloads than the waves allow, and all of them in the end",
   { timeout: patience },

@@ -10,7 +10,7 @@ const execArgv = ["--max-semi-space-size=64"];
 // Go's servers and tools inherit this. At the default they spend much of their time collecting garbage.
 process.env.GOGC ??= "400";
 
-/** `npm run test:slow` has the tests that mostly run other programs, so that `npm test` stays under five minutes. */
+/** `npm run test:slow` has the costliest tests of what seldom changes, so that `npm test` stays under five minutes. */
 const filesOf = (mode: string): string => (mode === "slow" ? "*.slow.ts" : "*.test.ts");
 
 // The timeouts only end a test that hangs, so they leave room for a slow and busy machine.

@@ -1,121 +1,18 @@
-import pMap from "p-map";
 import { expect } from "vitest";
-import { configMap, type KubeObject, type Metadata, secret as secretOf } from "../../../support/objects.ts";
-import { reconcile } from "../../../support/restamp.ts";
-import type { Sandbox } from "../../../support/sandbox.ts";
-import { anyWorkload, everyKind, mountReport, providerClass, templateIn } from "./builders.ts";
-import {
-  auto,
-  autoOff,
-  type Cases,
-  checklist,
-  cm,
-  csi,
-  named,
-  secret,
-  sources,
-  type Step,
-  using,
-} from "./checklist.ts";
-import { octopusFlag, testWithCrds } from "./crds.ts";
+import { everyKind, templateIn } from "./builders.ts";
+import { auto, autoOff, type Cases, checklist, cm, csi, named, secret, using } from "./checklist.ts";
+import { testWithCrds } from "./crds.ts";
+import { cells, Fleet, source, steps } from "./fleet.ts";
 
 // These tests only check which change restarts which workload, so they need no controllers and no pods.
 const test = testWithCrds({ controllers: false, kubelet: false });
-const flags = [
-  "--is-argo-rollouts",
-  "--enable-csi-integration",
-  octopusFlag,
-  "--max-rollouts=0",
-  "--trust-pod-age=false",
-  "--events=false",
-];
-const steps = [cm, secret, csi];
-
-function source(step: Step, name: string, value: string, metadata: Metadata = {}): KubeObject {
-  if (step === csi) return mountReport(name, "pod", value, { labels: metadata.labels });
-  return (step === cm ? configMap : secretOf)(name, { value }, metadata);
-}
-
-/** The checklist also picks sources by pattern and label. The other cases need only those that they name. */
-function sourcesFor(cases: Cases): [string, Metadata][] {
-  const isNamed = (name: string): boolean => JSON.stringify(cases).includes(`/${name}"`);
-  return Object.entries(sources).filter(([name]) => cases === checklist || isNamed(name));
-}
-
-/** Every case as a workload of every kind, in one namespace. */
-class Fleet {
-  private marks = new Map<string, string>();
-
-  constructor(
-    private readonly ns: Sandbox,
-    private readonly cases: Cases,
-    private readonly args: string[],
-  ) {}
-
-  static async adopted(ns: Sandbox, cases: Cases, ...args: string[]): Promise<Fleet> {
-    const config = sourcesFor(cases).flatMap(([name, metadata]) => [
-      providerClass(name, metadata),
-      ...steps.map((step) => source(step, name, "0", metadata)),
-    ]);
-    const workloads = everyKind.flatMap((kind) =>
-      Object.entries(cases).map(([name, [options]]) => anyWorkload(kind, name, options)),
-    );
-    await pMap([...config, ...workloads], (object) => ns.apply(object), { concurrency: 8 });
-    const fleet = new Fleet(ns, cases, args);
-    fleet.marks = await fleet.readMarks();
-    expect(await fleet.pass()).toEqual([]);
-    return fleet;
-  }
-
-  async edit(step: Step, value: string): Promise<void> {
-    const edited = sourcesFor(this.cases).filter(([name]) => name !== "still");
-    await this.ns.apply(...edited.map(([name, metadata]) => source(step, name, value, metadata)));
-  }
-
-  /** The workloads that a pass restarted, going by the cluster. Its report has to agree. */
-  async pass(...args: string[]): Promise<string[]> {
-    const report = await reconcile(this.ns, ...flags, ...this.args, ...args);
-    const [before, after] = [this.marks, (this.marks = await this.readMarks())];
-    const restarted = [...after.keys()].filter((cell) => after.get(cell) !== before.get(cell)).sort();
-    const acted = report.workloads.filter(({ outcome }) => !["current", "adopted", "restamped"].includes(outcome));
-    expect(acted.map(({ kind, name, outcome }) => `${kind}/${name} ${outcome}`).sort()).toEqual(
-      restarted.map((cell) => `${cell} restarted`).sort(),
-    );
-    return restarted;
-  }
-
-  due(step: Step, kinds = everyKind): string[] {
-    const names = Object.entries(this.cases).flatMap(([name, [, ...due]]) => (due.includes(step) ? name : []));
-    return cells(names, kinds);
-  }
-
-  async editEachKind(): Promise<void> {
-    for (const step of steps) {
-      await this.edit(step, "1");
-      expect(await this.pass(), step).toEqual(this.due(step));
-    }
-  }
-
-  /** For each workload, what a restart can change: its UID, its pod template and the Jobs that it owns. */
-  private async readMarks(): Promise<Map<string, string>> {
-    const objects = (await Promise.all(everyKind.map((kind) => this.ns.list(kind)))).flat();
-    const owners = objects.flatMap(({ metadata }) => metadata.ownerReferences?.[0].uid ?? []);
-    const markOf = (object: KubeObject): string =>
-      JSON.stringify([object.metadata.uid, templateIn(object), owners.filter((uid) => uid === object.metadata.uid)]);
-    const unowned = objects.filter(({ metadata }) => !metadata.ownerReferences);
-    return new Map(unowned.map((object) => [`${object.kind}/${object.metadata.name}`, markOf(object)]));
-  }
-}
-
-function cells(names: string[], kinds = everyKind): string[] {
-  return kinds.flatMap((kind) => names.map((name) => `${kind}/${name}`)).sort();
-}
 
 const except = (...kinds: string[]): string[] => everyKind.filter((kind) => !kinds.includes(kind));
 const optedIn: Cases = { web: [using("app", auto), cm, secret, csi] };
 
-test("each annotation and way of referring restarts every kind for its own sources, and no others", async ({ ns }) => {
-  const fleet = await Fleet.adopted(ns, checklist);
+// `matrix.slow.ts` has the other kinds.
+test("each annotation and way of referring restarts for its own sources, and no others", async ({ ns }) => {
+  const fleet = await Fleet.ofKinds(["Deployment", "CronJob"], ns, checklist);
   await fleet.editEachKind();
 
   await ns.apply(...steps.map((step) => source(step, "app", "1", { labels: { only: "labels" } })));

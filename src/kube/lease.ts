@@ -4,6 +4,7 @@ import { messageOf, quote } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Address, Api } from "./api.ts";
 import { isConflict, isForbidden, isNotFound, LockTimeoutError } from "./errors.ts";
+import { claimed, createdAt, isFree, type Lease, released, renewed, renewTimeOf } from "./lease-object.ts";
 import { inSeconds } from "./timings.ts";
 
 export interface LeaseOptions {
@@ -75,24 +76,6 @@ interface LeaseConfig {
   timings: LeaseTimings;
   log: Logger;
   memory?: LeaseMemory;
-}
-
-interface Lease {
-  apiVersion?: string;
-  kind?: string;
-  metadata: {
-    name: string;
-    resourceVersion?: string;
-    creationTimestamp?: string;
-    annotations?: Record<string, string>;
-  };
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
 }
 
 const leases = { apiVersion: "coordination.k8s.io/v1", plural: "leases" };
@@ -265,47 +248,4 @@ function hold({ api, address, holder, timings, log, memory }: LeaseConfig, claim
 
   void keepRenewing();
   return { installedAt: createdAt(claim), annotations, lost, release: () => (releasing ??= release()) };
-}
-
-/** `now` is the server's time. `unchangedMs` lets a Lease expire even if its `renewTime` is in the future. */
-function isFree({ spec = {} }: Lease, now: number, unchangedMs: number): boolean {
-  const durationMs = (spec.leaseDurationSeconds ?? 0) * 1000;
-  return !spec.holderIdentity || now >= Date.parse(spec.renewTime ?? "") + durationMs || unchangedMs >= durationMs;
-}
-
-function claimed(lease: Lease, holder: string, durationSeconds: number, now: number): Lease {
-  const handovers = lease.spec?.holderIdentity === holder ? 0 : 1;
-  return {
-    ...lease,
-    spec: {
-      holderIdentity: holder,
-      leaseDurationSeconds: durationSeconds,
-      acquireTime: microTime(now),
-      renewTime: microTime(now),
-      leaseTransitions: lease.metadata.resourceVersion ? (lease.spec?.leaseTransitions ?? 0) + handovers : 0,
-    },
-  };
-}
-
-function renewed(lease: Lease, now: number): Lease {
-  return { ...lease, spec: { ...lease.spec, renewTime: microTime(now) } };
-}
-
-function released(lease: Lease, now: number): Lease {
-  return { ...lease, spec: { ...lease.spec, holderIdentity: "", leaseDurationSeconds: 1, renewTime: microTime(now) } };
-}
-
-function createdAt(lease: Lease | undefined): number | undefined {
-  const timestamp = lease?.metadata.creationTimestamp;
-  return timestamp ? Date.parse(timestamp) : undefined;
-}
-
-function renewTimeOf(lease: Lease | undefined): number | undefined {
-  const timestamp = lease?.spec?.renewTime;
-  return timestamp ? Date.parse(timestamp) : undefined;
-}
-
-/** The API server accepts exactly six fractional digits. */
-function microTime(epochMs: number): string {
-  return new Date(epochMs).toISOString().replace("Z", "000Z");
 }

@@ -1,5 +1,4 @@
 import { historyConfigMapName, keySecretName, stateConfigMapName } from "../../core/model/names.ts";
-import { hasNamespace } from "../../core/model/namespaces.ts";
 import type { ObjectMeta } from "../../core/model/objects.ts";
 import {
   keySetId,
@@ -15,21 +14,15 @@ import {
   type Sources,
 } from "../../core/model/source.ts";
 import type { ManagedWorkload } from "../../core/selection/managed-workload.ts";
-import { isOpenEnded, picksShared, type Rule } from "../../core/selection/rules.ts";
-import {
-  matchesQuery,
-  neededByName,
-  sharedRulesOf,
-  type SourceQuery,
-  sourceQueryOf,
-} from "../../core/selection/source-query.ts";
+import { isOpenEnded } from "../../core/selection/rules.ts";
+import { matchesQuery, neededByName, type SourceQuery, sourceQueryOf } from "../../core/selection/source-query.ts";
 import { withoutHelmReleases } from "../../core/stamp/source.ts";
 import type { Query } from "../../kube/api.ts";
 import { entryOf, groupBy, unique } from "../../util/lists.ts";
 import type { ListScope, Reader } from "../reader.ts";
-import { readShared } from "../shared.ts";
 import { readQueries } from "../sources.ts";
 import { type CacheContext, watchedNamespaces } from "./events.ts";
+import { SharedSourceCache } from "./shared.ts";
 import { Watcher } from "./watcher.ts";
 
 /** What is known of one namespace's sources. A source that is asked for and is not in `sources` does not exist. */
@@ -51,8 +44,7 @@ interface Known {
 export class SourceCache {
   readonly #known = new Map<string, Known>();
   readonly #watchers = new Map<string | undefined, Watcher[]>();
-  readonly #sharedRules = new Map<string, Rule[]>();
-  readonly #shared = new Map<string, SharedSources | undefined>();
+  readonly #shared: SharedSourceCache;
   /** What has been read live since `beginPass`: `namespace id` for a source, and `namespace rule id` for a rule. */
   #live = new Set<string>();
   /** The versions from before a resync, to count what the watches had missed. */
@@ -67,6 +59,7 @@ export class SourceCache {
       onStateChange(): void;
     },
   ) {
+    this.#shared = new SharedSourceCache(context.policy.sourceKinds);
     for (const namespace of watchedNamespaces(context.scope) ?? [undefined]) {
       this.#watchers.set(
         namespace,
@@ -206,27 +199,13 @@ export class SourceCache {
     byNamespace: Map<string, ManagedWorkload[]>,
     live: (workload: ManagedWorkload) => boolean,
   ): Promise<SharedSources | undefined> {
-    const { policy, scope } = this.context;
+    const { scope } = this.context;
     const sharing = [...byNamespace.values()].flat().filter(({ rules }) => rules.all.some(({ from }) => from));
     if (sharing.length === 0) return undefined;
     this.hooks.invalidate(sharing.map(({ uid }) => uid));
-    for (const [namespace, some] of groupBy(sharing, (workload) => workload.namespace)) {
-      const others = this.#sharedRules.get(namespace) ?? [];
-      const rules = sharedRulesOf(some, policy.sourceKinds).filter((rule) => !others.some(({ id }) => id === rule.id));
-      this.#sharedRules.set(namespace, [...others, ...rules]);
-    }
-
-    const key = sharedRulesOf(sharing, policy.sourceKinds)
-      .map(({ id }) => id)
-      .sort()
-      .join();
     const isTrusted = !scope.workloads && this.watchers.every(({ isOpen }) => isOpen) && !sharing.some(live);
-    if (isTrusted && this.#shared.get(key)) return this.#shared.get(key);
-    this.#shared.set(key, undefined);
-    const shared = await readShared(reader, sharing);
-    // An event during the read has taken the key out again.
-    if (this.#shared.has(key) && !shared?.hasFailed) this.#shared.set(key, shared);
-    for (const { namespace, rules } of sharing)
+    const { shared, isLive } = await this.#shared.read(reader, sharing, isTrusted);
+    for (const { namespace, rules } of isLive ? sharing : [])
       for (const { id, from } of rules.all) if (from) this.#live.add(`${namespace} rule ${id}`);
     return shared;
   }
@@ -241,12 +220,12 @@ export class SourceCache {
       for (const uids of this.#known.get(each)?.consumers.values() ?? []) this.hooks.invalidate(uids);
       this.#known.delete(each);
     }
-    this.#shared.clear();
+    this.#shared.forget();
   }
 
   /** Which namespaces shared sources may come from has changed. */
   forgetShared(): void {
-    this.#shared.clear();
+    this.#shared.forget();
   }
 
   #watch(kind: SourceKind, namespace: string | undefined): Watcher {
@@ -278,17 +257,7 @@ export class SourceCache {
     const [id, source] = [sourceId(kind, name), { kind, namespace, name, labels }];
     this.#beforeResync.delete(`${namespace} ${id}`);
 
-    const wasShared = [...this.#shared.values()].some(
-      (shared) =>
-        !shared ||
-        shared.sources.some((each) => each.kind === kind && each.namespace === namespace && each.name === name),
-    );
-    for (const [consumerNamespace, rules] of this.#sharedRules) {
-      if (!rules.some((rule) => picksShared(rule, source) || (wasShared && hasNamespace(rule.from, namespace))))
-        continue;
-      this.#shared.clear();
-      listener.onSourceChange(consumerNamespace, `${namespace} ${id}`);
-    }
+    for (const consumer of this.#shared.onWrite(source)) listener.onSourceChange(consumer, `${namespace} ${id}`);
 
     const known = this.#known.get(namespace);
     const held = known?.sources.found.get(id);

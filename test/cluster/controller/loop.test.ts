@@ -20,7 +20,8 @@ describe("watches", () => {
     const other = await ns.sibling();
     await Promise.all([deploy(ns, app("1"), web()), deploy(other, app("1"), web())]);
     const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "-n", other.name]);
-    // A replica that is slow to get the lead is ready before it has filled its cache.
+    await loop.ready();
+    // A replica that waits for the lead is ready too, and the first pass reads both namespaces.
     await eventually(async () => expect(await loop.passes()).toBeGreaterThan(0));
     const before = proxy.requests.length;
 

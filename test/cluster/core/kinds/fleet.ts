@@ -4,7 +4,7 @@ import { configMap, type KubeObject, type Metadata, secret as secretOf } from ".
 import { reconcile } from "../../../support/restamp.ts";
 import type { Sandbox } from "../../../support/sandbox.ts";
 import { anyWorkload, everyKind, mountReport, providerClass, templateIn } from "./builders.ts";
-import { type Cases, checklist, cm, csi, secret, sources, type Step } from "./checklist.ts";
+import { type Cases, cm, csi, secret, sources, type Step } from "./checklist.ts";
 import { octopusFlag } from "./crds.ts";
 
 const flags = [
@@ -22,13 +22,7 @@ export function source(step: Step, name: string, value: string, metadata: Metada
   return (step === cm ? configMap : secretOf)(name, { value }, metadata);
 }
 
-/** The checklist also picks sources by pattern and label. The other cases need only those that they name. */
-function sourcesFor(cases: Cases): [string, Metadata][] {
-  const isNamed = (name: string): boolean => JSON.stringify(cases).includes(`/${name}"`);
-  return Object.entries(sources).filter(([name]) => cases === checklist || isNamed(name));
-}
-
-/** Every case as a workload of every kind, in one namespace. */
+/** Every case as a workload of each kind, in one namespace. */
 export class Fleet {
   private marks = new Map<string, string>();
 
@@ -44,7 +38,7 @@ export class Fleet {
   }
 
   static async ofKinds(kinds: string[], ns: Sandbox, cases: Cases, ...args: string[]): Promise<Fleet> {
-    const config = sourcesFor(cases).flatMap(([name, metadata]) => [
+    const config = Object.entries(sources).flatMap(([name, metadata]) => [
       providerClass(name, metadata),
       ...steps.map((step) => source(step, name, "0", metadata)),
     ]);
@@ -59,7 +53,7 @@ export class Fleet {
   }
 
   async edit(step: Step, value: string): Promise<void> {
-    const edited = sourcesFor(this.cases).filter(([name]) => name !== "still");
+    const edited = Object.entries(sources).filter(([name]) => name !== "still");
     await this.ns.apply(...edited.map(([name, metadata]) => source(step, name, value, metadata)));
   }
 
@@ -85,6 +79,11 @@ export class Fleet {
       await this.edit(step, "1");
       expect(await this.pass(), step).toEqual(this.due(step));
     }
+  }
+
+  async editOnlyLabels(): Promise<void> {
+    await this.ns.apply(...steps.map((step) => source(step, "app", "1", { labels: { only: "labels" } })));
+    expect(await this.pass()).toEqual([]);
   }
 
   /** For each workload, what a restart can change: its UID, its pod template and the Jobs that it owns. */

@@ -14,9 +14,7 @@ const optedIn: Cases = { web: [using("app", auto), cm, secret, csi] };
 test("each annotation and way of referring restarts for its own sources, and no others", async ({ ns }) => {
   const fleet = await Fleet.ofKinds(["Deployment", "CronJob"], ns, checklist);
   await fleet.editEachKind();
-
-  await ns.apply(...steps.map((step) => source(step, "app", "1", { labels: { only: "labels" } })));
-  expect(await fleet.pass()).toEqual([]);
+  await fleet.editOnlyLabels();
 });
 
 test("each of several changes in a row restarts", async ({ ns }) => {

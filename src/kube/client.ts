@@ -1,5 +1,5 @@
-import { extend } from "../util/extend.ts";
 import type { Resource } from "../core/model/objects.ts";
+import { extend } from "../util/extend.ts";
 import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent, WriteOptions } from "./api.ts";
 import { ApiError, isNotFound } from "./errors.ts";
 import { latestVersion, list } from "./list.ts";

@@ -1,4 +1,3 @@
-import { extend } from "../util/extend.ts";
 import { readTemplate } from "../core/kinds/template.ts";
 import { templateOf } from "../core/kinds/workload.ts";
 import { stampKey } from "../core/model/names.ts";
@@ -6,6 +5,7 @@ import type { KubeObject, ObjectMeta } from "../core/model/objects.ts";
 import type { Workload } from "../core/model/workload.ts";
 import { addressOf, type Api } from "../kube/api.ts";
 import { ApiError, isConflict, isNotFound } from "../kube/errors.ts";
+import { extend } from "../util/extend.ts";
 
 /** One operation of a JSON patch. */
 export interface PatchOperation {

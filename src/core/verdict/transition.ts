@@ -1,5 +1,5 @@
-import { extend } from "../../util/extend.ts";
 import { second } from "../../util/duration.ts";
+import { extend } from "../../util/extend.ts";
 import { highest, unique } from "../../util/lists.ts";
 import { describeFailure } from "../model/causes.ts";
 import { joinSources, namesOf, type SourceList } from "../model/change.ts";

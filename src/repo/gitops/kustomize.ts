@@ -1,6 +1,5 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
-import { isFields } from "../../core/model/objects.ts";
 import { isInside } from "../manifests/files.ts";
 import { isRemoteUrl } from "../manifests/kustomization.ts";
 import { kustomize, RenderError, Unavailable } from "../manifests/render.ts";
@@ -8,6 +7,7 @@ import { dig, type Fields, fieldsAt, listAt, textAt } from "../manifests/tree.ts
 import { parseOutput, type Plan, type Target, textOf } from "./build.ts";
 import { type Chart, chartInputs, renderChart } from "./helm.ts";
 import { withoutKsops } from "./ksops.ts";
+import { mapPaths, pluginFields } from "./kustomize-paths.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
 
@@ -20,17 +20,6 @@ export interface Layer {
   folder: string;
   kustomization: Fields;
 }
-
-const pluginFields = ["generators", "transformers", "validators"];
-/** The fields that name files or folders. A dot leads into the items of a list or into a map. */
-const pathFields = [
-  ...pluginFields,
-  ...`resources bases components crds configurations patchesStrategicMerge patches patches.path patchesJson6902.path
-    replacements.path openapi.path helmCharts.valuesFile helmCharts.additionalValuesFiles configMapGenerator.files
-    configMapGenerator.envs configMapGenerator.env secretGenerator.files secretGenerator.envs secretGenerator.env`.split(
-    /\s+/,
-  ),
-].map((field) => field.split("."));
 
 /** The kustomization in a folder, if it has one. */
 export function layerAt(revision: Revision, folder: string): Layer | undefined {
@@ -199,28 +188,6 @@ function withOwnUrlsAsPaths(revision: Revision, { folder, kustomization }: Layer
 
 function hasPlugins({ kustomization }: Layer): boolean {
   return pluginFields.some((field) => listAt(kustomization, field).length > 0);
-}
-
-/** A copy of a kustomization with each path replaced. Kustomize ignores the case of field names, so this does too. */
-function mapPaths(kustomization: Fields, replace: (path: string) => string): Fields {
-  const visit = (value: unknown, candidates: string[][], depth: number, field: string): unknown => {
-    if (Array.isArray(value)) return value.map((item) => visit(item, candidates, depth, field));
-    if (typeof value === "string") {
-      // A patch or a plugin's configuration may be written inline, in place of a path.
-      // Kustomize tries a plugin's text as a path too, so text that could lead out of the folder is taken for one.
-      const isInline = /\n|^\s*[{[]/.test(value) && (field.startsWith("PATCHES") || !value.includes("/.."));
-      if (!candidates.some(({ length }) => length === depth) || isInline) return value;
-      const key = field === "FILES" ? (/^[^=]*=/.exec(value)?.[0] ?? "") : "";
-      return key + replace(value.slice(key.length));
-    }
-    if (!isFields(value)) return value;
-    const entries = Object.entries(value).map(([key, item]) => {
-      const matching = candidates.filter((steps) => steps[depth]?.toUpperCase() === key.toUpperCase());
-      return [key, matching.length > 0 ? visit(item, matching, depth + 1, key.toUpperCase()) : item];
-    });
-    return Object.fromEntries(entries);
-  };
-  return visit(kustomization, pathFields, 0, "") as Fields;
 }
 
 /** Kustomize reads `yes` and `no` as booleans, and the copy is JSON, where they would be strings. */

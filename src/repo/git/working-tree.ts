@@ -16,13 +16,14 @@ export interface WorkingTree {
 export async function readWorkingTree(repository: Repository): Promise<WorkingTree> {
   const list = async (...selection: string[]): Promise<string[]> =>
     records(await git(repository, ["ls-files", "-z", "--exclude-standard", ...selection]));
-  const [tracked, untracked, archives] = await Promise.all([
-    list("-v", "--stage", "--cached", "--modified"),
-    list("--others"),
+  const [listed, archives] = await Promise.all([
+    list("-v", "--stage", "--cached", "--modified", "--others"),
     list("--others", "--ignored", "--", ":(glob)**/charts/*.tgz"),
   ]);
-  const [names, unmodified] = [new Set(untracked), new Map<string, string>()];
-  for (const [[tag, mode, object], name] of tracked.map(fieldsAndName)) {
+  const [names, unmodified] = [new Set<string>(), new Map<string, string>()];
+  for (const record of listed) {
+    // An untracked file is listed as `? NAME`, with no mode or object.
+    const [[tag, mode, object], name] = record.startsWith("? ") ? [["?"], record.slice(2)] : fieldsAndName(record);
     names.add(name);
     // A modified file is listed again, with `C`. The other tags are for files that Git does not check.
     if (tag === "H") unmodified.set(name, `${mode} ${object}`);

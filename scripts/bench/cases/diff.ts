@@ -17,7 +17,10 @@ type Files = Record<string, string | object[]>;
 interface Repository {
   top: string;
   env: Record<string, string>;
-  restamp: (args: string[], expected: string) => Promise<{ seconds: number; peakMiB: number }>;
+  /** The seconds that a command takes. Its output must hold `expected`. */
+  time: (args: string[], expected: string) => Promise<number>;
+  /** A run of its own, since the probe that reads the peak slows the start. */
+  peakMiB: (args: string[], expected: string) => Promise<number>;
 }
 
 const app = (name: string, value: string): object[] => [
@@ -28,7 +31,6 @@ const app = (name: string, value: string): object[] => [
 /** Whole-process figures of `diff` for a one-file change. It needs no control plane. */
 export async function diff(bench: Bench): Promise<void> {
   const { report } = bench;
-  const runs = Math.min(bench.settings.runs, 3);
 
   const count = bench.scaled(200);
   report.heading(`diff: one file changes among ${count} Flux applications, half charts and half overlays`);
@@ -37,10 +39,10 @@ export async function diff(bench: Bench): Promise<void> {
     applications(count),
     { "overlays/app-0/all.yaml": app("app-0", "new") },
     async (repository) => {
-      const pairs = await repeat(runs, async () => ({
+      const pairs = await repeat(bench.settings.runs, async () => ({
         tools: await timeTools(repository, count),
-        all: (await repository.restamp(["diff", "HEAD", "--all"], "restarted")).seconds,
-        reached: (await repository.restamp(["diff", "HEAD"], "restarted")).seconds,
+        all: await repository.time(["diff", "HEAD", "--all"], "restarted"),
+        reached: await repository.time(["diff", "HEAD"], "restarted"),
       }));
       const seconds = (field: keyof (typeof pairs)[0]): string =>
         `${median(pairs.map((pair) => pair[field])).toFixed(2)} s`;
@@ -64,9 +66,9 @@ export async function diff(bench: Bench): Promise<void> {
         app("web", "old").map((object, part) => [`clusters/c${index}/${part}.yaml`, [object]]),
       ),
     );
-    return inRepository(bench, files, { "clusters/c0/0.yaml": app("web", "new").slice(0, 1) }, async ({ restamp }) => [
-      (await restamp(["diff", "HEAD"], "restarted")).seconds,
-      (await restamp(["stamp", "."], "restamped")).seconds,
+    return inRepository(bench, files, { "clusters/c0/0.yaml": app("web", "new").slice(0, 1) }, async ({ time }) => [
+      await time(["diff", "HEAD"], "restarted"),
+      await time(["stamp", "."], "restamped"),
     ]);
   };
   const [tenth, whole] = [await timeClusters(Math.ceil(clusters / 10)), await timeClusters(clusters)];
@@ -77,8 +79,14 @@ export async function diff(bench: Bench): Promise<void> {
 
   report.heading("diff: 30 MB of CRDs beside one workload");
   const files = { "crds.yaml": crds(30e6), "web.yaml": app("web", "old") };
-  const { seconds, peakMiB } = await inRepository(bench, files, { "web.yaml": app("web", "new") }, ({ restamp }) =>
-    restamp(["diff", "HEAD"], "restarted"),
+  const { seconds, peakMiB } = await inRepository(
+    bench,
+    files,
+    { "web.yaml": app("web", "new") },
+    async (repository) => ({
+      seconds: await repository.time(["diff", "HEAD"], "restarted"),
+      peakMiB: await repository.peakMiB(["diff", "HEAD"], "restarted"),
+    }),
   );
   report.line("Time", `${seconds.toFixed(2)} s`);
   report.target("Diff memory beside CRDs", peakMiB, 400, " MiB");
@@ -161,17 +169,20 @@ async function inRepository<T>(
       await run("git", [...author, ...args], { cwd: top, env });
     write(change);
 
-    const restamp: Repository["restamp"] = async (args, expected) => {
-      const usage = join(programs.directory, `${randomUUID()}.json`);
+    const usage = join(programs.directory, `${randomUUID()}.json`);
+    const time = async (args: string[], expected: string, nodeFlags: string[] = []): Promise<number> => {
       const start = performance.now();
-      const stdout = await run(process.execPath, ["--import", programs.probe, programs.restamp, ...args], {
+      const stdout = await run(process.execPath, [...nodeFlags, programs.restamp, ...args], {
         cwd: top,
         env: { ...env, BENCH_PROBE: usage },
       });
-      const seconds = (performance.now() - start) / 1000;
       if (!stdout.includes(expected)) throw new Error(`expected a workload to be ${expected}, but got: ${stdout}`);
-      return { seconds, peakMiB: JSON.parse(readFileSync(usage, "utf8")).peakMiB };
+      return (performance.now() - start) / 1000;
     };
-    return use({ top, env, restamp });
+    const peakMiB: Repository["peakMiB"] = async (args, expected) => {
+      await time(args, expected, ["--import", programs.probe]);
+      return JSON.parse(readFileSync(usage, "utf8")).peakMiB;
+    };
+    return use({ top, env, time, peakMiB });
   });
 }

@@ -1,5 +1,6 @@
 import type { Manifest, Output } from "../manifests/manifest.ts";
 import { objectsIn, readFile, withoutCrds } from "../manifests/objects.ts";
+import { parseQuickly } from "../manifests/quick-parser.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
 
@@ -62,7 +63,7 @@ export type Target = Pick<Build, "where" | "namespace">;
 
 /** The objects in a tool's output. */
 export function parseOutput(text: string, { where, namespace }: Target): Manifest[] {
-  return objectsIn(text, { where, namespace, origin: { type: "rendered", folder: where } });
+  return objectsIn(text, { where, namespace, origin: { type: "rendered", folder: where }, parse: parseQuickly });
 }
 
 /** The plan for a build that can only fail. */
@@ -87,7 +88,7 @@ export function planFiles(revision: Revision, files: string[], namespace: string
       const outputs = files.map((file) => {
         const where = revision.nameOf(file);
         const text = revision.textOrEmpty(file);
-        const [stored, context] = [revision.files.locate(file) ?? file, { where, namespace }];
+        const [stored, context] = [revision.files.locate(file) ?? file, { where, namespace, parse: parseQuickly }];
         if (text === "") return readFile(stored, context, isNamed);
         return revision.workspace.once(`file ${namespace} ${where} ${text}`, () =>
           readFile(stored, context, isNamed, () => text),

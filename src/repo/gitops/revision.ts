@@ -5,8 +5,9 @@ import { quote } from "../../util/errors.ts";
 import { contentAt, type Contents } from "../git/contents.ts";
 import { isInside, readText } from "../manifests/files.ts";
 import { Kustomizations } from "../manifests/kustomization.ts";
+import { parseQuickly } from "../manifests/quick-parser.ts";
 import { RenderError, type Tools } from "../manifests/render.ts";
-import { limits, ManifestError, parseDocuments } from "../manifests/syntax.ts";
+import { limits, ManifestError } from "../manifests/syntax.ts";
 import { Mounts } from "./mounts.ts";
 
 export interface RenderTools extends Tools {
@@ -52,7 +53,7 @@ export class Workspace {
   /** The first document of a file. Most files are the same in both revisions, and are parsed once. */
   parse(text: string, where: string): unknown {
     if (!this.documents.has(text))
-      this.documents.set(text, parseDocuments(text, where).find(({ value }) => value)?.value);
+      this.documents.set(text, parseQuickly(text, where).find(({ value }) => value)?.value);
     return this.documents.get(text);
   }
 }

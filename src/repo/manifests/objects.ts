@@ -1,9 +1,8 @@
 import { statSync } from "node:fs";
-import { isCollection, isNode } from "yaml";
 import { isFields } from "../../core/model/objects.ts";
 import { readText, tooLarge } from "./files.ts";
 import type { Manifest, Origin, Output, Skipped } from "./manifest.ts";
-import { isTemplate, limits, lineCounter, ManifestError, parseDocuments, parsesWithoutPlaceholders } from "./syntax.ts";
+import { isTemplate, limits, lineCounter, ManifestError, parseLocated, parsesWithoutPlaceholders } from "./syntax.ts";
 import { dig, type Fields, type Path, textAt } from "./tree.ts";
 
 export interface ParseContext {
@@ -14,20 +13,20 @@ export interface ParseContext {
   /** Where a tool rendered the text from. If absent, the text is the file `file` itself. */
   origin?: Origin;
   file?: string;
+  parse?: typeof parseLocated;
 }
 
 /** The objects in a stream of YAML or JSON, lists opened. Documents that are not Kubernetes objects are passed over. */
-export function objectsIn(text: string, { where, namespace, origin, file = where }: ParseContext): Manifest[] {
-  const documents = parseDocuments(text, where, withoutCrds(text));
+export function objectsIn(text: string, context: ParseContext): Manifest[] {
+  const { where, namespace, origin, file = where, parse = parseLocated } = context;
+  const documents = parse(text, where, withoutCrds(text));
   const lineAt = lineCounter(text);
 
-  return documents.flatMap(({ root, value }) =>
+  return documents.flatMap(({ value, offsetOf }) =>
     [...members(value, [])].flatMap(([object, path]): Manifest[] => {
       const [apiVersion, kind] = [textAt(object, "apiVersion"), textAt(object, "kind")];
       const name = textAt(object, "metadata", "name") ?? "";
       if (!apiVersion || !kind || [apiVersion, kind, name].some(isCiphertext)) return [];
-      const node = isCollection(root) && path.length > 0 ? root.getIn(path, true) : root;
-      const line = lineAt((isNode(node) && node.range?.[0]) || 0);
       return [
         {
           apiVersion,
@@ -38,9 +37,9 @@ export function objectsIn(text: string, { where, namespace, origin, file = where
           origin: origin ?? {
             type: "file",
             file,
-            offset: root?.range?.[0] ?? 0,
+            offset: offsetOf([]),
             path,
-            line,
+            line: lineAt(offsetOf(path)),
             encrypted: isEncrypted(value),
           },
           where,
@@ -89,7 +88,7 @@ export function isCiphertext(text: string): boolean {
 /** The objects of a file, or else why it has none. `isNamed` means that the user named it, so it must be a manifest. */
 export function readFile(
   file: string,
-  { where, namespace }: ParseContext,
+  { where, namespace, parse }: ParseContext,
   isNamed: boolean,
   read = (): string => readText(file, where).text,
 ): Output {
@@ -98,7 +97,7 @@ export function readFile(
     // Data dumps are JSON. A manifest of that size would be YAML, or named on the command line.
     if (!isNamed && file.endsWith(".json") && statSync(file).size > limits.fileBytes) return skip(tooLarge);
     const text = read();
-    const objects = objectsOrReason(text, { where, file, namespace }, isNamed);
+    const objects = objectsOrReason(text, { where, file, namespace, parse }, isNamed);
     return typeof objects === "string" ? skip(objects, text) : { objects };
   } catch (error) {
     if (!(error instanceof ManifestError)) throw error;

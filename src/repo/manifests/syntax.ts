@@ -17,6 +17,7 @@ import {
   type YAMLError,
 } from "yaml";
 import { UsageError } from "../../util/errors.ts";
+import type { Path } from "./tree.ts";
 
 export const limits = {
   fileBytes: 32 * 2 ** 20,
@@ -56,6 +57,22 @@ export function parseDocuments(text: string, file: string, parsed = text): Parse
     // The parser recurses, so extreme nesting overflows the stack before the depth can be measured.
     throw error instanceof RangeError ? new ManifestError(file, 1, tooDeep) : error;
   }
+}
+
+/** A document's value, and where in the text the part at a path starts. */
+export interface Located {
+  value: unknown;
+  offsetOf: (path: Path) => number;
+}
+
+export function parseLocated(text: string, file: string, parsed = text): Located[] {
+  return parseDocuments(text, file, parsed).map(({ root, value }) => ({
+    value,
+    offsetOf: (path) => {
+      const node = isCollection(root) && path.length > 0 ? root.getIn(path, true) : root;
+      return (isNode(node) && node.range?.[0]) || 0;
+    },
+  }));
 }
 
 function parseChecked(text: string, file: string, parsed: string): Parsed[] {

@@ -9,10 +9,14 @@ export type Location = Pick<Manifest, "where" | "namespace" | "deployer"> & { or
 
 const knownNames = new WeakMap<Location, Set<string>>();
 
+function folderOf({ where, origin }: Location): string {
+  return origin.type === "file" ? dirname(where) : where;
+}
+
 function namesOf(location: Location): Set<string> {
   if (!knownNames.has(location)) {
-    const { where, origin, deployer } = location;
-    const folders = (origin.type === "file" ? dirname(where) : where).split(sep);
+    const { deployer } = location;
+    const folders = folderOf(location).split(sep);
     const above = deployer ? [...deployer.lineage, `cluster ${deployer.cluster}`] : [];
     knownNames.set(location, new Set([...folders, ...above]));
   }
@@ -36,6 +40,11 @@ export function closeness(a: Location, b: Location): number {
 export function areApart(a: Deployer | undefined, b: Deployer | undefined): boolean {
   if (!a?.hasDestination || !b?.hasDestination) return false;
   return a.cluster !== b.cluster && a.cluster.includes("://") === b.cluster.includes("://");
+}
+
+/** A folder that was renamed looks the same as one cluster's removed and another's added, unless a deployer tells. */
+export function mayBeAnotherCluster(old: Location, now: Location): boolean {
+  return old.deployer && now.deployer ? old.deployer.cluster !== now.deployer.cluster : folderOf(old) !== folderOf(now);
 }
 
 /** Finds the items that are closest to a location, usually without looking at the others. */

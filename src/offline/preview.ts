@@ -13,7 +13,7 @@ import { missingIn } from "./catalog.ts";
 import { changesBetween, type DiffPolicy, doubtsAbout, type Side, type SourceChange } from "./changes.ts";
 import { danglingAfter, type ManifestOutcome, outcomeAt } from "./findings.ts";
 import type { WorkloadManifest } from "./inventory.ts";
-import { areApart, LocationIndex, placeOf } from "./nearest.ts";
+import { areApart, LocationIndex, mayBeAnotherCluster, placeOf } from "./nearest.ts";
 import { danglingNames, type ReviewContext } from "./review.ts";
 
 /** What going from one tree to the other will do to each workload that is opted in, or was. */
@@ -46,6 +46,8 @@ function outcomeOf(
   const dangling = danglingNames(workload, managed, earlier, now.view, context);
   const withWarnings = (outcome: ManifestOutcome): ManifestOutcome => {
     const warnings = dangling.map(({ text }) => text).filter((text) => text !== outcome.reason);
+    if (earlier && outcome.outcome !== "current" && mayBeAnotherCluster(earlier.manifest, manifest))
+      warnings.push(`it is taken to have moved from ${earlier.manifest.where}; if this is another cluster, it is new`);
     return warnings.length > 0 ? { ...outcome, warnings } : outcome;
   };
   if (!earlier) return withWarnings(answer("adopted", "new", "it is new"));

@@ -184,10 +184,14 @@ describe("across folders", () => {
     expect((await diff(copies("1"), copies("2"))).outcomes).toEqual({ web: "restarted" });
   });
 
-  test("a workload that moved is still compared", async () => {
-    expect((await diff({ "a.yaml": [web, config("1")] }, { "b/c.yaml": [web, config("2")] })).outcomes).toEqual({
-      web: "restarted",
-    });
+  const doubt = "it is taken to have moved from a/web.yaml; if this is another cluster, it is new";
+  test.each([
+    ["a/all.yaml", "2", "restarted", undefined],
+    ["b/web.yaml", "2", "restarted", [doubt]],
+    ["b/web.yaml", "1", "current", undefined],
+  ])("a workload that moved to %s with the value %s is still compared", async (file, value, outcome, warnings) => {
+    const { workloads } = await diff({ "a/web.yaml": [web, config("1")] }, { [file]: [web, config(value)] });
+    expect(workloads.map((each) => [each.outcome, each.warnings])).toEqual([[outcome, warnings]]);
   });
 
   test("a source in another namespace is not matched, and a missing namespace gets a hint", async () => {

@@ -16,7 +16,7 @@ export interface SourceView extends Sources {
   /** For a Secret that is patched: the manifests that create it, and those that add keys to it. */
   parts: Map<SourceId, SourceManifest[]>;
   /** The operators' resources that write to a source, each with all that decides what it writes. */
-  producers: Map<SourceId, { manifest: Manifest; inputs: unknown; templates: unknown }[]>;
+  producers: Map<SourceId, (SourceManifest & { templates: unknown })[]>;
 }
 
 /** Where a workload is defined, and where else one of the same kind, namespace and name is. */
@@ -77,11 +77,7 @@ export class Catalog {
       const producers = counted.filter(({ form }) => form === "external");
       view.producers.set(
         id,
-        producers.map(({ manifest, inputs }) => ({
-          manifest,
-          inputs,
-          templates: templatesOf(manifest, index, location),
-        })),
+        producers.map((each) => ({ ...each, templates: templatesOf(each.manifest, index, location) })),
       );
       view.parts.set(id, parts);
       view.declared.set(id, declared);
@@ -183,13 +179,21 @@ export function missingIn(
     const parts = view.parts.get(id) ?? [];
     if (key === undefined || parts.length === 0) return true;
     // If there are only patches, the Secret that they patch is outside the repository, and may have any key.
-    const supplies = ({ kind, object, patch }: SourceManifest): boolean =>
-      patch ? (patch.keys?.includes(key) ?? true) : valuesOf(kind, object).has(key);
-    return (
-      parts.some(({ patch }) => !patch) &&
-      !parts.some((part) => supplies(part) || (part.form === "external" && !part.patch))
-    );
+    return parts.some(({ patch }) => !patch) && !parts.some((part) => maySupply(part, key));
   });
+}
+
+/** The keys that a pod requires of an operator's Secret, and that the operator's resource does not list. */
+export function unlistedIn({ references }: ManagedWorkload, view: SourceView): { id: SourceId; key: string }[] {
+  return references.flatMap(({ id, required }) => {
+    const producers = view.declared.get(id)?.form === "external" ? (view.producers.get(id) ?? []) : [];
+    if (!required || producers.every(({ patch }) => patch)) return [];
+    return required.keys.filter((key) => !producers.some((each) => maySupply(each, key))).map((key) => ({ id, key }));
+  });
+}
+
+export function maySupply({ kind, form, object, keys }: SourceManifest, key: string): boolean {
+  return form === "external" ? (keys?.includes(key) ?? true) : valuesOf(kind, object).has(key);
 }
 
 /** Where several are equally near, all count. One that can be read is preferred to an operator's resource. */

@@ -12,7 +12,7 @@ import { valuesOf } from "../core/stamp/source.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
 import { compareText, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
-import type { SourceView } from "./catalog.ts";
+import { maySupply, type SourceView } from "./catalog.ts";
 import type { KeyChanges } from "./findings.ts";
 
 export type DiffPolicy = SelectionPolicy &
@@ -61,9 +61,15 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
   const inUse = new Map([...before, ...after].map(({ id, keys }) => [id, keys]));
   const certain = [...drift.changes, ...written]
     .filter(({ id }) => !withoutConsent.has(id))
-    .map((change) => {
-      const keyChanges = changedKeys(change.id, change.keys ?? inUse.get(change.id), then.view, now.view);
-      const { changed, added, removed } = keyChanges;
+    .flatMap((change) => {
+      const {
+        changed,
+        added,
+        removed: gone,
+      } = changedKeys(change.id, change.keys ?? inUse.get(change.id), then.view, now.view);
+      const removed = gone.filter((key) => !isTakenOver(change.id, key, then.view, now.view));
+      if (change.how === "edited" && gone.length > 0 && changed.length + added.length + removed.length === 0) return [];
+      const keyChanges = { added, changed, removed };
       const marked = [...changed, ...added.map((key) => `${key} added`), ...removed.map((key) => `${key} removed`)];
       const detail = change.how === "edited" && marked.length > 0 ? ` (${abridged(marked, 5)})` : "";
       const keys = [...changed, ...added, ...removed].sort(compareText);
@@ -79,7 +85,7 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
   const probable = counting(now.managed, after).flatMap(({ id }) => {
     const text = certain.some((change) => change.id === id)
       ? undefined
-      : producerChange(id, then.view, now.view, policy);
+      : (producerChange(id, then.view, now.view, policy) ?? newMerge(id, before, then.view, now.view));
     return text ? { id, keys: [], text, isProbable: true } : [];
   });
   return [...certain, ...probable];
@@ -99,6 +105,26 @@ function producerChange(id: SourceId, then: SourceView, now: SourceView, policy:
     return `the template of ${id} changed, which takes effect at its ${kind}'s next refresh`;
   });
   return texts[0];
+}
+
+/** Whether an ExternalSecret with `Merge` starts to write a key that the Secret's own manifest no longer has. */
+function isTakenOver(id: SourceId, key: string, then: SourceView, now: SourceView): boolean {
+  const isMerged = (view: SourceView): boolean =>
+    (view.producers.get(id) ?? []).some((each) => each.patch && maySupply(each, key));
+  return isMerged(now) && !isMerged(then);
+}
+
+/** A first ExternalSecret with `Merge` changes a Secret for the workloads that already took all of its keys. */
+function newMerge(id: SourceId, before: Dependency[], then: SourceView, now: SourceView): string | undefined {
+  const [old, dependency] = [then.declared.get(id), before.find((each) => each.id === id)];
+  if (!old || !dependency || then.producers.get(id)?.some(({ patch }) => patch)) return undefined;
+  const isNew = (key: string): boolean => (dependency.keys?.includes(key) ?? true) && !maySupply(old, key);
+  const merge = now.producers
+    .get(id)
+    ?.find(({ patch, keys }) => patch && (keys ? keys.some(isNew) : dependency.keys === undefined));
+  if (!merge) return undefined;
+  const keys = merge.keys ? abridged(merge.keys.filter(isNew)) : "its keys";
+  return `a new ${merge.manifest.kind} adds ${keys} to ${id}`;
 }
 
 /** Why some of a workload's sources may change though the manifests do not show it. */

@@ -9,7 +9,7 @@ import { chooseReload } from "../core/verdict/reload.ts";
 import { dig } from "../repo/manifests/tree.ts";
 import { groupBy, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
-import { missingIn } from "./catalog.ts";
+import { missingIn, unlistedIn } from "./catalog.ts";
 import { changesBetween, type DiffPolicy, doubtsAbout, type Side, type SourceChange } from "./changes.ts";
 import { danglingAfter, type ManifestOutcome, outcomeAt } from "./findings.ts";
 import type { WorkloadManifest } from "./inventory.ts";
@@ -77,8 +77,12 @@ function outcomeOf(
 
 /** A source that is in neither revision is assumed to be created outside the repository. */
 function missingSourceVerdict(then: Side, now: Required<Side>, policy: DiffPolicy): Verdict | undefined {
-  const already = new Set(missingIn(then.managed ?? now.managed, then.view, policy).map(describeMissing));
-  const missing = missingIn(now.managed, now.view, policy).filter(
+  const missingOn = ({ managed = now.managed, view }: Side): ReturnType<typeof missingIn> => [
+    ...missingIn(managed, view, policy),
+    ...unlistedIn(managed, view),
+  ];
+  const already = new Set(missingOn(then).map(describeMissing));
+  const missing = missingOn(now).filter(
     (each) => !already.has(describeMissing(each)) && (each.key !== undefined || then.view.found.has(each.id)),
   );
   if (missing.length === 0) return undefined;

@@ -15,8 +15,10 @@ export interface SourceManifest {
   object: SourceObject;
   /** For an external source, the fields that decide its content. */
   inputs?: unknown;
-  /** Set if it only adds keys to a Secret that something else creates. Those are its keys, if they can be told. */
-  patch?: { keys?: string[] };
+  /** For an external source, all the keys that it may write, if they can be told. */
+  keys?: string[];
+  /** Set if it only adds keys to a Secret that something else creates. */
+  patch?: true;
   manifest: Manifest;
 }
 
@@ -110,8 +112,7 @@ function sealed(manifest: Manifest): SourceManifest {
   const isPatch = [metadata, metadataAt(manifest, "metadata")].some(
     ({ annotations }) => annotations?.[sealedPatchKey] === "true",
   );
-  const patch = isPatch ? { keys: Object.keys(stringData) } : undefined;
-  return { kind: "Secret", form: "encrypted", object: { metadata, stringData }, patch, manifest };
+  return { kind: "Secret", form: "encrypted", object: { metadata, stringData }, patch: isPatch || undefined, manifest };
 }
 
 function external(manifest: Manifest): SourceManifest | undefined {
@@ -126,13 +127,14 @@ function external(manifest: Manifest): SourceManifest | undefined {
     dig(target, "template", "data"),
     dig(target, "template", "templateFrom"),
   ];
-  const keys = [
+  const listed = [
     ...listAt(spec, "data").flatMap((each) => textAt(each, "secretKey") ?? []),
     ...Object.keys(fieldsAt(target, "template", "data")),
   ];
   const hasUnknownKeys = listAt(spec, "dataFrom").length + listAt(target, "template", "templateFrom").length > 0;
-  const patch = dig(target, "creationPolicy") === "Merge" ? { keys: hasUnknownKeys ? undefined : keys } : undefined;
-  return { kind: "Secret", form: "external", object: { metadata }, inputs, patch, manifest };
+  const keys = hasUnknownKeys || listed.some((key) => key.includes("{{")) ? undefined : listed;
+  const patch = dig(target, "creationPolicy") === "Merge" || undefined;
+  return { kind: "Secret", form: "external", object: { metadata }, inputs, keys, patch, manifest };
 }
 
 function stringsAt(manifest: Manifest, ...path: Path): Strings | undefined {

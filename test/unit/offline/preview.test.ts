@@ -290,6 +290,7 @@ describe("Secrets that an operator writes", () => {
       target: { name: "s", template: { templateFrom: [{ configMap: { name: "config", items: [{ key: "a" }] } }] } },
     },
   };
+  const listing = (secretKey) => ({ ...external("s"), spec: { target: { name: "s" }, data: [{ secretKey }] } });
   const base = secret("s", { user: "u" });
   const both = keysOf("user", "password");
 
@@ -323,6 +324,48 @@ describe("Secrets that an operator writes", () => {
       "nothing changed",
     ],
     ["a Merge supplies a new key", [keysOf("user"), base], [both, base, merged], "current", "nothing"],
+    [
+      "a Merge takes a key over",
+      [both, secret("s", { user: "u", password: "p" })],
+      [both, base, merged],
+      "current",
+      "now written by its ExternalSecret",
+    ],
+    [
+      "a Merge adds a key to a Secret that is used whole",
+      [withSecret, base],
+      [withSecret, base, merged],
+      "restarted",
+      "probably: a new ExternalSecret adds password to Secret/s",
+    ],
+    [
+      "a Merge is there on both sides",
+      [withSecret, base, merged],
+      [withSecret, base, merged],
+      "current",
+      "nothing changed",
+    ],
+    [
+      "an ExternalSecret no longer lists a required key",
+      [keysOf("user"), listing("user")],
+      [keysOf("user"), listing("usr")],
+      "blocked",
+      "key user",
+    ],
+    [
+      "a key that an ExternalSecret does not list is required",
+      [keysOf("user"), listing("user")],
+      [both, listing("user")],
+      "blocked",
+      "key password",
+    ],
+    [
+      "an ExternalSecret with dataFrom may have any key",
+      [keysOf("user"), external("s")],
+      [both, external("s")],
+      "current",
+      "nothing changed",
+    ],
     [
       "a Merge does not supply the removed key",
       [both, base, merged],

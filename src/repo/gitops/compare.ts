@@ -147,7 +147,10 @@ class Comparer {
     const [old, now] = [before?.output?.objects, after?.output?.objects];
     if (old && now && base!.plan.tool === "helm" && sourcesDiffer(old, now)) {
       const again = (await this.attempt(base!)).output?.objects ?? old;
-      after!.output = { objects: withoutVolatileChanges(old, again, now) };
+      if (!isDeepStrictEqual(old, again)) {
+        const nowAgain = (await this.attempt(head!)).output?.objects ?? [];
+        after!.output = { objects: withoutVolatileChanges([old, again], [now, nowAgain]) };
+      }
     }
     if (base) this.base.results.set(id, before ?? after!);
     if (head) this.head.results.set(id, after!);

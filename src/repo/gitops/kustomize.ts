@@ -124,7 +124,7 @@ async function stage(revision: Revision, given: Layer, remotes: RemoteSources, p
     staged.resources = [...listAt(staged, "resources"), `.chart-${index}.yaml`];
   }
   // Kustomize refuses a kustomization that is empty, and Flux does not.
-  const text = JSON.stringify({ resources: [], buildMetadata: [], ...staged }, yaml11Booleans);
+  const text = JSON.stringify({ resources: [], buildMetadata: [], ...staged });
   writeFileSync(join(copy, basename(revision.kustomizations.at(folder)?.file ?? "kustomization.yaml")), text);
   return copy;
 }
@@ -188,12 +188,6 @@ function withOwnUrlsAsPaths(revision: Revision, { folder, kustomization }: Layer
 
 function hasPlugins({ kustomization }: Layer): boolean {
   return pluginFields.some((field) => listAt(kustomization, field).length > 0);
-}
-
-/** Kustomize reads `yes` and `no` as booleans, and the copy is JSON, where they would be strings. */
-function yaml11Booleans(key: string, value: unknown): unknown {
-  const isSwitch = /^(disableNameSuffixHash|immutable|include(Selectors|Templates)|create)$/.test(key);
-  return isSwitch && typeof value === "string" ? /^(y|yes|on|true)$/i.test(value) : value;
 }
 
 /** Flux's and Argo CD's `images` replace the entry with the same name, and otherwise add one. */

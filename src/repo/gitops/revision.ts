@@ -5,7 +5,7 @@ import { quote } from "../../util/errors.ts";
 import { contentAt, type Contents } from "../git/contents.ts";
 import { isInside, readText } from "../manifests/files.ts";
 import { Kustomizations } from "../manifests/kustomization.ts";
-import { parseQuickly } from "../manifests/quick-parser.ts";
+import { parseAsYaml11 } from "../manifests/quick-parser.ts";
 import { RenderError, type Tools } from "../manifests/render.ts";
 import { limits, ManifestError } from "../manifests/syntax.ts";
 import { Mounts } from "./mounts.ts";
@@ -50,10 +50,10 @@ export class Workspace {
     return this.results.get(key) as T;
   }
 
-  /** The first document of a file. Most files are the same in both revisions, and are parsed once. */
+  /** The first document of a file of settings. Most files are the same in both revisions, and are parsed once. */
   parse(text: string, where: string): unknown {
     if (!this.documents.has(text))
-      this.documents.set(text, parseQuickly(text, where).find(({ value }) => value)?.value);
+      this.documents.set(text, parseAsYaml11(text, where).find(({ value }) => value)?.value);
     return this.documents.get(text);
   }
 }

@@ -19,7 +19,7 @@ export interface ParseContext {
 /** The objects in a stream of YAML or JSON, lists opened. Documents that are not Kubernetes objects are passed over. */
 export function objectsIn(text: string, context: ParseContext): Manifest[] {
   const { where, namespace, origin, file = where, parse = parseLocated } = context;
-  const documents = parse(text, where, withoutCrds(text));
+  const documents = parse(text, where, { parsed: withoutCrds(text) });
   const lineAt = lineCounter(text);
 
   return documents.flatMap(({ value, offsetOf }) =>

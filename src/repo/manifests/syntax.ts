@@ -12,6 +12,7 @@ import {
   parseAllDocuments,
   type ParseOptions,
   Parser,
+  type ScalarTag,
   type SchemaOptions,
   visit,
   type YAMLError,
@@ -46,13 +47,17 @@ export interface Parsed {
 
 const tooDeep = `nested deeper than the limit of ${limits.depth} levels`;
 
-/**
- * Parses YAML or JSON as leniently as kubectl does: merge keys work, and the last of two equal keys wins. `parsed` is
- * the text with parts blanked out, if some need not be parsed.
- */
-export function parseDocuments(text: string, file: string, parsed = text): Parsed[] {
+export interface Reading {
+  /** The text with parts blanked out, if some need not be parsed. */
+  parsed?: string;
+  /** Types of plain scalars besides those of YAML 1.2. */
+  customTags?: ScalarTag[];
+}
+
+/** Parses YAML or JSON as leniently as kubectl does: merge keys work, and the last of two equal keys wins. */
+export function parseDocuments(text: string, file: string, reading: Reading = {}): Parsed[] {
   try {
-    return parseChecked(text, file, parsed);
+    return parseChecked(text, file, reading);
   } catch (error) {
     // The parser recurses, so extreme nesting overflows the stack before the depth can be measured.
     throw error instanceof RangeError ? new ManifestError(file, 1, tooDeep) : error;
@@ -65,8 +70,8 @@ export interface Located {
   offsetOf: (path: Path) => number;
 }
 
-export function parseLocated(text: string, file: string, parsed = text): Located[] {
-  return parseDocuments(text, file, parsed).map(({ root, value }) => ({
+export function parseLocated(text: string, file: string, reading?: Reading): Located[] {
+  return parseDocuments(text, file, reading).map(({ root, value }) => ({
     value,
     offsetOf: (path) => {
       const node = isCollection(root) && path.length > 0 ? root.getIn(path, true) : root;
@@ -75,24 +80,25 @@ export function parseLocated(text: string, file: string, parsed = text): Located
   }));
 }
 
-function parseChecked(text: string, file: string, parsed: string): Parsed[] {
+function parseChecked(text: string, file: string, { parsed = text, customTags }: Reading): Parsed[] {
   const fail = (offset: number, cause: string): never => {
     throw new ManifestError(file, lineCounter(text)(offset), cause);
   };
   // A lone carriage return ends a line for Kubernetes, and not for the parser. The swap moves no offset.
   const source = parsed.replace(/\r(?!\n)/g, "\n");
-  const options = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
+  const options = { customTags, merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
   const isSound = ({ errors }: Document): boolean => errors.length === 0;
   const strict: Document.Parsed[] = parseAllDocuments(source, options);
   const lenient = strict.every(isSound) ? strict : parseLeniently(source, options);
   // Where both fail, the strict parser stops nearer to the mistake.
   const documents = lenient.every(isSound) ? lenient : strict;
   const budget = { characters: limits.aliasCharacters };
+  const mayHaveAliases = source.includes("*");
   return documents.map((document) => {
     const [error] = document.errors;
     if (error) fail(error.pos[0], causeOf(error, source));
     if (isTooDeep(document.contents, limits.depth)) fail(document.range[0], tooDeep);
-    const shared = source.includes("*") ? followAliases(document, budget, fail) : new Set<Node>();
+    const shared = mayHaveAliases ? followAliases(document, budget, fail) : new Set<Node>();
     try {
       return { root: document.contents, value: document.toJS({ maxAliasCount: -1 }) as unknown, shared };
     } catch (cause) {

@@ -168,26 +168,59 @@ test.each([
   expect(await report(top, "diff", "HEAD")).toMatchObject({ workloads: [{ reason }], notAnalysed: [] });
 });
 
-test("a random password is no restart and is said to be unknown, but a real change beside it is one", async () => {
-  const secret = (host) => ({
-    "shop/templates/all.yaml": [
-      app("web", ["Secret/s"]),
-      {
-        apiVersion: "v1",
-        kind: "Secret",
-        metadata: { name: "s" },
-        stringData: { ini: `host=${host}\npassword={{ randAlphaNum 20 }}\n` },
-      },
-    ],
-  });
-  const top = repository({ ...chart("shop"), ...secret("a") });
+const random = "{{ randAlphaNum 20 }}";
+const withIni = (ini) => ({
+  "shop/templates/all.yaml": [
+    app("web", ["Secret/s"]),
+    { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { ini } },
+  ],
+});
+
+test("a random password is no restart, and is said to be unknown", async () => {
+  const top = repository({ ...chart("shop"), ...withIni(`url=db://user:${random}@host/db\nid={{ uuidv4 }}\n`) });
   write(top, { "shop/README.md": "Hello" });
   expect(await report(top, "diff", "HEAD", "--check")).toMatchObject({
     code: 0,
     workloads: [{ outcome: "current", reason: expect.stringContaining("Secret/s (ini) cannot be known") }],
   });
-  write(top, secret("b"));
+});
+
+test.each([
+  ["another line changes", `host=a\npassword=${random}`, `host=b\npassword=${random}`],
+  ["what follows it changes", `db://user:${random}@a/db`, `db://user:${random}@b/db`],
+  ["what precedes it changes", `db://a:${random}@host`, `db://b:${random}@host`],
+  ["a fixed one replaces it", random, "fixed"],
+])("a random password hides no restart when %s", async (_, before, after) => {
+  const top = repository({ ...chart("shop"), ...withIni(before) });
+  write(top, withIni(after));
   expect((await report(top, "diff", "HEAD")).outcomes).toEqual({ web: "restarted" });
+});
+
+test("a chart gets an unquoted off as false, but as text from a resource that kustomize built", async () => {
+  const shop = { chart: { spec: { chart: "shop", sourceRef: { kind: "GitRepository", name: "flux-system" } } } };
+  const inline = { name: "shop", valuesInline: { a: "WORD" } };
+  const files = (word) =>
+    Object.fromEntries(
+      Object.entries({
+        "argo.yaml": application("argo", { path: "shop", helm: { valuesObject: { a: "WORD" } } }),
+        "flux.yaml": kustomization("flux", "flux", { postBuild: { substitute: { a: "WORD" } } }),
+        "flux/built.yaml": helmRelease("built", { ...shop, values: { a: "WORD", dollar: "${a}" } }),
+        "inline/kustomization.yaml": { namespace: "inline", helmGlobals: { chartHome: ".." }, helmCharts: [inline] },
+      }).map(([name, object]) => [name, yaml(object).replace(/"?WORD"?/, word)]),
+    );
+  const top = repository({
+    ...chart("shop"),
+    "shop/templates/all.yaml": [web, config("is{{ if .Values.a }} on{{ end }}")],
+    "flux/variable.yaml": helmRelease("variable", { ...shop, values: { a: "${a}" } }),
+    ...files("on"),
+  });
+  write(top, files("off"));
+  expect(byNamespace(await report(top, "diff", "HEAD"))).toEqual({
+    argo: "restarted",
+    variable: "restarted",
+    inline: "restarted",
+    built: "current",
+  });
 });
 
 test("a folder that was broken already is mentioned and passes --check, but a missing kustomize does not", async () => {

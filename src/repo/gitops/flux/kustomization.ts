@@ -4,7 +4,7 @@ import { stringify } from "yaml";
 import { ancestry, isInside } from "../../manifests/files.ts";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { isCiphertext, looksLikeManifest, objectsIn } from "../../manifests/objects.ts";
-import { parseQuickly } from "../../manifests/quick-parser.ts";
+import { parseAsYaml11 } from "../../manifests/quick-parser.ts";
 import { RenderError } from "../../manifests/render.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt, withValue } from "../../manifests/tree.ts";
 import { type Build, type BuildContext, type Gap, type Plan, planFiles, remotePlan, type Target } from "../build.ts";
@@ -165,16 +165,16 @@ function variablesOf(by: Manifest, context: BuildContext): { variables?: Variabl
   return { variables, values: [...values], gaps };
 }
 
-/** Flux substitutes in an object's YAML and parses the result, so a variable can give a number or a whole map. */
+/** Flux substitutes in an object's YAML and parses the result, so a variable can give a boolean or a whole map. */
 function substitute(manifest: Manifest, variables: Variables): Manifest[] {
   const { object, where, origin, namespace } = manifest;
   const isDisabled = ["labels", "annotations"].some(
     (field) => textAt(object, "metadata", field, "kustomize.toolkit.fluxcd.io/substitute") === "disabled",
   );
   if (isDisabled || !JSON.stringify(object).includes("$")) return [manifest];
-  const text = stringify(object, { lineWidth: 0, aliasDuplicateObjects: false });
+  const text = stringify(object, { lineWidth: 0, aliasDuplicateObjects: false, compat: "yaml-1.1" });
   try {
-    const context = { where: "after substitution", namespace, origin, parse: parseQuickly };
+    const context = { where: "after substitution", namespace, origin, parse: parseAsYaml11 };
     return objectsIn(envsubst(text, variables), context).map((each) => ({ ...each, where }));
   } catch (error) {
     throw new RenderError(`${manifest.kind}/${manifest.name}: ${(error as Error).message}`);

@@ -1,6 +1,7 @@
 import fc from "fast-check";
+import { FAILSAFE_SCHEMA } from "js-yaml";
 import { expect, test } from "vitest";
-import { parseOrdinary, parseQuickly } from "../../../../src/repo/manifests/quick-parser.ts";
+import { parseAsYaml11, parseOrdinary, parseQuickly } from "../../../../src/repo/manifests/quick-parser.ts";
 import { limits, lineCounter, parseLocated } from "../../../../src/repo/manifests/syntax.ts";
 import { runs } from "../../../support/property-runs.ts";
 
@@ -65,7 +66,7 @@ test.each([
   ["numbers", "a: [1, -0, 010, 0o10, 0x1F, 0b1, 1_000, 1:30, 1., .5, 1e3, .inf, .NaN, 12345678901234567890]"],
   ["words", "a: [yes, off, True, tRUE, null, ~, NULL, 2026-01-31, =]\nb:\n1: 2\n__proto__: {}"],
 ])("%s needs no syntax tree, and has the same values and lines", (_, text) => {
-  expect(parseOrdinary(text)).toBeDefined();
+  expect(parseOrdinary(text, FAILSAFE_SCHEMA)).toBeDefined();
   expect(outcome(parseQuickly, text)).toEqual(outcome(parseLocated, text));
 });
 
@@ -79,6 +80,8 @@ test.each([
   ["a merge key", "<<: { a: 1 }"],
   ["an empty item", "a:\n- -\n- b"],
   ["an escaped line end before an empty line", 'a: "one\\\n\n  two"'],
+  ["a block scalar of spaces", "a: |2\n   \nb: 1"],
+  ["spaces alone on the last line", "a: |+\n  one\n  "],
   ["an unclosed quote", 'a: "one\n"b: 2'],
   ["a missing key", "a: { : b }"],
   ["a template", "a: {{ name }}"],
@@ -102,9 +105,14 @@ test("a typo gives the same value or the same error as everywhere else", () => {
   let ordinary = 0;
   const property = fc.property(typo, ({ at, removed, typed }) => {
     const text = manifests.slice(0, at) + typed + manifests.slice(at + removed);
-    if (parseOrdinary(text)) ordinary++;
+    if (parseOrdinary(text, FAILSAFE_SCHEMA)) ordinary++;
     expect(outcome(parseQuickly, text)).toEqual(outcome(parseLocated, text));
   });
   fc.assert(property, runs(500));
   expect(ordinary).toBeGreaterThan(100);
+});
+
+test.each(["", "&anchor "])("in YAML 1.1 only an unquoted word is a boolean, with %j before the list", (anchor) => {
+  const [{ value }] = parseAsYaml11(`a: ${anchor}[on, Off, YES, n, "off", oN, 2026-01-31]`, "file");
+  expect(value).toEqual({ a: [true, false, true, false, "off", "oN", "2026-01-31"] });
 });

@@ -43,7 +43,7 @@ const unusual = [
   /<< *:/, // A merge key.
   /^(?!---)[ -]*- *(#|$)/m, // A list item that may be empty.
   /\\\r?\n *[\r\n]/, // An escaped line end before an empty line.
-  /[|>][-+]?\d[-+]? *\r?\n *$/m, // A block scalar that states its indentation, and starts with an empty line.
+  /[|>][-+]?\d[-+]? *$/m, // A block scalar that states its indentation.
   /\n +$/, // Spaces alone on the last line.
 ];
 

@@ -80,7 +80,7 @@ test.each([
   ["a merge key", "<<: { a: 1 }"],
   ["an empty item", "a:\n- -\n- b"],
   ["an escaped line end before an empty line", 'a: "one\\\n\n  two"'],
-  ["a block scalar of spaces", "a: |2\n   \nb: 1"],
+  ["a block scalar that states its indentation", "a: |2\n   one\n   \nb: 1"],
   ["spaces alone on the last line", "a: |+\n  one\n  "],
   ["an unclosed quote", 'a: "one\n"b: 2'],
   ["a missing key", "a: { : b }"],

@@ -57,10 +57,28 @@ export interface Result {
 /** Each object under its kind, namespace and name, and then under its cluster. */
 type Index = Map<string, Map<string, Manifest>>;
 
+/** Where a controller object was deployed. */
+type Above = Omit<Deployer, "application">;
+
+/** An entry point's own build, and the cluster that its folder stands for. */
+interface Start {
+  root: Node;
+  top: Above;
+}
+
+/** What the entry points share in one call of `expand`. */
+interface Round {
+  excluded: ReadonlySet<string>;
+  /** Lookups use the last round's index, since this round's is not complete until its end. */
+  previous: Index;
+  /** The controller objects that were followed. Two entry points of one cluster may both lead to one. */
+  followed: Set<string>;
+}
+
 /** The builds of one controller object, which stand for as long as it and what it looked up stay the same. */
 interface Expansion {
   by: Manifest;
-  above: Omit<Deployer, "application">;
+  above: Above;
   lookups: [wanted: ObjectRef, found: Manifest["object"] | undefined][];
   nodes: Node[];
 }
@@ -84,6 +102,8 @@ export class BuildGraph {
   readonly results = new Map<string, Result>();
   readonly options: GraphOptions;
   private entryPoints: EntryPoint[];
+  private readonly entryPaths: Set<string>;
+  private readonly starts = new Map<EntryPoint, Start>();
   private readonly planned = new Map<string, Pick<Node, "build" | "plan" | "signature">>();
   private readonly expansions = new Map<string, Expansion>();
   private index: Index = new Map();
@@ -94,6 +114,7 @@ export class BuildGraph {
   constructor(options: GraphOptions) {
     this.options = options;
     this.entryPoints = findEntryPoints(options.paths, options);
+    this.entryPaths = new Set(this.entryPoints.map(({ path }) => path));
   }
 
   /** Returns whether another call could give another graph. The output of the `excluded` builds is not followed. */
@@ -107,54 +128,11 @@ export class BuildGraph {
       new Set(),
       new Map<string, Map<string, Manifest>>(),
     ];
-    const entryPaths = new Set(this.entryPoints.map(({ path }) => path));
     const followed = new Set<string>();
-
     for (const entry of this.entryPoints) {
       // Plain files are read first, since they often deploy the overlays and charts, which then need no plan of their own.
       if (this.used.has(entry.path) || (isFirstRound && !entry.isFile)) continue;
-      const deployed = new Set<string>();
-      const root = this.nodeOf(entry.build.where, entry.build);
-      const folder = root.plan.tool === "none" ? dirname(root.build.where) : root.build.where;
-      const home = basename(folder) === "flux-system" ? dirname(folder) : folder;
-
-      const visit = (siblings: Node[], cluster: string, ancestors: string[]): Manifest[] => {
-        for (const node of siblings) {
-          this.nodes.set(node.id, node);
-          for (const path of [...node.plan.paths, ...node.plan.folders]) {
-            if (node === root && path === entry.path) continue;
-            this.used.add(path);
-            if (entryPaths.has(path)) deployed.add(path);
-          }
-        }
-        const objects = this.outputOf(siblings, excluded);
-        for (const manifest of objects) this.addToIndex(manifest, cluster);
-
-        let children = objects.flatMap((by) => {
-          const key = keyOf(by);
-          if (ancestors.includes(key)) return [];
-          const parent = siblings[0]!;
-          const above = parent.deployer ?? { cluster, hasDestination: false, lineage: folder.split("/") };
-          const nodes = this.childrenOf(by, parent.id.replace(/#\d+$/, ""), above, previous);
-          return nodes.length > 0 ? [{ key, nodes }] : [];
-        });
-        // A cluster that was bootstrapped manages its own entry point, so only the object that does so is followed.
-        const bootstrap = children.filter(({ nodes }) =>
-          nodes.some(({ plan }) => [...plan.paths, ...plan.folders].includes(entry.path)),
-        );
-        if (siblings[0] === root && bootstrap.length > 0) children = bootstrap;
-
-        const below = children.flatMap(({ key, nodes }) => {
-          const target = nodes[0]!.deployer!.cluster;
-          const identity = `${home} ${target} ${key} ${nodes[0]!.signature}`;
-          if (followed.has(identity)) return [];
-          followed.add(identity);
-          return visit(nodes, target, [...ancestors, key]);
-        });
-        return siblings[0] === root && this.used.has(entry.path) ? below : [...objects, ...below];
-      };
-      for (const manifest of visit([root], home, [])) this.objects.push(manifest);
-      entry.weight = deployed.add(entry.path).size;
+      this.follow(entry, { excluded, previous, followed });
     }
 
     // An entry point that deploys another deploys all that the other does, so it is heavier and is followed first.
@@ -162,6 +140,57 @@ export class BuildGraph {
     this.entryPoints = order.toSorted((a, b) => b.weight - a.weight);
     const isReordered = this.entryPoints.some((entry, at) => entry !== order[at]);
     return isFirstRound || isReordered || !this.inUse.every((expansion) => holdsFor(expansion, this.index));
+  }
+
+  /** Adds an entry point and all that it deploys, and gives it its weight. */
+  private follow(entry: EntryPoint, { excluded, previous, followed }: Round): void {
+    const { root, top } = this.startOf(entry);
+    const deployed = new Set([entry.path]);
+    const use = (path: string, node: Node): void => {
+      if (node === root && path === entry.path) return;
+      this.used.add(path);
+      if (this.entryPaths.has(path)) deployed.add(path);
+    };
+
+    const visit = (siblings: Node[], ancestors: string[]): Manifest[] => {
+      for (const node of siblings) {
+        this.nodes.set(node.id, node);
+        for (const path of node.plan.paths) use(path, node);
+        for (const path of node.plan.folders) use(path, node);
+      }
+      const parent = siblings[0]!;
+      const above = parent.deployer ?? top;
+      const objects = this.outputOf(siblings, excluded);
+      if (objects.length === 0) return objects;
+      for (const manifest of objects) this.addToIndex(manifest, above.cluster);
+
+      const children = objects
+        .map((by) => (ancestors.includes(keyOf(by)) ? [] : this.childrenOf(by, parent, above, previous)))
+        .filter(({ length }) => length > 0);
+      // A cluster that was bootstrapped manages its own entry point, so only the object that does so is followed.
+      const bootstrap =
+        parent === root ? children.filter((nodes) => nodes.some((node) => reads(node, entry.path))) : [];
+      const below = (bootstrap.length > 0 ? bootstrap : children).flatMap((nodes) => {
+        const { by, deployer, signature } = nodes[0]!;
+        const identity = `${top.cluster} ${deployer!.cluster} ${keyOf(by!)} ${signature}`;
+        if (followed.has(identity)) return [];
+        followed.add(identity);
+        return visit(nodes, [...ancestors, keyOf(by!)]);
+      });
+      return parent === root && this.used.has(entry.path) ? below : objects.concat(below);
+    };
+    for (const manifest of visit([root], [])) this.objects.push(manifest);
+    entry.weight = deployed.size;
+  }
+
+  private startOf(entry: EntryPoint): Start {
+    if (!this.starts.has(entry)) {
+      const root = this.nodeOf(entry.build.where, entry.build);
+      const folder = root.plan.tool === "none" ? dirname(root.build.where) : root.build.where;
+      const cluster = basename(folder) === "flux-system" ? dirname(folder) : folder;
+      this.starts.set(entry, { root, top: { cluster, hasDestination: false, lineage: folder.split("/") } });
+    }
+    return this.starts.get(entry)!;
   }
 
   /** The objects of one controller object's builds. Where two sources of an Application clash, the later one wins. */
@@ -184,11 +213,11 @@ export class BuildGraph {
     }
   }
 
-  private childrenOf(by: Manifest, parent: string, above: Omit<Deployer, "application">, index: Index): Node[] {
+  private childrenOf(by: Manifest, parent: Node, above: Above, index: Index): Node[] {
     const { cluster, hasDestination, lineage } = above;
     const buildsOf = controllers.find(([matches]) => matches(by))?.[1];
     if (!buildsOf) return [];
-    const id = `${parent} > ${keyOf(by)}`;
+    const id = `${parent.id.replace(/#\d+$/, "")} > ${keyOf(by)}`;
     const earlier = this.expansions.get(id);
     if (earlier?.by.object === by.object && isDeepStrictEqual(earlier.above, above) && holdsFor(earlier, index)) {
       this.inUse.push(earlier);
@@ -241,6 +270,10 @@ export class BuildGraph {
       return { ...failing(asRenderError(error)), paths: inputs.map((name) => join(this.options.revision.root, name)) };
     }
   }
+}
+
+function reads({ plan }: Node, path: string): boolean {
+  return plan.paths.includes(path) || plan.folders.includes(path);
 }
 
 /** The object that `by` gets when it asks for one in its cluster. */

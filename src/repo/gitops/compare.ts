@@ -96,7 +96,8 @@ class Comparer {
       );
       // While the graph still moves, a build's variables or values may be about to change.
       const batch = moved && first > 0 ? [] : due.filter((pair) => this.priorityOf(pair) === first);
-      await pMap(batch, (pair) => this.render(pair), { concurrency: availableParallelism() });
+      // One more than there are cores, so that none is idle while a build's files are copied or its output is read.
+      await pMap(batch, (pair) => this.render(pair), { concurrency: availableParallelism() + 1 });
     }
     throw new Error(`the applications were still generating new ones after ${mostRounds} rounds of rendering`);
   }

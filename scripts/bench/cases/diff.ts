@@ -23,6 +23,8 @@ interface Repository {
   peakMiB: (args: string[], expected: string) => Promise<number>;
 }
 
+const mean = (values: number[]): number => values.reduce((sum, value) => sum + value) / values.length;
+
 const app = (name: string, value: string): object[] => [
   configMap(`${name}-config`, { value }),
   deployment(name, { annotations: { "reloader.stakater.com/auto": "true" }, envFrom: [`ConfigMap/${name}-config`] }),
@@ -42,7 +44,8 @@ export async function diff(bench: Bench): Promise<void> {
       const pairs = await repeat(bench.settings.runs, async () => ({
         tools: await timeTools(repository, count),
         all: await repository.time(["diff", "HEAD", "--all"], "restarted"),
-        reached: await repository.time(["diff", "HEAD"], "restarted"),
+        // The baseline is long enough to even out a busy moment of the machine, and one run of this is not.
+        reached: mean(await repeat(5, () => repository.time(["diff", "HEAD"], "restarted"))),
       }));
       const seconds = (field: keyof (typeof pairs)[0]): string =>
         `${median(pairs.map((pair) => pair[field])).toFixed(2)} s`;

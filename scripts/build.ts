@@ -22,9 +22,8 @@ const withoutUnusedModels: Plugin = {
 const withoutUnusedEncodings: Plugin = {
   name: "without-unused-encodings",
   setup(build) {
-    build.onLoad({ filter: /iconv-lite[\\/]encodings[\\/]dbcs-data\.js$/ }, () => ({
-      contents: "module.exports = {};",
-    }));
+    const tables = /iconv-lite[\\/]encodings[\\/]dbcs-data\.js$|encoding-japanese[\\/]src[\\/]encoding-convert\.js$/;
+    build.onLoad({ filter: tables }, () => ({ contents: "module.exports = {};" }));
   },
 };
 

@@ -5,7 +5,7 @@ import { type Contents, contentsOf } from "../repo/git/contents.ts";
 import { mergeBase, resolveCommit } from "../repo/git/export.ts";
 import { inScratch } from "../repo/git/process.ts";
 import { ask, type Repository } from "../repo/git/run.ts";
-import { readCommits, readWorkingTree } from "../repo/git/working-tree.ts";
+import { listCommit, readCommits, readWorkingTree } from "../repo/git/working-tree.ts";
 import { type CompareOptions, compareRevisions, type Comparison } from "../repo/gitops/compare.ts";
 import type { GraphOptions } from "../repo/gitops/graph.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
@@ -42,8 +42,8 @@ export async function renderCommits(commits: Commits, options: RenderOptions): P
   const [{ paths }, { cwd, offline, namespace, producers }] = [commits, options];
   const start = [...ancestry(paths[0] ?? cwd)].find((path) => existsSync(path) && statSync(path).isDirectory()) ?? cwd;
   const repository = await openCheckout(start, options);
-  const [[base, head], workingTree, listed = ""] = await Promise.all([
-    commitsOf(repository, commits),
+  const [listings, workingTree, listed = ""] = await Promise.all([
+    commitsOf(repository, commits).then((ids) => Promise.all(ids.map((id) => listCommit(repository, id)))),
     readWorkingTree(repository),
     ask(repository, ["config", "--get-regexp", "^remote\\..*\\.url$"]),
   ]);
@@ -52,7 +52,7 @@ export async function renderCommits(commits: Commits, options: RenderOptions): P
     const workspace = new Workspace(scratch, options);
     const { files } = workspace;
     const roots = [join(scratch, "base"), join(scratch, "head")] as const;
-    const wanted = [base, head ?? []].flat().map((commit, index) => ({ commit, folder: roots[index]! }));
+    const wanted = listings.map((listing, index) => ({ ...listing, folder: roots[index]! }));
     const [old, now = workingTree.contents] = await readCommits(repository, wanted, workingTree);
     const open = (root: string, contents: Contents): Revision =>
       new Revision(root, new Map([...workingTree.chartArchives, ...contents]), workspace);
@@ -107,10 +107,11 @@ export async function renderSides(sides: [Side, Side], options: RenderOptions): 
   });
 }
 
-async function commitsOf(repository: Repository, { base, head }: Commits): Promise<[string, string | undefined]> {
+/** The old commit, and the new one unless that is the working tree. */
+async function commitsOf(repository: Repository, { base, head }: Commits): Promise<string[]> {
   const [, from, dots, to] = /^(.*?)(\.\.\.?)(.*)$/.exec(base) ?? [];
   if (dots === undefined)
-    return [await resolveCommit(repository, base), head && (await resolveCommit(repository, head))];
+    return [await resolveCommit(repository, base), ...(head ? [await resolveCommit(repository, head)] : [])];
   if (head !== undefined) throw new UsageError("give a range or two revisions, not both");
   const [start, end] = [from || "HEAD", to || "HEAD"];
   const first = dots === "..." ? await mergeBase(repository, start, end) : await resolveCommit(repository, start);

@@ -39,31 +39,34 @@ export async function readWorkingTree(repository: Repository): Promise<WorkingTr
  */
 export async function readCommits(
   repository: Repository,
-  commits: readonly { commit: string; folder: string }[],
+  commits: readonly (Listing & { folder: string })[],
   workingTree: WorkingTree,
 ): Promise<Contents[]> {
-  const listings = await Promise.all(commits.map(({ commit }) => listCommit(repository, commit)));
   const shared: Contents = new Map();
   for (const [name, version] of workingTree.unmodified) {
     const content = workingTree.contents.get(name);
-    if (content && listings.every((listing) => listing.get(name) === version)) shared.set(name, content);
+    if (content && commits.every(({ versions }) => versions.get(name) === version)) shared.set(name, content);
   }
   const all: Contents[] = [];
-  for (const [index, { commit, folder }] of commits.entries()) {
+  for (const { commit, versions, folder } of commits) {
     // A name that is not UTF-8 was damaged when it was decoded, and Git would refuse the whole list for it.
-    const differing = [...listings[index]!.keys()].filter((name) => !shared.has(name) && !name.includes("\uFFFD"));
+    const differing = [...versions.keys()].filter((name) => !shared.has(name) && !name.includes("\uFFFD"));
     await exportCommit(repository, commit, folder, differing);
     all.push(new Map([...shared, ...contentsOf(folder)]));
   }
   return all;
 }
 
-/** The mode and the object of each file and link. */
-async function listCommit(repository: Repository, commit: string): Promise<Map<string, string>> {
+export interface Listing {
+  commit: string;
+  /** The mode and the object of each file and link. */
+  versions: Map<string, string>;
+}
+
+export async function listCommit(repository: Repository, commit: string): Promise<Listing> {
   const listed = records(await git(repository, ["ls-tree", "-r", "-z", commit])).map(fieldsAndName);
-  return new Map(
-    listed.filter(([[, type]]) => type === "blob").map(([[mode, , object], name]) => [name, `${mode} ${object}`]),
-  );
+  const blobs = listed.filter(([[, type]]) => type === "blob");
+  return { commit, versions: new Map(blobs.map(([[mode, , object], name]) => [name, `${mode} ${object}`])) };
 }
 
 function present({ folder: top }: Repository, names: Iterable<string>): Contents {

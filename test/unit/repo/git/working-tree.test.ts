@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readCommits, readWorkingTree } from "../../../../src/repo/git/working-tree.ts";
+import { listCommit, readCommits, readWorkingTree } from "../../../../src/repo/git/working-tree.ts";
 import { contents, env, folder, write } from "../manifests/folder.ts";
 import { git, repository } from "./repository.ts";
 
@@ -24,7 +24,11 @@ test("a commit is read whole, and only the files that the working tree does not 
   const checkout = { folder: top, env };
   const workingTree = await readWorkingTree(checkout);
   const written = join(folder(), "base");
-  const [commit] = await readCommits(checkout, [{ commit: "HEAD", folder: written }], workingTree);
+  const [commit] = await readCommits(
+    checkout,
+    [{ ...(await listCommit(checkout, "HEAD")), folder: written }],
+    workingTree,
+  );
 
   expect(texts(commit)).toEqual(committed);
   expect(Object.keys(contents(written)).sort()).toEqual(names.slice(2).sort());

@@ -105,12 +105,14 @@ class Comparer {
   private pairs(): Pair[] {
     return unique([...this.head.nodes.keys(), ...this.base.nodes.keys()]).map((id) => {
       const [base, head] = [this.base.nodes.get(id), this.head.nodes.get(id)];
-      const isTouched = (node: Node, { options }: BuildGraph): boolean =>
-        node.plan.paths.some((path) => this.changed.touches(options.revision.nameOf(path)));
       const isChanged =
-        !base || !head || base.signature !== head.signature || isTouched(base, this.base) || isTouched(head, this.head);
-      return { id, base, head, nodes: [head ?? [], base ?? []].flat(), isChanged };
+        !base || !head || base.signature !== head.signature || this.isTouched(base) || this.isTouched(head);
+      return { id, base, head, nodes: [head, base].filter((node) => node !== undefined), isChanged };
     });
+  }
+
+  private isTouched({ plan }: Node): boolean {
+    return plan.paths.some((path) => this.changed.touches(path));
   }
 
   private isRendered({ id, base, head }: Pair): boolean {

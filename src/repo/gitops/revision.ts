@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { quote } from "../../util/errors.ts";
 import { contentAt, type Contents } from "../git/contents.ts";
-import { isInside, readText } from "../manifests/files.ts";
+import { ancestry, isInside, readText } from "../manifests/files.ts";
 import { Kustomizations } from "../manifests/kustomization.ts";
 import { parseAsYaml11 } from "../manifests/quick-parser.ts";
 import { RenderError, type Tools } from "../manifests/render.ts";
@@ -178,14 +178,16 @@ export class ChangedFiles {
       (name) => !before.has(name) || !after.has(name) || !isSameFile(stored(base, name), stored(head, name)),
     );
     this.linksChanged = !isDeepStrictEqual(base.links, head.links);
-    for (const name of this.names) {
-      for (let path = name; !this.withParents.has(path); path = dirname(path)) this.withParents.add(path);
+    for (const { root } of [base, head]) {
+      for (const name of this.names) {
+        for (const each of ancestry(name)) this.withParents.add(join(root, each));
+      }
     }
   }
 
-  /** Whether the change touches a file, or anything in a folder. */
-  touches(name: string): boolean {
-    return this.linksChanged || this.withParents.has(name);
+  /** Whether the change touches a file of either revision, or anything in a folder. */
+  touches(path: string): boolean {
+    return this.linksChanged || this.withParents.has(path);
   }
 }
 

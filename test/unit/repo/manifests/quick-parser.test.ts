@@ -116,3 +116,7 @@ test.each(["", "&anchor "])("in YAML 1.1 only an unquoted word is a boolean, wit
   const [{ value }] = parseAsYaml11(`a: ${anchor}[on, Off, YES, n, "off", oN, 2026-01-31]`, "file");
   expect(value).toEqual({ a: [true, false, true, false, "off", "oN", "2026-01-31"] });
 });
+
+test("a line of 12 MB does not overflow the search for what is unusual", () => {
+  expect(parseOrdinary(`a: |\n  ${"- ".repeat(6e6)}b\n`, FAILSAFE_SCHEMA)?.length).toBe(1);
+});

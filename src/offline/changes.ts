@@ -61,27 +61,7 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
   const inUse = new Map([...before, ...after].map(({ id, keys }) => [id, keys]));
   const certain = [...drift.changes, ...written]
     .filter(({ id }) => !withoutConsent.has(id))
-    .flatMap((change) => {
-      const {
-        changed,
-        added,
-        removed: gone,
-      } = changedKeys(change.id, change.keys ?? inUse.get(change.id), then.view, now.view);
-      const removed = gone.filter((key) => !isTakenOver(change.id, key, then.view, now.view));
-      if (change.how === "edited" && gone.length > 0 && changed.length + added.length + removed.length === 0) return [];
-      const keyChanges = { added, changed, removed };
-      const marked = [...changed, ...added.map((key) => `${key} added`), ...removed.map((key) => `${key} removed`)];
-      const detail = change.how === "edited" && marked.length > 0 ? ` (${abridged(marked, 5)})` : "";
-      const keys = [...changed, ...added, ...removed].sort(compareText);
-      return {
-        id: change.id,
-        keys,
-        keyChanges,
-        change: { ...change, source: change.source ?? now.view.found.get(change.id), keys },
-        text: describeChanges([change]) + detail,
-        isProbable: false,
-      };
-    });
+    .flatMap((change) => certainChange(change, change.keys ?? inUse.get(change.id), then.view, now.view) ?? []);
   const probable = counting(now.managed, after).flatMap(({ id }) => {
     const text = certain.some((change) => change.id === id)
       ? undefined
@@ -89,6 +69,31 @@ export function changesBetween(then: Side, now: Required<Side>, policy: DiffPoli
     return text ? { id, keys: [], text, isProbable: true } : [];
   });
   return [...certain, ...probable];
+}
+
+/** A change with the keys that it touches. There is none if its keys only move to an ExternalSecret. */
+function certainChange(
+  change: Change,
+  inUse: string[] | undefined,
+  then: SourceView,
+  now: SourceView,
+): SourceChange | undefined {
+  const { id, how } = change;
+  const { changed, added, removed: gone } = changedKeys(id, inUse, then, now);
+  const removed = gone.filter((key) => !isTakenOver(id, key, then, now));
+  const keys = [...changed, ...added, ...removed].sort(compareText);
+  if (how === "edited" && gone.length > 0 && keys.length === 0) return undefined;
+
+  const marked = [...changed, ...added.map((key) => `${key} added`), ...removed.map((key) => `${key} removed`)];
+  const detail = how === "edited" && marked.length > 0 ? ` (${abridged(marked, 5)})` : "";
+  return {
+    id,
+    keys,
+    keyChanges: { added, changed, removed },
+    change: { ...change, source: change.source ?? now.found.get(id), keys },
+    text: describeChanges([change]) + detail,
+    isProbable: false,
+  };
 }
 
 /** What makes an operator write other values to a source, if anything does. */

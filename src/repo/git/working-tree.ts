@@ -39,7 +39,7 @@ export async function readWorkingTree(repository: Repository): Promise<WorkingTr
  */
 export async function readCommits(
   repository: Repository,
-  commits: readonly (Listing & { folder: string })[],
+  commits: readonly (CommitListing & { folder: string })[],
   workingTree: WorkingTree,
 ): Promise<Contents[]> {
   const shared: Contents = new Map();
@@ -57,13 +57,13 @@ export async function readCommits(
   return all;
 }
 
-export interface Listing {
+export interface CommitListing {
   commit: string;
   /** The mode and the object of each file and link. */
   versions: Map<string, string>;
 }
 
-export async function listCommit(repository: Repository, commit: string): Promise<Listing> {
+export async function listCommit(repository: Repository, commit: string): Promise<CommitListing> {
   const listed = records(await git(repository, ["ls-tree", "-r", "-z", commit])).map(fieldsAndName);
   const blobs = listed.filter(([[, type]]) => type === "blob");
   return { commit, versions: new Map(blobs.map(([[mode, , object], name]) => [name, `${mode} ${object}`])) };

@@ -2,8 +2,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { configMap, deployment } from "../../support/objects.ts";
+import { restamp } from "../../support/restamp.ts";
 import { commit, git, repository } from "../repo/git/repository.ts";
-import { contents, folder, write } from "../repo/manifests/folder.ts";
+import { contents, env, folder, write } from "../repo/manifests/folder.ts";
 import { app, auto, report, run } from "./support.ts";
 
 const config = (a) => configMap("config", { a });
@@ -164,3 +165,14 @@ test("the file of --config is not listed as not analysed, and without the flag i
     expect((await report(cwd, ...args)).notAnalysed).toMatchObject([{ reason: expect.stringContaining("--config") }]);
   }
 });
+
+test.each([[["diff", "--rendered", "k8s", "k8s"]], [["stamp", "k8s"]]])(
+  "a signal stops %j, and nothing is written",
+  async (args) => {
+    const top = folder(plain);
+    const before = contents(top);
+    const { code, stdout, stderr } = await restamp(args, { cwd: top, env, signal: AbortSignal.abort() });
+    expect([code, stdout, stderr]).toEqual([1, "", "error: stopped before the work was done\n"]);
+    expect(contents(top)).toEqual(before);
+  },
+);

@@ -88,6 +88,24 @@ test("charts are fetched over HTTP and OCI once, and --offline uses the cache al
   expect(requests).toEqual([]);
 });
 
+test("a chart's lookup asks no cluster, whatever KUBECONFIG names", async () => {
+  const { host, requests } = await chartServer();
+  const home = folder({
+    "kubeconfig.yaml": {
+      "current-context": "a",
+      contexts: [{ name: "a", context: { cluster: "a" } }],
+      clusters: [{ name: "a", cluster: { server: `http://${host}` } }],
+    },
+  });
+  const looksUp = config("v{{ .Values.a }}{{ len (lookup `v1` `Secret` `default` `s`) }}");
+  const top = repository({ ...chart("shop"), "shop/templates/all.yaml": [web, looksUp] });
+  write(top, { "shop/values.yaml": { a: 1 } });
+  const options = { cwd: top, env: { ...env, HOME: home, KUBECONFIG: join(home, "kubeconfig.yaml") } };
+  const result = await restamp(["diff", "HEAD", "-o", "json"], options);
+  expect(requests).toEqual([]);
+  expect(reportOf(result).outcomes).toEqual({ web: "restarted" });
+});
+
 test("a file:// dependency comes from each revision, and not from a stale archive", async () => {
   const top = repository({
     ...chart("shop"),

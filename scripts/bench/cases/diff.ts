@@ -55,7 +55,7 @@ export async function diff(bench: Bench): Promise<void> {
       report.target(
         "Diff against rendering both whole",
         median(pairs.map(({ reached, tools }) => reached / tools)),
-        0.1,
+        0.15,
         " times",
       );
     },

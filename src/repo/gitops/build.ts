@@ -1,6 +1,5 @@
 import type { Manifest, Output } from "../manifests/manifest.ts";
 import { objectsIn, readFile, withoutCrds } from "../manifests/objects.ts";
-import { parseAsYaml11, parseQuickly } from "../manifests/quick-parser.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
 
@@ -62,12 +61,14 @@ export interface BuildContext {
 export type Target = Pick<Build, "where" | "namespace">;
 
 /** Argo CD and kubectl read an Application as YAML 1.1, which decides the values that it gives to a chart. */
-const parseDeployed: typeof parseQuickly = (text, ...rest) =>
-  (/^kind: *["']?Application/m.test(text) ? parseAsYaml11 : parseQuickly)(text, ...rest);
+function hasApplication(text: string): boolean {
+  return /^kind: *["']?Application/m.test(text);
+}
 
 /** The objects in a tool's output. */
 export function parseOutput(text: string, { where, namespace }: Target): Manifest[] {
-  return objectsIn(text, { where, namespace, origin: { type: "rendered", folder: where }, parse: parseDeployed });
+  const origin = { type: "rendered", folder: where } as const;
+  return objectsIn(text, { where, namespace, origin, isYaml11: hasApplication(text) });
 }
 
 /** The plan for a build that can only fail. */
@@ -92,7 +93,8 @@ export function planFiles(revision: Revision, files: string[], namespace: string
       const outputs = files.map((file) => {
         const where = revision.nameOf(file);
         const text = revision.textOrEmpty(file);
-        const [stored, context] = [revision.files.locate(file) ?? file, { where, namespace, parse: parseDeployed }];
+        const stored = revision.files.locate(file) ?? file;
+        const context = { where, namespace, isYaml11: hasApplication(text) };
         if (text === "") return readFile(stored, context, isNamed);
         return revision.workspace.once(`file ${namespace} ${where} ${text}`, () =>
           readFile(stored, context, isNamed, () => text),

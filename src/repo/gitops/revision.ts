@@ -5,9 +5,8 @@ import { quote } from "../../util/errors.ts";
 import { contentAt, type Contents } from "../git/contents.ts";
 import { ancestry, isInside, readText } from "../manifests/files.ts";
 import { Kustomizations } from "../manifests/kustomization.ts";
-import { parseAsYaml11 } from "../manifests/quick-parser.ts";
 import { RenderError, type Tools } from "../manifests/render.ts";
-import { limits, ManifestError } from "../manifests/syntax.ts";
+import { limits, ManifestError, parseDocuments } from "../manifests/syntax.ts";
 import { Mounts } from "./mounts.ts";
 
 export interface RenderTools extends Tools {
@@ -53,7 +52,7 @@ export class Workspace {
   /** The first document of a file of settings. Most files are the same in both revisions, and are parsed once. */
   parse(text: string, where: string): unknown {
     if (!this.documents.has(text))
-      this.documents.set(text, parseAsYaml11(text, where).find(({ value }) => value)?.value);
+      this.documents.set(text, parseDocuments(text, where, { isYaml11: true }).find(({ value }) => value)?.value);
     return this.documents.get(text);
   }
 }

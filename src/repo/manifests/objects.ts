@@ -2,7 +2,15 @@ import { statSync } from "node:fs";
 import { isFields } from "../../core/model/objects.ts";
 import { readText, tooLarge } from "./files.ts";
 import type { Manifest, Origin, Output, Skipped } from "./manifest.ts";
-import { isTemplate, limits, lineCounter, ManifestError, parseLocated, parsesWithoutPlaceholders } from "./syntax.ts";
+import {
+  isTemplate,
+  limits,
+  lineCounter,
+  ManifestError,
+  offsetIn,
+  parseDocuments,
+  parsesWithoutPlaceholders,
+} from "./syntax.ts";
 import { dig, type Fields, type Path, textAt } from "./tree.ts";
 
 export interface ParseContext {
@@ -13,17 +21,17 @@ export interface ParseContext {
   /** Where a tool rendered the text from. If absent, the text is the file `file` itself. */
   origin?: Origin;
   file?: string;
-  parse?: typeof parseLocated;
+  isYaml11?: boolean;
 }
 
 /** The objects in a stream of YAML or JSON, lists opened. Documents that are not Kubernetes objects are passed over. */
 export function objectsIn(text: string, context: ParseContext): Manifest[] {
-  const { where, namespace, origin, file = where, parse = parseLocated } = context;
-  const documents = parse(text, where, { parsed: withoutCrds(text) });
+  const { where, namespace, origin, file = where, isYaml11 } = context;
+  const documents = parseDocuments(text, where, { parsed: withoutCrds(text), isYaml11 });
   const lineAt = lineCounter(text);
 
-  return documents.flatMap(({ value, offsetOf }) =>
-    [...members(value, [])].flatMap(([object, path]): Manifest[] => {
+  return documents.flatMap((document) =>
+    [...members(document.value, [])].flatMap(([object, path]): Manifest[] => {
       const [apiVersion, kind] = [textAt(object, "apiVersion"), textAt(object, "kind")];
       const name = textAt(object, "metadata", "name") ?? "";
       if (!apiVersion || !kind || [apiVersion, kind, name].some(isCiphertext)) return [];
@@ -37,10 +45,10 @@ export function objectsIn(text: string, context: ParseContext): Manifest[] {
           origin: origin ?? {
             type: "file",
             file,
-            offset: offsetOf([]),
+            offset: offsetIn(document, []),
             path,
-            line: lineAt(offsetOf(path)),
-            encrypted: isEncrypted(value),
+            line: lineAt(offsetIn(document, path)),
+            encrypted: isEncrypted(document.value),
           },
           where,
         },
@@ -88,7 +96,7 @@ export function isCiphertext(text: string): boolean {
 /** The objects of a file, or else why it has none. `isNamed` means that the user named it, so it must be a manifest. */
 export function readFile(
   file: string,
-  { where, namespace, parse }: ParseContext,
+  { where, namespace, isYaml11 }: ParseContext,
   isNamed: boolean,
   read = (): string => readText(file, where).text,
 ): Output {
@@ -97,7 +105,7 @@ export function readFile(
     // Data dumps are JSON. A manifest of that size would be YAML, or named on the command line.
     if (!isNamed && file.endsWith(".json") && statSync(file).size > limits.fileBytes) return skip(tooLarge);
     const text = read();
-    const objects = objectsOrReason(text, { where, file, namespace, parse }, isNamed);
+    const objects = objectsOrReason(text, { where, file, namespace, isYaml11 }, isNamed);
     return typeof objects === "string" ? skip(objects, text) : { objects };
   } catch (error) {
     if (!(error instanceof ManifestError)) throw error;

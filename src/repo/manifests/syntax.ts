@@ -12,7 +12,7 @@ import {
   parseAllDocuments,
   type ParseOptions,
   Parser,
-  type ScalarTag,
+  Schema,
   type SchemaOptions,
   visit,
   type YAMLError,
@@ -50,9 +50,11 @@ const tooDeep = `nested deeper than the limit of ${limits.depth} levels`;
 export interface Reading {
   /** The text with parts blanked out, if some need not be parsed. */
   parsed?: string;
-  /** Types of plain scalars besides those of YAML 1.2. */
-  customTags?: ScalarTag[];
+  /** Reads an unquoted `off` or `yes` as a boolean, as Helm and Argo CD do. To kustomize it is text. */
+  isYaml11?: boolean;
 }
+
+const yaml11Booleans = new Schema({ schema: "yaml-1.1" }).tags.filter(({ tag }) => tag.endsWith(":bool"));
 
 /** Parses YAML or JSON as leniently as kubectl does: merge keys work, and the last of two equal keys wins. */
 export function parseDocuments(text: string, file: string, reading: Reading = {}): Parsed[] {
@@ -64,28 +66,19 @@ export function parseDocuments(text: string, file: string, reading: Reading = {}
   }
 }
 
-/** A document's value, and where in the text the part at a path starts. */
-export interface Located {
-  value: unknown;
-  offsetOf: (path: Path) => number;
+/** Where in the text the part of a document at a path starts. */
+export function offsetIn({ root }: Parsed, path: Path): number {
+  const node = isCollection(root) && path.length > 0 ? root.getIn(path, true) : root;
+  return (isNode(node) && node.range?.[0]) || 0;
 }
 
-export function parseLocated(text: string, file: string, reading?: Reading): Located[] {
-  return parseDocuments(text, file, reading).map(({ root, value }) => ({
-    value,
-    offsetOf: (path) => {
-      const node = isCollection(root) && path.length > 0 ? root.getIn(path, true) : root;
-      return (isNode(node) && node.range?.[0]) || 0;
-    },
-  }));
-}
-
-function parseChecked(text: string, file: string, { parsed = text, customTags }: Reading): Parsed[] {
+function parseChecked(text: string, file: string, { parsed = text, isYaml11 }: Reading): Parsed[] {
   const fail = (offset: number, cause: string): never => {
     throw new ManifestError(file, lineCounter(text)(offset), cause);
   };
   // A lone carriage return ends a line for Kubernetes, and not for the parser. The swap moves no offset.
   const source = parsed.replace(/\r(?!\n)/g, "\n");
+  const customTags = isYaml11 ? yaml11Booleans : [];
   const options = { customTags, merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" } as const;
   const isSound = ({ errors }: Document): boolean => errors.length === 0;
   const strict: Document.Parsed[] = parseAllDocuments(source, options);

@@ -4,7 +4,6 @@ import { stringify } from "yaml";
 import { ancestry, isInside } from "../../manifests/files.ts";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { isCiphertext, looksLikeManifest, objectsIn } from "../../manifests/objects.ts";
-import { parseAsYaml11 } from "../../manifests/quick-parser.ts";
 import { RenderError } from "../../manifests/render.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt, withValue } from "../../manifests/tree.ts";
 import { type Build, type BuildContext, type Gap, type Plan, planFiles, remotePlan, type Target } from "../build.ts";
@@ -174,7 +173,7 @@ function substitute(manifest: Manifest, variables: Variables): Manifest[] {
   if (isDisabled || !JSON.stringify(object).includes("$")) return [manifest];
   const text = stringify(object, { lineWidth: 0, aliasDuplicateObjects: false, compat: "yaml-1.1" });
   try {
-    const context = { where: "after substitution", namespace, origin, parse: parseAsYaml11 };
+    const context = { where: "after substitution", namespace, origin, isYaml11: true };
     return objectsIn(envsubst(text, variables), context).map((each) => ({ ...each, where }));
   } catch (error) {
     throw new RenderError(`${manifest.kind}/${manifest.name}: ${(error as Error).message}`);

@@ -2,6 +2,7 @@ import { symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
 import { readManifests, refuseBroken } from "../../../../src/repo/manifests/read.ts";
+import { parseDocuments } from "../../../../src/repo/manifests/syntax.ts";
 import { configMap, deployment } from "../../../support/objects.ts";
 import { env, folder, yaml } from "./folder.ts";
 
@@ -209,4 +210,9 @@ describe("Flux and Argo CD", () => {
   test("have a folder outside the scope listed, when it is not followed", async () => {
     expect((await readAt(folder(files), {}, ["cluster"])).unread).toMatchObject([{ where: "apps", state: "left" }]);
   });
+});
+
+test("in YAML 1.1 only an unquoted word is a boolean", () => {
+  const [{ value }] = parseDocuments('a: [on, Off, YES, n, "off", oN, 2026-01-31]', "file", { isYaml11: true });
+  expect(value).toEqual({ a: [true, false, true, false, "off", "oN", "2026-01-31"] });
 });

@@ -18,15 +18,6 @@ const withoutUnusedModels: Plugin = {
   },
 };
 
-/** Restamp reads only Unicode and Latin-1, and the tables of East Asian encodings are half of what `diff` would load. */
-const withoutUnusedEncodings: Plugin = {
-  name: "without-unused-encodings",
-  setup(build) {
-    const tables = /iconv-lite[\\/]encodings[\\/]dbcs-data\.js$|encoding-japanese[\\/]src[\\/]encoding-convert\.js$/;
-    build.onLoad({ filter: tables }, () => ({ contents: "module.exports = {};" }));
-  },
-};
-
 if (outdir === undefined) await rm(`${root}dist`, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
@@ -50,7 +41,7 @@ await build({
   banner: {
     js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
   },
-  plugins: [withoutUnusedModels, withoutUnusedEncodings],
+  plugins: [withoutUnusedModels],
   logLevel: "warning",
 });
 await writeFile(resolve(root, outdir ?? "dist", "package.json"), '{ "type": "module" }\n');

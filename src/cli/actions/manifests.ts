@@ -48,7 +48,7 @@ export async function readStream(name: string, io: Io): Promise<Decoded & { wher
     if ((size += chunk.length) > limits.fileBytes) throw new ManifestError(where, undefined, tooLarge);
     chunks.push(chunk);
   }
-  const decoded = decode(Buffer.concat(chunks));
+  const decoded = decode(Buffer.concat(chunks), where);
   if (isTemplate(withoutCrds(decoded.text)))
     throw new ManifestError(where, undefined, "an unrendered template; render it first");
   return { ...decoded, where };

@@ -1,29 +1,39 @@
-import { isUtf8 } from "node:buffer";
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
-import encodings from "encoding-japanese";
-import iconv from "iconv-lite";
+import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { codeOf, UsageError } from "../../util/errors.ts";
 import { nameIn, type Scope } from "./manifest.ts";
 import { limits, ManifestError } from "./syntax.ts";
 
-/** A file's text. `encode` uses the file's own encoding, so `encode(text)` gives the bytes that were read. */
 export interface Decoded {
   text: string;
-  encode: (text: string) => Buffer;
+  /** Gives an edit of the text in the file's own encoding. Throws if the rest of the file would not keep its bytes. */
+  encode: (edited: string) => Buffer;
 }
 
-const byteOrderMark = "\uFEFF";
+/** Reads what kubectl reads: UTF-8, or UTF-16 after a byte order mark. Any other byte becomes U+FFFD, as it does there. */
+export function decode(bytes: Buffer, where: string): Decoded {
+  const text = legacyHookDecode(bytes);
+  const refusal = (): Error =>
+    new ManifestError(where, undefined, "neither UTF-8 nor UTF-16 with a byte order mark; save it as UTF-8");
+  // Kubernetes refuses a NUL. With one between its letters, a manifest would be passed over as some other file.
+  if (text.includes("\0") && text.replaceAll("\0", "").includes("kind")) throw refusal();
 
-/** Latin-1 is the default because it keeps any byte unchanged, such as a stray one from Windows-1252. */
-export function decode(bytes: Buffer): Decoded {
-  // In YAML the first character tells UTF-16. Shown the whole file, the library is misled by a control character.
-  const utf16 = bytes.length % 2 === 0 && encodings.detect(bytes.subarray(0, 2), ["UTF16LE", "UTF16BE"]);
-  const encoding = utf16 || (isUtf8(bytes) ? "utf8" : "latin1");
-  const whole = iconv.decode(bytes, encoding, { stripBOM: false });
-  const mark = whole.startsWith(byteOrderMark) ? byteOrderMark : "";
-  return { text: whole.slice(mark.length), encode: (text) => iconv.encode(mark + text, encoding) };
+  const bytesOf = (content: string): Buffer => {
+    const marked = getBOMEncoding(bytes);
+    const encoded = Buffer.from(
+      marked ? `\uFEFF${content}` : content,
+      marked?.startsWith("utf-16") ? "utf16le" : "utf8",
+    );
+    return marked === "utf-16be" ? encoded.swap16() : encoded;
+  };
+  const encode = (edited: string): Buffer => {
+    if (edited === text) return bytes;
+    if (!bytesOf(text).equals(bytes)) throw refusal();
+    return bytesOf(edited);
+  };
+  return { text, encode };
 }
 
 export function lineEndOf(text: string): string {
@@ -35,7 +45,7 @@ export const tooLarge = `larger than the limit of ${limits.fileBytes / 2 ** 20} 
 export function readText(file: string, where: string): Decoded {
   try {
     if (fs.statSync(file).size > limits.fileBytes) throw new ManifestError(where, undefined, tooLarge);
-    return decode(fs.readFileSync(file));
+    return decode(fs.readFileSync(file), where);
   } catch (error) {
     if (error instanceof ManifestError) throw error;
     throw new ManifestError(where, undefined, `cannot be read (${codeOf(error)})`);

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { describe, expect, test } from "vitest";
 import { configMap, deployment, secret } from "../../support/objects.ts";
@@ -104,6 +104,17 @@ test.each([
   const top = folder({ "all.yaml": save(text) });
   await run(top, "stamp", ".");
   expect(read(top, "all.yaml")).toBe(save((await filter(text)).stdout).toString());
+});
+
+test.each([
+  ["Windows-1252", "latin1", 1],
+  ["UTF-16 with no mark", "utf16le", 2],
+] as const)("a workload in %s is refused by name, and keeps its bytes", async (_, encoding, code) => {
+  const bytes = Buffer.from(`# café\n${yaml([web, config("1")])}`, encoding);
+  const top = folder({ "all.yaml": bytes });
+  const stderr = expect.stringContaining("all.yaml: neither UTF-8 nor UTF-16 with a byte order mark");
+  expect(await run(top, "stamp", ".")).toMatchObject({ code, stderr });
+  expect(readFileSync(join(top, "all.yaml"))).toEqual(bytes);
 });
 
 test.each([

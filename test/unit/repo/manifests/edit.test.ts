@@ -117,26 +117,23 @@ test("any document, in any style, gains the one value and keeps its lines", () =
 });
 
 test.each([
-  ["UTF-8 with a mark", Buffer.from("\uFEFFa: é\n")],
-  ["UTF-16 from PowerShell", Buffer.from("\uFEFFa: é\n", "utf16le")],
-  ["UTF-16 with no mark", Buffer.from("a: é\n", "utf16le")],
-  ["big-endian UTF-16", Buffer.from("\uFEFFa: é\n", "utf16le").swap16()],
-  ["Windows-1252", Buffer.from("a: é\n", "latin1")],
-])("%s is read, and written back byte for byte", (_, bytes) => {
-  const { text, encode } = decode(bytes);
+  ["UTF-8", (text) => Buffer.from(text)],
+  ["UTF-8 with a mark", (text) => Buffer.from(`\uFEFF${text}`)],
+  ["UTF-16 from PowerShell", (text) => Buffer.from(`\uFEFF${text}`, "utf16le")],
+  ["big-endian UTF-16", (text) => Buffer.from(`\uFEFF${text}`, "utf16le").swap16()],
+])("%s is read, and an edit is written in it", (_, save) => {
+  const { text, encode } = decode(save("a: é\n"), "f.yaml");
   expect(text).toBe("a: é\n");
-  expect(encode(text)).toEqual(bytes);
+  expect(encode("a: è\n")).toEqual(save("a: è\n"));
 });
 
-test.each(["\u001B[0m", "\0"])("the control character in %j does not change how UTF-8 is read", (control) => {
-  const text = `a: é${control}\n`;
-  expect(decode(Buffer.from(text)).text).toBe(text);
-});
-
-test("a file that starts as UTF-16 and has an odd length loses no byte", () => {
-  const bytes = Buffer.concat([Buffer.from("\uFEFFa: b\n", "utf16le"), Buffer.from("\n")]);
-  const { text, encode } = decode(bytes);
+test.each([
+  ["Windows-1252", Buffer.from("a: é\n", "latin1")],
+  ["UTF-16 of odd length", Buffer.concat([Buffer.from("\uFEFFa: b\n", "utf16le"), Buffer.from("\n")])],
+])("%s passes through unedited, and an edit is refused", (_, bytes) => {
+  const { text, encode } = decode(bytes, "f.yaml");
   expect(encode(text)).toEqual(bytes);
+  expect(() => encode(`${text}b: 1\n`)).toThrow(/^f\.yaml: neither UTF-8 nor UTF-16/);
 });
 
 describe("a HelmRelease's post-renderers", () => {

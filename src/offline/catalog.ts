@@ -37,12 +37,9 @@ export class Catalog {
   private readonly indexes = new Map<string, NamespaceIndex>();
   private readonly hashed = new Map<SourceManifest, Map<string, Source>>();
   private readonly policy: SelectionPolicy;
-  private readonly appliesPatches: boolean;
 
-  /** `stamp` does not set `appliesPatches`, because the hashes that are already in Git were computed without it. */
-  constructor(declared: readonly SourceManifest[], policy: SelectionPolicy, appliesPatches: boolean) {
+  constructor(declared: readonly SourceManifest[], policy: SelectionPolicy) {
     this.policy = policy;
-    this.appliesPatches = appliesPatches;
     for (const [namespace, all] of groupBy(declared, ({ manifest }) => manifest.namespace)) {
       this.indexes.set(namespace, { all, byId: groupBy(all, idOf), byRule: new Map(), locations: new Map() });
     }
@@ -64,14 +61,13 @@ export class Catalog {
   view(location: WorkloadLocation, versions: ManagedWorkload[]): SourceView {
     const view: SourceView = { ...noSources(), declared: new Map(), parts: new Map(), producers: new Map() };
     const index = this.indexes.get(location.manifest.namespace);
-    // A hash in Git belongs to one namespace's manifests, so `stamp` leaves shared sources to the cluster.
-    if (this.policy.offline === "diff") this.addShared(view, location, versions);
+    this.addShared(view, location, versions);
     if (!index) return view;
 
     const { named, openEnded } = sourceQueryOf(versions, this.policy.sourceKinds);
     for (const id of unique([...named.keys(), ...[...openEnded].flatMap((rule) => pickedBy(rule, index).map(idOf))])) {
       const { tied, parts } = nearest(index, id, location);
-      const counted = this.appliesPatches && parts.length > 0 ? parts : tied;
+      const counted = parts.length > 0 ? parts : tied;
       const declared = oneOf(counted);
       if (!declared || !this.policy.sourceKinds.includes(declared.kind)) continue;
       const producers = counted.filter(({ form }) => form === "external");

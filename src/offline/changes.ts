@@ -9,14 +9,13 @@ import { compare } from "../core/stamp/diff.ts";
 import { fullEntry } from "../core/stamp/record.ts";
 import type { RecordedSources } from "../core/stamp/schema.ts";
 import { valuesOf } from "../core/stamp/source.ts";
-import type { Producer } from "../repo/gitops/producers.ts";
 import { compareText, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
 import { maySupply, type SourceView } from "./catalog.ts";
 import type { KeyChanges } from "./findings.ts";
+import type { ManifestPolicy } from "./inventory.ts";
 
-export type DiffPolicy = SelectionPolicy &
-  Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete"> & { producers: readonly Producer[] };
+export type DiffPolicy = ManifestPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
 
 /** One workload on one side of a comparison. */
 export interface Side {

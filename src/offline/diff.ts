@@ -23,7 +23,7 @@ import type { Unrendered } from "./unrendered.ts";
 
 /** What a change does to each opted-in workload, and what could not be analysed. */
 export function judgeChange(comparison: Comparison, policy: DiffPolicy): Findings {
-  const read = (manifests: Manifests): Inventory => inventoryOf(manifests, policy, policy.producers);
+  const read = (manifests: Manifests): Inventory => inventoryOf(manifests, policy);
   const [old, now] = [read(comparison.before), read(comparison.after)];
   const unread = new Set([...old.unread, ...now.unread].map(({ where }) => where));
   // What one side could not read is left out of both, so that a broken file is not taken for a deletion.

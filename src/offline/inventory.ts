@@ -62,8 +62,9 @@ const otherKinds = [
   { name: "ApplicationSet", group: "argoproj.io" },
 ];
 
-/** Only `diff` gives `producers`. For `stamp` they would change hashes that are already in Git. */
-export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, producers?: readonly Producer[]): Inventory {
+export type ManifestPolicy = SelectionPolicy & { producers: readonly Producer[] };
+
+export function inventoryOf(manifests: Manifests, policy: ManifestPolicy): Inventory {
   const read = workloadParser(policy);
   const [workloads, declared, others]: [WorkloadManifest[], SourceManifest[], Manifest[]] = [[], [], []];
   const [unread, warnings]: [Unread[], string[]] = [[...manifests.unread], []];
@@ -71,7 +72,7 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, produ
   const byPath = groupBy(manifests.objects, pathOf);
   const known = [
     ...otherKinds,
-    ...(producers ?? []).map(({ kind, group }) => ({ name: kind, group })),
+    ...policy.producers.map(({ kind, group }) => ({ name: kind, group })),
     ...policy.kinds.map(({ name, resource }) => ({ name, group: groupOf(resource.apiVersion) })),
   ];
   const spellings = new Map(known.map(({ name, group }) => [`${name.toLowerCase()}.${group}`, name]));
@@ -80,7 +81,7 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, produ
   for (const manifest of manifests.objects) {
     try {
       const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
-      const sources = kind ? [] : sourcesIn(manifest, producers ?? []);
+      const sources = kind ? [] : sourcesIn(manifest, policy.producers);
       const spelling = spellings.get(`${manifest.kind.toLowerCase()}.${groupOf(manifest.apiVersion)}`);
       if (spelling && spelling !== manifest.kind)
         warnings.push(
@@ -114,7 +115,7 @@ export function inventoryOf(manifests: Manifests, policy: SelectionPolicy, produ
     const copies = new Copies(same.map(({ manifest }) => manifest));
     for (const workload of same) workload.copies = copies;
   }
-  const catalog = new Catalog(declared, policy, producers !== undefined);
+  const catalog = new Catalog(declared, policy);
   warnings.push(...namespaceMismatches(workloads, declared, catalog));
   return {
     workloads,

@@ -14,7 +14,7 @@ import { templateSourcesOf } from "./sources.ts";
 
 /** What else `diff` must render to judge the objects that changed: who uses them, and who provides what they name. */
 export function searchesFor(policy: DiffPolicy): CompareOptions["searches"] {
-  const read = (objects: Manifest[]): Inventory => inventoryOf({ ...noManifests(), objects }, policy, policy.producers);
+  const read = (objects: Manifest[]): Inventory => inventoryOf({ ...noManifests(), objects }, policy);
   const search =
     (purpose: Search["for"]) =>
     ({ kind, namespace, name }: ObjectRef): Search => ({ kind, namespace, name, for: purpose });

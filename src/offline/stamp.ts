@@ -3,7 +3,7 @@ import { cronJob, job } from "../core/kinds/batch.ts";
 import { gitHashKey } from "../core/model/names.ts";
 import { unchanged, type Verdict } from "../core/model/outcome.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
-import type { SourceId } from "../core/model/source.ts";
+import { isSharedId, type SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { dependenciesOf, describeMissing, isUsed } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
@@ -26,10 +26,11 @@ import {
   notesOn,
   outcomeAt,
 } from "./findings.ts";
-import { type Inventory, inventoryOf, type WorkloadManifest } from "./inventory.ts";
+import { type Inventory, inventoryOf, type ManifestPolicy, type WorkloadManifest } from "./inventory.ts";
+import { namedSources } from "./review.ts";
 
 export interface StampSettings extends ReadOptions {
-  policy: SelectionPolicy;
+  policy: ManifestPolicy;
   key?: Uint8Array;
   /** Writes nothing. */
   check: boolean;
@@ -152,7 +153,9 @@ function hashSources(
   const dependencies = dependenciesOf(managed, view, policy);
   const isPlainSecret = (id: SourceId): boolean =>
     view.declared.get(id)?.kind === "Secret" && view.declared.get(id)?.form === "plain";
-  const used = dependencies.filter(isUsed);
+  // A hash in Git belongs to one namespace's manifests, so a source in another is left to the cluster.
+  const shared = dependencies.filter(isUsed).filter(({ id }) => isSharedId(id));
+  const used = dependencies.filter(isUsed).filter(({ id }) => !isSharedId(id));
   const counted = used.filter(({ id }) => key !== undefined || !isPlainSecret(id));
   // On a cluster a Secret's UID keys its digest. Here the key takes its place, and ciphertext needs none.
   const digests = counted.map(({ id, source, keys }) => {
@@ -162,16 +165,17 @@ function hashSources(
 
   const absent = unique([
     ...dependencies.filter(({ status }) => status === "absent").map(({ id }) => id),
-    ...managed.rules.all.flatMap((rule) =>
-      rule.type === "name" && rule.pattern.literal ? `${rule.kind}/${rule.pattern.text}` : [],
-    ),
+    ...namedSources({ managed, references: [] }),
   ]).filter((id) => !view.found.has(id) && !managed.rules.excluded.has(id));
   return {
     workload,
     managed,
     digests: Object.fromEntries(digests),
     leftOut: used.filter((dependency) => !counted.includes(dependency)).map(({ id }) => id),
-    leftToCluster: [...absent, ...externalOf(managed, dependencies, view).map(({ id }) => id)].sort(),
+    leftToCluster: unique([
+      ...absent,
+      ...[...shared, ...externalOf(managed, dependencies, view)].map(({ id }) => id),
+    ]).sort(),
     missingKeys: missingIn(managed, view, policy).flatMap(({ id, key }) =>
       key && counted.some((each) => each.id === id) ? describeMissing({ id, key }) : [],
     ),

@@ -21,7 +21,7 @@ import { isPipe, logFindings, readOptionsOf, readStream, scopeOf, withoutRulesFi
 export async function diff(invocation: Invocation<DiffOptions>): Promise<number> {
   const { options, io, progress } = invocation;
   const producers = withBuiltInProducers(options.producer);
-  const flags = { ...options, ...selectionPolicyOf(options), producers, offline: "diff" as const };
+  const flags = { ...options, ...selectionPolicyOf(options), producers, offline: true };
   const policy = await withRulesFile(flags, options.config, io.cwd);
   warnOfRules(policy, invocation.log);
   progress("rendering the manifests");

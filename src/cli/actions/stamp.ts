@@ -4,6 +4,7 @@ import { commitMessage, firstStampNote, stampFiles, type StampSettings, stampTex
 import { commitInCheckout, openCheckout, pushFromCheckout, uncommitted } from "../../repo/git/checkout.ts";
 import { inClone, publish } from "../../repo/git/clone.ts";
 import type { Change, Published } from "../../repo/git/commit.ts";
+import { withBuiltInProducers } from "../../repo/gitops/producers.ts";
 import { type Decoded, isInside, repositoryRoot } from "../../repo/manifests/files.ts";
 import { type Manifests, nameIn, type Scope } from "../../repo/manifests/manifest.ts";
 import { objectsIn } from "../../repo/manifests/objects.ts";
@@ -28,7 +29,7 @@ export async function stamp(invocation: Stamp): Promise<number> {
   refuseMisuse(invocation);
   const key = await readKeyFile(options.keyFile, io.cwd);
   const policy = await withRulesFile(
-    { ...selectionPolicyOf(options), offline: "stamp" as const },
+    { ...selectionPolicyOf(options), producers: withBuiltInProducers(options.producer), offline: true },
     options.config,
     io.cwd,
   );

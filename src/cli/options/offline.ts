@@ -6,6 +6,12 @@ import { list, optional, toggle } from "./option.ts";
 import { reloader } from "./reloader.ts";
 import { selection, verdict } from "./rules.ts";
 
+const producer = list(
+  "KIND.GROUP=FIELD",
+  parseProducer,
+  "An operator's resource that creates the Secret named in FIELD",
+);
+
 const comparing = {
   title: "Comparing",
   options: {
@@ -14,7 +20,7 @@ const comparing = {
     helmValues: repeated("FILE", "A values file for local charts, looked for in each chart first"),
     helmArg: repeated("ARG", "Passed to helm template, such as --helm-arg=--api-versions=monitoring.coreos.com/v1"),
     all: toggle("Render every application, and not only those that the change can reach"),
-    producer: list("KIND.GROUP=FIELD", parseProducer, "An operator's resource that creates the Secret named in FIELD"),
+    producer,
     check: toggle("Exit 3 if anything restarts or is blocked, or if what changed could not be analysed"),
     reloadOnCreate: verdict.options.reloadOnCreate,
     reloadOnDelete: verdict.options.reloadOnDelete,
@@ -29,6 +35,7 @@ const stamping = {
   options: {
     check: toggle("Write nothing, and exit 3 if a hash is out of date, or if nothing could be analysed"),
     keyFile: optional("FILE", String, "A key that makes plain Secrets safe to hash. Without it they are left out"),
+    producer,
     commit: toggle("Commit the files that changed, and no others"),
     push: toggle("Commit, and push"),
     repo: optional("URL", String, "Work on a temporary clone, in which the paths are looked for"),

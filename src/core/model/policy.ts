@@ -45,8 +45,8 @@ export interface SelectionPolicy {
   id?: string;
   /** A hash of the flags that narrow the namespaces, and with them what `*` stands for. */
   scopeId?: string;
-  /** The command that judges files. `stamp` reads lists as the first release did, so that no hash in Git changes. */
-  offline?: "diff" | "stamp";
+  /** Set for `diff` and `stamp`, which judge files and have no pods to look at. */
+  offline?: boolean;
 }
 
 /** An object, as far as a central rule can match it. */

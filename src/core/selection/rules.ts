@@ -1,6 +1,6 @@
 import { ParseError, quote } from "../../util/errors.ts";
 import { shortHash } from "../../util/hash.ts";
-import { commaList, typedList } from "../../util/lists.ts";
+import { typedList } from "../../util/lists.ts";
 import { parseBoolean } from "../../util/scalars.ts";
 import { sourceNamespacesKey } from "../model/names.ts";
 import { hasNamespace, type NamespaceSet, parseNamespace, parseNamespaceSet } from "../model/namespaces.ts";
@@ -42,10 +42,9 @@ const flag = unlessEmpty(parseBoolean);
 export function readRules(places: Annotated, labels: Strings, policy: SelectionPolicy): Rules {
   const byLabel = parsed(labels, byLabelSwitch, flag) !== false;
   const kinds = sourceKindNames.filter((kind) => kind !== providerClass || policy.sourceKinds.includes(kind));
-  const split = policy.offline === "stamp" ? commaList : typedList;
   const onWorkload = { ...places.central?.annotations, ...places.metadata };
   const local = kinds.flatMap((kind) => [
-    ...reloaderRules(kind, places, policy, split),
+    ...reloaderRules(kind, places, policy),
     ...(byLabel ? labelRules(kind, places, policy) : []),
   ]);
   const wave = policy.wave ? waveRules(onWorkload, places.namespace) : [];
@@ -53,7 +52,7 @@ export function readRules(places: Annotated, labels: Strings, policy: SelectionP
   const widenable = [...local, ...wave].filter((rule) => isListed(rule) && !rule.from && rule.kind !== providerClass);
   const shared = from ? widenable.map((rule) => widened(rule, from, policy)) : [];
   const excluded = sourceKindNames.flatMap((kind) =>
-    split(own(onWorkload, policy.keys.perKind[kind].exclude) ?? "").map((name) => `${kind}/${name}`),
+    typedList(own(onWorkload, policy.keys.perKind[kind].exclude) ?? "").map((name) => `${kind}/${name}`),
   );
   const extra = wave.filter(({ id }, index) => ![...local, ...wave.slice(0, index)].some((rule) => rule.id === id));
   return { all: [...local, ...extra, ...shared], excluded: new Set(excluded) };
@@ -122,12 +121,7 @@ function waveExtras(kind: "ConfigMap" | "Secret", text: string, home: string | u
   });
 }
 
-function reloaderRules(
-  kind: SourceKind,
-  places: Annotated,
-  { keys, autoReloadAll }: SelectionPolicy,
-  split: (list: string) => string[],
-): Rule[] {
+function reloaderRules(kind: SourceKind, places: Annotated, { keys, autoReloadAll }: SelectionPolicy): Rule[] {
   const { auto: typedAuto, named } = keys.perKind[kind];
   // Reloader never merges the two places: any of these keys on the workload hides the pod template's.
   const onWorkload = [named, typedAuto, keys.auto, keys.search].some((key) => Object.hasOwn(places.metadata, key));
@@ -137,7 +131,7 @@ function reloaderRules(
   const byDefault = autoReloadAll && autos.every(({ on }) => on === undefined);
   const autoOrigin = byDefault ? "--auto-reload-all" : autos.find(({ on }) => on)?.key;
 
-  const rules: Rule[] = (parsed(annotations, named, (list) => parsePatterns(list, split)) ?? []).map((pattern) => ({
+  const rules: Rule[] = (parsed(annotations, named, (list) => parsePatterns(list)) ?? []).map((pattern) => ({
     ...identity(kind, `name ${pattern.text}`, `${named}: ${pattern.text}`),
     type: "name",
     pattern,

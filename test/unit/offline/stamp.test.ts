@@ -39,6 +39,44 @@ test("the hash is stored data, and does not move between releases", async () => 
   expect(await hashOf([web, config("1")])).toBe("5542bf716b3956128a0631ebe2139412");
 });
 
+describe("stamp selects the sources that diff does", () => {
+  const listing = (list, more = {}) =>
+    deployment("web", { annotations: { "configmap.reloader.stakater.com/reload": list, ...more } });
+  const sources = [config("1"), configMap("other", { a: "1" })];
+
+  test.each(["config other", "config; other", "config\nother\n", "[config, other]", "- config\n- other"])(
+    "in the list %j",
+    async (list) => {
+      const hash = await hashOf([listing(list), ...sources]);
+      expect(hash).toMatch(/^[0-9a-f]{32}$/);
+      expect(hash).toBe(await hashOf([listing("config,other"), ...sources]));
+    },
+  );
+
+  test("in a list of exclusions", async () => {
+    const excluding = listing("config,other", { "configmaps.exclude.reloader.stakater.com/reload": "other more" });
+    expect(await hashOf([excluding, ...sources])).toBe(await hashOf([web, config("1")]));
+  });
+
+  test("where a SealedSecret in another folder patches a Secret", async () => {
+    const stamp = async (ciphertext) => {
+      const patch = sealed("s", ciphertext);
+      Object.assign(patch.metadata, { annotations: { "sealedsecrets.bitnami.com/patch": "true" } });
+      const top = folder({ "a/all.yaml": [app("web", ["Secret/s"]), sops("s", "x")], "b/patch.yaml": patch });
+      await run(top, "stamp", ".");
+      return hashesIn(read(top, "a/all.yaml")).web;
+    };
+    expect(await stamp("a")).not.toBe(await stamp("b"));
+  });
+
+  test("where an operator makes the Secret that another cluster keeps in Git", async () => {
+    const spec = { secretName: "s" };
+    const certificate = { apiVersion: "cert-manager.io/v1", kind: "Certificate", metadata: { name: "c" }, spec };
+    const top = folder({ "prod/all.yaml": [app("web", ["Secret/s"]), certificate], "dev/s.yaml": sops("s", "x") });
+    expect((await report(top, "stamp", ".")).row("web")).toMatchObject({ changed: [], leftToCluster: ["Secret/s"] });
+  });
+});
+
 describe("Secrets", () => {
   const user = app("web", ["ConfigMap/config", "Secret/s"]);
   const keyFile = (key) => ["--key-file", join(folder({ key: key.repeat(32) }), "key")];

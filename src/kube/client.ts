@@ -1,5 +1,4 @@
 import type { Resource } from "../core/model/objects.ts";
-import { extend } from "../util/extend.ts";
 import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent, WriteOptions } from "./api.ts";
 import { ApiError, isNotFound } from "./errors.ts";
 import { latestVersion, list } from "./list.ts";
@@ -118,7 +117,7 @@ export class Client implements Api {
   }
 
   #write<T>(request: ApiRequest, { metadataOnly, dryRun }: WriteOptions = {}): Promise<T> {
-    return this.#sendForObject(extend(request, { metadataOnly, parameters: { dryRun: dryRun ? "All" : undefined } }));
+    return this.#sendForObject({ ...request, metadataOnly, parameters: { dryRun: dryRun ? "All" : undefined } });
   }
 
   async #send<T>(request: ApiRequest): Promise<T> {

@@ -2,7 +2,6 @@ import http, { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttp
 import https, { type RequestOptions } from "node:https";
 import { StringDecoder } from "node:string_decoder";
 import { codeOf, messageOf } from "../util/errors.ts";
-import { extend } from "../util/extend.ts";
 import { oneLine } from "../util/text.ts";
 import { ServerClock } from "./clock.ts";
 import { ResponseTooLargeError } from "./errors.ts";
@@ -116,7 +115,7 @@ export class Endpoint {
       method,
       path: `${this.#prefix}${path}`,
       agent: identity.agent,
-      headers: extend(identity.headers, { ...headers, "User-Agent": this.settings.userAgent }),
+      headers: { ...identity.headers, ...headers, "User-Agent": this.settings.userAgent },
     };
     return open(options, body, signal);
   }

@@ -1,4 +1,3 @@
-import { setImmediate as nextTick } from "node:timers/promises";
 import type { Query } from "./api.ts";
 import { ApiError, ResponseTooLargeError } from "./errors.ts";
 import { collectionRequest } from "./request.ts";
@@ -25,7 +24,7 @@ interface Page<T> {
 
 const defaultPageSize = 500;
 const maxRestarts = 3;
-/** Several lists run at once, and each holds up to two pages as text and as objects. */
+/** Several lists run at once, and each holds a page as text and as objects. */
 const maxPageBytes = 8 * 1024 * 1024;
 
 export async function list<T, R>(transport: Transport, query: Query, reduce: (item: T) => R | undefined): Promise<R[]> {
@@ -50,20 +49,20 @@ export async function latestVersion(transport: Transport, query: Query): Promise
 async function readPages<T, R>(transport: Transport, query: Query, reduce: (item: T) => R | undefined): Promise<R[]> {
   const fullSize = query.pageSize ?? defaultPageSize;
   const pages: R[][] = [];
-  let nextPage: Promise<Page<T>> | undefined = readPage(transport, query, { limit: query.firstPageSize ?? fullSize });
-  while (nextPage) {
-    const { items, next, size, limit, resourceVersion }: Page<T> = await nextPage;
+  let position: PageRequest = { limit: query.firstPageSize ?? fullSize };
+  for (;;) {
+    const { items, next, size, limit, resourceVersion } = await readPage<T>(transport, query, position);
     if (resourceVersion) query.onVersion?.(resourceVersion);
-    const nextLimit: number =
-      size < maxPageBytes / 4 ? Math.min(limit * (size < maxPageBytes / 32 ? 8 : 2), fullSize) : limit;
-    nextPage = next ? readPage(transport, query, { limit: nextLimit, continue: next }) : undefined;
-    // The request leaves now, so that the server prepares the next page while this one is reduced.
-    if (nextPage) await Promise.race([nextTick(), nextPage]);
-    // `splice` empties the page, which would otherwise keep its items in memory until the next page arrives.
-    const reduced = items.splice(0).map((item) => reduce(item));
-    pages.push(reduced.filter((each) => each !== undefined));
+    pages.push(items.map((item) => reduce(item)).filter((each) => each !== undefined));
+    if (!next) return pages.flat();
+    position = { limit: Math.min(limit * growthAfter(size), fullSize), continue: next };
   }
-  return pages.flat();
+}
+
+/** The factor by which the next page may grow and still stay well under the limit, if its objects are alike. */
+function growthAfter(pageBytes: number): number {
+  if (pageBytes < maxPageBytes / 32) return 8;
+  return pageBytes < maxPageBytes / 4 ? 2 : 1;
 }
 
 async function readPage<T>(transport: Transport, query: Query, position: PageRequest): Promise<Page<T>> {

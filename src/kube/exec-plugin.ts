@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { finished } from "node:stream";
 import * as v from "valibot";
-import { codeOf, quote } from "../util/errors.ts";
+import { codeOf, quote, UsageError } from "../util/errors.ts";
 import type { Logger } from "../util/logger.ts";
 import { oneLine } from "../util/text.ts";
 import { CredentialsError } from "./errors.ts";
@@ -38,6 +38,7 @@ export async function runPlugin(
   cluster: Cluster,
   settings: PluginSettings,
 ): Promise<PluginCredential> {
+  if (!plugin.command) throw new UsageError("the kubeconfig's credential plugin has no command");
   const request = {
     apiVersion: plugin.apiVersion,
     kind: "ExecCredential",

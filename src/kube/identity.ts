@@ -85,7 +85,7 @@ async function toKubeConfig({ url, proxy, cluster, user }: Target, issued?: Plug
       keyFile: keys["client-key"] ?? undefined,
       certData,
       keyData: base64(issued?.clientKeyData) ?? keys["client-key-data"] ?? undefined,
-      authProvider: user["auth-provider"],
+      authProvider: issued ? undefined : user["auth-provider"],
     },
   );
   return config;
@@ -107,6 +107,12 @@ function base64(text: string | null | undefined): string | undefined {
 /** KubeConfig supports only `as`. Dropping the groups, UID or extras would impersonate a different identity. */
 function impersonation(user: User): OutgoingHttpHeaders {
   const extras = Object.entries(user["as-user-extra"] ?? {});
+  // The API server answers such a request with a bare 500, which would not name the cause.
+  if (!user.as && (user["as-uid"] || user["as-groups"]?.length || extras.length > 0)) {
+    throw new UsageError(
+      "the kubeconfig sets as-uid, as-groups or as-user-extra, but not as; name the user to impersonate",
+    );
+  }
   // Node writes a header as Latin-1, and the API server reads it as UTF-8.
   const utf8 = (value: string): string => Buffer.from(value).toString("latin1");
   return {

@@ -2,9 +2,9 @@ import { readFile } from "node:fs/promises";
 import { dirname, resolve, sep } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import * as v from "valibot";
-import { codeOf, quote, UsageError } from "../util/errors.ts";
+import { codeOf, UsageError } from "../util/errors.ts";
 
-// KubeConfig's own loader is not used. It drops `tokenFile` and `as-groups`, refuses files that share a name,
+// KubeConfig's own loader is not used. It drops `tokenFile` and `as-groups`, refuses files that define the same name,
 // and quotes the lines around a syntax error, tokens included.
 
 const text = v.nullish(v.string());
@@ -84,7 +84,6 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
     const field = v.getDotPath(result.issues[0]) ?? "its top level";
     throw new UsageError(`the kubeconfig ${file} is malformed: ${field} is missing or of the wrong type`);
   }
-  rejectDuplicates(result.output, file);
   resolvePaths(result.output, dirname(file));
   return result.output;
 }
@@ -100,15 +99,6 @@ async function parseYaml(source: string, file: string): Promise<unknown> {
   } catch (error) {
     const line = error instanceof yaml.YAMLParseError ? error.linePos?.[0].line : undefined;
     throw new UsageError(`the kubeconfig ${file} is not valid YAML${line ? ` at line ${line}` : ""}`);
-  }
-}
-
-function rejectDuplicates(config: Kubeconfig, file: string): void {
-  for (const list of ["clusters", "users", "contexts"] as const) {
-    const names = config[list].map(({ name }) => name).sort();
-    const name = names.find((each, index) => each === names[index + 1]);
-    if (name !== undefined)
-      throw new UsageError(`the kubeconfig ${file} has two ${list} named ${quote(name)}; remove one`);
   }
 }
 

@@ -43,7 +43,7 @@ export async function locate(options: KubeconfigOptions): Promise<Target> {
   const { cluster } = choice;
   const url = serverUrl(cluster);
   const user = url.protocol === "https:" ? choice.user : withoutCredentials(choice.user);
-  if (url.protocol === "https:") validate(cluster, user);
+  if (url.protocol === "https:") rejectAmbiguousTrust(cluster);
   return {
     url,
     proxy: chooseProxy(url, cluster["proxy-url"], options.env),
@@ -61,27 +61,11 @@ function serverUrl({ server }: Cluster): URL {
   throw new UsageError("the cluster's server must be a URL that starts with https:// or http://");
 }
 
-/** Refuses what kubectl refuses because it leaves open which server is trusted, or who the user is. */
-function validate(cluster: Cluster, user: User): void {
-  const settings = { ...cluster, ...user };
-  const conflict = (both: string): UsageError => new UsageError(`the kubeconfig sets both ${both}; remove one`);
-  for (const field of ["certificate-authority", "client-certificate", "client-key"] as const) {
-    if (settings[field] && settings[`${field}-data`]) throw conflict(`${field} and ${field}-data`);
-  }
-  if (
-    cluster["insecure-skip-tls-verify"] &&
-    (cluster["certificate-authority"] || cluster["certificate-authority-data"])
-  ) {
-    throw conflict("a certificate authority and insecure-skip-tls-verify");
-  }
-  if (user.token && (user.username || user.password)) throw conflict("a token and a username or password");
-  if (user.exec && user["auth-provider"]) throw conflict("exec and auth-provider");
-  if (user.exec && !user.exec.command) throw new UsageError("the kubeconfig's credential plugin has no command");
-  if (!user.as && (user["as-uid"] || user["as-groups"]?.length || Object.keys(user["as-user-extra"] ?? {}).length)) {
-    throw new UsageError(
-      "the kubeconfig sets as-uid, as-groups or as-user-extra, but not as; name the user to impersonate",
-    );
-  }
+/** Of two settings that disagree, the one that wins could send the credentials to a server that is not trusted. */
+function rejectAmbiguousTrust(cluster: Cluster): void {
+  const fields = ["certificate-authority", "certificate-authority-data", "insecure-skip-tls-verify"] as const;
+  const [first, second] = fields.filter((field) => cluster[field]);
+  if (second) throw new UsageError(`the kubeconfig sets both ${first} and ${second}; remove one`);
 }
 
 async function readKubeconfigs({ kubeconfig, env }: KubeconfigOptions): Promise<Kubeconfig[]> {
@@ -96,7 +80,7 @@ async function readKubeconfigs({ kubeconfig, env }: KubeconfigOptions): Promise<
   return configs.filter((config) => config !== undefined);
 }
 
-/** Across several files, the first to define a name wins. */
+/** The first entry of a name wins, within a file and across files. */
 function chooseContext(configs: Kubeconfig[], wanted: string | undefined): ResolvedContext | undefined {
   const name = wanted || configs.map((config) => config["current-context"]).find(Boolean);
   if (!name) return undefined;

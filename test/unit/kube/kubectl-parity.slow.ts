@@ -180,7 +180,7 @@ const refuses = {
   "a CA file that is absent": { cluster: { "certificate-authority": "absent" }, error: "ENOENT" },
   "a CA together with insecure-skip-tls-verify": {
     cluster: { ...trusting(stranger.cert), "insecure-skip-tls-verify": true },
-    error: "both a certificate authority and insecure-skip-tls-verify",
+    error: "both certificate-authority-data and insecure-skip-tls-verify",
   },
   "a CA both as a file and inline": {
     cluster: { ...trusting(stranger.cert), "certificate-authority": "ca" },
@@ -189,39 +189,39 @@ const refuses = {
   },
   "an HTTPS proxy that nobody certifies": { proxy: selfSigned, error: "certificate" },
   "a wrong certificate behind a proxy": { proxy: "http", server: await serving(["192.0.2.1"]), error: "not valid for" },
-  "a client certificate both as a file and inline": {
-    user: { ...ownCertificate, "client-certificate": "crt" },
-    files: { crt: client.cert },
-    error: "both client-certificate and client-certificate-data",
-  },
   "a client certificate with another's key": {
     user: { ...ownCertificate, "client-key-data": base64(direct.key) },
     error: "is unusable",
   },
-  "a token together with a password": {
-    user: { token: "t", username: "ada", password: "p" },
-    error: "both a token and a username",
-  },
   "a UID to impersonate, and no user": { user: { token: "t", "as-uid": "7" }, error: "but not as" },
   "groups to impersonate, and no user": { user: { token: "t", "as-groups": ["ops"] }, error: "but not as" },
-  "a plugin together with an auth-provider": {
-    user: { exec: plugin({ token: "t" }), "auth-provider": { name: "oidc", config: oidc } },
-    error: "both exec and auth-provider",
-  },
   "a plugin that fails": { user: { exec: plugin({}, { args: ["-c", "exit 3"] }) }, error: "exit code 3" },
   "a plugin with no command": { user: { exec: plugin({}, { command: undefined }) }, error: "no command" },
-  "two clusters of one name": {
-    edit: (config) => stringify({ ...config, clusters: [...config.clusters, ...config.clusters] }),
-    error: 'two clusters named "it"',
-  },
 };
 
-/** These leave no doubt about the server or the user, so Restamp accepts them on purpose. */
+/** These leave no doubt about which server is trusted, so Restamp accepts them on purpose. */
 const onlyRestampConnects = {
   "a root in NODE_EXTRA_CA_CERTS": { cluster: {}, files: { ca: root.cert }, env: { NODE_EXTRA_CA_CERTS: ["ca"] } },
   "a CA saved with a byte order mark": { cluster: trusting(`\ufeff${root.cert}`) },
   "a token that ends in a line break": { user: { token: "t\n" } },
   "a plugin with no interactiveMode": { user: { exec: plugin({ token: "t" }, { interactiveMode: undefined }) } },
+  "a token together with a password": { user: { token: "t", username: "ada", password: "p" } },
+  "a plugin together with an auth-provider": {
+    user: { exec: plugin({ token: "t" }), "auth-provider": { name: "oidc", config: oidc } },
+  },
+  "a client certificate both as a file and inline": {
+    user: {
+      token: "t",
+      ...ownCertificate,
+      "client-certificate": "crt",
+      "client-certificate-data": base64(direct.cert),
+    },
+    files: { crt: client.cert },
+    seen: { certificate: "ada" },
+  },
+  "two users of one name": {
+    edit: (config) => stringify({ ...config, users: [...config.users, { name: "it", user: { token: "second" } }] }),
+  },
 };
 
 describe("kubectl and Restamp both connect, as the same user, with", () => {
@@ -247,7 +247,7 @@ describe("Restamp connects although kubectl refuses, with", () => {
     const { kubectl, restamp } = await runBoth(row);
 
     expect(kubectl).toEqual({ seen: [], error: expect.any(String) });
-    expect(restamp).toEqual({ seen: [{ authorization: "Bearer t", prefix: "" }] });
+    expect(restamp).toEqual({ seen: [{ authorization: "Bearer t", prefix: "", ...(row as any).seen }] });
   });
 });
 

@@ -1,5 +1,5 @@
 import { chooseProxy } from "../kube/proxy.ts";
-import type { Context } from "../reconcile/context.ts";
+import type { Context } from "../pass/context.ts";
 import type { GitSettings } from "../strategies/strategy.ts";
 import { UsageError } from "../util/errors.ts";
 import type { Invocation, OptionsOf } from "./command.ts";

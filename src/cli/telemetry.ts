@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { chooseProxy } from "../kube/proxy.ts";
-import type { Context } from "../reconcile/context.ts";
+import type { Context } from "../pass/context.ts";
 import { Alerts } from "../telemetry/alerts.ts";
 import { pushMetrics, saveMetrics } from "../telemetry/export.ts";
 import type { Metrics } from "../telemetry/metrics.ts";

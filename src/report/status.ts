@@ -1,5 +1,5 @@
 import { unchanged } from "../core/model/outcome.ts";
-import type { Status } from "../reconcile/status.ts";
+import type { Status } from "../operator/status.ts";
 import { formatDuration } from "../util/duration.ts";
 import { isoTime } from "../util/text.ts";
 import { failingCell, inOrder, outcomeColours, publicFields, summaryLine } from "./outcomes.ts";

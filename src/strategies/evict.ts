@@ -2,7 +2,7 @@ import { withNote, type Decision } from "../core/verdict/decision.ts";
 import { stuckOn } from "../core/verdict/eviction.ts";
 import type { Api } from "../kube/api.ts";
 import { ApiError, isForbidden } from "../kube/errors.ts";
-import { podResource } from "../snapshot/history.ts";
+import { podResource } from "../observe/pods.ts";
 import { forEachRollout, unlessDone } from "./steps.ts";
 import type { Strategy } from "./strategy.ts";
 

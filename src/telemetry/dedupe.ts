@@ -1,5 +1,5 @@
-import { byNamespace, type Coverage, renew } from "../reconcile/coverage.ts";
-import type { PassOutcome } from "../reconcile/result.ts";
+import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
+import type { PassOutcome } from "../pass/result.ts";
 
 /** Identifies an outcome across passes and processes. It changes only when the workload's problem does. */
 export function dedupeKey({ uid, outcome, cause, reason, changed, count }: PassOutcome): string {

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { isConflict, isForbidden, isNotFound } from "../kube/errors.ts";
-import type { Context } from "../reconcile/context.ts";
+import type { Context } from "../pass/context.ts";
 import { outcomeWord } from "../report/outcomes.ts";
 import { messageOf } from "../util/errors.ts";
 import { isoTime, oneLine } from "../util/text.ts";

@@ -1,4 +1,4 @@
-import type { PassOutcome } from "../reconcile/result.ts";
+import type { PassOutcome } from "../pass/result.ts";
 
 /** An outcome that is worth a notification. Events and alerts are both made from these. */
 export interface Notice {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import pMap from "p-map";
-import type { Context } from "../reconcile/context.ts";
-import type { PassResult } from "../reconcile/result.ts";
+import type { Context } from "../pass/context.ts";
+import type { PassResult } from "../pass/result.ts";
 import { second } from "../util/duration.ts";
 import { pause } from "../util/sleep.ts";
 import type { Alerts } from "./alerts.ts";

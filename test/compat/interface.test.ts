@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect } from "vitest";
 import type { Io } from "../../src/cli/io.ts";
 import { parseCommandLine } from "../../src/cli/parse.ts";
-import { loopArgs } from "../cluster/controller/running.ts";
+import { loopArgs } from "../cluster/runner/running.ts";
 import { scratchDirectory } from "../support/control-plane/scratch.ts";
 import { configMap, deployment } from "../support/objects.ts";
 import { passArgs, restamp, type RunOptions, start } from "../support/restamp.ts";

@@ -1,8 +1,8 @@
 import { expect } from "vitest";
-import type { Context } from "../../src/reconcile/context.ts";
-import { pass } from "../../src/reconcile/pass.ts";
-import { ResidentProcess } from "../../src/reconcile/resident.ts";
-import type { PassResult } from "../../src/reconcile/result.ts";
+import type { Context } from "../../src/pass/context.ts";
+import { pass } from "../../src/pass/pass.ts";
+import { ResidentProcess } from "../../src/runner/resident.ts";
+import type { PassResult } from "../../src/pass/result.ts";
 import type { Cluster } from "./simulated/store.ts";
 import { Watches } from "./simulated/watches.ts";
 

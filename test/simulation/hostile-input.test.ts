@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { workloadKeys } from "../../src/core/selection/keys.ts";
-import { pass } from "../../src/reconcile/pass.ts";
+import { pass } from "../../src/pass/pass.ts";
 import { configMap, deployment } from "../support/objects.ts";
 import { patience, runs } from "../support/property-runs.ts";
 import { garbage, soupOf } from "../support/random-text.ts";

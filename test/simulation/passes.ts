@@ -3,10 +3,10 @@ import { policyOf } from "../../src/cli/policy.ts";
 import type { Policy } from "../../src/core/model/policy.ts";
 import type { Address, Api } from "../../src/kube/api.ts";
 import { ApiError } from "../../src/kube/errors.ts";
-import type { Context } from "../../src/reconcile/context.ts";
-import { pass } from "../../src/reconcile/pass.ts";
-import type { PassResult } from "../../src/reconcile/result.ts";
-import { openLiveView } from "../../src/snapshot/view.ts";
+import type { Context } from "../../src/pass/context.ts";
+import { pass } from "../../src/pass/pass.ts";
+import type { PassResult } from "../../src/pass/result.ts";
+import { openLiveView } from "../../src/observe/view.ts";
 import { annotationStore } from "../../src/state/stamp-store.ts";
 import type { World } from "./world.ts";
 

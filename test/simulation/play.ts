@@ -1,4 +1,4 @@
-import type { Context } from "../../src/reconcile/context.ts";
+import type { Context } from "../../src/pass/context.ts";
 import type { CachedProcess } from "./cached.ts";
 import { Editor } from "./editor.ts";
 import type { Blueprint, History, Manager, Step } from "./history.ts";

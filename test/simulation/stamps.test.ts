@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeStamp, encodeStamp, stampIn } from "../../src/core/stamp/codec.ts";
-import { pass } from "../../src/reconcile/pass.ts";
+import { pass } from "../../src/pass/pass.ts";
 import { configMap, deployment, secret } from "../support/objects.ts";
 import { patience, runs } from "../support/property-runs.ts";
 import { garbage, slipsIn } from "../support/random-text.ts";

@@ -15,7 +15,7 @@ import { chooseAction } from "../../src/core/verdict/action.ts";
 import { nextState } from "../../src/core/verdict/decision.ts";
 import { diff, select } from "../../src/core/verdict/drift.ts";
 import { findStalePods } from "../../src/core/verdict/stale-pods.ts";
-import { toOutcome } from "../../src/reconcile/result.ts";
+import { toOutcome } from "../../src/pass/result.ts";
 import type { KubeObject } from "./control-plane/api.ts";
 import { deployment, type WorkloadOptions } from "./objects.ts";
 

@@ -1,5 +1,5 @@
 import { kindCalled, parseWorkloadRef } from "../../core/model/workload-ref.ts";
-import { approve as storeApproval } from "../../reconcile/approve.ts";
+import { approve as storeApproval } from "../../operator/approve.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { freezeFields } from "../../report/freezes.ts";
 import { changeFields, describeRecords } from "../../report/history.ts";

@@ -1,4 +1,4 @@
-import { examine, type Finding } from "../../reconcile/doctor.ts";
+import { examine, type Finding } from "../../operator/doctor.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { counted, printable } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";

@@ -1,8 +1,8 @@
 import { isSourceRef, kindCalled, parseSourceRef, parseWorkloadRef } from "../../core/model/workload-ref.ts";
 import { UnreachableError } from "../../kube/errors.ts";
-import { consumersOf } from "../../reconcile/consumers.ts";
-import type { Context } from "../../reconcile/context.ts";
-import { explainWorkload } from "../../reconcile/explanation.ts";
+import { consumersOf } from "../../operator/consumers.ts";
+import type { Context } from "../../pass/context.ts";
+import { explainWorkload } from "../../operator/explanation.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { consumersJson, consumersText, explanationJson, explanationText } from "../../report/explanation.ts";
 import { UsageError } from "../../util/errors.ts";

@@ -1,6 +1,6 @@
-import { hookFilter, hookName } from "../../reconcile/hook-scope.ts";
-import type { PassResult } from "../../reconcile/result.ts";
-import { passUntilDone, type Run } from "../../reconcile/wait.ts";
+import { hookFilter, hookName } from "../../runner/hook-scope.ts";
+import type { PassResult } from "../../pass/result.ts";
+import { passUntilDone, type Run } from "../../runner/wait.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { describeOutcome, outcomeJson, outcomeTable, summaryLine } from "../../report/outcomes.ts";
 import type { Metrics } from "../../telemetry/metrics.ts";

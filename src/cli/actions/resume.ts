@@ -1,5 +1,5 @@
 import { parseSourceRef } from "../../core/model/workload-ref.ts";
-import { liftHalts } from "../../reconcile/resume.ts";
+import { liftHalts } from "../../operator/resume.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { describeHalt, haltFields } from "../../report/halts.ts";
 import { UsageError } from "../../util/errors.ts";

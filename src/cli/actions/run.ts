@@ -1,8 +1,8 @@
-import { Health } from "../../controller/health.ts";
-import { type LoopObserver, runLoop } from "../../controller/loop.ts";
-import { createPassLogger } from "../../controller/pass-log.ts";
-import { checkSchedule } from "../../controller/schedule.ts";
-import { serve } from "../../controller/server.ts";
+import { Health } from "../../runner/health.ts";
+import { type LoopObserver, runLoop } from "../../runner/loop.ts";
+import { createPassLogger } from "../../runner/pass-log.ts";
+import { checkSchedule } from "../../runner/schedule.ts";
+import { serve } from "../../runner/server.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
 import { UsageError } from "../../util/errors.ts";

@@ -1,5 +1,5 @@
-import { previewPass } from "../../reconcile/pass.ts";
-import { statusOf } from "../../reconcile/status.ts";
+import { previewPass } from "../../pass/pass.ts";
+import { statusOf } from "../../operator/status.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { freezeFields, freezesText } from "../../report/freezes.ts";
 import { haltFields, haltsText } from "../../report/halts.ts";

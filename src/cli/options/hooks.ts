@@ -1,6 +1,6 @@
 import { parseNamespace } from "../../core/model/namespaces.ts";
 import { isPossibleName } from "../../core/model/source.ts";
-import type { FluxRef } from "../../reconcile/hook-scope.ts";
+import type { FluxRef } from "../../runner/hook-scope.ts";
 import { ParseError, quote } from "../../util/errors.ts";
 import { list } from "./option.ts";
 

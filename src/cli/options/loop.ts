@@ -1,4 +1,4 @@
-import type { ListenAddress } from "../../controller/server.ts";
+import type { ListenAddress } from "../../runner/server.ts";
 import { parseDuration } from "../../util/duration.ts";
 import { ParseError, quote } from "../../util/errors.ts";
 import { toggle, value } from "./option.ts";

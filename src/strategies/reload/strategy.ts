@@ -8,7 +8,7 @@ import { type ExpectedFile, expectedFiles, stepOn } from "../../core/verdict/rel
 import type { StampEvent } from "../../core/verdict/transition.ts";
 import type { Address, Api } from "../../kube/api.ts";
 import { ApiError, isConflict, isForbidden, isNotFound } from "../../kube/errors.ts";
-import { podResource } from "../../snapshot/history.ts";
+import { podResource } from "../../observe/pods.ts";
 import { formatDuration, second } from "../../util/duration.ts";
 import { messageOf } from "../../util/errors.ts";
 import { amendStamp, forEachRollout } from "../steps.ts";

@@ -5,7 +5,7 @@ import { eventually } from "../../support/eventually.ts";
 import { configMap, deployment, secret } from "../../support/objects.ts";
 import { reconcile, restamp } from "../../support/restamp.ts";
 import { adopt, app, deploy, rollouts, running, stampOf, web } from "../../support/scenario.ts";
-import { loopArgs, test } from "../controller/running.ts";
+import { loopArgs, test } from "../runner/running.ts";
 
 const optIn =
   'workloads:\n  - match: { names: ["web|shop-.*"] }\n    annotations:\n      reloader.stakater.com/auto: true\n';

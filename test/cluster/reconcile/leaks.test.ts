@@ -11,7 +11,7 @@ import { auto, web } from "../../support/scenario.ts";
 import { serve } from "../../unit/repo/git/server.ts";
 import { env as tools } from "../../unit/repo/manifests/folder.ts";
 import { startReceiver } from "../../unit/telemetry/receiver.ts";
-import { loopArgs } from "../controller/running.ts";
+import { loopArgs } from "../runner/running.ts";
 import { test } from "../strategies/git/fleet.ts";
 
 const marker = "MARKER-7f3a9c51";

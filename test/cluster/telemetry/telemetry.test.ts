@@ -7,7 +7,7 @@ import { passArgs, reconcile, reportOf, restamp, start } from "../../support/res
 import { eventually, type Sandbox } from "../../support/sandbox.ts";
 import { adopt, app, auto, deploy, stampOf, tokenOf, web } from "../../support/scenario.ts";
 import { startReceiver } from "../../unit/telemetry/receiver.ts";
-import { loopArgs, sample, test } from "../controller/running.ts";
+import { loopArgs, sample, test } from "../runner/running.ts";
 
 const odd = deployment("odd", { annotations: { ...auto, "restamp.io/cooldown": "soon" }, replicas: 0 });
 const lastSuccess = "restamp_last_success_timestamp_seconds";

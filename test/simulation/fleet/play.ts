@@ -1,8 +1,8 @@
 import { parseRulesFile } from "../../../src/cli/rules-parser.ts";
 import type { Api } from "../../../src/kube/api.ts";
 import { ApiError } from "../../../src/kube/errors.ts";
-import type { Context } from "../../../src/reconcile/context.ts";
-import { pass } from "../../../src/reconcile/pass.ts";
+import type { Context } from "../../../src/pass/context.ts";
+import { pass } from "../../../src/pass/pass.ts";
 import { annotationStore } from "../../../src/state/stamp-store.ts";
 import { CachedProcess } from "../cached.ts";
 import { holdKey } from "../manifests.ts";

@@ -1,7 +1,7 @@
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** Small files with long tests. In a fresh clone vitest goes by size, and would end with one of these on one core. */
-const slow = /\/(compat\/upgrade|deploy\/cluster-wide|histories|controller\/outage)\.test\.ts$/;
+const slow = /\/(compat\/upgrade|deploy\/cluster-wide|histories|runner\/outage)\.test\.ts$/;
 
 export class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

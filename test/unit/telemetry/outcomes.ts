@@ -1,4 +1,4 @@
-import type { PassOutcome, PassResult } from "../../../src/reconcile/result.ts";
+import type { PassOutcome, PassResult } from "../../../src/pass/result.ts";
 
 /** `path` is `namespace/name`. */
 export function outcome(path: string, fields: Partial<PassOutcome> = {}): PassOutcome {

@@ -1,0 +1,265 @@
+import pMap from "p-map";
+import { deployment } from "../core/kinds/apps.ts";
+import { cronJob } from "../core/kinds/batch.ts";
+import { templateOf } from "../core/kinds/workload.ts";
+import type { KubeObject } from "../core/model/objects.ts";
+import type { RuleTarget } from "../core/model/policy.ts";
+import { optionalRights, type Right, shadowRights, standardRights, stateRights } from "../core/model/rights.ts";
+import { providerClass, sourceKinds } from "../core/model/source.ts";
+import { idOf, type Kind, pathOf } from "../core/model/workload.ts";
+import { freezesInForce } from "../core/pacing/freeze.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { isAllowed, type ServiceAccount } from "../kube/access.ts";
+import { UnreachableError } from "../kube/errors.ts";
+import { readLease } from "../kube/lease.ts";
+import { listScopeOf, parallelLists } from "../observe/reader.ts";
+import { approvalsEntry, freezesEntry } from "../state/brakes.ts";
+import { haltsEntry } from "../state/halts.ts";
+import { readHistory } from "../state/history.ts";
+import { findInstalls, shippedLabel } from "../state/install.ts";
+import { settingsEntry } from "../state/settings.ts";
+import { DamagedStateError, StateStore } from "../state/state-store.ts";
+import { formatDuration, minute } from "../util/duration.ts";
+import { messageOf } from "../util/errors.ts";
+import { unique } from "../util/lists.ts";
+import { abridged, isoTime } from "../util/text.ts";
+import type { Context } from "../pass/context.ts";
+import { previewPass } from "../pass/pass.ts";
+import type { PassResult } from "../pass/result.ts";
+import { statusOf } from "./status.ts";
+
+/** Something that is wrong with an install, or that could not be checked. */
+export interface Finding {
+  check: "state" | "rights" | "passes" | "rivals" | "annotations" | "rules" | "unmanaged";
+  level: "problem" | "note" | "unchecked";
+  what: string;
+  fix: string;
+}
+
+type Found = Omit<Finding, "check">;
+
+interface Install {
+  account: ServiceAccount;
+  isShadow: boolean;
+}
+
+const shadowNote: Found = {
+  level: "note",
+  what: "this is a shadow run, which restarts nothing and leaves no record of its passes",
+  fix: "restamp history --compare",
+};
+
+/** The same as the shipped alert. */
+const longestPause = 15 * minute;
+
+/** `isNarrowed` says that the user's own flags limit the scope. */
+export async function examine(given: Context, isNarrowed: boolean): Promise<Finding[]> {
+  const warnings = new Set<string>();
+  const context = { ...given, warnOnce: (message: string) => void warnings.add(message) };
+  const quiet = { ...given, warnOnce: () => undefined };
+  const preview = previewPass(context);
+  const everyWorkload = context.openView({ ...quiet, keepsUnmanaged: true }).then((view) => view.workloads());
+  const install = shippedInstall(quiet);
+  const isShadow = install.then(
+    (found) => found?.isShadow === true,
+    () => false,
+  );
+  // Each check awaits what it needs, and reports a failure as its own.
+  for (const shared of [preview, everyWorkload, install]) shared.catch(() => undefined);
+
+  const checks: Record<Finding["check"], () => Promise<Found[]>> = {
+    state: () => checkState(quiet),
+    rights: async () => checkRights(quiet, await install),
+    passes: async () => ((await isShadow) ? [shadowNote] : checkPasses(quiet)),
+    rivals: async () => checkRivals(quiet, await preview, await isShadow),
+    annotations: async () => checkAnnotations(await preview, warnings),
+    rules: async () => checkRules(quiet, (await everyWorkload).workloads, isNarrowed),
+    unmanaged: async () => checkUnmanaged(quiet, await preview),
+  };
+  const run = async ([check, find]: [string, () => Promise<Found[]>]): Promise<Finding[]> => {
+    const found = await find().catch((error: unknown) => {
+      if (error instanceof UnreachableError) throw error;
+      return [unchecked(messageOf(error))];
+    });
+    return found.map((each) => ({ check: check as Finding["check"], ...each }));
+  };
+  return (await pMap(Object.entries(checks), run, { concurrency: 2 })).flat();
+}
+
+function problem(what: string, fix: string): Found {
+  return { level: "problem", what, fix };
+}
+
+function unchecked(what: string): Found {
+  return { level: "unchecked", what, fix: "Run doctor with the right that this names" };
+}
+
+async function checkState({ api, stateNamespace }: Context): Promise<Found[]> {
+  try {
+    const store = await StateStore.open(api, stateNamespace);
+    for (const entry of [haltsEntry, approvalsEntry, settingsEntry]) store.read<unknown>(entry);
+    const freezes = freezesInForce(store.read(freezesEntry), api.now());
+    await readHistory(api, stateNamespace);
+    return freezes.map(({ namespace, reason, at }) => ({
+      level: "note",
+      what: `${namespace ?? "the cluster"} has been frozen since ${isoTime(at)}: ${reason}`,
+      fix: `restamp unfreeze${namespace ? ` -n ${namespace}` : ""}`,
+    }));
+  } catch (error) {
+    if (error instanceof DamagedStateError) return [problem(error.problem, error.remedy)];
+    throw error;
+  }
+}
+
+async function checkPasses({ api, stateNamespace }: Context): Promise<Found[]> {
+  const { renewedAt, isForbidden } = await readLease(api, stateNamespace);
+  if (isForbidden) return [unchecked(`cannot get the Lease ${stateNamespace}/restamp`)];
+  if (renewedAt !== undefined && api.now() - renewedAt <= longestPause) return [];
+  const what =
+    renewedAt === undefined
+      ? "no pass has been made"
+      : `the last pass was ${formatDuration(api.now() - renewedAt)} ago`;
+  return [problem(what, `Look at its pods: kubectl -n ${stateNamespace} get pods,cronjobs -l ${shippedLabel}`)];
+}
+
+async function checkRights(
+  { api, policy, scope, stateNamespace }: Context,
+  install: Install | undefined,
+): Promise<Found[]> {
+  const account = install?.account;
+  const isInScope = ({ resources: [resource] }: Right): boolean =>
+    !["secrets", "configmaps", "jobs", "cronjobs"].includes(resource!) ||
+    [...policy.sourceKinds.map((kind) => sourceKinds[kind]), ...policy.kinds.map((kind) => kind.resource)].some(
+      ({ plural }) => plural === resource,
+    );
+  const wanted: Right[] = install?.isShadow
+    ? shadowRights.filter(isInScope)
+    : [
+        ...Object.values<Right[]>(standardRights).flat().filter(isInScope),
+        ...(policy.allowReload?.length
+          ? optionalRights[policy.allowReload.includes("http") ? "reload-http" : "reload-signal"]
+          : []),
+        ...(policy.strategy === "evict" ? optionalRights.eviction : []),
+        ...(policy.kinds.some(({ name }) => name === "Rollout") ? optionalRights["argo-rollouts"] : []),
+      ];
+  const places = [
+    ...(scope.namespaces ?? [undefined]).flatMap((namespace) => wanted.map((right) => ({ right, namespace }))),
+    ...stateRights.map((right) => ({ right, namespace: stateNamespace })),
+  ];
+  const who = account ? `the ServiceAccount ${account.namespace}/${account.name}` : "this user";
+  const check = async ({ right, namespace }: (typeof places)[number]): Promise<Found[]> => {
+    const { group, verbs, names = [undefined], why } = right;
+    const accesses = right.resources.flatMap((resource) =>
+      verbs.flatMap((verb) => names.map((name) => ({ verb, group, resource, name, namespace }))),
+    );
+    const allowed = await Promise.all(accesses.map((access) => isAllowed(api, access, account)));
+    const denied = accesses.filter((_, index) => !allowed[index]);
+    if (denied.length === 0) return [];
+    const [deniedVerbs, resources] = [
+      unique(denied.map(({ verb }) => verb)),
+      unique(denied.map((each) => [each.resource, each.name ?? []].flat().join("/"))),
+    ];
+    const what = `${who} may not ${deniedVerbs.join(", ")} ${resources.join(", ")} ${namespace ? `in ${namespace}` : "cluster-wide"}`;
+    return [problem(what, `Apply this release's manifests, or grant that. It is needed to: ${why}`)];
+  };
+  return (await pMap(places, check, { concurrency: parallelLists })).flat();
+}
+
+/** The shipped Deployment or CronJob. Without either, Restamp is run by whoever asks. */
+async function shippedInstall({ api, stateNamespace: namespace }: Context): Promise<Install | undefined> {
+  for (const kind of [deployment, cronJob] as Kind[]) {
+    const query = { resource: kind.resource, namespace, labelSelector: shippedLabel };
+    const [spec] = await api.list(query, (object: KubeObject) => templateOf(kind, object).spec ?? {});
+    if (!spec) continue;
+    const isShadow = (spec.containers ?? []).some(
+      ({ args, env }) =>
+        args?.some((arg) => /^--shadow(=true)?$/.test(arg)) ||
+        env?.some(({ name, value }) => name === "RESTAMP_SHADOW" && value === "true"),
+    );
+    return { account: { namespace, name: spec.serviceAccountName ?? "default" }, isShadow };
+  }
+  return undefined;
+}
+
+const rivalImages: [name: string, image: RegExp][] = [
+  ["Reloader", /stakater\/reloader\b/],
+  ["Wave", /(wave-k8s|pusher)\/wave\b/],
+];
+
+async function checkRivals(
+  { api, stateNamespace }: Context,
+  { outcomes }: PassResult,
+  isShadow: boolean,
+): Promise<Found[]> {
+  const controllers = await api.list({ resource: deployment.resource }, (object: KubeObject) => {
+    const images = templateOf(deployment, object).spec?.containers?.map(({ image = "" }) => image) ?? [];
+    const rival = rivalImages.find(([, pattern]) => images.some((image) => pattern.test(image)))?.[0];
+    const isRunning = (deployment as Kind).progress(object).wanted > 0;
+    const { namespace, name } = object.metadata;
+    const fix = `Both restart the workloads that they share. kubectl -n ${namespace} scale deployment ${name} --replicas 0`;
+    return rival && isRunning ? problem(`${rival} runs as ${namespace}/Deployment/${name}`, fix) : undefined;
+  });
+  const others = (await findInstalls(api)).filter((namespace) => namespace !== stateNamespace);
+  const contested = outcomes.filter(({ cause }) => cause === "other-install").map(pathOf);
+  const separate = "Give the installs scopes that do not overlap, or remove one";
+  return [
+    ...(isShadow ? [] : controllers),
+    ...(contested.length > 0
+      ? [problem(`an install with other flags has stamped ${abridged(contested)}`, separate)]
+      : []),
+    ...(others.length > 0
+      ? [{ ...problem(`Restamp is also installed in ${abridged(others)}`, separate), level: "note" as const }]
+      : []),
+  ];
+}
+
+function checkAnnotations({ outcomes, errors }: PassResult, warnings: Set<string>): Found[] {
+  const aboutObjects = [...warnings].filter(
+    (text) => /^[a-z0-9-]+\/\w+\/\S+: /.test(text) && !text.includes("other selection flags"),
+  );
+  const invalid = outcomes
+    .filter(({ outcome }) => outcome === "invalid")
+    .map((each) => `${pathOf(each)}: ${each.reason}`);
+  return [
+    ...[...aboutObjects, ...invalid].map((what) => problem(what, "Correct the annotation")),
+    ...errors.map(unchecked),
+  ];
+}
+
+async function checkRules(context: Context, workloads: ManagedWorkload[], isNarrowed: boolean): Promise<Found[]> {
+  const { api, policy } = context;
+  const { central } = policy;
+  if (!central) return [];
+  const mistakes = central.warnings.map((what) => problem(what, "Correct the rules file"));
+  if (isNarrowed) {
+    const what = "rules that match nothing are not looked for in a part of the install's scope";
+    return [...mistakes, { level: "unchecked", what, fix: "Run doctor without scope flags" }];
+  }
+  const scope = await listScopeOf(context);
+  const kinds = policy.sourceKinds.filter((kind) => kind !== providerClass);
+  const lists = kinds.flatMap((kind) => (scope.namespaces ?? [undefined]).map((namespace) => ({ kind, namespace })));
+  const list = ({ kind, namespace }: (typeof lists)[number]): Promise<RuleTarget[]> =>
+    api.list({ resource: sourceKinds[kind], namespace, metadataOnly: true }, ({ metadata }: KubeObject) => ({
+      kind,
+      namespace: metadata.namespace!,
+      name: metadata.name,
+      labels: metadata.labels,
+    }));
+  const sources = (await pMap(lists, list, { concurrency: parallelLists })).flat();
+  const targets = workloads.map((workload) => ({ ...idOf(workload), labels: workload.labels }));
+  const idle = [...central.unmatched("workloads", targets), ...central.unmatched("sources", sources)].map((rule) =>
+    problem(`the rule ${rule} matches nothing`, "Correct its patterns, which must match whole names, or remove it"),
+  );
+  return [...mistakes, ...idle];
+}
+
+async function checkUnmanaged(context: Context, { outcomes }: PassResult): Promise<Found[]> {
+  const managed = new Set(outcomes.map(pathOf));
+  const all = await previewPass({ ...context, policy: { ...context.policy, autoReloadAll: true } });
+  const stale = all.outcomes.map(statusOf).filter((each) => each.staleness && !managed.has(pathOf(each)));
+  return stale.map((each) => ({
+    level: "note",
+    what: `${pathOf(each)} has not opted in, and has pods from before the last write to ${abridged(each.changed)}`,
+    fix: `If that changed its data, restart it. To keep it current, annotate it with ${context.policy.keys.auto}=true`,
+  }));
+}

@@ -1,0 +1,132 @@
+import { type Outcome, unchanged } from "../core/model/outcome.ts";
+import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
+import { isQueued, isRolling, isSoaking, type PassResult } from "../pass/result.ts";
+import { minute, second } from "../util/duration.ts";
+import { lowest, unique } from "../util/lists.ts";
+import { backoff } from "../util/sleep.ts";
+
+/** With nobody queued behind it, a rollout is followed only to tell how it ends. */
+export const followEvery = 5 * second;
+/** A rollout that has passed its soak is checked for a late crash this often. */
+const watchEvery = 15 * second;
+const shortestWait = 50;
+const longestRetry = minute;
+
+interface Unfinished {
+  dueAt: number;
+  /** A pass that left this namespace out could overspend the budget, jump the queue or miss a halt. */
+  bearsOnOthers: boolean;
+  /** The size of the next wave depends on the rollouts that have passed their soak, wherever they are. */
+  hasProof: boolean;
+  awaitsWave: boolean;
+}
+
+/** What the next pass has to cover, and when. Times are on the monotonic clock. */
+export class WorkQueue {
+  /** `undefined` is the whole scope, which is where a loop starts. */
+  #asked: Set<string> | undefined;
+  /** The times at which each namespace has been asked for, earliest first. */
+  readonly #askedAt = new Map<string, number[]>();
+  readonly #unfinished = new Map<string, Unfinished>();
+  /** The namespaces with a workload that is anything but plainly current. */
+  readonly #active = new Map<string, true>();
+  /** How many passes in a row have had a failed workload, by namespace. */
+  readonly #failures = new Map<string, number>();
+
+  /** How many namespaces wait for a pass. */
+  get depth(): number {
+    return new Set([...(this.#asked ?? []), ...this.#askedAt.keys(), ...this.#unfinished.keys()]).size;
+  }
+
+  isActive(namespace: string): boolean {
+    return this.#active.has(namespace);
+  }
+
+  askAt(namespace: string, time: number): void {
+    const times = this.#askedAt.get(namespace) ?? [];
+    // A pass that is due a little sooner covers this request too.
+    if (!times.some((other) => other <= time && time - other < second)) {
+      this.#askedAt.set(
+        namespace,
+        [...times, time].sort((a, b) => a - b),
+      );
+    }
+  }
+
+  ask(namespaces: Coverage): void {
+    if (!namespaces) this.#asked = undefined;
+    for (const namespace of namespaces ?? []) this.#asked?.add(namespace);
+  }
+
+  dueAt(): number {
+    if (this.#asked?.size !== 0) return -Infinity;
+    const times = [...this.#unfinished.values()].map(({ dueAt }) => dueAt);
+    return lowest([...times, ...[...this.#askedAt.values()].map(([first]) => first!)], Infinity);
+  }
+
+  /** A pass that fails has to `ask` for these again. */
+  take(now: number): Coverage {
+    for (const [namespace, times] of this.#askedAt) {
+      if (times[0]! <= now) this.ask([namespace]);
+      const later = times.filter((time) => time > now);
+      if (later.length > 0) this.#askedAt.set(namespace, later);
+      else this.#askedAt.delete(namespace);
+    }
+    const asked = this.#asked;
+    this.#asked = new Set();
+    const needsProofs = [...this.#unfinished.values()].some(({ awaitsWave }) => awaitsWave);
+    const unfinished = [...this.#unfinished].filter(
+      ([, { dueAt, bearsOnOthers, hasProof }]) => bearsOnOthers || dueAt <= now || (hasProof && needsProofs),
+    );
+    return asked && unique([...asked, ...unfinished.map(([namespace]) => namespace)]);
+  }
+
+  /** `serverNow` is the same moment as `now`, by the clock that outcomes go by. */
+  record({ only, outcomes }: Pick<PassResult, "only" | "outcomes">, now: number, serverNow: number): void {
+    const waitFor = (outcome: Outcome): number =>
+      Math.min(
+        (outcome.requeueAt ?? Infinity) - serverNow,
+        isRolling(outcome) || isSoaking(outcome) ? followEvery : isWatched(outcome) ? watchEvery : Infinity,
+      );
+    const open = outcomes.filter(
+      (outcome) => outcome.requeueAt !== undefined || bearsOnOthers(outcome) || isWatched(outcome),
+    );
+    const fresh = byNamespace(open, (some) => ({
+      dueAt: now + Math.max(lowest(some.map(waitFor), Infinity), shortestWait),
+      bearsOnOthers: some.some(bearsOnOthers),
+      hasProof: some.some(isWatched),
+      awaitsWave: some.some(({ cause }) => cause === "canary"),
+    }));
+    renew(this.#unfinished, only, fresh);
+    renew(
+      this.#active,
+      only,
+      byNamespace(
+        outcomes.filter(({ cause }) => cause !== unchanged),
+        () => true as const,
+      ),
+    );
+
+    const failed = unique(outcomes.filter(({ outcome }) => outcome === "failed").map(({ namespace }) => namespace));
+    const counts = failed.map((namespace): [string, number] => [namespace, (this.#failures.get(namespace) ?? 0) + 1]);
+    renew(this.#failures, only, counts);
+    for (const [namespace, count] of counts) {
+      const dueAt = now + backoff(count, longestRetry);
+      const earlier = this.#unfinished.get(namespace) ?? {
+        dueAt,
+        bearsOnOthers: false,
+        hasProof: false,
+        awaitsWave: false,
+      };
+      this.#unfinished.set(namespace, { ...earlier, dueAt: Math.min(dueAt, earlier.dueAt) });
+    }
+  }
+}
+
+function bearsOnOthers(outcome: Outcome): boolean {
+  return isRolling(outcome) || isSoaking(outcome) || outcome.rollout === "failed" || isQueued(outcome);
+}
+
+function isWatched({ rollout }: Outcome): boolean {
+  return rollout === "watching";
+}

@@ -17,16 +17,16 @@ jobs:
       matrix:
         node: [20, 24]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v5
+      - uses: actions/setup-node@v7
         with:
           node-version: ${{ matrix.node }}
       - run: .ci/run
       - run: npm run test:slow
 
-  # On kind, so that the image is built from its real bases.
+  # On kind, so that the images are built from their real bases.
   e2e:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
@@ -34,14 +34,15 @@ jobs:
       E2E_KUBECONFIG: /tmp/kind.kubeconfig
       E2E_IMAGE: restamp:e2e
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v5
+      - uses: actions/setup-node@v7
         with:
           node-version: 24
       - run: |
           kind create cluster --kubeconfig "$E2E_KUBECONFIG" --wait 5m
           docker build -t "$E2E_IMAGE" .
-          kind load docker-image "$E2E_IMAGE"
+          docker build -t "$E2E_IMAGE-git" --target git .
+          kind load docker-image "$E2E_IMAGE" "$E2E_IMAGE-git"
       - run: npm run test:e2e

@@ -34,10 +34,10 @@ jobs:
       CHARTS: ${{ vars.REGISTRY }}/${{ vars.REGISTRY_PATH }}/charts
       PRERELEASE: ${{ contains(github.ref_name, '-') }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-node@v5
+      - uses: actions/setup-node@v7
         with:
           node-version: 24
           package-manager-cache: false
@@ -48,11 +48,11 @@ jobs:
           npm run release -- --tag "$GITHUB_REF_NAME" --image "$IMAGE"
           echo "VERSION=${GITHUB_REF_NAME#v}" >> "$GITHUB_ENV"
 
-      - uses: sigstore/cosign-installer@v4.0.0
-      - uses: docker/setup-qemu-action@v3
-      - uses: docker/setup-buildx-action@v3
+      - uses: sigstore/cosign-installer@v4.1.2
+      - uses: docker/setup-qemu-action@v4
+      - uses: docker/setup-buildx-action@v4
       # Helm and cosign read Docker's credentials too.
-      - uses: docker/login-action@v3
+      - uses: docker/login-action@v4
         with:
           registry: ${{ vars.REGISTRY }}
           username: ${{ secrets.REGISTRY_USERNAME }}
@@ -60,7 +60,7 @@ jobs:
 
       - name: Build and push the image
         id: image
-        uses: docker/build-push-action@v6
+        uses: docker/build-push-action@v7
         with:
           context: .
           platforms: linux/amd64,linux/arm64
@@ -73,13 +73,32 @@ jobs:
           provenance: mode=max
           push: true
 
-      - name: Build the files for that image, and sign both
+      - name: Build and push the variant for write-back
+        id: git-image
+        uses: docker/build-push-action@v7
+        with:
+          context: .
+          target: git
+          platforms: linux/amd64,linux/arm64
+          tags: ${{ env.IMAGE }}:${{ env.VERSION }}-git
+          labels: |
+            org.opencontainers.image.version=${{ env.VERSION }}
+            org.opencontainers.image.revision=${{ github.sha }}
+            org.opencontainers.image.source=${{ github.server_url }}/${{ github.repository }}
+          sbom: true
+          provenance: mode=max
+          push: true
+
+      - name: Build the files, and sign them and the images
         env:
           DIGEST: ${{ steps.image.outputs.digest }}
+          GIT_DIGEST: ${{ steps.git-image.outputs.digest }}
         run: |
           npm run release -- --tag "$GITHUB_REF_NAME" --image "$IMAGE" --digest "$DIGEST"
-          cosign sign --yes --recursive "$IMAGE@$DIGEST"
-          cosign attest --yes --type spdxjson --predicate "release/restamp-$VERSION.spdx.json" "$IMAGE@$DIGEST"
+          for digest in "$DIGEST" "$GIT_DIGEST"; do
+            cosign sign --yes --recursive "$IMAGE@$digest"
+            cosign attest --yes --type spdxjson --predicate "release/restamp-$VERSION.spdx.json" "$IMAGE@$digest"
+          done
           cosign sign-blob --yes --bundle release/SHA256SUMS.sigstore.json release/SHA256SUMS
 
       - name: Push and sign the chart

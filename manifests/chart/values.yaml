@@ -6,9 +6,9 @@ mode: loop # one of: loop, cronjob
 # No image is published: build one, and name it here.
 image:
   repository: restamp
-  # The chart's appVersion if empty.
+  # The chart's appVersion if empty. With git.repo it gets the suffix -git, since only that variant has git.
   tag: "" # type: string, number
-  # Wins over the tag.
+  # Wins over the tag. With git.repo, give the digest of the -git variant.
   digest: ""
   pullPolicy: IfNotPresent # one of: Always, IfNotPresent, Never
 

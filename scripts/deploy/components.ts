@@ -1,3 +1,4 @@
+import project from "../../package.json" with { type: "json" };
 import { optionalRights, type Right, toRule } from "../../src/core/model/rights.ts";
 import type { Files } from "../files.ts";
 import { noted, toYaml, yamlFile } from "./yaml.ts";
@@ -64,6 +65,7 @@ const components: Record<string, Omit<Component, "rights">> = {
     ],
     volumeMounts: [{ name: "git", mountPath: gitCredentialsPath, readOnly: true }],
     volumes: [{ name: "git", secret: { secretName: "restamp-git" } }],
+    extra: { images: [noted("Only this variant has git.", { name: project.name, newTag: `${project.version}-git` })] },
   },
 };
 

@@ -24,6 +24,7 @@ import type { ClusterOptions } from "./options/groups.ts";
 import { blaming, type Values } from "./options/option.ts";
 import { policyOf } from "./policy.ts";
 import { type Install, readInstall, settingsOf } from "./published.ts";
+import { requireGit } from "./require-git.ts";
 import { warnOfRules, withRules, withRulesFile } from "./rules-file.ts";
 import { version } from "./version.ts";
 
@@ -48,6 +49,7 @@ export async function withCluster<T>(
   const ownPolicy = await policyFor(invocation, undefined);
   const key = await readKeyFile(given.keyFile, io.cwd);
   const delegates = delegateSettingsOf(invocation);
+  if (given.gitRepo && !stance && !dryRun) requireGit(io.env);
 
   const { kubeconfig, context } = given;
   const api = await connect({ kubeconfig, context, env: io.env, userAgent: `restamp/${version}`, log, onRequest });

@@ -4,11 +4,23 @@ import { configMap } from "../support/objects.ts";
 import { isLive, isReady } from "../support/rollout.ts";
 import { app, appContainer, logOf, seen, untilSeen } from "./support/app.ts";
 import { eventually, test } from "./support/fixtures.ts";
-import { adopted, finished, installChart, installKustomized, podsOfRestamp, render } from "./support/install.ts";
+import {
+  adopted,
+  evaluateIn,
+  finished,
+  installChart,
+  installKustomized,
+  podsOfRestamp,
+  render,
+} from "./support/install.ts";
 
 const settings = (value: string) => configMap("app", { value });
 /** Such as a warning about a missing right. */
 const trouble = /^(\S+ )?(warn|error)\b|forbidden/im;
+
+const stopRestamp = `fs.readdirSync("/proc")
+  .filter((pid) => Number(pid) && fs.readFileSync("/proc/" + pid + "/cmdline", "utf8").split("\\0")[2] === "run")
+  .map((pid) => process.kill(pid, "SIGSTOP"))`;
 
 /** Each installs Restamp into `home` to look after `ns`, and returns the name of its workload. */
 const forms = {
@@ -64,7 +76,12 @@ describe.for(["overlay", "chart"] as const)("installed from the %s", (form) => {
     await ns.apply(settings("1"), app("web"));
     await untilSeen(ns, "web", ["1"]);
     const name = await forms[form].twoReplicas(home, ns);
-    await eventually(async () => expect((await podsOfRestamp(home)).map(isReady)).toEqual([true, true]));
+    // Nothing in a container can stop its process 1, so Restamp must not be that process here.
+    await home.patch("Deployment", name, { spec: { template: { spec: { shareProcessNamespace: true } } } });
+    await eventually(async () => {
+      const pods = await podsOfRestamp(home);
+      expect(pods.map((pod) => isReady(pod) && pod.spec.shareProcessNamespace)).toEqual([true, true]);
+    });
     await adopted(ns, "web");
     await ns.apply(settings("2"));
     await untilSeen(ns, "web", ["2"]);
@@ -79,7 +96,7 @@ describe.for(["overlay", "chart"] as const)("installed from the %s", (form) => {
     await home.apply({ apiVersion: "v1", kind: "ResourceQuota", metadata: { name }, spec: { hard: { pods: "0" } } });
     await eventually(async () => expect((await home.get("ResourceQuota", name)).status.hard).toBeDefined());
     // A stopped process cannot answer SIGTERM, so it dies without handing anything over.
-    await home.kubectl(["exec", actor!.metadata.name, "--", "sh", "-c", "kill -STOP $(cat /proc/1/task/1/children)"]);
+    expect(await evaluateIn(home, actor!, stopRestamp)).toBe("[ true ]");
     await home.kubectl(["delete", "pod", actor!.metadata.name, "--force", "--grace-period=0"]);
 
     await ns.apply(settings("3"));

@@ -8,7 +8,7 @@ import { findBinaries } from "../support/control-plane/binaries/find.ts";
 import { scratchDirectory } from "../support/control-plane/scratch.ts";
 import { connectToCluster } from "./harness/external.ts";
 import { findNodePrograms, prepareHost } from "./harness/host.ts";
-import { buildBusyboxImage, buildNginxImage, buildRestampImage, restampImage } from "./harness/images.ts";
+import { buildBusyboxImage, buildNginxImage, buildRestampImages, restampImage } from "./harness/images.ts";
 import { isolated } from "./harness/isolation.ts";
 import type { NodeOptions } from "./harness/node.ts";
 import { root, targetEnv } from "./harness/target.ts";
@@ -37,12 +37,13 @@ async function onOwnNode(): Promise<number> {
   const archives = [
     join(directory, "busybox.tar"),
     join(directory, "restamp.tar"),
+    join(directory, "restamp-git.tar"),
     join(directory, "nginx.tar"),
   ] as const;
-  console.error(`Building ${restampImage}`);
+  console.error(`Building ${restampImage} and its -git variant`);
   await buildBusyboxImage(archives[0]);
-  await buildRestampImage(archives[1], binaries.kustomize);
-  await buildNginxImage(archives[2]);
+  await buildRestampImages(archives[1], archives[2], binaries.kustomize);
+  await buildNginxImage(archives[3]);
 
   console.error("Starting a node");
   const options: NodeOptions = { binaries, programs, directory, archives };
@@ -51,7 +52,10 @@ async function onOwnNode(): Promise<number> {
 }
 
 async function onCluster(kubeconfig: string, image: string | undefined): Promise<number> {
-  if (!image) throw new Error("E2E_KUBECONFIG needs E2E_IMAGE: an image of this Dockerfile that the cluster can run.");
+  if (!image)
+    throw new Error(
+      "E2E_KUBECONFIG needs E2E_IMAGE: an image of this Dockerfile that the cluster can run, beside its -git variant.",
+    );
   const cluster = await connectToCluster(kubeconfig, await findBinaries(), directory);
   return exitCodeOf(command, targetEnv({ cluster, image }));
 }

@@ -2,6 +2,10 @@
 # Commits restarts instead of patching them. See docs/git.md#write-back.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
+images:
+  # Only this variant has git.
+  - name: restamp
+    newTag: 0.1.0-git
 patches:
   - target:
       kind: Deployment|Job

@@ -1,7 +1,9 @@
 {{- define "restamp.image" -}}
 {{- $image := .Values.image -}}
+{{- $tag := include "restamp.text" ($image.tag | default .Chart.AppVersion) -}}
+{{- if (.Values.git | default dict).repo }}{{ $tag = print (trimSuffix "-git" $tag) "-git" }}{{ end -}}
 {{- list (.Values.global | default dict).imageRegistry $image.repository | compact | join "/" -}}
-{{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ include "restamp.text" ($image.tag | default .Chart.AppVersion) }}{{ end -}}
+{{- if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $tag }}{{ end -}}
 {{- end -}}
 
 {{/* The variables that the chart keeps in its Secret. */}}

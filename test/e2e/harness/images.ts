@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { existsSync, realpathSync } from "node:fs";
-import { copyFile, cp, mkdir, readFile, symlink, writeFile } from "node:fs/promises";
+import { copyFile, cp, mkdir, readFile, rm, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import project from "../../../package.json" with { type: "json" };
 import { cacheDirectory } from "../../support/control-plane/binaries/cache.ts";
@@ -9,7 +9,7 @@ import { scratchDirectory } from "../../support/control-plane/scratch.ts";
 import { isolated } from "./isolation.ts";
 import { root } from "./target.ts";
 
-// No registry is asked for anything. The Dockerfile's two base images are replaced by stand-ins made on this machine.
+// No registry is asked for anything. The Dockerfile's base images are replaced by stand-ins made on this machine.
 
 /** The name in the shipped manifests. */
 export const restampImage = `restamp:${project.version}`;
@@ -21,20 +21,29 @@ export const nginxImage = "nginx:1.22";
 const debianRelease = "bookworm";
 const storage = join(cacheDirectory(process.env), "images");
 
-/** Builds the project's Dockerfile, and writes the image to `archive`. Unchanged layers come from the cache. */
-export async function buildRestampImage(archive: string, kustomize: string): Promise<void> {
-  const [nodeBase, kustomizeBase] = await Promise.all([nodeStandIn(), kustomizeStandIn(kustomize)]);
+/** Builds both images of the project's Dockerfile, and writes each to its archive. Unchanged layers come from the cache. */
+export async function buildRestampImages(archive: string, gitArchive: string, kustomize: string): Promise<void> {
+  const [DISTROLESS_IMAGE, NODE_IMAGE, KUSTOMIZE_IMAGE] = await Promise.all([
+    distrolessStandIn(),
+    nodeStandIn(),
+    kustomizeStandIn(kustomize),
+  ]);
+  const bases = Object.entries({ DISTROLESS_IMAGE, NODE_IMAGE, KUSTOMIZE_IMAGE });
   // An interrupted build leaves its working containers behind.
   await buildah("rm", "--all");
   const scratch = scratchDirectory("restamp-build-");
   const idFile = join(scratch.path, "id");
-  await buildah(
-    ...["build", "--layers", "--pull-never", "--isolation=chroot", "--format=docker", `--iidfile=${idFile}`],
-    ...[`--build-arg=NODE_IMAGE=${nodeBase}`, `--build-arg=KUSTOMIZE_IMAGE=${kustomizeBase}`],
-    ...(await npmMounts(scratch.path)),
-    root,
-  );
-  await save((await readFile(idFile, "utf8")).replace("sha256:", ""), archive, restampImage);
+  const mounts = await npmMounts(scratch.path);
+  const build = async (...flags: string[]): Promise<string> => {
+    await buildah(
+      ...["build", "--layers", "--pull-never", "--isolation=chroot", "--format=docker", `--iidfile=${idFile}`],
+      ...bases.map(([name, image]) => `--build-arg=${name}=${image}`),
+      ...[...mounts, ...flags, root],
+    );
+    return (await readFile(idFile, "utf8")).replace("sha256:", "");
+  };
+  await save(await build(), archive, restampImage);
+  await save(await build("--target=git"), gitArchive, `${restampImage}-git`);
   scratch.remove();
 }
 
@@ -57,6 +66,27 @@ export async function buildNginxImage(archive: string): Promise<void> {
     await runIsolated(["mmdebstrap", "--mode=root", ...only, debianRelease, files]);
   });
   await save(image, archive, nginxImage);
+}
+
+/** Like the distroless Node image: Debian's C and C++ libraries, time zones and this machine's node, with no shell. */
+function distrolessStandIn(): Promise<string> {
+  const packages = "libstdc++6,libgomp1,libssl3,netbase,tzdata";
+  const instructions = ['ENTRYPOINT ["/nodejs/bin/node"]'];
+  return standIn("distroless", debianRelease + packages + process.version, instructions, async (files) => {
+    await runIsolated([
+      "mmdebstrap",
+      "--mode=root",
+      "--variant=extract",
+      `--include=${packages}`,
+      debianRelease,
+      files,
+    ]);
+    // The real base leaves out the tools that these packages depend on for their installation.
+    for (const folder of ["bin", "sbin", "usr/bin", "usr/sbin"]) {
+      await rm(join(files, folder), { recursive: true, force: true });
+    }
+    await cp(realpathSync(process.execPath), join(files, "nodejs/bin/node"));
+  });
 }
 
 /** Like Node's official slim image: a minimal Debian, a user with uid 1000, and this machine's node and npm. */

@@ -7,7 +7,7 @@ export const root = fileURLToPath(new URL("../../..", import.meta.url));
 /** On every namespace and cluster-wide object that the tests make. */
 export const testLabel = "restamp.test/e2e";
 
-/** A cluster with real nodes, and the name under which they have Restamp's image. */
+/** A cluster with real nodes, and the name under which they have Restamp's image. That name with `-git` is the variant. */
 export interface Target {
   cluster: Cluster;
   image: string;

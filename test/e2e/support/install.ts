@@ -51,7 +51,7 @@ export async function render(home: Sandbox, options: KustomizeOptions): Promise<
     const { template } = object.spec?.jobTemplate?.spec ?? object.spec ?? {};
     const container = template?.spec.containers.find(({ name }: any) => name === "restamp");
     if (!container) continue;
-    container.image = currentTarget().image;
+    container.image = currentTarget().image + (container.image.endsWith("-git") ? "-git" : "");
     container.env = [
       ...container.env.filter(({ name }: any) => !(name in variables)),
       ...Object.entries(variables).map(([name, value]) => ({ name, value })),
@@ -85,6 +85,12 @@ export async function installChart(home: Sandbox, options: InstallOptions & { va
 
 export function podsOfRestamp(home: Sandbox): Promise<KubeObject[]> {
   return home.list("Pod", restampPods);
+}
+
+/** Runs JavaScript in a pod of Restamp's, whose default image has no shell, and returns the value that it printed. */
+export async function evaluateIn(home: Sandbox, { metadata, spec }: KubeObject, script: string): Promise<string> {
+  const node = spec.containers[0].image.endsWith("-git") ? "node" : "/nodejs/bin/node";
+  return (await home.kubectl(["exec", metadata.name, "--", node, "--print", script])).trim();
 }
 
 /** Waits for a Job of Restamp's to end, and returns how it ended and what it logged. */

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import project from "../../../package.json" with { type: "json" };
 import { containerOf, find, helm, helmText, kustomize, rightsOf, templateOf } from "./render.ts";
 import { flagValues, podValues, widgets } from "./values.ts";
 
@@ -110,6 +111,16 @@ describe.concurrent("the chart", () => {
       readOnly: true,
     });
     expect(templateOf(loop).spec.volumes).toContainEqual({ name: "git", secret: { secretName: "deploy-key" } });
+  });
+
+  test.for([
+    [{}, `restamp:${project.version}-git`],
+    [{ tag: 2 }, "restamp:2-git"],
+    [{ tag: "2-git" }, "restamp:2-git"],
+    [{ digest: "sha256:abc" }, "restamp@sha256:abc"],
+  ])("for write-back turns the image %j into %s", async ([image, name]) => {
+    const loop = find(await helm({ image, git: { repo: "git@example.com:fleet.git" } }), "Deployment");
+    expect(containerOf(loop).image).toBe(name);
   });
 
   test("lays the pod's values over its own, with templates expanded", async () => {

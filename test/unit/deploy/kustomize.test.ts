@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import project from "../../../package.json" with { type: "json" };
 import { containerOf, find, kustomize, overlays, rightsOf, templateOf, workloadsIn } from "./render.ts";
 
 describe.concurrent("the overlays", () => {
@@ -8,7 +9,7 @@ describe.concurrent("the overlays", () => {
     });
     expect(workloadsIn(objects)).not.toEqual([]);
     for (const container of workloadsIn(objects).map(containerOf)) {
-      expect(container.image).toMatch(/^mine:/);
+      expect(container.image).toBe(`mine:${project.version}${overlay === "git" ? "-git" : ""}`);
       expect(container.securityContext.readOnlyRootFilesystem).toBe(true);
       expect(container.volumeMounts).toContainEqual({ name: "tmp", mountPath: "/tmp" });
       expect(Object.keys(container.resources.requests)).toEqual(["cpu", "memory"]);

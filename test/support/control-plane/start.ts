@@ -1,7 +1,8 @@
-import { Api, type Endpoint } from "./api.ts";
+import { Api, type Endpoint, type KubeObject } from "./api.ts";
 import type { Binaries } from "./binaries/components.ts";
 import { findBinaries } from "./binaries/find.ts";
 import { type KeyPair, writeCredentials } from "./credentials.ts";
+import { putInEtcd } from "./etcd.ts";
 import { apiServerFlags, controllerManagerFlags, etcdFlags } from "./flags.ts";
 import { writeKubeconfig } from "./kubeconfig.ts";
 import { startKubelet } from "./kubelet/kubelet.ts";
@@ -30,11 +31,15 @@ export interface ControlPlaneOptions {
   binaries?: Binaries;
   controllers?: boolean;
   kubelet?: boolean;
+  /** Objects that etcd holds from the start, so that no controller ever sees an owner without what it owns. */
+  stored?: KubeObject[];
+  /** Runs once the API server is ready, before the controllers and the kubelet start. */
+  prepare?: (cluster: Cluster) => Promise<unknown>;
 }
 
 /** Starts a real etcd, API server and controller manager on loopback, with a simulated kubelet in this process. */
 export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
-  const { binaries = await findBinaries(), controllers = true, kubelet = true } = options;
+  const { binaries = await findBinaries(), controllers = true, kubelet = true, stored = [], prepare } = options;
   const scratch = scratchDirectory("restamp-cluster-");
   const directory = scratch.path;
   const cleanups: (() => unknown)[] = [scratch.remove];
@@ -63,12 +68,15 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
       (await fetch(`${etcdUrl}/version`, { signal: AbortSignal.timeout(5000) })).json(),
     );
 
+    await putInEtcd(etcdUrl, stored);
+
     const launchApiServer = (): Promise<Daemon> =>
       launch(binaries["kube-apiserver"], apiServerFlags(port, etcdUrl, files), async () => {
         await api.get("/readyz");
         await api.get("/api/v1/namespaces/default");
       });
     let apiServer = await launchApiServer();
+    await prepare?.(cluster);
 
     if (controllers) {
       await launch(binaries["kube-controller-manager"], controllerManagerFlags(kubeconfig), () =>

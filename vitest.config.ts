@@ -37,7 +37,7 @@ export default defineConfig(({ mode }) => ({
           isolate,
           execArgv,
           include: [`test/{cluster,compat}/**/${filesOf(mode)}`],
-          globalSetup: ["test/support/setup/bundle.ts", "test/compat/setup.ts", "test/support/setup/cluster.ts"],
+          globalSetup: ["test/support/setup/bundle.ts", "test/support/setup/cluster.ts"],
           setupFiles: ["test/support/setup/concurrent.ts", "test/support/setup/connections.ts"],
           maxConcurrency: 8,
           testTimeout: 180_000,

@@ -7,16 +7,15 @@ import { configMap } from "../support/objects.ts";
 import { passArgs, restamp } from "../support/restamp.ts";
 import { test } from "../support/sandbox.ts";
 import { auto, web } from "../support/scenario.ts";
-import { versions } from "./first-release.ts";
 import hashes from "./fixtures/hashes.json" with { type: "json" };
 
 const cwd = join(import.meta.dirname, "fixtures");
 const stdin = readFileSync(join(cwd, "manifests.yaml"));
 
 // A different hash or token for the same input would roll every workload that carries one.
-describe.for(versions)("$name", ({ program }) => {
+describe("for the same input as the first release, Restamp", () => {
   test.for(Object.entries(hashes.gitHashes))("writes the recorded git-hash for %s", async ([command, recorded]) => {
-    const { code, stdout, stderr } = await restamp(command.split(" "), { program, cwd, stdin });
+    const { code, stdout, stderr } = await restamp(command.split(" "), { cwd, stdin });
     expect(code, stderr).toBe(0);
 
     const workloads = objectsIn(stdout).filter(({ spec }) => spec?.template ?? spec?.jobTemplate);
@@ -32,7 +31,7 @@ describe.for(versions)("$name", ({ program }) => {
     const sources = (value: string) => ["app", "narrow"].map((name) => configMap(name, { a: value, b: "é" }));
     const templateAfter = async (value: string, ...args: string[]) => {
       await ns.apply(...sources(value));
-      await restamp([...passArgs(ns), "--trust-pod-age=false", ...args], { program });
+      await restamp([...passArgs(ns), "--trust-pod-age=false", ...args]);
       return (await ns.rolledOut("Deployment", "web")).spec.template;
     };
     await ns.apply(...sources("1"), web({ annotations: auto, container: { env } }));

@@ -1,55 +1,64 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
-import type { Sandbox } from "../support/namespace.ts";
-import { answer, type FaultProxy, type Match, type Recorded } from "../support/proxy.ts";
-import { passArgs, type Program, type Report, reportOf, restamp } from "../support/restamp.ts";
+import { expect } from "vitest";
+import type { Fleet } from "../cluster/strategies/git/fleet.ts";
+import type { FaultProxy, Recorded } from "../support/proxy.ts";
+import { passArgs, type Report, reportOf, restamp } from "../support/restamp.ts";
+import { eventually, type Sandbox } from "../support/sandbox.ts";
 import { env } from "../unit/repo/manifests/folder.ts";
 
-/** Restamp's own Lease, Events, key and state. */
-const bookkeeping = /\/(leases|events|selfsubject\w+)(\/|$)|\/(configmaps|secrets)(\/restamp-[\w-]+)?$/;
-const isUserWrite: Match = ({ method, path }) => method !== "GET" && !bookkeeping.test(path);
+/** Any pass may take the Lease, record Events, ask about its rights, and try to make a key that it may not keep. */
+function isWrite({ method, path, status }: Recorded): boolean {
+  const isRefusedKey = status === 403 && path.endsWith("/secrets");
+  return method !== "GET" && !isRefusedKey && !/\/(leases|events|selfsubject\w+)(\/|$)/.test(path);
+}
 
-/** Restamp installed in one namespace. Its flags stay the same when `program` is swapped for another version. */
+/** Today's Restamp, installed over what an earlier release left. Its requests go through the proxy. */
 export class Install {
-  readonly flags: string[] = [];
-  /** By default today's code. */
-  program?: Program;
-  private readonly receiver = createServer((_request, response) => response.end());
+  /** The namespace that has Restamp's own objects. */
+  readonly ns: Sandbox;
+  readonly env: NodeJS.ProcessEnv = { ...env };
 
   constructor(
-    readonly ns: Sandbox,
+    readonly scope: Sandbox[],
     readonly proxy: FaultProxy,
-  ) {}
-
-  async pass(...args: string[]): Promise<Report> {
-    const { ns, program, flags } = this;
-    return reportOf(await restamp([...passArgs(ns), ...flags, ...args], { program, env }));
+    readonly git: Fleet,
+    readonly flags: string[],
+  ) {
+    this.ns = scope[0]!;
   }
 
-  /** A pass through the proxy, with the writes that it made or tried to make to users' objects. */
-  async watchedPass(...args: string[]): Promise<Report & { writes: Recorded[] }> {
-    const earlier = this.proxy.requests.length;
-    const report = await this.pass("--kubeconfig", this.proxy.kubeconfig, ...args);
-    return { ...report, writes: this.proxy.requests.slice(earlier).filter(isUserWrite) };
+  /** A pass, with the writes that it made or tried to make. */
+  async pass(...args: string[]): Promise<Report & { writes: Recorded[] }> {
+    const { ns, proxy, flags, env } = this;
+    const earlier = proxy.requests.length;
+    const base = passArgs({ name: ns.name, kubeconfig: proxy.kubeconfig });
+    const report = reportOf(await restamp([...base, ...this.scopeFlags, ...flags, ...args], { env }));
+    return { ...report, writes: proxy.requests.slice(earlier).filter(isWrite) };
   }
 
-  /** A pass that dies at the first matching request: no write to a user's object arrives from then on. */
-  async dieAt(match: Match): Promise<Report> {
-    let [armed, dead] = [true, false];
-    const isLost: Match = (request) => armed && (dead ||= match(request)) && isUserWrite(request);
-    this.proxy.intercept(isLost, answer(400), Infinity);
-    return this.watchedPass().finally(() => (armed = false));
+  /** Runs one of the operator's commands, which must succeed, and returns its JSON. */
+  async command(...args: string[]): Promise<any> {
+    const { kubeconfig, name } = this.ns;
+    const result = await restamp([...args, "--kubeconfig", kubeconfig, "--state-namespace", name, "-o", "json"]);
+    expect(result.code, result.stderr).toBe(0);
+    return JSON.parse(result.stdout);
   }
 
-  /** The URL of a webhook that accepts every request. */
-  async webhook(): Promise<string> {
-    await once(this.receiver.listen(0, "127.0.0.1"), "listening");
-    return `http://127.0.0.1:${(this.receiver.address() as AddressInfo).port}`;
+  async history(): Promise<object[]> {
+    return (await this.command("history", ...this.scopeFlags)).entries;
   }
 
-  async close(): Promise<void> {
-    this.receiver.close();
-    await this.proxy.close();
+  /** A stamp raises a Deployment's generation, and it looks unfinished until its controller has seen that. */
+  async controllersCaughtUp(): Promise<void> {
+    await eventually(async () => {
+      for (const ns of this.scope) {
+        for (const { metadata, status } of await ns.list("Deployment")) {
+          expect(status.observedGeneration).toBe(metadata.generation);
+        }
+      }
+    });
+  }
+
+  private get scopeFlags(): string[] {
+    return this.scope.flatMap(({ name }) => ["-n", name]);
   }
 }

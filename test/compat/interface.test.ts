@@ -11,7 +11,6 @@ import { eventually, test as base } from "../support/sandbox.ts";
 import { app, auto, deploy, web } from "../support/scenario.ts";
 import { write } from "../unit/repo/manifests/folder.ts";
 import { startReceiver } from "../unit/telemetry/receiver.ts";
-import { versions } from "./first-release.ts";
 import options from "./fixtures/options.json" with { type: "json" };
 
 /** `cwd` is an empty folder, so that no command finds the project's own manifests. */
@@ -48,18 +47,17 @@ function hasSeries(metrics: string, wanted: string): boolean {
   return samples.some((line) => labels.every((label) => line.includes(label)));
 }
 
-// Everything here may grow, and nothing may go. Running it on the release too shows that the release really had it.
-describe.for(versions)("$name", ({ program }) => {
-  const run = (args: string[], more?: RunOptions) => restamp(args, { ...more, program });
+// Everything here may grow, and nothing may go.
+describe("like the first release, Restamp", () => {
   const json = async (args: string[], more?: RunOptions) => {
-    const { code, stdout } = await run([...args, "-o", "json"], more);
+    const { code, stdout } = await restamp([...args, "-o", "json"], more);
     return { code, ...JSON.parse(stdout) };
   };
 
   test.for(Object.entries(flags))("has the command %s with all its flags", async ([command, names], { cwd }) => {
     // Only the first unknown flag is named, and no value is looked at before that.
     const given = names.map((name) => (name.startsWith("--") ? `${name}=true` : `${name}x`));
-    expect(await run([command, ...given, "--no-such-flag"], { cwd })).toMatchObject({
+    expect(await restamp([command, ...given, "--no-such-flag"], { cwd })).toMatchObject({
       code: 2,
       stderr: expect.stringContaining("'--no-such-flag'"),
     });
@@ -68,7 +66,7 @@ describe.for(versions)("$name", ({ program }) => {
   test.for(Object.entries(variables))("reads the variables of %s", async ([command, names], { cwd }) => {
     for (const name of names) {
       const flag = `--${name.replace("RESTAMP_", "").replaceAll("_", "-").toLowerCase()}:`;
-      const { code, stderr } = await run([command, ...(operands[command] ?? [])], {
+      const { code, stderr } = await restamp([command, ...(operands[command] ?? [])], {
         cwd,
         env: { [name]: "../not valid(" },
       });
@@ -148,17 +146,17 @@ describe.for(versions)("$name", ({ program }) => {
       summary: { restamped: 1 },
       notAnalysed,
     });
-    expect((await run(["stamp", "a.yaml", "--check"], { cwd })).code).toBe(3);
-    expect((await run(["stamp", "absent.yaml"], { cwd })).code).toBe(2);
+    expect((await restamp(["stamp", "a.yaml", "--check"], { cwd })).code).toBe(3);
+    expect((await restamp(["stamp", "absent.yaml"], { cwd })).code).toBe(2);
   });
 
   test("serves the routes and the metrics of the loop", async ({ ns, onTestFinished }) => {
     await deploy(ns, app("A"), web(), deployment("idle", { annotations: auto, replicas: 0 }));
-    await run(passArgs(ns));
+    await restamp(passArgs(ns));
     await ns.apply(app("B"));
     const stop = new AbortController();
     const env = { METRICS_COUNT_BY_NAMESPACE: "enabled" };
-    const loop = start(loopArgs(ns), { program, env, signal: stop.signal });
+    const loop = start(loopArgs(ns), { env, signal: stop.signal });
     onTestFinished(() => stop.abort());
     const port = await eventually(() => /on port (\d+)/.exec(loop.output.stderr)![1]);
     const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`);

@@ -1,43 +1,59 @@
-import { writeFile } from "node:fs/promises";
-import { afterAll, describe, expect } from "vitest";
-import type { Sandbox } from "../support/namespace.ts";
-import { firstRelease } from "./first-release.ts";
-import { describeWrite, testWithInstall } from "./fixture.ts";
-import { states } from "./states.ts";
+import { expect } from "vitest";
+import type { Recorded } from "../support/proxy.ts";
+import { eventually } from "../support/sandbox.ts";
+import { readRecordings } from "./recordings.ts";
+import { testWithReplay } from "./replay.ts";
+import { halts } from "./states/halts.ts";
+import { kinds } from "./states/kinds.ts";
+import { pending } from "./states/pending.ts";
+import { rollouts } from "./states/rollouts.ts";
+import { sources } from "./states/sources.ts";
+import { expectOutcomes } from "./states/steps.ts";
+import { waves } from "./states/waves.ts";
 
-const test = testWithInstall();
+// The recordings age while they wait for their turn, so the states that depend most on the clock come first.
+const states = { ...waves, ...halts, ...rollouts, ...kinds, ...pending, ...sources };
+const recordings = readRecordings((name) => states[name]!.downtime ?? 0);
+const test = testWithReplay(recordings);
 
-describe("after an upgrade from the first release, a pass writes nothing, and a change gives one restart", () => {
-  test.for(Object.keys(states))("%s", async (name, { install, git }) => {
-    const { arrange, outcomes, carryOn } = states[name]!;
-    install.program = firstRelease;
-    await arrange(install, git);
-    if (process.env.RECORD_STAMPS) await record(name, install.ns);
+const describeWrite = ({ method, path, body }: Recorded): string => `${method} ${path} ${body}`;
 
-    install.program = undefined;
-    if (outcomes) {
-      const report = await install.watchedPass();
-      expect(report.writes.map(describeWrite)).toEqual([]);
-      expect(report.outcomes, report.stdout).toEqual(outcomes);
-    }
-    await carryOn?.(install, git);
-  });
-});
-
-// With RECORD_STAMPS=1, a run of this whole file writes the release's stamps to fixtures/stamps.json.
-const recorded: Record<string, string> = {};
-
-async function record(state: string, ns: Sandbox): Promise<void> {
-  for (const kind of ["Deployment", "StatefulSet", "CronJob", "Job", "Rollout", "DeploymentConfig"]) {
-    for (const { metadata } of await ns.list(kind)) {
-      const stamp = metadata.annotations?.["restamp.io/stamp"];
-      if (stamp) recorded[`${state}: ${kind}/${metadata.name}`] = stamp;
-    }
-  }
+/** A write of Restamp's own state, or of a stamp and nothing else. */
+function isBookkeeping({ method, path, body }: Recorded): boolean {
+  const { metadata = {}, ...rest } = JSON.parse(body || "{}");
+  const name = method === "POST" ? `${path}/${metadata.name}` : path;
+  if (/\/configmaps\/restamp-(state|history)$/.test(name)) return method !== "DELETE";
+  const written = [...Object.keys(rest), ...Object.keys(metadata.annotations ?? {})];
+  return method === "PATCH" && written.join() === "restamp.io/stamp";
 }
 
-afterAll(async () => {
-  if (!process.env.RECORD_STAMPS) return;
-  const sorted = Object.fromEntries(Object.entries(recorded).sort());
-  await writeFile(new URL("fixtures/stamps.json", import.meta.url), `${JSON.stringify(sorted, null, 2)}\n`);
+test("every state has a recording", () => {
+  expect(new Set(recordings.map(({ state }) => state))).toEqual(new Set(Object.keys(states)));
+});
+
+const cases = Object.keys(states).flatMap((name) =>
+  recordings.filter(({ state }) => state === name).map((each) => [each.release, name, each] as const),
+);
+
+test.for(cases)("an upgrade from %s carries on: %s", async ([, name, recording], { upgrade }) => {
+  const state = states[name]!;
+  const install = await upgrade(recording, state);
+
+  const first = await install.pass();
+  expectOutcomes(first, state.outcomes);
+  if (!state.isDue) {
+    expect(first.writes.filter((write) => !isBookkeeping(write)).map(describeWrite)).toEqual([]);
+    await install.controllersCaughtUp();
+    const second = await install.pass();
+    expect(second.writes.map(describeWrite)).toEqual([]);
+    expect(second.outcomes, second.stdout).toEqual(state.outcomes);
+  }
+  if (recording.history) {
+    const entries = recording.history.map((entry) => expect.objectContaining(entry));
+    expect(await install.history()).toEqual(expect.arrayContaining(entries));
+  }
+
+  await state.carryOn?.(install);
+  // Following a restart to its end takes a few writes, and after those the passes must come to rest here too.
+  if (state.isDue) await eventually(async () => expect((await install.pass()).writes.map(describeWrite)).toEqual([]));
 });

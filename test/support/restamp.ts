@@ -8,8 +8,6 @@ export interface Result {
   stderr: string;
 }
 
-export type Program = typeof main;
-
 export interface RunOptions {
   /** Added to `defaultEnv`. Nothing is inherited, so no test can find the user's own cluster. */
   env?: NodeJS.ProcessEnv;
@@ -17,8 +15,6 @@ export interface RunOptions {
   stdin?: string | Uint8Array;
   signal?: AbortSignal;
   terminal?: boolean;
-  /** The entry point of another version of Restamp. */
-  program?: Program;
 }
 
 /** Canary and soak would make every test wait. To get the product's own default, set the variable to `undefined`. */
@@ -33,7 +29,7 @@ export function start(args: string[], options: RunOptions = {}) {
     write: (text: string | Uint8Array) => (output[name] += Buffer.from(text).toString()),
   });
   const io = { env: { ...defaultEnv, ...env }, cwd, signal, stdout: stream("stdout"), stderr: stream("stderr") };
-  const done = (options.program ?? main)(args, { ...io, stdin: () => Readable.from([Buffer.from(stdin)]) });
+  const done = main(args, { ...io, stdin: () => Readable.from([Buffer.from(stdin)]) });
   return { output, done: done.then((code): Result => ({ code, ...output })) };
 }
 

@@ -46,6 +46,18 @@ export interface ServedResource {
   namespaced: boolean;
 }
 
+export interface ExecResult {
+  /** As in a shell, 127 means that there is no such program. */
+  code: number;
+  stdout: string;
+}
+
+export interface PodUrl {
+  scheme: "http" | "https";
+  port: number;
+  path: string;
+}
+
 export interface WatchEvent<T> {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   object: T;
@@ -81,10 +93,10 @@ export interface Api {
   post<T>(address: Address, body: object): Promise<T>;
   /** Throws an error that matches `isNotFound` when the object is already gone. */
   delete(address: Address, options?: DeleteOptions): Promise<void>;
-  /** Runs a command in a container of the pod. */
-  exec(pod: Address, container: string, command: string[]): Promise<{ code?: number; stdout: string }>;
-  /** Sends one empty POST to a port of the pod, and resolves to the status code. */
-  postToPod(pod: Address, port: number, path: string): Promise<number>;
+  /** Runs a command in a container of the pod. Throws an ApiError unless it is known how the command ended. */
+  exec(pod: Address, container: string, command: string[]): Promise<ExecResult>;
+  /** Sends one empty POST to the pod, and resolves to the application's status code. Any other answer is an ApiError. */
+  postToPod(pod: Address, url: PodUrl): Promise<number>;
 
   /** What a group version serves, or `undefined` when the cluster does not have it. */
   resources(apiVersion: string): Promise<ServedResource[] | undefined>;

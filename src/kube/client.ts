@@ -1,8 +1,19 @@
 import type { Resource } from "../core/model/objects.ts";
-import type { Address, Api, DeleteOptions, PatchType, Query, ServedResource, WatchEvent, WriteOptions } from "./api.ts";
+import type {
+  Address,
+  Api,
+  DeleteOptions,
+  ExecResult,
+  PatchType,
+  PodUrl,
+  Query,
+  ServedResource,
+  WatchEvent,
+  WriteOptions,
+} from "./api.ts";
 import { ApiError, isNotFound } from "./errors.ts";
 import { latestVersion, list } from "./list.ts";
-import { exec, type ExecResult, postToPod } from "./pod-access.ts";
+import { exec, postToPod } from "./pod-access.ts";
 import type { ApiRequest } from "./request.ts";
 import type { Transport } from "./transport.ts";
 import { watch } from "./watch.ts";
@@ -82,8 +93,8 @@ export class Client implements Api {
     return exec(this.transport, pod, container, command);
   }
 
-  postToPod(pod: Address, port: number, path: string): Promise<number> {
-    return postToPod(this.transport, pod, port, path);
+  postToPod(pod: Address, url: PodUrl): Promise<number> {
+    return postToPod(this.transport, pod, url);
   }
 
   async resources(apiVersion: string): Promise<ServedResource[] | undefined> {

@@ -1,18 +1,12 @@
 import { formatDuration, second } from "../util/duration.ts";
-import type { Address } from "./api.ts";
+import type { Address, ExecResult, PodUrl } from "./api.ts";
 import { ApiError } from "./errors.ts";
-import { describeFailure } from "./http.ts";
+import { describeFailure, type HttpResponse } from "./http.ts";
 import { type ApiRequest, describe, pathOf } from "./request.ts";
 import { asStatus, parseObject } from "./response.ts";
 import type { Transport } from "./transport.ts";
 
 // Reaching into a pod, through the API server. What a pod answers is its owner's to choose, so none of it is trusted.
-
-export interface ExecResult {
-  /** Absent where the command could not be started. */
-  code?: number;
-  stdout: string;
-}
 
 const timeout = 10 * second;
 const mostOutput = 256 * 1024;
@@ -43,8 +37,7 @@ export async function exec(
   let timer: NodeJS.Timeout | undefined;
   try {
     await new Promise<void>((resolve, reject) => {
-      const fail = (why: string, status = 0): void =>
-        reject(new ApiError(`cannot ${describe(request)}: ${why}`, { status }));
+      const fail = (why: string, status = 0): void => reject(failure(request, why, status));
       timer = setTimeout(() => fail(`it took over ${formatDuration(timeout)}`), timeout);
       socket.on("unexpected-response", (_, { statusCode }) =>
         fail(statusCode === 403 ? "forbidden" : `HTTP ${statusCode}`, statusCode),
@@ -60,23 +53,31 @@ export async function exec(
     clearTimeout(timer);
     socket.terminate();
   }
-  const status: ExecStatus = parseObject(received[channels.status] ?? "") ?? {};
-  const exitCode = status.details?.causes?.find(({ reason }) => reason === "ExitCode")?.message;
-  return {
-    code: status.status === "Success" ? 0 : exitCode ? Number(exitCode) : undefined,
-    stdout: received[channels.stdout] ?? "",
-  };
+  const code = exitCodeIn(received[channels.status] ?? "");
+  if (code === undefined) throw failure(request, "it ended without an exit code");
+  return { code, stdout: received[channels.stdout] ?? "" };
 }
 
 interface ExecStatus {
   status?: string;
+  message?: string;
   details?: { causes?: { reason?: string; message?: string }[] };
 }
 
-/** One POST with no body, which is never repeated or redirected. Resolves to the pod's status code. */
-export async function postToPod(transport: Transport, pod: Address, port: number, path: string): Promise<number> {
-  const request: ApiRequest = { verb: "create", ...pod, name: `${pod.name}:${port}`, subresource: "proxy" };
-  const { code, text } = await transport.endpoint
+/** `undefined` when the connection closed early, or the runtime failed for a reason of its own. */
+function exitCodeIn(statusText: string): number | undefined {
+  const { status, message = "", details }: ExecStatus = parseObject(statusText) ?? {};
+  if (status === "Success") return 0;
+  const exitCode = details?.causes?.find(({ reason }) => reason === "ExitCode")?.message;
+  if (exitCode) return Number(exitCode);
+  return /executable.*(not found|no such file)/i.test(message) ? 127 : undefined;
+}
+
+/** One POST with no body, which is never repeated or redirected. */
+export async function postToPod(transport: Transport, pod: Address, { scheme, port, path }: PodUrl): Promise<number> {
+  const name = `${scheme === "https" ? "https:" : ""}${pod.name}:${port}`;
+  const request: ApiRequest = { verb: "create", ...pod, name, subresource: "proxy" };
+  const response = await transport.endpoint
     .send(
       { method: "POST", path: pathOf(request) + path, headers: { "Content-Length": 0 }, fromPod: true },
       await transport.identity(),
@@ -84,11 +85,31 @@ export async function postToPod(transport: Transport, pod: Address, port: number
       new AbortController().signal,
     )
     .catch((error: unknown) => {
-      throw new ApiError(`cannot ${describe(request)}: ${describeFailure(error)}`, { status: 0 });
+      throw failure(request, describeFailure(error));
     });
+  const why = whyNotFromApplication(response);
+  if (why) throw failure(request, why, response.code);
+  return response.code;
+}
+
+/** These mean "not now", whether the API server, a sidecar or the application sends them. */
+const unavailable = [408, 429, 502, 503, 504];
+
+function whyNotFromApplication({ code, headers, text }: HttpResponse): string | undefined {
+  if (code < 300) return undefined;
   // A Status is the API server's own answer, as when the right is missing or nothing listens on the port.
-  if (code < 300 || !asStatus(parseObject(text))) return code;
-  throw new ApiError(`cannot ${describe(request)}: ${code === 403 ? "forbidden" : "the pod did not answer"}`, {
-    status: code,
-  });
+  if (asStatus(parseObject(text))) {
+    return code === 403
+      ? "forbidden"
+      : code === 503
+        ? "the pod did not answer"
+        : `the API server answered HTTP ${code}`;
+  }
+  // The API server adds this header to every answer, also to one that it passes on from a pod.
+  if (!headers["audit-id"]) return `a gateway answered HTTP ${code}`;
+  return unavailable.includes(code) ? "the API server or the pod is busy or unavailable" : undefined;
+}
+
+function failure(request: ApiRequest, why: string, status = 0): ApiError {
+  return new ApiError(`cannot ${describe(request)}: ${why}`, { status });
 }

@@ -5,37 +5,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { selfSigned } from "../support/control-plane/credentials.ts";
 import { configMap, deployment, secret } from "../support/objects.ts";
-import { nginxImage } from "./harness/images.ts";
 import { logOf } from "./support/app.ts";
 import { eventually, test } from "./support/fixtures.ts";
 import { adopted, installChart, podsOfRestamp } from "./support/install.ts";
+import { nginxConf, nginxContainer, nginxVolumes } from "./support/nginx.ts";
 
-const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path /tmp/${name};`);
-const conf = `
-daemon off; pid /tmp/nginx.pid;
-events {}
-http {
-  access_log off; ${temporary.join(" ")}
-  server { listen 8443 ssl; ssl_certificate /tls/tls.crt; ssl_certificate_key /tls/tls.key; return 200; }
-}`;
-
+const conf = nginxConf("return 200");
 const nginx = deployment("web", {
   annotations: { "reloader.stakater.com/auto": "true", "restamp.io/strategy": "signal" },
   replicas: 3,
-  container: {
-    image: nginxImage,
-    command: ["nginx", "-e", "stderr", "-c", "/conf/nginx.conf"],
-    securityContext: { runAsUser: 1000 },
-    readinessProbe: { httpGet: { scheme: "HTTPS", port: 8443 }, periodSeconds: 1 },
-    volumeMounts: ["conf", "tls", "tmp"].map((name) => ({ name, mountPath: `/${name}` })),
-  },
-  pod: {
-    volumes: [
-      { name: "conf", configMap: { name: "conf" } },
-      { name: "tls", secret: { secretName: "tls" } },
-      { name: "tmp", emptyDir: {} },
-    ],
-  },
+  container: { ...nginxContainer, readinessProbe: { httpGet: { scheme: "HTTPS", port: 8443 }, periodSeconds: 1 } },
+  pod: { volumes: nginxVolumes },
 });
 
 async function issue() {

@@ -1,8 +1,11 @@
 import { expect } from "vitest";
-import { configMap } from "../support/objects.ts";
+import { selfSigned } from "../support/control-plane/credentials.ts";
+import { configMap, secret } from "../support/objects.ts";
 import { passArgs } from "../support/restamp.ts";
 import { eventually, test } from "./support/fixtures.ts";
+import { type Gateway, startGateway } from "./support/gateway.ts";
 import { adopted, installChart } from "./support/install.ts";
+import { nginxConf, nginxContainer, nginxVolumes } from "./support/nginx.ts";
 import { loaded, reloading } from "./support/reloading.ts";
 
 const allow = ["--allow-reload", "signal,http", "--settle", "0s"];
@@ -10,9 +13,9 @@ const bySignal = { "restamp.io/strategy": "signal" };
 const byHttp = { "restamp.io/strategy": "http", "restamp.io/reload-url": ":8080/cgi-bin/reload" };
 const settings = (value: string) => configMap("app", { value });
 
-/** For each pod, whether a reload has begun on it. */
-async function touched(ns, name: string): Promise<boolean[]> {
-  return (await ns.pods(name)).map(({ metadata }) => "restamp.io/reload" in (metadata.annotations ?? {}));
+/** The reload that each pod last had a part in. */
+async function records(ns, name: string): Promise<string[]> {
+  return (await ns.pods(name)).map(({ metadata }) => metadata.annotations["restamp.io/reload"]);
 }
 
 async function adopt(ns, cli, ...workloads) {
@@ -51,22 +54,83 @@ test("a reload that the application rejects stops at that pod and halts the rest
 }) => {
   const careful = [...allow, "--wait", "--canary", "1", "--soak", "1s"];
   await adopt(ns, cli, reloading("a", byHttp, { replicas: 2 }), reloading("b", byHttp));
+  await ns.apply(settings("good"));
+  await cli.reconcile(careful);
+  const before = [...(await records(ns, "a")), ...(await records(ns, "b"))];
   await ns.apply(settings("bad"));
   const report = await cli.reconcile(careful);
   expect(report).toMatchObject({ code: 1, outcomes: { a: "stale", b: "blocked" } });
   expect(report.row("a").reason).toContain("rejected the reload");
   expect(report.stdout + report.stderr).not.toContain("never-shown");
-  expect((await touched(ns, "a")).sort()).toEqual([false, true]);
-  expect(await touched(ns, "b")).toEqual([false]);
+  const untouched = async (name: string) => (await records(ns, name)).filter((each) => before.includes(each));
+  expect([(await untouched("a")).length, (await untouched("b")).length]).toEqual([1, 1]);
 
   await ns.apply(settings("2"));
   expect(await cli.reconcile(careful)).toMatchObject({ code: 0, outcomes: { a: "reloaded", b: "reloaded" } });
-  expect([...(await loaded(ns, "a")), ...(await loaded(ns, "b"))]).toEqual([
-    ["1", "2"],
-    ["1", "2"],
-    ["1", "2"],
-  ]);
+  expect([...(await loaded(ns, "a")), ...(await loaded(ns, "b"))]).toEqual(Array(3).fill(["1", "good", "2"]));
 });
+
+const runtimeError = { status: "Failure", message: "Internal error occurred: the container is busy" };
+
+test.for<[string, Record<string, string>, Gateway["faults"]]>([
+  ["a POST", byHttp, { "/proxy/": [429, 502, 404] }],
+  ["a signal", bySignal, { sha256sum: [{}, { execStatus: runtimeError }], "/proc/1/status": [500], "kill -s": [{}] }],
+])("faults on the way to the pod only delay %s", async ([, annotations, faults], { ns, cli, onTestFinished }) => {
+  await adopt(ns, cli, reloading("web", annotations));
+  const gateway = await startGateway(ns.cluster, faults);
+  onTestFinished(gateway.close);
+  await ns.apply(settings("2"));
+
+  const report = await cli.reconcile([...allow, "--wait", "--kubeconfig", gateway.kubeconfig]);
+  expect(report, report.stdout + report.stderr).toMatchObject({ code: 0, outcomes: { web: "reloaded" } });
+  expect(Object.values(faults).flat()).toEqual([]);
+  expect(await loaded(ns, "web")).toEqual([["1", "2"]]);
+});
+
+test("an application that refuses once, while it is busy, is asked again", async ({ ns, cli }) => {
+  await adopt(ns, cli, reloading("web", byHttp));
+  await ns.apply(settings("busy"));
+  expect(await cli.reconcile([...allow, "--wait"])).toMatchObject({ code: 0, outcomes: { web: "reloaded" } });
+  expect(await records(ns, "web")).toEqual([expect.stringContaining("refused=1")]);
+  expect(await loaded(ns, "web")).toEqual([["1", "busy"]]);
+});
+
+test("an endpoint that stays unavailable is restarted, though it has accepted before", async ({ ns, cli }) => {
+  await adopt(ns, cli, reloading("web", byHttp));
+  await ns.apply(settings("2"));
+  expect(await cli.reconcile([...allow, "--wait"])).toMatchObject({ outcomes: { web: "reloaded" } });
+  await ns.apply(settings("unavailable"));
+  const report = await cli.reconcile([...allow, "--wait"]);
+  expect(report.row("web")).toMatchObject({ outcome: "restarted", reason: expect.stringContaining("did not reach") });
+  await eventually(async () => expect(await loaded(ns, "web")).toEqual([["unavailable"]]));
+});
+
+// The image of nginx exists only on the tests' own node.
+test.skipIf(process.env.E2E_KUBECONFIG)(
+  "a port with TLS takes a reload by https, and its 400 to plain HTTP halts nothing",
+  async ({ ns, cli }) => {
+    const behindTls = (name: string, url: string) => {
+      const web = reloading(name, { ...byHttp, "restamp.io/reload-url": url });
+      const { spec } = web.spec.template;
+      spec.containers.push({ name: "tls", ...nginxContainer, ports: [{ containerPort: 8443 }] });
+      spec.volumes.push(...nginxVolumes);
+      return web;
+    };
+    const { cert, key } = await selfSigned("web", "serverAuth");
+    await ns.apply(
+      configMap("conf", { "nginx.conf": nginxConf("proxy_pass http://127.0.0.1:8080") }),
+      secret("tls", { "tls.crt": cert, "tls.key": key }),
+    );
+    await adopt(ns, cli, behindTls("a", ":8443/cgi-bin/reload"), behindTls("b", "https://:8443/cgi-bin/reload"));
+    await ns.apply(settings("2"));
+
+    const report = await cli.reconcile([...allow, "--wait", "--canary", "1", "--soak", "1s"]);
+    expect(report, report.stdout).toMatchObject({ code: 0, outcomes: { a: "restarted", b: "reloaded" } });
+    expect(report.row("a").reason).toContain("needs https://");
+    await eventually(async () => expect(await loaded(ns, "a")).toEqual([["2"]]));
+    expect(await loaded(ns, "b")).toEqual([["1", "2"]]);
+  },
+);
 
 test("a reload that makes its pod unready goes no further, and the fix is reloaded", async ({ ns, cli }) => {
   const readinessProbe = { exec: { command: ["test", "!", "-e", "/unready"] }, periodSeconds: 1 };

@@ -8,8 +8,9 @@ import {
   type PodTemplate,
   timeOf,
 } from "../model/objects.ts";
-import type { Crash, Pod, PodReload, Revision, Token } from "../model/workload.ts";
-import { formatToken, readTemplate } from "./template.ts";
+import type { Crash, Pod, Revision } from "../model/workload.ts";
+import { parseReload } from "./pod-reload.ts";
+import { readTemplate } from "./template.ts";
 
 /** A ReplicaSet or ReplicationController has `spec`. A ControllerRevision has `revision` and `data`. */
 export interface RevisionObject extends KubeObject {
@@ -102,16 +103,6 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     lastCrash: crashes.sort((a, b) => a.at - b.at).at(-1),
     restartedAt: restarts.length > 0 ? highest(restarts, 0) : undefined,
   };
-}
-
-/** The last field makes each write a change, which is what prompts the kubelet. */
-export function formatReload(token: Token, step: PodReload["step"], at: number, now: number): string {
-  return `${formatToken(token)} ${step} ${Math.floor(at)} ${Math.floor(now)}`;
-}
-
-function parseReload(text: string | undefined): PodReload | undefined {
-  const [, count, step, at] = /^\w+-(\d+) (prompted|sent|done) (\d+)/.exec(text ?? "") ?? [];
-  return step ? { count: Number(count), step: step as PodReload["step"], at: Number(at) } : undefined;
 }
 
 function mountedVolumes({ containers = [], initContainers = [] }: PodSpec = {}): string[] {

@@ -169,6 +169,13 @@ export interface PodReload {
   step: "prompted" | "sent" | "done";
   /** When the kubelet was first prompted or, after that step, when the reload was sent. */
   at: number;
+  writtenAt: number;
+  /** How many attempts the application refused. */
+  refused: number;
+  /** How many attempts failed on the way to the application. */
+  lost: number;
+  /** A hash of the URL or signal at which this pod last accepted a reload, of this token or an earlier one. */
+  accepted?: string;
 }
 
 /** The last time that one of a pod's containers ended while it should have run. */

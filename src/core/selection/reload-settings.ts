@@ -1,4 +1,4 @@
-// An annotation gives only a name from a fixed list, or a port and a path. Nothing in it is ever run.
+// An annotation gives only a name from a fixed list, or a scheme, a port and a path. Nothing in it is ever run.
 
 import { ParseError, quote } from "../../util/errors.ts";
 
@@ -11,6 +11,7 @@ export interface SignalSetting {
 }
 
 export interface UrlSetting {
+  scheme: "http" | "https";
   /** A number, or the name of a port. */
   port: string;
   path: string;
@@ -25,13 +26,18 @@ export function parseSignal(text: string): SignalSetting {
   return { container, signal };
 }
 
-/** `:9090/-/reload`. The path becomes part of a URL of the API server, so it may not lead out of the pod's. */
+/**
+ * `:9090/-/reload` or `https://:8443/reload`. The path becomes part of a URL of the API server, so it may not lead out
+ * of the pod's.
+ */
 export function parseReloadUrl(text: string): UrlSetting {
   const pattern =
-    /^(?:(?:http:\/\/)?(?:localhost|127\.0\.0\.1))?:?([a-z0-9-]{1,15})(\/[\w.~/-]{0,200}(?:\?[\w=&.-]{0,200})?)?$/;
-  const [, port, path = "/"] = pattern.exec(text.trim()) ?? [];
+    /^(?:(?:(https?):\/\/)?(?:localhost|127\.0\.0\.1|(?=:)))?:?([a-z0-9-]{1,15})(\/[\w.~/-]{0,200}(?:\?[\w=&.-]{0,200})?)?$/;
+  const [, scheme, port, path = "/"] = pattern.exec(text.trim()) ?? [];
   if (!port || /\/\.\.?(\/|\?|$)|\/\//.test(path)) {
-    throw new ParseError(`${quote(text)} is not a port and a path, such as :9090/-/reload. It takes no host`);
+    throw new ParseError(
+      `${quote(text)} is not a port and a path, such as :9090/-/reload or https://:8443/reload. It takes no host`,
+    );
   }
-  return { port, path };
+  return { scheme: scheme === "https" ? "https" : "http", port, path };
 }

@@ -14,8 +14,11 @@ export interface Target {
   settings: Settings;
 }
 
-/** Tells the application to reload, and resolves to whether it took the new config, as far as it says. */
-export type Deliver = (target: Target) => Promise<"sent" | "rejected">;
+/**
+ * Tells the application to reload, and resolves to whether it took the new config, as far as it says. An ApiError means
+ * that the attempt failed on the way.
+ */
+export type Deliver = (target: Target) => Promise<"sent" | "refused">;
 
 /** Such an init waits for signals and passes them on, without a handler that its status would show. */
 const forwardingInit = /^Name:\s*(tini|dumb-init|catatonit|docker-init)/m;
@@ -40,9 +43,9 @@ export const sendSignal: Deliver = async ({ api, pod, plan, settings }) => {
 const wrongUrl = [401, 403, 404, 405, 501];
 
 export const postReload: Deliver = async ({ api, pod, plan, settings }) => {
-  const code = await api.postToPod(pod, plan.port!, settings.reloadUrl!.path);
+  const code = await api.postToPod(pod, { ...settings.reloadUrl!, port: plan.port! });
   if (code < 300) return "sent";
   if (code < 400 || wrongUrl.includes(code))
     throw new Undeliverable(`the pod ${pod.name} takes no reload at ${settingKeys.reloadUrl}`);
-  return "rejected";
+  return "refused";
 };

@@ -1,9 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { formatReload, type PodObject } from "../../core/kinds/pods.ts";
+import { formatReload } from "../../core/kinds/pod-reload.ts";
+import type { PodObject } from "../../core/kinds/pods.ts";
 import { reloadKey } from "../../core/model/names.ts";
 import type { Pod, PodReload } from "../../core/model/workload.ts";
 import { reloadPlanOf } from "../../core/selection/reload-plan.ts";
 import type { Decision } from "../../core/verdict/decision.ts";
+import {
+  afterFailure,
+  endpointOf,
+  type FailedAttempt,
+  firstAttempt,
+  isBackingOff,
+} from "../../core/verdict/reload-attempts.ts";
 import { type ExpectedFile, expectedFiles, stepOn } from "../../core/verdict/reload.ts";
 import type { StampEvent } from "../../core/verdict/transition.ts";
 import type { Address, Api } from "../../kube/api.ts";
@@ -23,7 +31,8 @@ import { hasFiles } from "./verify.ts";
  *   sent       Its files were the new ones, and it has been told to reload.
  *   done       It has stayed Ready for as long as its probe needs to notice a failure.
  *
- * The step is kept on the pod, so any pass can go on where another stopped.
+ * The step and the failed attempts are kept on the pod, so any pass can go on where another stopped, and no pass holds
+ * the Lease through a back-off.
  */
 
 export const signalStrategy = reloadStrategy("signal", sendSignal);
@@ -74,61 +83,73 @@ async function nextStep(
   deliver: Deliver,
   { api, stopped }: StrategyContext,
 ): Promise<StampEvent | undefined> {
-  const { token, sources } = rollout!;
+  const { token, sources, pods = [pod] } = rollout!;
   const address = { resource: podResource, namespace: workload.namespace, name: pod.name };
+  const endpoint = endpointOf(workload.settings);
   // A StatefulSet's next pod has the same name, and the UID makes the patch fail on that one.
-  const mark = (step: PodReload["step"], at: number): Promise<PodObject> =>
-    api.patch(address, {
-      metadata: { uid: pod.uid, annotations: { [reloadKey]: formatReload(token!, step, at, api.now()) } },
-    });
+  const mark = (record: PodReload): Promise<PodObject> => {
+    const annotations = { [reloadKey]: formatReload(token!, { ...record, writtenAt: api.now() }) };
+    return api.patch(address, { metadata: { uid: pod.uid, annotations } });
+  };
 
-  const earlier = stepOn(pod, token!.count);
-  if (earlier?.step === "sent") {
-    if (api.now() - earlier.at >= workload.reload!.steadyFor) await mark("done", earlier.at);
+  const record = stepOn(pod, token!.count) ?? firstAttempt(pod, token!.count, endpoint, api.now());
+  const fail = async (attempt: FailedAttempt): Promise<StampEvent | undefined> => {
+    const after = afterFailure(record, attempt, { pod, pods, endpoint });
+    await mark(after.record);
+    return after.event;
+  };
+  if (record.step === "sent") {
+    if (api.now() - record.at >= workload.reload!.steadyFor) await mark({ ...record, step: "done" });
     return undefined;
   }
   if (pod.crashLooping) throw new Undeliverable(`the pod ${pod.name} is not running`);
+  if (isBackingOff(record, api.now())) return undefined;
 
-  const promptedAt = earlier?.at ?? api.now();
   // The pod's own spec counts: admission may have changed it, and it may be from an earlier template.
-  const plan = reloadPlanOf((await mark("prompted", promptedAt)).spec, workload.settings);
+  const plan = reloadPlanOf((await mark(record)).spec, workload.settings);
   const files = expectedFiles(sources, plan);
   if (plan.refusal || !files)
     throw new Undeliverable(plan.refusal ?? `the files of the pod ${pod.name} cannot show the change`);
 
-  const isLate = api.now() - promptedAt > longestWaitForFiles;
-  if (!(await awaitFiles(api, address, files, stopped))) {
-    if (isLate)
-      throw new Undeliverable(
-        `the pod ${pod.name} did not show the new files in ${formatDuration(longestWaitForFiles)}`,
-      );
-    return undefined;
+  let sentAt: number;
+  try {
+    if (!(await awaitFiles(api, address, files, record.at, stopped))) return undefined;
+    sentAt = api.now();
+    const answer = await deliver({ api, pod: address, plan, settings: workload.settings });
+    if (answer === "refused") return fail({ type: "refused" });
+  } catch (error) {
+    if (!isPassing(error)) throw error;
+    return fail({ type: "lost", why: error.message });
   }
-  const sentAt = api.now();
-  const answer = await deliver({ api, pod: address, plan, settings: workload.settings }).catch((error: unknown) => {
-    throw error instanceof ApiError ? new Undeliverable(error.message) : error;
-  });
-  if (answer === "rejected")
-    return { type: "rollout-failed", failure: "deadline", detail: `the pod ${pod.name} rejected the reload` };
-  await mark("sent", sentAt);
+  await mark({ ...record, step: "sent", at: sentAt, accepted: endpoint });
   return undefined;
 }
 
-/** A container that is not running yet fails the check, and may pass it later. */
+/** Whether the files are there. `false` means that a later pass should look again. */
 async function awaitFiles(
   api: Api,
   pod: Address,
   files: ExpectedFile[],
+  promptedAt: number,
   stopped: StrategyContext["stopped"],
 ): Promise<boolean> {
-  for (let attempt = 0; attempt < polling.tries && !stopped(); attempt++) {
+  const isLate = api.now() - promptedAt > longestWaitForFiles;
+  for (let attempt = 0; attempt < polling.tries; attempt++) {
+    if (stopped()) return false;
     try {
       if (await hasFiles(api, pod, files)) return true;
     } catch (error) {
-      if (error instanceof ApiError && !isForbidden(error)) return false;
+      // A container that is not running yet fails the check, so failures count only once the files are overdue.
+      if (isPassing(error) && !isLate) return false;
       throw error;
     }
     await sleep(polling.pause);
   }
-  return false;
+  if (!isLate) return false;
+  throw new Undeliverable(`the pod ${pod.name} did not show the new files in ${formatDuration(longestWaitForFiles)}`);
+}
+
+/** Any failure on the way to a pod may pass, except for a missing right. */
+function isPassing(error: unknown): error is ApiError {
+  return error instanceof ApiError && !isForbidden(error);
 }

@@ -22,7 +22,7 @@ export async function hasFiles(api: Api, pod: Address, files: ExpectedFile[]): P
       "sh",
       ...some.map(({ path }) => path),
     ]);
-    if (code === undefined || code === 126 || code === 127) {
+    if (code === 126 || code === 127) {
       throw new Undeliverable(`the container ${container} has no sh and sha256sum to check its files with`);
     }
     const lines = stdout.split("\n");

@@ -2,7 +2,7 @@ import { describe, expect } from "vitest";
 import { isConflict, isForbidden, isNotFound } from "../../../src/kube/errors.ts";
 import { at, configMaps, failureOf, secrets, test } from "../../support/client.ts";
 import { configMap, deployment, secret } from "../../support/objects.ts";
-import { answer, to } from "../../support/proxy.ts";
+import { answer, forward, to } from "../../support/proxy.ts";
 
 const deployments = { apiVersion: "apps/v1", plural: "deployments" };
 const nameOf = (object) => object.metadata.name;
@@ -160,5 +160,26 @@ describe("refusals", () => {
 
     await expect(api.get(at(ns, "app"))).rejects.toThrow('cannot get configmaps "app"');
     await expect(api.list({ resource: configMaps }, nameOf)).rejects.toThrow("cannot list configmaps cluster-wide");
+  });
+});
+
+describe("a POST to a pod", () => {
+  const post = (api, ns) =>
+    api.postToPod(at(ns, "absent", { apiVersion: "v1", plural: "pods" }), { scheme: "http", port: 80, path: "/" });
+  const passedOn = (code) => answer(code, { body: "text", headers: { "audit-id": "1" } });
+
+  test("gives the status that the API server passes on from the application", async ({ ns, api, proxy }) => {
+    proxy.intercept(to("POST", "/proxy/"), passedOn(400));
+    expect(await post(api, ns)).toBe(400);
+  });
+
+  test.for([
+    ["the API server answered HTTP 404", forward],
+    ["the pod did not answer", answer(503)],
+    ["a gateway answered HTTP 500", answer(500, { body: "text" })],
+    ["busy or unavailable", passedOn(429)],
+  ] as const)("fails with any other answer: %s", async ([why, fault], { ns, api, proxy }) => {
+    proxy.intercept(to("POST", "/proxy/"), fault);
+    await expect(post(api, ns)).rejects.toThrow(why);
   });
 });

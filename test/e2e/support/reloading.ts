@@ -4,8 +4,9 @@ import { deployment, type KubeObject, type WorkloadOptions } from "../../support
 import { busyboxImage } from "../harness/images.ts";
 
 /**
- * It reads its file at the start, on SIGHUP and on a POST. It refuses the value `bad` in a POST, and leaves a file for
- * a probe while it has the value `unready`. With `DEAF` it takes no signal, and with `POLLING` it needs none.
+ * It reads its file at the start, on SIGHUP and on a POST. A POST is refused for the value `bad`, refused once for
+ * `busy`, and put off for `unavailable`. It leaves a file for a probe while it has the value `unready`.
+ * With `DEAF` it takes no signal, and with `POLLING` it needs none.
  */
 const script = `
 trap 'exit 0' TERM
@@ -17,7 +18,13 @@ load() {
 mkdir -p /www/cgi-bin
 cat > /www/cgi-bin/reload <<'END'
 #!/bin/sh
-if [ "$(cat /config/value)" = bad ]; then printf 'HTTP/1.0 500 No\\r\\n\\r\\nnever-shown'; else kill -HUP 1; printf 'HTTP/1.0 200 OK\\r\\n\\r\\n'; fi
+answer() { printf 'HTTP/1.0 %s\\r\\n\\r\\nnever-shown' "$1"; exit; }
+case $(cat /config/value) in
+  bad) answer '500 No' ;;
+  busy) mkdir /was-busy 2>/dev/null && answer '400 Busy' ;;
+  unavailable) answer '503 Later' ;;
+esac
+kill -HUP 1; answer '200 OK'
 END
 chmod +x /www/cgi-bin/reload
 httpd -p 8080 -h /www
@@ -50,7 +57,9 @@ export function reloading(
 export async function loads(ns: Sandbox, name: string): Promise<{ value: string; at: number }[][]> {
   return Promise.all(
     (await ns.pods(name)).map(async ({ metadata }) => {
-      const log: string = await ns.api.get(`/api/v1/namespaces/${ns.name}/pods/${metadata.name}/log?timestamps=true`);
+      const log: string = await ns.api.get(
+        `/api/v1/namespaces/${ns.name}/pods/${metadata.name}/log?timestamps=true&container=app`,
+      );
       return [...log.matchAll(/^(\S+) loaded (.*)$/gm)].map(([, at, value]) => ({
         value: value!,
         at: Date.parse(at!),

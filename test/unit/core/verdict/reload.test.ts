@@ -102,6 +102,7 @@ test.for([
   ["restamp.io/signal", "SIGKILL"],
   ["restamp.io/signal", "HUP; reboot"],
   ["restamp.io/reload-url", "http://example.com:80/"],
+  ["restamp.io/reload-url", "https://example/reload"],
   ["restamp.io/reload-url", ":80/../../secrets"],
   ["restamp.io/reload-url", ":80/%2e%2e/x"],
   ["restamp.io/reload-url", ""],

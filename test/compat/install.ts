@@ -11,7 +11,7 @@ function isWrite({ method, path, status }: Recorded): boolean {
   return method !== "GET" && !isRefusedKey && !/\/(leases|events|selfsubject\w+)(\/|$)/.test(path);
 }
 
-/** Today's Restamp, installed over what an earlier release left. Its requests go through the proxy. */
+/** Today's Restamp, installed over what an earlier release left. */
 export class Install {
   /** The namespace that has Restamp's own objects. */
   readonly ns: Sandbox;
@@ -19,6 +19,7 @@ export class Install {
 
   constructor(
     readonly scope: Sandbox[],
+    private readonly kubeconfig: string,
     readonly proxy: FaultProxy,
     readonly git: Fleet,
     readonly flags: string[],
@@ -26,13 +27,17 @@ export class Install {
     this.ns = scope[0]!;
   }
 
-  /** A pass, with the writes that it made or tried to make. */
-  async pass(...args: string[]): Promise<Report & { writes: Recorded[] }> {
-    const { ns, proxy, flags, env } = this;
-    const earlier = proxy.requests.length;
-    const base = passArgs({ name: ns.name, kubeconfig: proxy.kubeconfig });
-    const report = reportOf(await restamp([...base, ...this.scopeFlags, ...flags, ...args], { env }));
-    return { ...report, writes: proxy.requests.slice(earlier).filter(isWrite) };
+  async pass(...args: string[]): Promise<Report> {
+    const { ns, kubeconfig, flags, env } = this;
+    const base = passArgs({ name: ns.name, kubeconfig });
+    return reportOf(await restamp([...base, ...this.scopeFlags, ...flags, ...args], { env }));
+  }
+
+  /** A pass through the proxy, with the writes that it made or tried to make. */
+  async watchedPass(...args: string[]): Promise<Report & { writes: Recorded[] }> {
+    const earlier = this.proxy.requests.length;
+    const report = await this.pass("--kubeconfig", this.proxy.kubeconfig, ...args);
+    return { ...report, writes: this.proxy.requests.slice(earlier).filter(isWrite) };
   }
 
   /** Runs one of the operator's commands, which must succeed, and returns its JSON. */

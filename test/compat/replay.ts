@@ -31,12 +31,14 @@ export function testWithReplay(recordings: Recording[]) {
       await use(async ({ namespaces, manifest }, state) => {
         const scope = Object.keys(namespaces).map((name) => sandboxes.get(name)!);
         const ns = scope[0]!;
-        const proxy = await startProxy(ns.cluster, state.rights ? await ns.kubeconfigFor(state.rights) : ns.kubeconfig);
+        const kubeconfig = state.rights ? await ns.kubeconfigFor(state.rights) : ns.kubeconfig;
+        const proxy = await startProxy(ns.cluster, kubeconfig);
         const scratch = scratchDirectory("restamp-test-");
         cleanups.push(scratch.remove, shareConnectionsTo(proxy.server), proxy.close);
         const git = new Fleet(ns, scratch.path);
         if (manifest) await git.start({ "cluster/apps.yaml": manifest });
-        const install = new Install(scope, proxy, git, [...(state.flags ?? []), ...(manifest ? git.flags : [])]);
+        const flags = [...(state.flags ?? []), ...(manifest ? git.flags : [])];
+        const install = new Install(scope, kubeconfig, proxy, git, flags);
         await state.prepare?.(install);
         return install;
       });

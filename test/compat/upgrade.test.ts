@@ -39,12 +39,12 @@ test.for(cases)("an upgrade from %s carries on: %s", async ([, name, recording],
   const state = states[name]!;
   const install = await upgrade(recording, state);
 
-  const first = await install.pass();
+  const first = await install.watchedPass();
   expectOutcomes(first, state.outcomes);
   if (!state.isDue) {
     expect(first.writes.filter((write) => !isBookkeeping(write)).map(describeWrite)).toEqual([]);
     await install.controllersCaughtUp();
-    const second = await install.pass();
+    const second = await install.watchedPass();
     expect(second.writes.map(describeWrite)).toEqual([]);
     expect(second.outcomes, second.stdout).toEqual(state.outcomes);
   }
@@ -55,5 +55,6 @@ test.for(cases)("an upgrade from %s carries on: %s", async ([, name, recording],
 
   await state.carryOn?.(install);
   // Following a restart to its end takes a few writes, and after those the passes must come to rest here too.
-  if (state.isDue) await eventually(async () => expect((await install.pass()).writes.map(describeWrite)).toEqual([]));
+  if (state.isDue)
+    await eventually(async () => expect((await install.watchedPass()).writes.map(describeWrite)).toEqual([]));
 });

@@ -4,7 +4,7 @@ import { answer, to } from "../../support/proxy.ts";
 import { eventually } from "../../support/sandbox.ts";
 import { tokenOf } from "../../support/scenario.ts";
 import type { State, States } from "./state.ts";
-import { expectPass, restartsOnce } from "./steps.ts";
+import { expectOutcomes, expectPass, restartsOnce } from "./steps.ts";
 
 const argo = ["--is-argo-rollouts"];
 
@@ -67,7 +67,7 @@ export const kinds: States = {
     outcomes: { web: "restarted" },
     isDue: true,
     async carryOn(install) {
-      await expectPass(install, { web: "current" });
+      expectOutcomes(await install.watchedPass(), { web: "current" });
       expect(install.proxy.requests.filter(to("POST", "/instantiate"))).toHaveLength(1);
     },
   },

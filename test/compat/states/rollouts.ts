@@ -28,7 +28,7 @@ export const rollouts: States = {
     outcomes: { web: "current" },
     async carryOn(install) {
       await install.ns.kubelet.release();
-      expect((await install.pass("--wait")).code).toBe(0);
+      expect((await install.watchedPass("--wait")).code).toBe(0);
       expect(await running(install.ns)).toEqual(["B", "B"]);
       expect(install.proxy.requests.filter(to("POST", "/eviction"))).toHaveLength(1);
     },

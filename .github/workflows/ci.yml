@@ -15,7 +15,8 @@ jobs:
     timeout-minutes: 30
     strategy:
       matrix:
-        node: [20, 24]
+        # The oldest that Restamp supports, the one in the image, and the current LTS.
+        node: [20, 24, "lts/*"]
     steps:
       - uses: actions/checkout@v7
         with:

@@ -39,10 +39,10 @@ runs:
         cat "$RUNNER_TEMP/restamp.md" >> "$GITHUB_STEP_SUMMARY"
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
 
-    # A pull request from a fork gets a token that cannot write. Its report is in the job's summary.
+    # A pull request from a fork or from Dependabot gets a token that cannot write. Its report is in the job's summary.
     - name: Post the comment
       shell: bash
-      continue-on-error: ${{ github.event.pull_request.head.repo.full_name != github.repository }}
+      continue-on-error: true
       working-directory: ${{ github.action_path }}/../..
       env:
         COMMENT_TOKEN: ${{ inputs.token }}

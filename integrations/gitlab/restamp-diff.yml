@@ -39,5 +39,6 @@ restamp-diff:
       code=0
       env -u COMMENT_TOKEN node "$TOOL/dist/restamp.js" diff "$CI_MERGE_REQUEST_DIFF_BASE_SHA" "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}" $ARGS --output markdown > "$TOOL/restamp.md" || code=$?
       cat "$TOOL/restamp.md"
-      (cd "$TOOL" && node --import tsx integrations/comment.ts gitlab restamp.md "$CI_JOB_NAME")
+      # A fork's pipeline has no token. Its report is in the log above.
+      (cd "$TOOL" && node --import tsx integrations/comment.ts gitlab restamp.md "$CI_JOB_NAME") || true
       exit "$code"

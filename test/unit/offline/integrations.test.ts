@@ -62,6 +62,7 @@ test("the GitHub Action updates its earlier comment, on whichever page, and exit
     { method: "PATCH", url: "/repos/team/fleet/issues/comments/7", token: "Bearer t", body: marker + report },
   ]);
   expect([read(top, "summary"), read(top, "output")]).toEqual([report, "exit-code=3\n"]);
+  expect(post["continue-on-error"]).toBe(true);
   expect(await sh(exit.run, top, { CODE: "3" })).toBe(3);
 });
 
@@ -91,4 +92,7 @@ test("the GitLab job posts a note, keeps its token from the render, and exits as
       body: "<!-- restamp diff: job -->\ndiff a b --check --output markdown undefined\n",
     },
   ]);
+  // As in a fork's pipeline.
+  expect(await sh(script, folder(), { ...env, COMMENT_TOKEN: "" })).toBe(3);
+  expect(api.writes).toHaveLength(1);
 });

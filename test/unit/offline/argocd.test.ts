@@ -106,3 +106,56 @@ test("a generator that needs a cluster is named as not rendered", async () => {
     ],
   });
 });
+
+test.each([
+  [{ helm: {} }],
+  [{ helm: { valueFiles: [], releaseName: "", skipCrds: false } }],
+  [{ directory: { recurse: false, jsonnet: { extVars: [] } } }],
+])("a block that sets nothing, such as %j, leaves the tool to the folder", async (block) => {
+  const overlay = (a) => ({
+    "shop/kustomization.yaml": {
+      resources: ["web.yaml"],
+      configMapGenerator: [{ name: "config", literals: [`a=${a}`], options: { disableNameSuffixHash: true } }],
+    },
+  });
+  const top = repository({
+    "app.yaml": application("shop", { path: "shop", ...block }),
+    "shop/web.yaml": web,
+    ...overlay(1),
+  });
+  write(top, overlay(2));
+  expect(await report(top, "diff", "HEAD")).toMatchObject({ outcomes: { web: "restarted" }, notAnalysed: [] });
+});
+
+test("a values file counts once, by name before any glob, and a glob takes subfolders last", async () => {
+  const listing = (name, ...valueFiles) => application(name, { path: "shop", helm: { valueFiles } });
+  const changing = (a) => ({ "shop/env/a.yaml": { a }, "shop/deep/nested/a.yaml": { a } });
+  const top = repository({
+    "apps.yaml": [
+      listing("named-first", "env/z.yaml", "env/*.yaml"),
+      listing("glob-alone", "env/*.yaml"),
+      listing("named-twice", "env/z.yaml", "env/a.yaml", "env/z.yaml"),
+      listing("recursive", "deep/**/*.yaml"),
+    ],
+    ...chart("shop"),
+    "shop/env/z.yaml": { a: 9 },
+    "shop/deep/z.yaml": { a: 9 },
+    ...changing(1),
+  });
+  write(top, changing(2));
+  expect(byNamespace(await report(top, "diff", "HEAD"))).toEqual({
+    "named-first": "restarted",
+    "glob-alone": "current",
+    "named-twice": "restarted",
+    recursive: "restarted",
+  });
+});
+
+test.each([
+  [{ helm: { valueFiles: ["env/*.yaml"] } }, 'no values file matches "env/*.yaml"'],
+  [{ helm: { releaseName: "a" }, directory: { recurse: true } }, "has both helm and directory"],
+])("the source %j, which Argo CD refuses, is an error of the change", async (block, reason) => {
+  const top = repository({ "app.yaml": application("shop", { path: "shop" }), ...chart("shop") });
+  write(top, { "app.yaml": application("shop", { path: "shop", ...block }) });
+  expect(await report(top, "diff", "HEAD")).toMatchObject({ code: 1, stderr: expect.stringContaining(reason) });
+});

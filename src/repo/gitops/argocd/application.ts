@@ -1,6 +1,8 @@
 import { basename, dirname, join, relative } from "node:path";
 import picomatch from "picomatch";
 import { isFields } from "../../../core/model/objects.ts";
+import { quote } from "../../../util/errors.ts";
+import { compareText, unique } from "../../../util/lists.ts";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { RenderError, Unavailable } from "../../manifests/render.ts";
 import { sourcesOf } from "../../manifests/syncs.ts";
@@ -20,6 +22,8 @@ import { layerAt, planKustomize, withImages } from "../kustomize.ts";
 import { type GitRef, looksPinned } from "../remote.ts";
 import type { Revision } from "../revision.ts";
 
+const tools = ["kustomize", "helm", "directory"];
+
 /** One source of an Application, with what rendering it needs. */
 interface SourceContext extends BuildContext {
   by: Manifest;
@@ -36,7 +40,7 @@ export function applicationBuilds(by: Manifest, context: BuildContext): Build[] 
   const cluster = textAt(destination, "name") ?? textAt(destination, "server");
   const isInCluster = cluster === "in-cluster" || cluster?.startsWith("https://kubernetes.default.svc");
   const drySource = dig(by.object, "spec", "sourceHydrator", "drySource");
-  const sources = (drySource ? [drySource] : sourcesOf(by)).map((source) => fieldsAt(source));
+  const sources = (drySource ? [drySource] : sourcesOf(by)).map((source) => normalized(fieldsAt(source)));
 
   // A source that only provides values files has no path, so one of those files is the path that identifies it.
   const pathIn = (source: Fields): string =>
@@ -87,6 +91,22 @@ export function applicationBuilds(by: Manifest, context: BuildContext): Build[] 
     });
 }
 
+/** These only qualify other options, so Argo CD does not count them. */
+const qualifiers = /^(forceCommon\w+|commonAnnotationsEnvsubst|labelWithoutSelector|labelIncludeTemplates)$/;
+
+/** Argo CD drops a tool's block that sets nothing, and then tells the tool from the folder. */
+function normalized(source: Fields): Fields {
+  const setsSomething = (block: unknown): boolean =>
+    Object.entries(fieldsAt(block)).some(([key, value]) => {
+      if (key === "jsonnet") return setsSomething(value);
+      const isEmpty = typeof value === "object" && key !== "valuesObject" && Object.keys(value ?? {}).length === 0;
+      return Boolean(value) && !isEmpty && !qualifiers.test(key);
+    });
+  return Object.fromEntries(
+    Object.entries(source).filter(([key, block]) => !tools.includes(key) || setsSomething(block)),
+  );
+}
+
 function isChart(source: Fields): boolean {
   return textAt(source, "chart") !== undefined || textAt(source, "repoURL")?.startsWith("oci://") === true;
 }
@@ -114,7 +134,8 @@ function planByType(revision: Revision, folder: string, source: Fields, context:
   const inFolder = (error: Error): Plan => ({ ...failing(error), paths: [folder], folders: [folder] });
   const layer = layerAt(revision, folder);
   const detected = layer ? "kustomize" : revision.typeOf(join(folder, "Chart.yaml")) ? "helm" : "directory";
-  const type = ["kustomize", "helm", "directory"].find((each) => source[each]) ?? detected;
+  const [type = detected, rival] = tools.filter((each) => source[each]);
+  if (rival) return inFolder(new RenderError(`its source has both ${type} and ${rival}, which Argo CD refuses`));
 
   if (type === "helm") {
     const { release, files } = releaseOf(revision, folder, source, context);
@@ -157,7 +178,17 @@ function releaseOf(
   const helm = fieldsAt(source, "helm");
   const expand = (text: unknown): string => expandEnvironment(String(text), source, context);
   const filesOf = (path: unknown): string[] => resolveFiles(revision, folder, String(path), source, context);
-  const valueFiles = listAt(helm, "valueFiles").flatMap(filesOf);
+  const listed = listAt(helm, "valueFiles").map(String);
+  // A file counts once. One that is listed by name keeps its own place, and is left out of every glob.
+  const named = listed.filter((path) => !isGlob(path)).flatMap(filesOf);
+  const valueFiles = unique(
+    listed.flatMap((path) => {
+      const files = filesOf(path);
+      if (files.length === 0 && helm.ignoreMissingValueFiles !== true)
+        throw new RenderError(`no values file matches ${quote(path)}`);
+      return isGlob(path) ? files.filter((file) => !named.includes(file)) : files;
+    }),
+  );
   const present = valueFiles.filter((file) => helm.ignoreMissingValueFiles !== true || revision.typeOf(file));
   const fileParameters = listAt(helm, "fileParameters").flatMap((each) =>
     filesOf(dig(each, "path")).map((file) => ({ name: textAt(each, "name") ?? "", file })),
@@ -199,10 +230,19 @@ function resolveFiles(
   const files = context.refs.get(ref) ?? revision;
   const expanded = expandEnvironment(context.refs.has(ref) ? rest : path, source, context);
   const resolved = expanded.startsWith("/") ? files.fromRoot(expanded) : files.resolve(folder, expanded);
-  if (!/[*?[]/.test(expanded)) return [resolved];
+  if (!isGlob(expanded)) return [resolved];
   const isMatch = picomatch(files.nameOf(resolved), { dot: true });
   const top = dirname(resolved.replace(/[*?[].*/, "_"));
-  return files.filesIn(top).filter((file) => isMatch(files.nameOf(file)));
+  // A folder's own files come before those of its subfolders.
+  const rank = (file: string): string => `${dirname(file).replaceAll("/", "\x01")}\0${basename(file)}`;
+  return files
+    .filesIn(top)
+    .filter((file) => isMatch(files.nameOf(file)))
+    .sort((a, b) => compareText(rank(a), rank(b)));
+}
+
+function isGlob(path: string): boolean {
+  return /[*?[]/.test(path);
 }
 
 /** The files that a remote chart takes from this repository. */

@@ -126,3 +126,35 @@ test.each([
 ])("Flux's %s gives %j", (text, result) => {
   expect(envsubst(text, (name) => (name === "a" ? "one.two" : undefined))).toBe(result);
 });
+
+test("a later reference overrides a targetPath, and a targetPath overrides what came before", async () => {
+  const whole = { kind: "ConfigMap", name: "values" };
+  const single = (valuesKey) => ({ ...whole, valuesKey, targetPath: "a.b" });
+  const specs = {
+    "file-last": { valuesFrom: [single("fixed"), whole] },
+    "path-last": { valuesFrom: [whole, single("fixed")] },
+    "two-paths": { valuesFrom: [{ ...single("fixed"), literal: true }, single("moving")] },
+    "over-inline": { valuesFrom: [single("moving")], values: { a: { b: 9 } } },
+  };
+  const values = (b) => ({
+    "cluster/values.yaml": Object.keys(specs).map((namespace) =>
+      configMap("values", { "values.yaml": `a: { b: ${b} }`, fixed: "0", moving: b }, { namespace }),
+    ),
+  });
+  const top = repository({
+    ...chart("shop"),
+    "shop/values.yaml": {},
+    "shop/templates/all.yaml": [web, config("v{{ .Values.a.b }}")],
+    "cluster/releases.yaml": Object.entries(specs).map(([name, spec]) =>
+      helmRelease(name, { ...localChart("shop"), ...spec }),
+    ),
+    ...values("1"),
+  });
+  write(top, values("2"));
+  expect(byNamespace(await report(top, "diff", "HEAD"))).toEqual({
+    "file-last": "restarted",
+    "path-last": "current",
+    "two-paths": "restarted",
+    "over-inline": "restarted",
+  });
+});

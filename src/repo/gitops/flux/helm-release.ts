@@ -1,23 +1,14 @@
 import { hash } from "node:crypto";
 import type { Manifest } from "../../manifests/manifest.ts";
-import { isCiphertext } from "../../manifests/objects.ts";
 import { Unavailable } from "../../manifests/render.ts";
 import { releaseNamespace } from "../../manifests/syncs.ts";
 import { dig, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
-import { type Build, type BuildContext, failing, type Gap, parseOutput, type Plan, remotePlan } from "../build.ts";
+import { type Build, type BuildContext, failing, parseOutput, type Plan, remotePlan } from "../build.ts";
 import { type Chart, planChart, type Release, renderChart } from "../helm.ts";
 import { postRender } from "../kustomize.ts";
 import type { Revision } from "../revision.ts";
-import {
-  fetchGit,
-  gitRefOf,
-  placeholder,
-  referencedData,
-  remoteCluster,
-  sourceOf,
-  versionOf,
-  withCommonMetadata,
-} from "./references.ts";
+import { fetchGit, gitRefOf, remoteCluster, sourceOf, versionOf, withCommonMetadata } from "./references.ts";
+import { valuesOf } from "./values.ts";
 
 /** What helm-controller installs for a HelmRelease. */
 export function helmReleaseBuild(by: Manifest, context: BuildContext): Build {
@@ -72,37 +63,6 @@ export function helmReleaseBuild(by: Manifest, context: BuildContext): Build {
   };
   const settings = [spec, chartSpec, versionOf(source), values, flags];
   return { ...target, cluster: remoteCluster(spec), settings, gaps, plan };
-}
-
-/** Later references override earlier ones, `values` overrides those, and one with a `targetPath` overrides all. */
-function valuesOf(by: Manifest, context: BuildContext): { values: { text: string }[]; flags: string[]; gaps: Gap[] } {
-  const [texts, flags, gaps]: [string[], string[], Gap[]] = [[], [], []];
-  for (const reference of listAt(by.object, "spec", "valuesFrom")) {
-    const { id, source, data } = referencedData(by, reference, context);
-    const value = data?.get(textAt(reference, "valuesKey") ?? "values.yaml");
-    const path = textAt(reference, "targetPath");
-    if (value !== undefined && !isCiphertext(value)) {
-      if (path === undefined) texts.push(value);
-      else flags.push(setFlag(path, value, dig(reference, "literal") === true));
-    } else if (value !== undefined && path !== undefined) {
-      flags.push(`--set-string=${path}=${placeholder(value)}`);
-    } else if (value !== undefined || (source && !data) || dig(reference, "optional") !== true) {
-      const version = JSON.stringify(value ?? versionOf(source) ?? id);
-      if (path === undefined) texts.push(`# ${placeholder(version)}`);
-      else flags.push(`--set-string=${path}=${placeholder(version)}`);
-      gaps.push({
-        reason: `it was rendered without its values in ${id}, which cannot be read from the repository`,
-        version: path && version,
-      });
-    }
-  }
-  texts.push(JSON.stringify(fieldsAt(by.object, "spec", "values")));
-  return { values: texts.map((text) => ({ text })), flags, gaps };
-}
-
-function setFlag(path: string, value: string, isLiteral: boolean): string {
-  if (isLiteral) return `--set-string=${path}=${value.replace(/[\\,[\]{}]/g, "\\$&")}`;
-  return /^(".*"|'.*')$/s.test(value) ? `--set-string=${path}=${value.slice(1, -1)}` : `--set=${path}=${value}`;
 }
 
 function releaseName({ object, name }: Manifest): string {

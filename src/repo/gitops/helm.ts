@@ -138,11 +138,7 @@ async function withDependencies(chart: Chart, remotes: RemoteSources, parents: s
 
 function dependenciesOf({ revision, folder }: Chart): Dependency[] {
   const listIn = (...files: string[]): unknown[] =>
-    files
-      .map((name) => join(folder, name))
-      // Every chart of a repository is asked, and most have nothing to parse for.
-      .filter((file) => revision.typeOf(file) === "file" && revision.text(file).includes("dependencies"))
-      .flatMap((file) => listAt(revision.document(file), "dependencies"));
+    files.flatMap((name) => listAt(revision.document(join(folder, name)), "dependencies"));
   const locked = listIn("Chart.lock", "requirements.lock");
   return listIn("Chart.yaml", "requirements.yaml").map((dependency) => {
     const [name = "", version, repository = ""] = ["name", "version", "repository"].map((key) =>

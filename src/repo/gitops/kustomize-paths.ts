@@ -15,18 +15,11 @@ const named = [
 
 // Kustomize ignores the case of field names, so they are compared in capitals.
 const pathFields = new Set(named.map((field) => field.toUpperCase()));
-const parentFields = new Set([...pathFields].map((field) => field.split(".")[0]));
 
 /** A copy of a kustomization with each path replaced. */
 export function mapPaths(kustomization: Fields, replace: (path: string) => string): Fields {
-  const inMap = (fields: Fields, prefix: string): Fields => {
-    const copy = { ...fields };
-    for (const key of Object.keys(fields)) {
-      const field = prefix + key.toUpperCase();
-      if (pathFields.has(field) || parentFields.has(field)) copy[key] = inField(fields[key], field);
-    }
-    return copy;
-  };
+  const inMap = (fields: Fields, prefix: string): Fields =>
+    Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, inField(value, prefix + key.toUpperCase())]));
   const inField = (value: unknown, field: string): unknown => {
     if (Array.isArray(value)) return value.map((item) => inField(item, field));
     if (isFields(value)) return inMap(value, `${field}.`);

@@ -86,12 +86,11 @@ function parseChecked(text: string, file: string, { parsed = text, isYaml11 }: R
   // Where both fail, the strict parser stops nearer to the mistake.
   const documents = lenient.every(isSound) ? lenient : strict;
   const budget = { characters: limits.aliasCharacters };
-  const mayHaveAliases = source.includes("*");
   return documents.map((document) => {
     const [error] = document.errors;
     if (error) fail(error.pos[0], causeOf(error, source));
     if (isTooDeep(document.contents, limits.depth)) fail(document.range[0], tooDeep);
-    const shared = mayHaveAliases ? followAliases(document, budget, fail) : new Set<Node>();
+    const shared = followAliases(document, budget, fail);
     try {
       return { root: document.contents, value: document.toJS({ maxAliasCount: -1 }) as unknown, shared };
     } catch (cause) {

@@ -17,7 +17,8 @@ import {
   notesOn,
 } from "./findings.ts";
 import { type Inventory, inventoryOf } from "./inventory.ts";
-import { Copies } from "./nearest.ts";
+import { type Lookalike, lookalikesIn, namespaceWarnings } from "./lookalikes.ts";
+import { Copies, placeOf } from "./nearest.ts";
 import { preview } from "./preview.ts";
 import type { Unrendered } from "./unrendered.ts";
 
@@ -32,20 +33,37 @@ export function judgeChange(comparison: Comparison, policy: DiffPolicy): Finding
     return objects.length === manifests.objects.length ? inventory : read({ ...manifests, objects });
   };
   const [before, after] = [comparable(comparison.before, old), comparable(comparison.after, now)];
-  const { mayProvide, unreached } = comparison;
+  const { mayProvide, delayOf, unreached } = comparison;
+
+  const changed = new Set(comparison.changed);
+  const changedPlaces = new Set([...comparison.changedFiles, ...comparison.changed.map(({ where }) => where)]);
+  const [gone, lookalikes] = [before, after].map((each) => lookalikesIn(each, policy.namespace !== undefined));
+  const doubtful = [...gone!, ...lookalikes!].filter(({ manifest }) => changed.has(manifest));
 
   const { warnings, notes } = notesOn(now);
+  warnings.push(...namespaceWarnings(lookalikes!.filter(({ manifest }) => !changed.has(manifest))));
   const isEmpty = comparison.after.objects.length + now.unread.length + comparison.notRendered.length + unreached === 0;
   return {
-    workloads: preview({ before, after, policy, mayProvide }),
+    workloads: preview({ before, after, policy, mayProvide, delayOf }),
     notAnalysed: [
       ...unrenderedEntries(comparison.notRendered, before, after, policy),
-      ...unreadEntries(old.unread, now.unread),
+      ...lookalikeEntries(doubtful),
+      ...unreadEntries(old.unread, now.unread).map((entry): NotAnalysed =>
+        changedPlaces.has(entry.path) ? { ...entry, touched: "directly" } : entry,
+      ),
     ],
     unreached,
     warnings: isEmpty ? [...warnings, noObjects] : warnings,
     notes,
   };
+}
+
+/** One entry for each source, though both revisions may have it. */
+function lookalikeEntries(lookalikes: Lookalike[]): NotAnalysed[] {
+  const once = new Map(lookalikes.map((each) => [`${pathOf(each.manifest)} ${placeOf(each.manifest)}`, each]));
+  return [...once.values()].map(({ manifest: { where, kind, namespace, name, deployer }, reason }) => {
+    return { path: where, kind, namespace, name, ...deployedBy(deployer), reason, touched: "directly" };
+  });
 }
 
 function unreadEntries(before: Unread[], after: Unread[]): NotAnalysed[] {

@@ -94,8 +94,5 @@ export function fromUnrendered({ where, reason, manifest, namespace }: Unrendere
 
 /** If nothing could be analysed, a report with no restart does not mean that nothing restarts. */
 export function nothingAnalysed({ workloads, notAnalysed, unreached }: Findings): boolean {
-  // A stray file that nothing deploys, such as a CI setting, hides no workload.
-  const mayHideWorkloads = ({ alreadyBroken, touched, kind }: NotAnalysed): boolean =>
-    !alreadyBroken && (touched !== "possibly" || kind !== undefined);
-  return workloads.length === 0 && !unreached && notAnalysed.some(mayHideWorkloads);
+  return workloads.length === 0 && !unreached && notAnalysed.some(({ alreadyBroken }) => !alreadyBroken);
 }

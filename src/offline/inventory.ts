@@ -1,7 +1,7 @@
 import { deployment } from "../core/kinds/apps.ts";
 import type { KubeObject, PodTemplate } from "../core/model/objects.ts";
 import type { SelectionPolicy } from "../core/model/policy.ts";
-import { type Reference, sourceId } from "../core/model/source.ts";
+import type { Reference } from "../core/model/source.ts";
 import { type Kind, pathOf } from "../core/model/workload.ts";
 import { type ManagedWorkload, workloadParser, type WorkloadParser } from "../core/selection/managed-workload.ts";
 import { referencesOf } from "../core/selection/references.ts";
@@ -45,6 +45,7 @@ export interface TemplateOwner {
 export interface Inventory {
   workloads: WorkloadManifest[];
   byPath: Map<string, WorkloadManifest[]>;
+  sources: SourceManifest[];
   catalog: Catalog;
   unrendered: Unrendered[];
   unread: Unread[];
@@ -58,11 +59,16 @@ const otherKinds = [
   { name: "Secret", group: "" },
   { name: "Kustomization", group: "kustomize.toolkit.fluxcd.io" },
   { name: "HelmRelease", group: "helm.toolkit.fluxcd.io" },
+  { name: "ResourceSet", group: "fluxcd.controlplane.io" },
   { name: "Application", group: "argoproj.io" },
   { name: "ApplicationSet", group: "argoproj.io" },
 ];
 
-export type ManifestPolicy = SelectionPolicy & { producers: readonly Producer[] };
+export interface ManifestPolicy extends SelectionPolicy {
+  producers: readonly Producer[];
+  /** The user's `--namespace`. Without it, `default` is only a guess. */
+  namespace?: string;
+}
 
 export function inventoryOf(manifests: Manifests, policy: ManifestPolicy): Inventory {
   const read = workloadParser(policy);
@@ -116,30 +122,16 @@ export function inventoryOf(manifests: Manifests, policy: ManifestPolicy): Inven
     for (const workload of same) workload.copies = copies;
   }
   const catalog = new Catalog(declared, policy);
-  warnings.push(...namespaceMismatches(workloads, declared, catalog));
   return {
     workloads,
     byPath: workloadsByPath,
+    sources: declared,
     catalog,
     unrendered: unrenderedIn(others, skipped, catalog, policy),
     unread,
     skipped,
     warnings,
   };
-}
-
-/** Charts often give only some objects a namespace, and the others then seem to be somewhere else. */
-function namespaceMismatches(workloads: WorkloadManifest[], declared: SourceManifest[], catalog: Catalog): string[] {
-  const byId = groupBy(declared, ({ kind, object }) => sourceId(kind, object.metadata.name));
-  const isAssumed = ({ object, deployer }: Manifest): boolean => !deployer && !dig(object, "metadata", "namespace");
-  return workloads.flatMap(({ manifest, managed }) =>
-    (managed?.references ?? []).flatMap(({ id }) => {
-      if (catalog.named(manifest.namespace, id).length > 0) return [];
-      const other = byId.get(id)?.find((source) => isAssumed(source.manifest) !== isAssumed(manifest))?.manifest;
-      if (!other || other.namespace === manifest.namespace) return [];
-      return `${pathOf(manifest)} refers to ${id}, which ${other.where} has in ${other.namespace}; if that is the one, set --namespace`;
-    }),
-  );
 }
 
 /** A name with a variable in it is accepted, since Flux or envsubst fills it in. */

@@ -6,6 +6,8 @@ import type { Source, SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { describeMissing } from "../core/selection/dependencies.ts";
 import { chooseReload } from "../core/verdict/reload.ts";
+import type { Comparison } from "../repo/gitops/compare.ts";
+import type { Delay } from "../repo/gitops/delays.ts";
 import { dig } from "../repo/manifests/tree.ts";
 import { groupBy, unique } from "../util/lists.ts";
 import { abridged } from "../util/text.ts";
@@ -16,8 +18,10 @@ import type { WorkloadManifest } from "./inventory.ts";
 import { areApart, LocationIndex, mayBeAnotherCluster, placeOf } from "./nearest.ts";
 import { danglingNames, type ReviewContext } from "./review.ts";
 
+type PreviewContext = ReviewContext & Pick<Comparison, "delayOf"> & { policy: DiffPolicy };
+
 /** What going from one tree to the other will do to each workload that is opted in, or was. */
-export function preview(context: ReviewContext & { policy: DiffPolicy }): ManifestOutcome[] {
+export function preview(context: PreviewContext): ManifestOutcome[] {
   const earlierOf = matchWorkloads(context.before.workloads, context.after.workloads);
   return context.after.workloads.flatMap((workload) => outcomeOf(workload, earlierOf(workload), context) ?? []);
 }
@@ -25,7 +29,7 @@ export function preview(context: ReviewContext & { policy: DiffPolicy }): Manife
 function outcomeOf(
   workload: WorkloadManifest,
   earlier: WorkloadManifest | undefined,
-  context: ReviewContext & { policy: DiffPolicy },
+  context: PreviewContext,
 ): ManifestOutcome | undefined {
   const { before, after, policy } = context;
   const { manifest, managed } = workload;
@@ -54,9 +58,19 @@ function outcomeOf(
 
   const then = { managed: earlier.managed, view: before.catalog.view(earlier, versions) };
   const changes = changesBetween(then, now, policy);
+  const delays = changes.map(({ id }) => {
+    const source = now.view.declared.get(id) ?? then.view.declared.get(id);
+    return source && context.delayOf(source.manifest);
+  });
+  // A new pod template that Flux holds back cannot roll the workload for config that arrives at once.
+  const isHeld = context.delayOf(manifest)?.isPartial === false && delays.some((delay) => !delay);
+  const deployed = isHeld ? { ...workload, template: earlier.template } : workload;
   const verdict =
     missingSourceVerdict(then, now, policy) ??
-    verdictOn(changes, earlier, workload, policy, (id) => now.view.found.get(id));
+    delayed(
+      verdictOn(changes, earlier, deployed, policy, (id) => now.view.found.get(id)),
+      changes.length > 0 ? delays : [context.delayOf(manifest)],
+    );
   const keyed = changes.filter(({ keys }) => keys.length > 0);
   const keys = keyed.length > 0 && {
     keys: Object.fromEntries(keyed.map(({ id, keys }) => [id, keys])),
@@ -73,6 +87,16 @@ function outcomeOf(
   if (doubts.length > 0)
     return withWarnings(answer("current", "unknown", `nothing is known to change: ${abridged(doubts)}`));
   return withWarnings(outcomeAt(manifest, verdict));
+}
+
+/** Says when the verdict will come true, if Flux holds back the changes that it rests on. */
+function delayed(verdict: Verdict, delays: (Delay | undefined)[]): Verdict {
+  const until = delays.find(Boolean)?.until;
+  if (until === undefined || verdict.cause === unchanged) return verdict;
+  if (delays.some((delay) => delay?.isPartial ?? true))
+    return { ...verdict, reason: `${verdict.reason}; part of that may be deployed only when ${until}` };
+  const reason = `${verdict.reason}; it will be ${verdict.outcome} when ${until}`;
+  return { ...verdict, outcome: "deferred", cause: "not-deployed", reason };
 }
 
 /** A source that is in neither revision is assumed to be created outside the repository. */

@@ -92,6 +92,7 @@ const byUrgency: OutcomeName[] = [
   "invalid",
   "restarted",
   "reloaded",
+  "deferred",
   "committed",
   "restamped",
   "current",
@@ -186,8 +187,8 @@ type Group =
 function groupOf({ error, alreadyBroken, changed, touched }: NotAnalysed): Group {
   if (error && !alreadyBroken) return "Not analysed, for an error";
   if (changed || touched === "directly") return "Not analysed, but affected";
-  if (alreadyBroken) return "Broken before this change";
-  return touched ? "Not analysed, and possibly affected" : "Not analysed";
+  if (touched) return "Not analysed, and possibly affected";
+  return alreadyBroken ? "Broken before this change" : "Not analysed";
 }
 
 export function exitCodeFor(findings: Findings, options: { check: boolean; strict: boolean }): number {
@@ -199,7 +200,7 @@ export function exitCodeFor(findings: Findings, options: { check: boolean; stric
   const code = exitCodeOf({ outcomes: workloads.filter(({ outcome }) => outcome !== "adopted"), errors }, options);
   const needsLook =
     nothingAnalysed(findings) ||
-    notAnalysed.some(({ changed, touched }) => changed || touched === "directly") ||
+    findings.notAnalysed.some(({ changed, touched }) => changed || touched) ||
     workloads.some(({ cause }) => cause === "missing-source" || cause === danglingAfter);
   return code === exitCodes.done && options.check && needsLook ? exitCodes.workToDo : code;
 }

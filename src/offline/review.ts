@@ -4,7 +4,7 @@ import type { SelectionPolicy } from "../core/model/policy.ts";
 import type { SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import type { ObjectRef } from "../repo/gitops/graph.ts";
+import type { ObjectRef } from "../repo/manifests/manifest.ts";
 import type { SourceView } from "./catalog.ts";
 import type { Inventory, WorkloadManifest } from "./inventory.ts";
 

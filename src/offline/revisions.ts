@@ -11,6 +11,7 @@ import type { GraphOptions } from "../repo/gitops/graph.ts";
 import type { Producer } from "../repo/gitops/producers.ts";
 import { RemoteSources } from "../repo/gitops/remote.ts";
 import { type RenderTools, Revision, Workspace } from "../repo/gitops/revision.ts";
+import { type FetchGuard, fetchGuards } from "../repo/gitops/trust.ts";
 import type { FileSystem } from "../repo/manifests/file-system.ts";
 import { ancestry, isInside, realPath } from "../repo/manifests/files.ts";
 import type { ReadOptions } from "../repo/manifests/read.ts";
@@ -24,6 +25,8 @@ export interface RenderOptions extends ReadOptions, RenderTools, CompareOptions 
   /** Values files for local charts. Each is looked for in the chart first. */
   helmValues: readonly string[];
   producers: readonly Producer[];
+  /** Where the new revision may fetch from, besides where the old one does. */
+  allowedRepositories: readonly string[];
 }
 
 export interface Commits {
@@ -68,10 +71,10 @@ export async function renderCommits(commits: Commits, options: RenderOptions): P
     refuseUnknownValues(options, roots, files, (file) => isCopied(file) || existsSync(file));
 
     const urls = listed.split("\n").flatMap((line) => line.split(" ")[1] ?? []);
-    const remotes = new RemoteSources(workspace, { offline, checkout: { folder: repository.folder, urls } });
-    const graphOf = (revision: Revision): GraphOptions => ({
+    const guards = fetchGuards(before, [...urls, ...options.allowedRepositories]);
+    const graphOf = (revision: Revision, guard: FetchGuard): GraphOptions => ({
       revision,
-      remotes,
+      remotes: new RemoteSources(workspace, { offline, guard, checkout: { folder: repository.folder, urls } }),
       namespace,
       producers,
       paths: paths.length > 0 ? paths.flatMap((path) => copyOf(path, revision.root)) : [revision.root],
@@ -80,7 +83,7 @@ export async function renderCommits(commits: Commits, options: RenderOptions): P
         isCopied(file) ? copyOf(file, revision.root)[0] : realPath(file),
       ),
     });
-    const comparison = await compareRevisions(graphOf(before), graphOf(after), options);
+    const comparison = await compareRevisions(graphOf(before, guards.base), graphOf(after, guards.head), options);
     // What lies outside the given paths may provide anything.
     return paths.length > 0 ? { ...comparison, mayProvide: () => true } : comparison;
   });
@@ -91,19 +94,25 @@ export async function renderSides(sides: [Side, Side], options: RenderOptions): 
   const { namespace, producers, offline } = options;
   return inScratch((scratch) => {
     const workspace = new Workspace(scratch, options);
-    const remotes = new RemoteSources(workspace, { offline, disabled: "--rendered takes the manifests as they are" });
     const isLeftOut = (name: string): boolean => [".git", "node_modules", basename(scratch)].includes(name);
-    const graphOf = (side: Side, root: string): GraphOptions => {
+    const graphOf = (side: Side, root: string): Omit<GraphOptions, "remotes"> => {
       mkdirSync(root);
       const path = "folder" in side ? root : join(root, basename(side.name));
       if ("text" in side) writeFileSync(path, side.text);
       const contents = "text" in side ? contentsOf(root) : contentsOf(side.folder, isLeftOut);
       const helmValues = valuesFinder(options, workspace.files, realPath);
       const revision = new Revision(root, contents, workspace);
-      return { revision, remotes, namespace, producers, paths: [path], helmValues };
+      return { revision, namespace, producers, paths: [path], helmValues };
     };
     const [base, head] = [graphOf(sides[0], join(scratch, "base")), graphOf(sides[1], join(scratch, "head"))];
-    return compareRevisions(base, head, { ...options, all: true });
+    const guards = fetchGuards(base.revision, options.allowedRepositories);
+    const remotesOf = (guard: FetchGuard): RemoteSources =>
+      new RemoteSources(workspace, { offline, guard, disabled: "--rendered takes the manifests as they are" });
+    return compareRevisions(
+      { ...base, remotes: remotesOf(guards.base) },
+      { ...head, remotes: remotesOf(guards.head) },
+      { ...options, all: true },
+    );
   });
 }
 

@@ -1,10 +1,9 @@
 import { deployment } from "../core/kinds/apps.ts";
 import { pathOf } from "../core/model/workload.ts";
 import type { CompareOptions } from "../repo/gitops/compare.ts";
-import type { ObjectRef } from "../repo/gitops/graph.ts";
 import { productsOf } from "../repo/gitops/producers.ts";
 import type { Search } from "../repo/gitops/reach.ts";
-import type { Manifest } from "../repo/manifests/manifest.ts";
+import type { Manifest, ObjectRef } from "../repo/manifests/manifest.ts";
 import { noManifests } from "../repo/manifests/read.ts";
 import { textAt } from "../repo/manifests/tree.ts";
 import type { DiffPolicy } from "./changes.ts";

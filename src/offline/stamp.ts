@@ -27,6 +27,7 @@ import {
   outcomeAt,
 } from "./findings.ts";
 import { type Inventory, inventoryOf, type ManifestPolicy, type WorkloadManifest } from "./inventory.ts";
+import { lookalikesIn, namespaceWarnings } from "./lookalikes.ts";
 import { namedSources } from "./review.ts";
 
 export interface StampSettings extends ReadOptions {
@@ -70,6 +71,7 @@ function plan(
       return reason ? { ...outcome, outcome: "failed", cause: "write", reason, changed: [] } : outcome;
     });
     const { warnings, notes } = notesOn(inventory);
+    warnings.push(...namespaceWarnings(lookalikesIn(inventory, policy.namespace !== undefined)));
     if (manifests.objects.length === 0 && inventory.unread.length === 0) warnings.push(noObjects);
     const leftOut = unique(plans.flatMap(({ leftOut, outcome }) => leftOut.map((id) => `${outcome.namespace}/${id}`)));
     if (leftOut.length > 0) {

@@ -29,6 +29,7 @@ export async function diff(invocation: Invocation<DiffOptions>): Promise<number>
     ...readOptionsOf(invocation),
     cwd: io.cwd,
     helmValues: options.helmValues,
+    allowedRepositories: options.allowRepository,
     helmArgs: options.helmArg,
     // Any build may hold a workload that a central rule ties to the change.
     all: options.all || policy.central !== undefined,

@@ -29,7 +29,12 @@ export async function stamp(invocation: Stamp): Promise<number> {
   refuseMisuse(invocation);
   const key = await readKeyFile(options.keyFile, io.cwd);
   const policy = await withRulesFile(
-    { ...selectionPolicyOf(options), producers: withBuiltInProducers(options.producer), offline: true },
+    {
+      ...selectionPolicyOf(options),
+      producers: withBuiltInProducers(options.producer),
+      namespace: options.namespace,
+      offline: true,
+    },
     options.config,
     io.cwd,
   );

@@ -19,6 +19,10 @@ const comparing = {
     rendered: toggle("BASE and HEAD are files or folders, not commits. One may be - for stdin"),
     helmValues: repeated("FILE", "A values file for local charts, looked for in each chart first"),
     helmArg: repeated("ARG", "Passed to helm template, such as --helm-arg=--api-versions=monitoring.coreos.com/v1"),
+    allowRepository: repeated(
+      "URL",
+      "Also fetch from a repository at or under this URL that only the change names. * allows any",
+    ),
     all: toggle("Render every application, and not only those that the change can reach"),
     producer,
     check: toggle("Exit 3 if anything restarts or is blocked, or if what changed could not be analysed"),

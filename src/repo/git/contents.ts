@@ -1,8 +1,21 @@
 import { lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
+import { damagedName, hasDamagedName } from "../manifests/files.ts";
 
-/** Where on disk a file's bytes are, or the text of a link. */
-export type Content = { file: string } | { link: string };
+/** Where on disk a file's bytes are, or the text of a link, or why neither is known. */
+export type Content = { file: string } | { link: string } | Omitted;
+
+export interface Omitted {
+  reason: string;
+  /** Equal in two revisions only if the entry is. Absent if that cannot be told. */
+  version?: string;
+}
+
+/** Set for an entry that cannot be read. `mode` is Git's. */
+export function omitted(name: string, mode?: string, version?: string): Omitted | undefined {
+  if (hasDamagedName(name)) return { reason: damagedName, version };
+  return mode === "160000" ? { reason: "a submodule, which is not read", version } : undefined;
+}
 
 /** The files and links of one revision, by their names in it. */
 export type Contents = Map<string, Content>;
@@ -23,7 +36,9 @@ export function contentsOf(top: string, isLeftOut: (name: string) => boolean = (
   const list = (folder: string, prefix: string): void => {
     for (const entry of readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !isLeftOut(name))) {
       const [path, name] = [join(folder, entry.name), prefix + entry.name];
-      if (entry.isDirectory()) list(path, `${name}/`);
+      const omission = omitted(name);
+      if (omission) contents.set(name, omission);
+      else if (entry.isDirectory()) list(path, `${name}/`);
       else if (entry.isFile()) contents.set(name, { file: path });
       else if (entry.isSymbolicLink()) contents.set(name, { link: readlinkSync(path) });
     }

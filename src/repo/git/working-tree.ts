@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import { realPath } from "../manifests/files.ts";
-import { contentAt, type Contents, contentsOf } from "./contents.ts";
+import { contentAt, type Contents, contentsOf, omitted } from "./contents.ts";
 import { exportCommit } from "./export.ts";
 import { git, type Repository } from "./run.ts";
 
@@ -20,16 +20,21 @@ export async function readWorkingTree(repository: Repository): Promise<WorkingTr
     list("-v", "--stage", "--cached", "--modified", "--others"),
     list("--others", "--ignored", "--", ":(glob)**/charts/*.tgz"),
   ]);
-  const [names, unmodified] = [new Set<string>(), new Map<string, string>()];
+  const [modes, unmodified] = [new Map<string, string | undefined>(), new Map<string, string>()];
   for (const record of listed) {
     // An untracked file is listed as `? NAME`, with no mode or object.
     const [[tag, mode, object], name] = record.startsWith("? ") ? [["?"], record.slice(2)] : fieldsAndName(record);
-    names.add(name);
+    modes.set(name, mode);
     // A modified file is listed again, with `C`. The other tags are for files that Git does not check.
     if (tag === "H") unmodified.set(name, `${mode} ${object}`);
     else unmodified.delete(name);
   }
-  return { contents: present(repository, names), unmodified, chartArchives: present(repository, archives) };
+  const contents = present(repository, modes.keys());
+  for (const [name, mode] of modes) {
+    const omission = omitted(name, mode, unmodified.get(name));
+    if (omission) contents.set(name, omission);
+  }
+  return { contents, unmodified, chartArchives: present(repository, archives) };
 }
 
 /**
@@ -49,35 +54,36 @@ export async function readCommits(
   }
   const all: Contents[] = [];
   for (const { commit, versions, folder } of commits) {
-    // A name that is not UTF-8 was damaged when it was decoded, and Git would refuse the whole list for it.
-    const differing = [...versions.keys()].filter((name) => !shared.has(name) && !name.includes("\uFFFD"));
+    const contents = new Map(shared);
+    for (const [name, version] of versions) {
+      const omission = omitted(name, version.split(" ")[0], version);
+      if (omission) contents.set(name, omission);
+    }
+    const differing = [...versions.keys()].filter((name) => !contents.has(name));
     await exportCommit(repository, commit, folder, differing);
-    all.push(new Map([...shared, ...contentsOf(folder)]));
+    all.push(new Map([...contents, ...contentsOf(folder)]));
   }
   return all;
 }
 
 export interface CommitListing {
   commit: string;
-  /** The mode and the object of each file and link. */
+  /** The mode and the object of each file, link and submodule. */
   versions: Map<string, string>;
 }
 
 export async function listCommit(repository: Repository, commit: string): Promise<CommitListing> {
   const listed = records(await git(repository, ["ls-tree", "-r", "-z", commit])).map(fieldsAndName);
-  const blobs = listed.filter(([[, type]]) => type === "blob");
-  return { commit, versions: new Map(blobs.map(([[mode, , object], name]) => [name, `${mode} ${object}`])) };
+  return { commit, versions: new Map(listed.map(([[mode, , object], name]) => [name, `${mode} ${object}`])) };
 }
 
 function present({ folder: top }: Repository, names: Iterable<string>): Contents {
   const contents: Contents = new Map();
-  const isPlain = new Map<string, boolean>();
   for (const name of names) {
     const path = join(top, name);
     const folder = dirname(path);
     // The index may list files in a folder that a link has replaced, and the link may lead anywhere.
-    if (!isPlain.has(folder)) isPlain.set(folder, realPath(folder) === folder);
-    const content = isPlain.get(folder) && contentAt(path);
+    const content = realPath(folder) === folder && contentAt(path);
     if (content) contents.set(name, content);
   }
   return contents;

@@ -1,5 +1,6 @@
 import type { Manifest, Output } from "../manifests/manifest.ts";
 import { objectsIn, readFile, withoutCrds } from "../manifests/objects.ts";
+import { Unavailable } from "../manifests/render.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
 
@@ -14,6 +15,12 @@ export interface Build {
   /** Everything but files that decides its output. */
   settings: unknown;
   gaps?: Gap[];
+  /** The controller object, as `Kind/name`, if it is suspended and so deploys nothing. */
+  suspended?: string;
+  /** The source, if it is suspended and so delivers no new files. */
+  suspendedSource?: string;
+  /** Set for a chart whose files are delivered only when this changes. */
+  chartVersion?: string;
   /** Looks at the files. It is called once for each value of `settings`. */
   plan(): Plan;
 }
@@ -21,7 +28,7 @@ export interface Build {
 /** An input that cannot be read here. The build is rendered without it. */
 export interface Gap {
   reason: string;
-  /** If set, the gap is reported only when this differs between the revisions. Otherwise any change to the build does. */
+  /** If set, the gap is reported only when this differs between the revisions. Otherwise it is whenever the change reaches the build. */
   version?: unknown;
 }
 
@@ -34,7 +41,7 @@ export interface Plan {
   folders: string[];
   /** Its inputs as text, in which names and namespaces are searched for. */
   text: () => string;
-  /** Some inputs are in another repository, so `text` is incomplete. */
+  /** Some inputs are in another repository or cannot be read, so `text` is incomplete. */
   isRemote?: boolean;
   /** No object is left without a namespace of its own. */
   setsNamespace?: boolean;
@@ -71,15 +78,20 @@ export function parseOutput(text: string, { where, namespace }: Target): Manifes
   return objectsIn(text, { where, namespace, origin, isYaml11: hasApplication(text) });
 }
 
-/** The plan for a build that can only fail. */
+/** The plan for a build that can only fail. What it has deployed so far is unknown, and may use any source. */
 export function failing(error: Error): Plan {
-  return { tool: "none", paths: [], folders: [], text: () => "", render: () => Promise.reject(error) };
+  return { tool: "none", paths: [], folders: [], text: () => "", isRemote: true, render: () => Promise.reject(error) };
 }
 
 /** The plan for a build whose files must be fetched before they can be looked at. */
 export function remotePlan(settings: unknown, tool: Plan["tool"], fetchPlan: () => Promise<Plan>): Plan {
   const render = async (): Promise<Output> => (await fetchPlan()).render();
   return { tool, paths: [], folders: [], text: () => JSON.stringify(settings ?? ""), isRemote: true, render };
+}
+
+/** The plan for a build that cannot be rendered here, and that may deploy anything to any namespace. */
+export function unknownPlan(settings: unknown, reason: string): Plan {
+  return remotePlan(settings, "kustomize", () => Promise.reject(new Unavailable(reason)));
 }
 
 /** Reads manifests as they are, with no tool. Each object keeps the name of its file. */
@@ -95,10 +107,8 @@ export function planFiles(revision: Revision, files: string[], namespace: string
         const text = revision.textOrEmpty(file);
         const stored = revision.files.locate(file) ?? file;
         const context = { where, namespace, isYaml11: hasApplication(text) };
-        if (text === "") return readFile(stored, context, isNamed);
-        return revision.workspace.once(`file ${namespace} ${where} ${text}`, () =>
-          readFile(stored, context, isNamed, () => text),
-        );
+        // Reading it again gives the reason why it has no text.
+        return readFile(stored, context, isNamed, text === "" ? undefined : () => text);
       });
       return Promise.resolve({
         objects: outputs.flatMap(({ objects }) => objects),

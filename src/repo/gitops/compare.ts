@@ -4,21 +4,16 @@ import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import { groupBy, lowest, unique } from "../../util/lists.ts";
-import type { Manifest, Manifests } from "../manifests/manifest.ts";
+import { keyOf, type Manifest, type Manifests, type ObjectRef } from "../manifests/manifest.ts";
 import { clipped } from "../manifests/render.ts";
-import {
-  asRenderError,
-  BuildGraph,
-  type GraphOptions,
-  keyOf,
-  type Node,
-  type ObjectRef,
-  type Result,
-} from "./graph.ts";
+import { controllerOf } from "./controllers.ts";
+import { backlogOf, type Delay, delayFinder } from "./delays.ts";
+import { asRenderError, BuildGraph, type GraphOptions, type Node, type Pair, type Result } from "./graph.ts";
 import { isInChart } from "./helm.ts";
-import { type Attempt, type NotRendered, shortfallOf, unusedFiles } from "./not-rendered.ts";
+import { type Attempt, type NotRendered, shortfallOf, unsetVariableError } from "./not-rendered.ts";
 import { matchesSearch, mayDeployMore, type ReachOptions, type Search, traitsOf } from "./reach.ts";
 import { ChangedFiles } from "./revision.ts";
+import { isPlainlyNoInput, untracedFiles } from "./untraced.ts";
 import { sourcesDiffer, withoutVolatileChanges } from "./volatile.ts";
 
 /** Both revisions, rendered as far as the change can reach. */
@@ -30,6 +25,11 @@ export interface Comparison {
   unreached: number;
   /** Whether something that could not be rendered might create the object. */
   mayProvide: (object: ObjectRef) => boolean;
+  /** What keeps the change to an object from being deployed at once. */
+  delayOf: (manifest: Manifest) => Delay | undefined;
+  /** The objects that differ, or that only one revision has. */
+  changed: Manifest[];
+  changedFiles: string[];
 }
 
 export interface CompareOptions extends Pick<ReachOptions, "selectingKeys" | "sharingKeys"> {
@@ -41,15 +41,6 @@ export interface CompareOptions extends Pick<ReachOptions, "selectingKeys" | "sh
 
 /** Each level of applications takes a round or two, so only a chain that generates itself comes near this. */
 const mostRounds = 100;
-
-/** One build in both revisions. */
-interface Pair {
-  id: string;
-  base?: Node;
-  head?: Node;
-  nodes: Node[];
-  isChanged: boolean;
-}
 
 /** Renders what a change can reach, in rounds, since each round's output shows which builds the next one needs. */
 export async function compareRevisions(
@@ -96,8 +87,10 @@ class Comparer {
       );
       // While the graph still moves, a build's variables or values may be about to change.
       const batch = moved && first > 0 ? [] : due.filter((pair) => this.priorityOf(pair) === first);
-      // One more than there are cores, so that none is idle while a build's files are copied or its output is read.
-      await pMap(batch, (pair) => this.render(pair), { concurrency: availableParallelism() + 1 });
+      // The old revision goes first, because the new one may fetch from wherever that did.
+      const inParallel = { concurrency: availableParallelism() };
+      const olds = await pMap(batch, ({ base }) => base && this.attempt(base), inParallel);
+      await pMap(batch, (pair, at) => this.renderHead(pair, olds[at]), inParallel);
     }
     throw new Error(`the applications were still generating new ones after ${mostRounds} rounds of rendering`);
   }
@@ -105,14 +98,10 @@ class Comparer {
   private pairs(): Pair[] {
     return unique([...this.head.nodes.keys(), ...this.base.nodes.keys()]).map((id) => {
       const [base, head] = [this.base.nodes.get(id), this.head.nodes.get(id)];
-      const isChanged =
-        !base || !head || base.signature !== head.signature || this.isTouched(base) || this.isTouched(head);
-      return { id, base, head, nodes: [head, base].filter((node) => node !== undefined), isChanged };
+      const nodes = [head, base].filter((node) => node !== undefined);
+      const isTouched = nodes.some(({ plan }) => plan.paths.some((path) => this.changed.touches(path)));
+      return { id, base, head, nodes, isTouched, isChanged: isTouched || base?.signature !== head?.signature };
     });
-  }
-
-  private isTouched({ plan }: Node): boolean {
-    return plan.paths.some((path) => this.changed.touches(path));
   }
 
   private isRendered({ id, base, head }: Pair): boolean {
@@ -141,12 +130,10 @@ class Comparer {
     return node!.plan.tool === "kustomize" ? 3 : 4;
   }
 
-  private async render({ id, base, head, isChanged }: Pair): Promise<void> {
+  private async renderHead({ id, base, head, isChanged }: Pair, before: Result | undefined): Promise<void> {
     const isShared = !isChanged && !head!.plan.listsFiles;
-    const [before, after] = await Promise.all([
-      base && !isShared ? this.attempt(base) : undefined,
-      head && this.attempt(head),
-    ]);
+    const after = isShared ? before : head && (await this.attempt(head));
+    if (after && !before?.error) after.error ??= unsetVariableError(before?.output, after.output);
     const [old, now] = [before?.output?.objects, after?.output?.objects];
     if (old && now && base!.plan.tool === "helm" && sourcesDiffer(old, now)) {
       const again = (await this.attempt(base!)).output?.objects ?? old;
@@ -155,7 +142,7 @@ class Comparer {
         after!.output = { objects: withoutVolatileChanges([old, again], [now, nowAgain]) };
       }
     }
-    if (base) this.base.results.set(id, before ?? after!);
+    if (base) this.base.results.set(id, before!);
     if (head) this.head.results.set(id, after!);
     if (before?.error || after?.error) this.failed.add(id);
     else this.failed.delete(id);
@@ -177,11 +164,13 @@ class Comparer {
     const asking = pairs.filter((pair) => this.isRendered(pair) || pair.nodes[0]!.by?.kind === "Kustomization");
     const changed = changedObjects(this.base.objects, this.head.objects);
     const isFluxInput = ({ kind }: Manifest): boolean =>
-      /^(ConfigMap|Secret|HelmChart|(Git|Helm|OCI)Repository)$/.test(kind);
+      /^(ConfigMap|Secret|HelmChart|(Git|Helm|OCI)Repository|Bucket|ArtifactGenerator|ResourceSetInputProvider)$/.test(
+        kind,
+      );
     const found: Search[] = [
       ...asking
-        .flatMap(({ nodes }) => nodes.flatMap(({ missing }) => missing))
-        .map((each) => ({ ...each, for: "provider" as const })),
+        .flatMap(({ nodes }) => nodes.flatMap(({ lookups }) => lookups))
+        .flatMap(({ wanted, found }) => (found ? [] : { ...wanted, for: "provider" as const })),
       ...[...changed.before, ...changed.after]
         .filter(isFluxInput)
         .map(({ kind, namespace, name }) => ({ kind, namespace, name, for: "users" as const })),
@@ -193,16 +182,29 @@ class Comparer {
   private result(pairs: Pair[]): Comparison {
     const rendered = pairs.filter((pair) => this.isRendered(pair));
     const [before, after] = [manifestsOf(this.base, this.failed), manifestsOf(this.head, this.failed)];
-    const notRendered = [
-      ...rendered.flatMap((pair) => this.notRendered(pair) ?? []),
-      ...unusedFiles(this.changed, this.base, this.head, after.skipped),
-    ];
+    const shortfalls = rendered.flatMap((pair) => this.notRendered(pair) ?? []);
+    const admitted = rendered.filter(({ id, head }) => this.failed.has(id) || head?.build.gaps?.length);
+    const untraced = untracedFiles([this.base, this.head], {
+      names: this.changed.names,
+      skipped: [...before.skipped, ...after.skipped],
+      admitted: new Set(admitted.flatMap(({ nodes }) => nodes.flatMap(({ plan }) => plan.paths))),
+      hasChangedSource: [...this.searches.values()].some((each) => each.for === "users"),
+    });
     const unknown = rendered.filter(({ id, head }) => head && this.failed.has(id)).map(({ head }) => head!);
     // Texts are read now, because the files are gone by the time that the comparison is used.
     unknown.forEach(traitsOf);
     const mayProvide = (object: ObjectRef): boolean =>
       unknown.some((node) => node.plan.listsFiles || matchesSearch(node, { ...object, for: "provider" }, this.options));
-    return { before, after, notRendered, unreached: pairs.length - rendered.length, mayProvide };
+    return {
+      before,
+      after,
+      notRendered: [...shortfalls, ...untraced],
+      unreached: pairs.length - rendered.length,
+      mayProvide,
+      delayOf: delayFinder(pairs),
+      changed: Object.values(changedObjects(before.objects, after.objects)).flat(),
+      changedFiles: this.changed.names,
+    };
   }
 
   private notRendered(pair: Pair): NotRendered | undefined {
@@ -210,11 +212,14 @@ class Comparer {
     const { build, by, deployer, plan } = pair.nodes[0]!;
     const attemptOf = (node: Node | undefined, { results }: BuildGraph): Attempt | undefined =>
       node && { build: node.build, error: results.get(id)?.error };
-    const shortfall = shortfallOf(attemptOf(base, this.base), attemptOf(head, this.head), isChanged);
+    // What an ApplicationSet deploys is unknown until it is rendered, so any input may reach it.
+    const isOpenEnded = plan.listsFiles && !this.changed.names.every(isPlainlyNoInput);
+    const reach = isChanged ? "changed" : isOpenEnded || this.isReached(pair, "users") ? "reached" : "none";
+    const backlog = backlogOf(pair, this.head.options.revision.root, this.changed.names);
+    const shortfall =
+      shortfallOf(attemptOf(base, this.base), attemptOf(head, this.head), reach !== "none") ??
+      (backlog === undefined ? undefined : { state: "left" as const, reason: backlog });
     if (!shortfall) return undefined;
-    // What an ApplicationSet deploys is unknown until it is rendered, so any change may reach it.
-    const mayBeReached = (plan.listsFiles && this.changed.names.length > 0) || this.isReached(pair, "users");
-    const reach = isChanged ? "changed" : mayBeReached ? "reached" : "none";
     const reason = clipped(this.head.options.revision.workspace.withoutScratch(shortfall.reason));
     return { where: build.where, by, deployer, reach, ...shortfall, reason };
   }
@@ -236,13 +241,9 @@ function manifestsOf(graph: BuildGraph, failed: ReadonlySet<string>): Manifests 
     unread: unique(outputs.flatMap(({ unread }) => unread ?? [])),
     skipped: unique(skipped),
     rendered: new Set(
-      graph.objects.filter((each) => isController(each) && !unrendered.has(each.object)).map(({ object }) => object),
+      graph.objects.filter((each) => controllerOf(each) && !unrendered.has(each.object)).map(({ object }) => object),
     ),
   };
-}
-
-function isController({ apiVersion }: Manifest): boolean {
-  return /^((kustomize|helm)\.toolkit\.fluxcd\.io|argoproj\.io)\//.test(apiVersion);
 }
 
 /** The objects that differ between the revisions, or that only one has. */

@@ -1,31 +1,13 @@
 import { basename, dirname, join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../../util/lists.ts";
-import {
-  type Deployer,
-  isApplication,
-  isHelmRelease,
-  isKind,
-  type Manifest,
-  type Output,
-} from "../manifests/manifest.ts";
+import { type Deployer, keyOf, type Manifest, type ObjectRef, type Output } from "../manifests/manifest.ts";
 import { RenderError } from "../manifests/render.ts";
 import { ManifestError } from "../manifests/syntax.ts";
-import { applicationSetBuild } from "./argocd/application-set.ts";
-import { applicationBuilds } from "./argocd/application.ts";
 import { type Build, type BuildContext, failing, type Plan } from "./build.ts";
+import { controllerOf } from "./controllers.ts";
 import { type EntryPoint, findEntryPoints } from "./entry-points.ts";
-import { helmReleaseBuild } from "./flux/helm-release.ts";
-import { kustomizationBuild } from "./flux/kustomization.ts";
+import { artifactsOf, isArtifactGenerator } from "./flux/artifact.ts";
 import { type Producer, productsOf } from "./producers.ts";
-
-/** The objects that a GitOps controller turns into more objects. */
-const controllers: [(manifest: Manifest) => boolean, (by: Manifest, context: BuildContext) => Build | Build[]][] = [
-  [(manifest) => isKind(manifest, "kustomize.toolkit.fluxcd.io", "Kustomization"), kustomizationBuild],
-  [isHelmRelease, helmReleaseBuild],
-  [isApplication, applicationBuilds],
-  [(manifest) => isKind(manifest, "argoproj.io", "ApplicationSet"), applicationSetBuild],
-];
 
 /** A build at its place in one revision's graph. */
 export interface Node {
@@ -37,14 +19,25 @@ export interface Node {
   /** The object that the build comes from. An entry point has none. */
   by?: Manifest;
   deployer?: Deployer;
-  /** The objects that the build looked for and did not find. They may be in a build that is not rendered yet. */
-  missing: ObjectRef[];
+  lookups: Lookup[];
 }
 
-export interface ObjectRef {
-  kind: string;
-  namespace: string;
-  name: string;
+/** An object that a build asked for. One that was not found may be in a build that is not rendered yet. */
+interface Lookup {
+  wanted: ObjectRef;
+  found?: Manifest;
+}
+
+/** One build in both revisions. */
+export interface Pair {
+  id: string;
+  base?: Node;
+  head?: Node;
+  nodes: Node[];
+  /** The change alters a file that it reads. */
+  isTouched: boolean;
+  /** The change alters its files or its settings, or adds or removes it. */
+  isChanged: boolean;
 }
 
 export interface Result {
@@ -60,12 +53,6 @@ type Index = Map<string, Map<string, Manifest>>;
 /** Where a controller object was deployed. */
 type Above = Omit<Deployer, "application">;
 
-/** An entry point's own build, and the cluster that its folder stands for. */
-interface Start {
-  root: Node;
-  top: Above;
-}
-
 /** What the entry points share in one call of `expand`. */
 interface Round {
   excluded: ReadonlySet<string>;
@@ -73,14 +60,6 @@ interface Round {
   previous: Index;
   /** The controller objects that were followed. Two entry points of one cluster may both lead to one. */
   followed: Set<string>;
-}
-
-/** The builds of one controller object, which stand for as long as it and what it looked up stay the same. */
-interface Expansion {
-  by: Manifest;
-  above: Above;
-  lookups: [wanted: ObjectRef, found: Manifest["object"] | undefined][];
-  nodes: Node[];
 }
 
 export interface GraphOptions extends Omit<BuildContext, "lookup"> {
@@ -103,13 +82,10 @@ export class BuildGraph {
   readonly options: GraphOptions;
   private entryPoints: EntryPoint[];
   private readonly entryPaths: Set<string>;
-  private readonly starts = new Map<EntryPoint, Start>();
   private readonly planned = new Map<string, Pick<Node, "build" | "plan" | "signature">>();
-  private readonly expansions = new Map<string, Expansion>();
   private index: Index = new Map();
-  /** The expansions that the graph rests on. */
-  private inUse: Expansion[] = [];
-  private isFirstRound = true;
+  /** For each lookup of this round, whether the finished index gives the same answer. */
+  private checks: (() => boolean)[] = [];
 
   constructor(options: GraphOptions) {
     this.options = options;
@@ -119,32 +95,25 @@ export class BuildGraph {
 
   /** Returns whether another call could give another graph. The output of the `excluded` builds is not followed. */
   expand(excluded: ReadonlySet<string>): boolean {
-    const { isFirstRound } = this;
-    [this.inUse, this.isFirstRound] = [[], false];
-    const previous = this.index;
-    [this.nodes, this.objects, this.used, this.index] = [
-      new Map<string, Node>(),
-      [],
-      new Set(),
-      new Map<string, Map<string, Manifest>>(),
-    ];
-    const followed = new Set<string>();
-    for (const entry of this.entryPoints) {
-      // Plain files are read first, since they often deploy the overlays and charts, which then need no plan of their own.
-      if (this.used.has(entry.path) || (isFirstRound && !entry.isFile)) continue;
-      this.follow(entry, { excluded, previous, followed });
-    }
+    const round = { excluded, previous: this.index, followed: new Set<string>() };
+    this.nodes = new Map();
+    this.objects = [];
+    this.used = new Set();
+    this.index = new Map();
+    this.checks = [];
+    for (const entry of this.entryPoints) if (!this.used.has(entry.path)) this.follow(entry, round);
 
     // An entry point that deploys another deploys all that the other does, so it is heavier and is followed first.
     const order = this.entryPoints;
     this.entryPoints = order.toSorted((a, b) => b.weight - a.weight);
     const isReordered = this.entryPoints.some((entry, at) => entry !== order[at]);
-    return isFirstRound || isReordered || !this.inUse.every((expansion) => holdsFor(expansion, this.index));
+    return isReordered || !this.checks.every((holds) => holds());
   }
 
   /** Adds an entry point and all that it deploys, and gives it its weight. */
   private follow(entry: EntryPoint, { excluded, previous, followed }: Round): void {
-    const { root, top } = this.startOf(entry);
+    const root = this.nodeOf(entry.build.where, entry.build);
+    const top = clusterAt(entry);
     const deployed = new Set([entry.path]);
     const use = (path: string, node: Node): void => {
       if (node === root && path === entry.path) return;
@@ -161,7 +130,6 @@ export class BuildGraph {
       const parent = siblings[0]!;
       const above = parent.deployer ?? top;
       const objects = this.outputOf(siblings, excluded);
-      if (objects.length === 0) return objects;
       for (const manifest of objects) this.addToIndex(manifest, above.cluster);
 
       const children = objects
@@ -183,16 +151,6 @@ export class BuildGraph {
     entry.weight = deployed.size;
   }
 
-  private startOf(entry: EntryPoint): Start {
-    if (!this.starts.has(entry)) {
-      const root = this.nodeOf(entry.build.where, entry.build);
-      const folder = root.plan.tool === "none" ? dirname(root.build.where) : root.build.where;
-      const cluster = basename(folder) === "flux-system" ? dirname(folder) : folder;
-      this.starts.set(entry, { root, top: { cluster, hasDestination: false, lineage: folder.split("/") } });
-    }
-    return this.starts.get(entry)!;
-  }
-
   /** The objects of one controller object's builds. Where two sources of an Application clash, the later one wins. */
   private outputOf(siblings: Node[], excluded: ReadonlySet<string>): Manifest[] {
     const outputs = siblings.map(({ id, deployer }) => {
@@ -207,6 +165,8 @@ export class BuildGraph {
     const add = (key: string): unknown =>
       this.index.set(key, (this.index.get(key) ?? new Map<string, Manifest>()).set(cluster, manifest));
     add(keyOf(manifest));
+    const artifacts = isArtifactGenerator(manifest) ? [...artifactsOf(manifest, this.options.revision).keys()] : [];
+    for (const name of artifacts) add(keyOf({ kind: "ExternalArtifact", namespace: manifest.namespace, name }));
     for (const product of productsOf(manifest, this.options.producers)) {
       const key = keyOf({ ...product, namespace: manifest.namespace });
       if (!this.index.get(key)?.has(cluster)) add(key);
@@ -215,22 +175,15 @@ export class BuildGraph {
 
   private childrenOf(by: Manifest, parent: Node, above: Above, index: Index): Node[] {
     const { cluster, hasDestination, lineage } = above;
-    const buildsOf = controllers.find(([matches]) => matches(by))?.[1];
+    const buildsOf = controllerOf(by);
     if (!buildsOf) return [];
     const id = `${parent.id.replace(/#\d+$/, "")} > ${keyOf(by)}`;
-    const earlier = this.expansions.get(id);
-    if (earlier?.by.object === by.object && isDeepStrictEqual(earlier.above, above) && holdsFor(earlier, index)) {
-      this.inUse.push(earlier);
-      // Each round has its own copy of the manifest, and reports find a build by that copy.
-      return earlier.nodes.map((node) => ({ ...node, by }));
-    }
-
-    const [lookups, missing]: [Expansion["lookups"], ObjectRef[]] = [[], []];
+    const lookups: Lookup[] = [];
     const lookup: BuildContext["lookup"] = (kind, namespace, name) => {
       const wanted = { kind, namespace, name };
       const found = find(wanted, by, cluster, index);
-      lookups.push([wanted, found?.object]);
-      if (!found) missing.push(wanted);
+      lookups.push({ wanted, found });
+      this.checks.push(() => find(wanted, by, cluster, this.index)?.object === found?.object);
       return found;
     };
     let builds: Build[];
@@ -240,26 +193,22 @@ export class BuildGraph {
       const plan = failing(asRenderError(error));
       builds = [{ where: by.where, namespace: by.namespace, settings: by.object.spec, plan: () => plan }];
     }
-    const nodes = builds.map((build, at) => {
+    return builds.map((build, at) => {
       const deployer = {
         cluster: build.cluster ?? cluster,
         hasDestination: hasDestination || build.cluster !== undefined,
         application: `${by.kind}/${by.name}`,
         lineage: [...lineage, id],
       };
-      return this.nodeOf(`${id}#${at}`, build, { by, missing, deployer });
+      return this.nodeOf(`${id}#${at}`, build, { by, lookups, deployer });
     });
-    this.expansions.set(id, { by, above, lookups, nodes });
-    this.inUse.push(this.expansions.get(id)!);
-    return nodes;
   }
 
-  private nodeOf(id: string, given: Build, place: Pick<Node, "by" | "deployer" | "missing"> = { missing: [] }): Node {
+  private nodeOf(id: string, given: Build, place: Pick<Node, "by" | "deployer" | "lookups"> = { lookups: [] }): Node {
     const signature = JSON.stringify([given.settings, given.where, given.namespace]);
     if (this.planned.get(id)?.signature !== signature)
       this.planned.set(id, { build: given, plan: this.planOf(given), signature });
-    const { build, plan } = this.planned.get(id)!;
-    return { id, build, plan, signature, by: place.by, deployer: place.deployer, missing: place.missing };
+    return { id, ...this.planned.get(id)!, ...place };
   }
 
   private planOf(build: Build): Plan {
@@ -272,6 +221,13 @@ export class BuildGraph {
   }
 }
 
+/** The cluster that an entry point's folder stands for. */
+function clusterAt({ isFile, build: { where } }: EntryPoint): Above {
+  const folder = isFile ? dirname(where) : where;
+  const cluster = basename(folder) === "flux-system" ? dirname(folder) : folder;
+  return { cluster, hasDestination: false, lineage: folder.split("/") };
+}
+
 function reads({ plan }: Node, path: string): boolean {
   return plan.paths.includes(path) || plan.folders.includes(path);
 }
@@ -282,14 +238,6 @@ function find(wanted: ObjectRef, by: Manifest, cluster: string, index: Index): M
   // Two entry points may serve one cluster. They do not if each has its own copy of the object that is asking.
   const isSeparate = (other: string): boolean => index.get(keyOf(by))?.has(other) === true;
   return byCluster && (byCluster.get(cluster) ?? [...byCluster].find(([other]) => !isSeparate(other))?.[1]);
-}
-
-function holdsFor({ by, above, lookups }: Expansion, index: Index): boolean {
-  return lookups.every(([wanted, found]) => find(wanted, by, above.cluster, index)?.object === found);
-}
-
-export function keyOf({ kind, namespace, name }: ObjectRef): string {
-  return `${kind} ${namespace}/${name}`;
 }
 
 /** A fault in the repository fails one build. Any other error ends the run. */

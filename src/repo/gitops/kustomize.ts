@@ -1,8 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { isInside } from "../manifests/files.ts";
-import { isRemoteUrl } from "../manifests/kustomization.ts";
+import { isRemoteUrl, pathsIn } from "../manifests/kustomization.ts";
 import { kustomize, RenderError, Unavailable } from "../manifests/render.ts";
+import { parseDocuments } from "../manifests/syntax.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt } from "../manifests/tree.ts";
 import { parseOutput, type Plan, type Target, textOf } from "./build.ts";
 import { type Chart, chartInputs, renderChart } from "./helm.ts";
@@ -10,6 +11,7 @@ import { withoutKsops } from "./ksops.ts";
 import { mapPaths, pluginFields } from "./kustomize-paths.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
+import { repositoryOf } from "./trust.ts";
 
 // Kustomize builds a staged copy of each kustomization, which holds the files that it names and nothing else. The copy
 // lets a controller's settings be applied without editing the folder. It also lets a kustomization use files outside
@@ -30,15 +32,17 @@ export function layerAt(revision: Revision, folder: string): Layer | undefined {
 export function planKustomize(revision: Revision, top: Layer, target: Target, remotes: RemoteSources): Plan {
   const layers = new Map([[top.folder, top]]);
   const [paths, files, charts]: [string[], string[], ReturnType<typeof chartInputs>[]] = [[], [], []];
-  let [hasRemoteBase, hasCharts, isIncomplete] = [false, false, false];
+  const urls: string[] = [];
+  let [hasCharts, isIncomplete] = [false, false];
 
   for (const layer of layers.values()) {
     const { folder, kustomization, read } = prepared(revision, layer, remotes);
     files.push(...[revision.kustomizations.at(folder)?.file ?? []].flat());
     paths.push(...read);
     if (hasPlugins(layer)) paths.push(folder);
+    urls.push(...urlsOfPlugins(revision, { folder, kustomization }));
     mapPaths(kustomization, (name) => {
-      if (isRemoteUrl(name)) return ((hasRemoteBase = true), name);
+      if (isRemoteUrl(name)) return (urls.push(name), name);
       const path = revision.resolve(folder, name);
       const base = layerAt(revision, path);
       if (!base) files.push(path);
@@ -53,7 +57,9 @@ export function planKustomize(revision: Revision, top: Layer, target: Target, re
     }
   }
 
+  const hasRemoteBase = urls.length > 0;
   const build = (): Promise<string> => {
+    for (const url of urls) remotes.guard(repositoryOf(url));
     if (hasRemoteBase && remotes.offline) throw new Unavailable("it has a remote base, and --offline is set");
     return buildLayer(revision, top, remotes).catch((error: Error) => {
       if (error instanceof RenderError && /plugins disabled|unable to (find|load) plugin/.test(error.message))
@@ -184,6 +190,21 @@ function withOwnUrlsAsPaths(revision: Revision, { folder, kustomization }: Layer
     return path === undefined ? name : relative(folder, revision.fromRoot(path)) || ".";
   };
   return { folder, kustomization: mapPaths(kustomization, localize) };
+}
+
+/** The configuration of a built-in plugin can name files, and kustomize downloads one that is a URL. */
+function urlsOfPlugins(revision: Revision, { folder, kustomization }: Layer): string[] {
+  const entries = pluginFields.flatMap((field) => listAt(kustomization, field)).map(String);
+  const texts = entries.flatMap((entry) => {
+    if (isRemoteUrl(entry) || /\n|^\s*\{/.test(entry)) return entry;
+    const path = revision.resolve(folder, entry);
+    return [path, ...revision.filesIn(path).filter((file) => /\.ya?ml$/.test(file))].map((file) =>
+      revision.textOrEmpty(file),
+    );
+  });
+  return texts
+    .flatMap((text) => parseDocuments(text, revision.nameOf(folder)))
+    .flatMap(({ value }) => pathsIn(value).filter(isRemoteUrl));
 }
 
 function hasPlugins({ kustomization }: Layer): boolean {

@@ -35,6 +35,7 @@ export class Mounts implements FileSystem {
     // A name sorts before all that is under it, so a file or a link hides what was listed under its name.
     for (const name of [...contents.keys()].sort()) {
       const [path, content] = [`${root}/${name}`, contents.get(name)!];
+      if ("reason" in content) continue;
       const siblings = this.makeFolder(dirname(path), linkTexts);
       if (!siblings) continue;
       if ("link" in content) linkTexts.set(path, content.link);

@@ -1,4 +1,6 @@
-import type { Node, ObjectRef } from "./graph.ts";
+import type { ObjectRef } from "../manifests/manifest.ts";
+import { unknownPart } from "./flux/references.ts";
+import type { Node } from "./graph.ts";
 
 // Decides from a build's unrendered text whether its output could matter to a change. Every test errs towards yes.
 
@@ -25,13 +27,18 @@ export function mayDeployMore(node: Node, { chartChanged }: ReachOptions): boole
 export function matchesSearch(node: Node, search: Search, { selectingKeys, sharingKeys }: ReachOptions): boolean {
   const { plan, build } = node;
   const { text, hasCharts, composesNames, renames } = traitsOf(node);
-  const isSource = search.kind.endsWith("Repository") || search.kind === "HelmChart" || search.kind === "Bucket";
-  if (isSource) {
-    const definition = new RegExp(`^kind: *["']?${search.kind.replace(/\W/g, "")}\\b`, "m");
-    return search.for === "users" ? mentions(text, search.name) : definition.test(text);
+  if (/Repository$|^(HelmChart|Bucket|ExternalArtifact|ArtifactGenerator)$/.test(search.kind)) {
+    const kind = search.kind === "ExternalArtifact" ? "ArtifactGenerator" : search.kind.replace(/\W/g, "");
+    if (search.for === "provider") return new RegExp(`^kind: *["']?${kind}\\b`, "m").test(text);
+    // The artifacts of a generator have names of their own.
+    return mentions(text, search.kind === "ArtifactGenerator" ? "ExternalArtifact" : search.name);
   }
   if (search.for === "users" && sharingKeys.some((key) => text.includes(key))) return true;
+  // A folder that nothing deploys may go to any namespace, and what it holds is then only assumed to be in `default`.
+  const mayBeElsewhere = search.namespace === "default" || (!node.deployer && !plan.setsNamespace);
+  if (search.for === "users" && mayBeElsewhere && mentions(text, search.name)) return true;
   const hasNamespace =
+    unknownNamespace.test(text) ||
     // Templates and settings are full of the word `default`, so it counts only as the value of a namespace.
     (search.namespace === "default"
       ? /namespace[^\n]{0,40}[:=] *\[?["']?default\b|- ["']?default\b/i.test(text)
@@ -43,6 +50,10 @@ export function matchesSearch(node: Node, search: Search, { selectingKeys, shari
   if (hasCharts || plan.isRemote || composesNames || mentions(text, search.name)) return true;
   return search.for === "provider" ? renames : selectingKeys.some((key) => text.includes(key));
 }
+
+const [unknownName, unknownNamespace] = ["[nN]ame", "namespace"].map(
+  (field) => new RegExp(`${field}"?: *["']?[\\w.-]{0,63}?(${unknownPart.source})`),
+) as [RegExp, RegExp];
 
 interface Traits {
   text: string;
@@ -65,11 +76,13 @@ export function traitsOf({ plan }: Node): Traits {
     const hasRelease = text.includes("helm.toolkit.fluxcd.io/v");
     traits.set(plan, {
       text,
-      deploysMore: /kustomize\.toolkit\.fluxcd\.io\/v\d|\brepoURL\b|\bkind"?: *"?Application/.test(text),
+      deploysMore: /kustomize\.toolkit\.fluxcd\.io\/v\d|\brepoURL\b|\bkind"?: *"?(Application|ResourceSet\b)/.test(
+        text,
+      ),
       hasCharts: plan.tool === "helm" || hasRelease,
-      installsLocalChart: hasRelease && /\b(GitRepository|HelmChart|Bucket)\b/.test(text),
-      hasValuesFiles: /\bvaluesFiles\b|\bHelmChart\b/.test(text),
-      composesNames: /\b(replacements|vars)"?:/.test(text),
+      installsLocalChart: hasRelease && /\b(GitRepository|HelmChart|Bucket|ExternalArtifact)\b/.test(text),
+      hasValuesFiles: /\b(valuesFiles|HelmChart|ExternalArtifact)\b/.test(text),
+      composesNames: /\b(replacements|vars)"?:/.test(text) || unknownName.test(text),
       renames: /\bname(Prefix|Suffix)"?:|(Prefix|Suffix)Transformer/.test(text),
     });
   }

@@ -11,6 +11,7 @@ import { git } from "../git/run.ts";
 import { realPath } from "../manifests/files.ts";
 import { run, Unavailable } from "../manifests/render.ts";
 import { Revision, type Workspace } from "./revision.ts";
+import type { FetchGuard } from "./trust.ts";
 
 export interface ChartRef {
   /** An HTTP repository, or an `oci://` URL. */
@@ -31,6 +32,7 @@ export interface GitRef {
 }
 
 export interface RemoteOptions {
+  guard: FetchGuard;
   /** Uses the cache alone. */
   offline?: boolean;
   /** Why not even the cache is used, if so. */
@@ -52,9 +54,11 @@ export class RemoteSources {
   private readonly options: RemoteOptions;
 
   readonly offline: boolean;
+  readonly guard: FetchGuard;
 
   constructor(workspace: Workspace, options: RemoteOptions) {
     this.offline = options.offline ?? false;
+    this.guard = options.guard;
     this.workspace = workspace;
     this.options = options;
   }
@@ -81,18 +85,23 @@ export class RemoteSources {
     return own && address.slice(own.length);
   }
 
+  /** Whether a URL ends in the name of one of the checkout's remotes. */
+  hasOwnName(url: string): boolean {
+    return (this.options.checkout?.urls ?? []).some((own) => repositoryName(own) === repositoryName(url));
+  }
+
   private isThisRepository(url: string | undefined, path: string, revision: Revision): boolean {
-    const names = (this.options.checkout?.urls ?? []).map(repositoryName);
-    if (url !== undefined && names.includes(repositoryName(url))) return true;
+    if (url !== undefined && this.hasOwnName(url)) return true;
     const isNamed = (): boolean =>
       revision.names.some(
         (name) =>
           /\.ya?ml$/.test(name) &&
           [...revision.textOrEmpty(join(revision.root, name)).matchAll(/\b(?:url|repoURL): *["']?([^\s"']+)/g)].some(
-            ([, each]) => names.includes(repositoryName(each!)),
+            ([, each]) => this.hasOwnName(each!),
           ),
       );
-    if (url !== undefined && names.length > 0 && this.workspace.once("is named", isNamed)) return false;
+    if (url !== undefined && this.options.checkout?.urls.length && this.workspace.once("is named", isNamed))
+      return false;
     // Every repository has a root, so a path to it does not identify this one.
     if (/^[./]*$/.test(path)) return url === undefined;
     const [fixedPart = ""] = path.split(/[*?[{]/);
@@ -107,27 +116,28 @@ export class RemoteSources {
     const what = `${withoutUser(url ?? "this repository")} at ${ref}`;
     if (!/^\w[\w./+-]*$/.test(ref)) throw new Unavailable(`${quote(ref)} is not a Git branch, tag or commit`);
 
-    const folder = await this.workspace.once(`git ${isOwn} ${what}`, async () => {
-      if (isOwn) {
+    const exported =
+      isOwn &&
+      (await this.workspace.once(`commit ${ref}`, () => {
         const copy = join(this.workspace.folder(), "files");
-        const exported = exportCommit({ folder: checkout.folder, env, signal }, ref, copy);
-        if (
-          await exported.then(
-            () => true,
-            () => false,
-          )
-        )
-          return copy;
-      }
-      if (url === undefined) throw new Unavailable(`its source is not in the repository, and neither is ${path}`);
-      return this.cached(["git", withoutUser(url), ref], what, isPinned, async (into) => {
+        return exportCommit({ folder: checkout.folder, env, signal }, ref, copy).then(
+          () => copy,
+          () => undefined,
+        );
+      }));
+    if (exported) return this.open(exported);
+    if (url === undefined) throw new Unavailable(`its source is not in the repository, and neither is ${path}`);
+    this.guard(url);
+
+    const folder = await this.workspace.once(`git ${what}`, () =>
+      this.cached(["git", withoutUser(url), ref], what, isPinned, async (into) => {
         const repository = { folder: this.workspace.folder(), env, signal };
         await git(repository, ["init", "--quiet"]);
         const commit = await fetchBranch(repository, { url, credentials: {} }, ref, ["--depth=1"]);
         await exportCommit(repository, commit, join(into, "files"));
         return join(into, "files");
-      });
-    });
+      }),
+    );
     return this.open(folder);
   }
 
@@ -137,8 +147,9 @@ export class RemoteSources {
     const address = name === undefined ? url : `${url}/${name}`;
     const what = `the chart ${withoutUser(address)}${version ? ` ${version}` : ""}`;
     // Helm would take any other scheme to a plugin, and a name with a path in it to the local disk.
-    if (!/^(https?|oci):\/\//.test(url) || (name !== undefined && !/^\w[\w./-]*$/.test(name)))
+    if (!/^(https?|oci):\/\//.test(url) || (name !== undefined && !/^(?!.*\.\.)\w[\w./-]*$/.test(name)))
       throw new Unavailable(`${what} is not in an HTTP or OCI repository`);
+    this.guard(url);
 
     const isOci = url.startsWith("oci:");
     const isDigest = version?.startsWith("sha256:");

@@ -2,7 +2,7 @@ import { copyFileSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync } 
 import { dirname, join, relative, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { quote } from "../../util/errors.ts";
-import { contentAt, type Contents } from "../git/contents.ts";
+import { contentAt, type Contents, type Omitted } from "../git/contents.ts";
 import { ancestry, isInside, readText } from "../manifests/files.ts";
 import { Kustomizations } from "../manifests/kustomization.ts";
 import { RenderError, type Tools } from "../manifests/render.ts";
@@ -21,7 +21,6 @@ export class Workspace {
   readonly files = new Mounts();
   private folders = 0;
   private readonly results = new Map<string, unknown>();
-  private readonly documents = new Map<string, unknown>();
 
   constructor(scratch: string, tools: RenderTools) {
     this.scratch = scratch;
@@ -51,9 +50,8 @@ export class Workspace {
 
   /** The first document of a file of settings. Most files are the same in both revisions, and are parsed once. */
   parse(text: string, where: string): unknown {
-    if (!this.documents.has(text))
-      this.documents.set(text, parseDocuments(text, where, { isYaml11: true }).find(({ value }) => value)?.value);
-    return this.documents.get(text);
+    const parse = (): unknown => parseDocuments(text, where, { isYaml11: true }).find(({ value }) => value)?.value;
+    return this.once(`document ${text}`, parse);
   }
 }
 
@@ -67,14 +65,20 @@ export class Revision {
   /** The text of each link, by its name. */
   readonly links = new Map<string, string>();
   /** The names of the links that lead out of the revision, and that nothing follows. */
-  readonly removedLinks: string[];
+  private readonly removedLinks: string[];
+  /** What it has and cannot show, by name. */
+  readonly omitted = new Map<string, Omitted>();
   readonly kustomizations: Kustomizations;
 
   constructor(root: string, contents: Contents, workspace: Workspace) {
     [this.root, this.workspace, this.files] = [root, workspace, workspace.files];
     ({ names: this.names, removedLinks: this.removedLinks } = this.files.mount(root, contents));
     for (const [name, content] of contents) {
-      if ("link" in content && this.typeOf(join(root, name))) this.links.set(name, content.link);
+      if ("reason" in content) this.omitted.set(name, content);
+      if (!("link" in content)) continue;
+      if (this.typeOf(join(root, name))) this.links.set(name, content.link);
+      else if (this.removedLinks.includes(name))
+        this.omitted.set(name, { reason: "a link that leads out of the tree", version: content.link });
     }
     const parse = (file: string, where: string): unknown => workspace.parse(this.text(file), where);
     this.kustomizations = new Kustomizations({ root, base: root, paths: [root] }, () => undefined, {
@@ -85,7 +89,7 @@ export class Revision {
   }
 
   nameOf(path: string): string {
-    return path.startsWith(`${this.root}/`) ? path.slice(this.root.length + 1) : relative(this.root, path) || ".";
+    return relative(this.root, path) || ".";
   }
 
   /** Resolves a path that a manifest gives, and refuses one that leaves the repository. */

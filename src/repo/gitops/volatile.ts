@@ -1,8 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isFields } from "../../core/model/objects.ts";
-import type { Manifest } from "../manifests/manifest.ts";
+import { keyOf, type Manifest } from "../manifests/manifest.ts";
 import { dig, type Fields } from "../manifests/tree.ts";
-import { keyOf } from "./graph.ts";
 
 // A chart that makes a password at random, or keeps one with `lookup`, renders differently each time when there is no
 // cluster. Rendering each revision twice shows which values those are, so that they are not taken for changes.

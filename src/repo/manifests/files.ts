@@ -42,13 +42,20 @@ export function lineEndOf(text: string): string {
 
 export const tooLarge = `larger than the limit of ${limits.fileBytes / 2 ** 20} MiB`;
 
+export const damagedName = "its name is not UTF-8, so it is not read; rename it";
+
+/** Such a name lost its bytes when it was listed, and leads to no file. */
+export function hasDamagedName(name: string): boolean {
+  return name.includes("\uFFFD");
+}
+
 export function readText(file: string, where: string): Decoded {
   try {
     if (fs.statSync(file).size > limits.fileBytes) throw new ManifestError(where, undefined, tooLarge);
     return decode(fs.readFileSync(file), where);
   } catch (error) {
     if (error instanceof ManifestError) throw error;
-    throw new ManifestError(where, undefined, `cannot be read (${codeOf(error)})`);
+    throw new ManifestError(where, undefined, hasDamagedName(file) ? damagedName : `cannot be read (${codeOf(error)})`);
   }
 }
 

@@ -20,7 +20,9 @@ export interface Kustomization {
 
 const pathKeys = new Set(
   `resources bases components crds configurations generators transformers validators patches patchesStrategicMerge
-   path files envs env repo chartHome valuesFile additionalValuesFiles`.split(/\s+/),
+   path paths targetFilePath files envs env repo chartHome valuesFile additionalValuesFiles`
+    .toLowerCase()
+    .split(/\s+/),
 );
 
 export function isRemoteUrl(path: string): boolean {
@@ -33,11 +35,16 @@ type Parse = (file: string, where: string) => unknown;
 const parseFile: Parse = (file, where) =>
   parseDocuments(readText(file, where).text, where).find(({ value }) => value)?.value;
 
+/** The files, folders and URLs that a kustomization or the configuration of a plugin names. */
+export function pathsIn(value: unknown): string[] {
+  return [...stringsIn(value)]
+    .filter(([key, text]) => pathKeys.has(key.toLowerCase()) && !text.includes("\n"))
+    .map(([key, text]) => (key.toLowerCase() === "files" ? text.replace(/^[\w.-]+=/, "") : text));
+}
+
 function describe(file: string, value: unknown, files: FileSystem): Kustomization {
   const folder = dirname(file);
-  const named = [...stringsIn(value)]
-    .filter(([key, text]) => pathKeys.has(key) && !text.includes("\n"))
-    .map(([key, text]) => (key === "files" ? text.replace(/^[\w.-]+=/, "") : text));
+  const named = pathsIn(value);
   return {
     file,
     folder,

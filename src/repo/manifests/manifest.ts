@@ -14,6 +14,8 @@ export interface Manifest {
   /** The file, kustomization folder or chart folder, as the user would name it. */
   where: string;
   deployer?: Deployer;
+  /** Set for a chart that nothing installs, which may go to any namespace. */
+  isNamespaceAssumed?: boolean;
   /** The keys of a ConfigMap or Secret that its chart fills at random, so that their values cannot be known. */
   volatileKeys?: string[];
 }
@@ -62,6 +64,8 @@ export interface Output {
   objects: Manifest[];
   unread?: Unread[];
   skipped?: Skipped[];
+  /** Flux's variables that have neither a value nor a default, each with an object that uses it. */
+  unset?: Map<string, Manifest>;
 }
 
 export interface Manifests {
@@ -78,6 +82,12 @@ export function isKind(
   name: string,
 ): boolean {
   return kind === name && groupOf(apiVersion) === group;
+}
+
+export type ObjectRef = Pick<Manifest, "kind" | "namespace" | "name">;
+
+export function keyOf({ kind, namespace, name }: ObjectRef): string {
+  return `${kind} ${namespace}/${name}`;
 }
 
 export function groupOf(apiVersion: string): string {

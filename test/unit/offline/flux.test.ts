@@ -1,14 +1,10 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { envsubst } from "../../../src/repo/gitops/flux/envsubst.ts";
 import { configMap, deployment } from "../../support/objects.ts";
 import { repository } from "../repo/git/repository.ts";
 import { write } from "../repo/manifests/folder.ts";
-import { byNamespace, chart, config, helmRelease, kustomization, web } from "./gitops.ts";
+import { byNamespace, chart, config, helmRelease, kustomization, localChart, web } from "./gitops.ts";
 import { app, auto, report, run } from "./support.ts";
-
-const localChart = (chart) => ({
-  chart: { spec: { chart, sourceRef: { kind: "GitRepository", name: "flux-system" } } },
-});
 
 test("a variable restarts the workloads of the cluster that sets it, also where it fills a name", async () => {
   const cluster = (name, level) => ({
@@ -156,5 +152,114 @@ test("a later reference overrides a targetPath, and a targetPath overrides what 
     "path-last": "current",
     "two-paths": "restarted",
     "over-inline": "restarted",
+  });
+});
+
+describe("a variable that is not set", () => {
+  const files = (a, postBuild: object = {}) => ({
+    "cluster.yaml": kustomization("apps", "apps", { postBuild: { substitute: { HOST: "h" }, ...postBuild } }),
+    "apps/all.yaml": [web, config(a)],
+  });
+  const change = (before, after, ...args) => {
+    const top = repository(before);
+    write(top, after);
+    return report(top, "diff", "HEAD", ...args);
+  };
+
+  test.each(["${HSOT}", "${HOST:=${HSOT}}"])("is an error of the change that writes %s", async (text) => {
+    expect(await change(files("${HOST}"), files(text), "--strict")).toMatchObject({
+      code: 1,
+      workloads: [],
+      notAnalysed: [
+        { error: "failed", reason: expect.stringContaining("ConfigMap/config uses ${HSOT}, which is not set") },
+      ],
+    });
+  });
+
+  test("is not named if it stands in a Secret", async () => {
+    const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "s" }, stringData: { a: "x${hunter2}" } };
+    const result = await change(files("1"), { "apps/secret.yaml": secret });
+    expect(result.code).toBe(1);
+    expect(JSON.stringify(result)).not.toContain("hunter2");
+  });
+
+  const optional = { substituteFrom: [{ kind: "Secret", name: "vars", optional: true }] };
+  test.each([
+    ["has a default", files("1"), files("${PORT:=2}")],
+    ["was unset before too", files("1${OLD}"), files("2${OLD}")],
+    ["may be in an optional Secret", files("1", optional), files("${PORT}", optional)],
+  ])("is no error if it %s", async (_, before, after) => {
+    expect(await change(before, after, "--strict")).toMatchObject({ code: 0, outcomes: { web: "restarted" } });
+  });
+});
+
+describe("a change that Flux holds back", () => {
+  const rows = ({ workloads }) =>
+    Object.fromEntries(workloads.map(({ namespace, outcome, reason }) => [namespace, `${outcome}: ${reason}`]));
+  const changed = "ConfigMap/config changed (a)";
+
+  test("to a chart comes with its next version", async () => {
+    const releases = (a) => ({
+      "releases.yaml": [
+        helmRelease("by-version", localChart("shop")),
+        helmRelease("by-revision", localChart("shop", { reconcileStrategy: "Revision" })),
+        helmRelease("with-values", { ...localChart("shop"), values: { a } }),
+      ],
+    });
+    const top = repository({ ...chart("shop"), ...releases(1) });
+    write(top, { "shop/values.yaml": { a: 5 }, ...releases(2) });
+    expect(rows(await report(top, "diff", "HEAD"))).toEqual({
+      "by-version": `deferred: ${changed}; it will be restarted when the version in Chart.yaml changes`,
+      "by-revision": `restarted: ${changed}`,
+      "with-values": `restarted: ${changed}; part of that may be deployed only when the version in Chart.yaml changes`,
+    });
+  });
+
+  test("to a chart comes with a new version, which alone may bring earlier ones", async () => {
+    const top = repository({ ...chart("shop"), "release.yaml": helmRelease("shop", localChart("shop")) });
+    write(top, chart("shop", { version: "1.0.1" }));
+    expect(await report(top, "diff", "HEAD", "--check")).toMatchObject({
+      code: 3,
+      notAnalysed: [{ reason: expect.stringContaining("since its last version") }],
+    });
+    write(top, { "shop/values.yaml": { a: 5 } });
+    expect(await report(top, "diff", "HEAD")).toMatchObject({ outcomes: { web: "restarted" }, notAnalysed: [] });
+  });
+
+  test("comes when what is suspended is resumed, unless a live Kustomization below it brings it", async () => {
+    const files = (a) => ({
+      "cluster/apps.yaml": [
+        kustomization("paused", "paused", { suspend: true }),
+        helmRelease("release", { ...localChart("shop"), suspend: true, values: { a } }),
+      ],
+      "paused/all.yaml": [
+        helmRelease("inherited", { ...localChart("shop"), values: { a } }),
+        kustomization("live", "live", { targetNamespace: "live" }),
+        web,
+        config(a),
+      ],
+      "live/all.yaml": [web, config(a)],
+    });
+    const top = repository({ ...chart("shop"), ...files("1") });
+    write(top, files("2"));
+    const result = await report(top, "diff", "HEAD", "--check");
+    const waiting = (object) => `deferred: ${changed}; it will be restarted when ${object} is resumed`;
+    expect(result.code).toBe(3);
+    expect(rows(result)).toEqual({
+      default: waiting("Kustomization/paused"),
+      inherited: waiting("Kustomization/paused"),
+      release: waiting("HelmRelease/shop"),
+      live: `restarted: ${changed}`,
+    });
+  });
+
+  test("may be deployed by the change that resumes", async () => {
+    const sync = (suspend) => ({ "cluster.yaml": kustomization("apps", "apps", { suspend }) });
+    const top = repository({ ...sync(true), "apps/all.yaml": [web, config("1")] });
+    write(top, sync(false));
+    expect(await report(top, "diff", "HEAD", "--check")).toMatchObject({
+      code: 3,
+      notAnalysed: [{ reason: expect.stringContaining("resuming Kustomization/apps") }],
+    });
   });
 });

@@ -41,3 +41,18 @@ export const chart = (at: string, more: object = {}) => ({
 /** Each workload's outcome, by namespace. */
 export const byNamespace = ({ workloads }) =>
   Object.fromEntries(workloads.map(({ namespace, outcome }) => [namespace, outcome]));
+
+export const localChart = (chart: string, more: object = {}) => ({
+  chart: { spec: { chart, sourceRef: { kind: "GitRepository", name: "flux-system" }, ...more } },
+});
+
+export const generator = (spec: object) =>
+  object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "artifacts", "flux-system", {
+    sources: [{ alias: "repo", kind: "GitRepository", name: "flux-system" }],
+    ...spec,
+  });
+
+export const fromArtifact = (name: string) => ({ sourceRef: { kind: "ExternalArtifact", name } });
+
+export const resourceSet = (spec: object) =>
+  object("fluxcd.controlplane.io/v1", "ResourceSet", "apps", "flux-system", spec);

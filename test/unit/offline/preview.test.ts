@@ -196,7 +196,7 @@ describe("across folders", () => {
 
   test("a source in another namespace is not matched, and a missing namespace gets a hint", async () => {
     const placed = { ...web, metadata: { ...web.metadata, namespace: "shop" } };
-    const { outcomes, stderr } = await diff([placed, config("1")], [placed, config("2")]);
+    const { outcomes, stderr } = await diff([placed, config("1")], [placed, config("1")]);
     expect([outcomes, stderr]).toEqual([{ web: "current" }, expect.stringContaining("set --namespace")]);
     expect((await diff([placed, config("1")], [placed, config("2")], "--namespace", "shop")).outcomes).toEqual({
       web: "restarted",

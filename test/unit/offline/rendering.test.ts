@@ -5,6 +5,8 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { repositoryOf } from "../../../src/repo/gitops/trust.ts";
+import { configMap } from "../../support/objects.ts";
 import { reportOf, restamp } from "../../support/restamp.ts";
 import { git, repository } from "../repo/git/repository.ts";
 import { env, folder, write, yaml } from "../repo/manifests/folder.ts";
@@ -86,6 +88,77 @@ test("charts are fetched over HTTP and OCI once, and --offline uses the cache al
   requests.length = 0;
   expect(byNamespace(reportOf(await diff("--offline", "-o", "json")))).toEqual({ http: "restarted", oci: "restarted" });
   expect(requests).toEqual([]);
+});
+
+test("a repository that only the change names is not contacted, until a flag allows it", async () => {
+  const { host, requests } = await chartServer();
+  const at = (path) => `http://${host}/${path}`;
+  const top = repository({
+    "links.yaml": configMap("links", { "links.yaml": `url: ${at("flux")}` }),
+    "README.md": at("argo"),
+  });
+  const sourceRef = { kind: "HelmRepository", name: "charts" };
+  const transformer = {
+    apiVersion: "builtin",
+    kind: "PatchTransformer",
+    metadata: { name: "p" },
+    path: at("plugin/a/p.yaml"),
+  };
+  write(top, {
+    "apps.yaml": [
+      fluxSource("HelmRepository", "flux", { url: at("flux") }),
+      helmRelease("flux", { chart: { spec: { chart: "shop", version: "1.0.0", sourceRef } } }),
+      application("argo", { repoURL: at("argo"), chart: "shop", targetRevision: "1.0.0" }),
+      application("git", { repoURL: at("git.git"), path: "deploy" }),
+    ],
+    ...chart("parent", { dependencies: [{ name: "shop", version: "1.0.0", repository: at("dependency") }] }),
+    "base/kustomization.yaml": { resources: [at("base/a//deploy?ref=main")] },
+    "inflated/kustomization.yaml": { helmCharts: [{ name: "shop", version: "1.0.0", repo: at("inflated") }] },
+    "plugin/kustomization.yaml": { transformers: ["patch.yaml"] },
+    "plugin/patch.yaml": transformer,
+  });
+  const options = { cwd: top, env: { ...env, HOME: folder() } };
+  const diff = (...args) => restamp(["diff", "HEAD", "--check", "-o", "json", ...args], options);
+
+  const refused = await diff();
+  expect([refused.code, requests]).toEqual([3, []]);
+  const reasons = JSON.parse(refused.stdout).notAnalysed.map(({ reason }) => reason);
+  expect(reasons.sort()).toEqual(
+    ["argo", "base/a", "dependency", "flux", "git.git", "inflated", "plugin/a"].map(
+      (path) => `${at(path)} is not fetched, since only the change names it; allow it with --allow-repository`,
+    ),
+  );
+  expect(byNamespace(reportOf(await diff("--allow-repository", at("flux"))))).toEqual({ flux: "adopted" });
+  expect(requests.every((path) => path.startsWith("/flux/"))).toBe(true);
+});
+
+test("a new release is fetched from a repository that the old revision names, even through a variable", async () => {
+  const { host } = await chartServer();
+  const sourceRef = { kind: "HelmRepository", name: "charts" };
+  const release = (namespace, a) =>
+    helmRelease(namespace, { chart: { spec: { chart: "shop", version: "1.0.0", sourceRef } }, values: { a } });
+  const top = repository({
+    "cluster.yaml": [
+      fluxSource("HelmRepository", "unused", { url: `http://${host}/unused` }),
+      kustomization("apps", "apps", { postBuild: { substitute: { host } } }),
+    ],
+    "apps/source.yaml": fluxSource("HelmRepository", "variable", { url: "http://${host}/variable" }),
+    "apps/releases.yaml": release("variable", 1),
+  });
+  write(top, { "apps/releases.yaml": [release("variable", 2), release("unused", 1)] });
+  const result = await restamp(["diff", "HEAD", "-o", "json"], { cwd: top, env: { ...env, HOME: folder() } });
+  expect(byNamespace(reportOf(result))).toEqual({ variable: "restarted", unused: "adopted" });
+});
+
+test.each([
+  ["https://git.example.com/team/app/deploy?ref=v2", "https://git.example.com/team/app"],
+  ["https://git.example.com/team/group/app//deploy", "https://git.example.com/team/group/app"],
+  ["git@git.example.com:team/group/app.git/deploy", "git@git.example.com:team/group/app.git"],
+  ["github.com/team/app/deploy", "github.com/team/app"],
+  ["https://git.example.com/team/app/releases/download/v2/all.yaml", "https://git.example.com/team/app"],
+  ["https://git.example.com/team/app/../../other/app", "https://git.example.com/team/app/../../other/app"],
+])("the remote base %s is in the repository %s", (base, repository) => {
+  expect(repositoryOf(base)).toBe(repository);
 });
 
 test("a chart's lookup asks no cluster, whatever KUBECONFIG names", async () => {
@@ -293,7 +366,7 @@ test("a change runs no plugin or script, and reads no file outside the checkout"
   symlinkSync(join(outside, "all.yaml"), join(top, "link/all.yaml"));
 
   const { workloads, notAnalysed } = JSON.parse((await run(top, "diff", "HEAD", "-o", "json")).stdout);
-  expect([workloads, existsSync(join(outside, "ran"))]).toEqual([[], false]);
+  expect([workloads, existsSync(join(outside, "ran"))]).toMatchObject([[{ path: "shop", outcome: "current" }], false]);
   const outsideTheRepository = expect.stringContaining("is outside the repository");
   expect(Object.fromEntries(notAnalysed.map(({ name, path, reason }) => [name ?? path, reason]))).toMatchObject({
     values: outsideTheRepository,

@@ -1,4 +1,3 @@
-import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import picomatch from "picomatch";
 import { isFields } from "../../../core/model/objects.ts";
@@ -8,8 +7,7 @@ import type { Manifest, Output } from "../../manifests/manifest.ts";
 import { RenderError, Unavailable } from "../../manifests/render.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
 import type { Build, BuildContext } from "../build.ts";
-import { helmTemplate } from "../helm.ts";
-import type { Workspace } from "../revision.ts";
+import { renderGoTemplates } from "../go-templates.ts";
 import { gitRefOf, mergePatch } from "./application.ts";
 
 interface GeneratorContext extends BuildContext {
@@ -157,6 +155,8 @@ function flatten(value: unknown, prefix = ""): Record<string, string> {
   return Object.fromEntries(parts.flatMap((part) => Object.entries(part)));
 }
 
+const functions = { normalize: `{{ regexReplaceAll "[^-a-z0-9.]" (lower .) "-" | trunc 253 | trimAll "-." }}` };
+
 /** One copy of a value for each set of parameters, with every string and key in it rendered as a template. */
 async function fill(value: unknown, all: Fields[], { isGoTemplate, revision }: GeneratorContext): Promise<unknown[]> {
   if (!isGoTemplate) {
@@ -171,7 +171,7 @@ async function fill(value: unknown, all: Fields[], { isGoTemplate, revision }: G
   const templates: string[] = [];
   mapStrings(value, (text) => (text.includes("{{") && templates.push(text), text));
   if (templates.length === 0 || all.length === 0) return all.map(() => value);
-  const results = await renderGoTemplates(templates, all, revision.workspace);
+  const results = await renderGoTemplates(templates, all, functions, revision.workspace);
   return results.map((texts) => mapStrings(value, (text) => texts[templates.indexOf(text)] ?? text));
 }
 
@@ -180,35 +180,4 @@ function mapStrings(value: unknown, replace: (text: string) => string): unknown 
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, replace));
   if (!isFields(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [replace(key), mapStrings(item, replace)]));
-}
-
-const normalize = `{{ regexReplaceAll "[^-a-z0-9.]" (lower .) "-" | trunc 253 | trimAll "-." }}`;
-
-/** Helm has the same template language and Sprig functions as Argo CD, so a throwaway chart renders them all at once. */
-function renderGoTemplates(templates: string[], all: Fields[], workspace: Workspace): Promise<string[][]> {
-  return workspace.once(`go ${JSON.stringify([templates, all])}`, async () => {
-    // `normalize` is Argo CD's own function. As an `include` it works both in a call and in a pipeline.
-    const portable = templates.map((text) =>
-      text.replace(/\{\{.*?\}\}/gs, (action) => action.replace(/(?<=[\s(|{])normalize\b/g, 'include "normalize"')),
-    );
-    const definitions = [...portable.entries(), ["normalize", normalize]].map(
-      ([name, text]) => `{{ define "${name}" }}${text}{{ end }}`,
-    );
-    const calls = templates.map((_, index) => `(include "${index}" .)`).join(" ");
-    const chart = workspace.folder("ApplicationSet");
-    mkdirSync(join(chart, "templates"));
-    writeFileSync(join(chart, "Chart.yaml"), "apiVersion: v2\nname: template\nversion: 1.0.0\n");
-    writeFileSync(join(chart, "values.yaml"), JSON.stringify({ all }));
-    writeFileSync(join(chart, "templates/_strings.tpl"), definitions.join("\n"));
-    writeFileSync(
-      join(chart, "templates/out.yaml"),
-      `results:\n{{- range .Values.all }}\n- {{ list ${calls} | toJson }}\n{{- end }}\n`,
-    );
-    const output = await helmTemplate(workspace, "template", chart, []).catch((error: Error) => {
-      throw error instanceof RenderError
-        ? new Unavailable(`its Go templates could not be rendered: ${error.message}`)
-        : error;
-    });
-    return listAt(workspace.parse(output, "its templates"), "results") as string[][];
-  });
 }

@@ -42,9 +42,10 @@ function evaluate(expression: string, variables: Variables): string {
   const hasDefault = /^(:[-=?+]|=)$/.test(operator);
   const value = variables(name, hasDefault) ?? "";
   if (length) return String(value.length);
-  if (hasDefault) return value || envsubst(rest, variables);
-
+  // Flux evaluates a default even where it is not used, so a variable in it must be set too.
   const argument = envsubst(rest, variables);
+  if (hasDefault) return value || argument;
+
   switch (operator[0]) {
     case ",":
       return operator === ",," ? value.toLowerCase() : value.replace(/^./u, (first) => first.toLowerCase());

@@ -1,40 +1,43 @@
 import { hash } from "node:crypto";
+import { dirname, join } from "node:path";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { Unavailable } from "../../manifests/render.ts";
 import { releaseNamespace } from "../../manifests/syncs.ts";
+import { documentIn } from "../../manifests/syntax.ts";
 import { dig, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
 import { type Build, type BuildContext, failing, parseOutput, type Plan, remotePlan } from "../build.ts";
 import { type Chart, planChart, type Release, renderChart } from "../helm.ts";
 import { postRender } from "../kustomize.ts";
 import type { Revision } from "../revision.ts";
-import { fetchGit, gitRefOf, remoteCluster, sourceOf, versionOf, withCommonMetadata } from "./references.ts";
+import { inRepository } from "./artifact.ts";
+import { remoteCluster, withCommonMetadata } from "./references.ts";
+import { sourceFiles, sourceOf, suspendedAmong } from "./sources.ts";
 import { valuesOf } from "./values.ts";
 
 /** What helm-controller installs for a HelmRelease. */
 export function helmReleaseBuild(by: Manifest, context: BuildContext): Build {
-  const { revision, remotes } = context;
+  const { remotes } = context;
   const spec = fieldsAt(by.object, "spec");
   const referenced = spec.chartRef ? sourceOf(by, spec.chartRef, context) : undefined;
   const helmChart = referenced?.kind === "HelmChart" ? referenced : undefined;
   const chartSpec = helmChart ? dig(helmChart.object, "spec") : dig(spec, "chart", "spec");
   const sourceRef = dig(chartSpec, "sourceRef") ?? spec.chartRef;
-  const source = sourceOf(helmChart ?? by, sourceRef, context);
   const [path = "", kind] = [textAt(chartSpec, "chart"), textAt(sourceRef, "kind")];
-  const isInGit = kind === "GitRepository" || kind === "Bucket";
-  const isLocal = isInGit && remotes.isLocal(gitRefOf(source), path, revision);
+  const { source, local, fetch, version } = sourceFiles(helmChart ?? by, sourceRef, path, context);
+  const isFolder = kind === "GitRepository" || kind === "Bucket" || kind === "ExternalArtifact";
   const { values, flags, gaps } = valuesOf(by, context);
   const namespace = releaseNamespace(by);
   const target = {
     namespace,
-    where: isLocal ? `${revision.nameOf(revision.fromRoot(path))} for ${by.where}` : by.where,
+    where: local ? `${local.nameOf(local.fromRoot(path))} for ${by.where}` : by.where,
   };
 
   const planIn = (files: Revision): Plan => {
-    const chart: Chart = { revision: files, folder: isInGit ? files.fromRoot(path) : files.root };
+    const chart: Chart = { revision: files, folder: isFolder ? chartFolder(files, path) : files.root };
     const valueFiles = listAt(chartSpec, "valuesFiles")
       .map((file) => files.fromRoot(String(file)))
       .filter((file) => dig(chartSpec, "ignoreMissingValuesFiles") !== true || files.typeOf(file));
-    const given = isLocal ? context.helmValues(chart.folder) : [];
+    const given = local ? context.helmValues(chart.folder) : [];
     const release: Release = {
       name: releaseName(by),
       namespace,
@@ -53,16 +56,35 @@ export function helmReleaseBuild(by: Manifest, context: BuildContext): Build {
   };
 
   const plan = (): Plan => {
-    if (isLocal) return planIn(revision);
+    if (local) return inRepository(local, planIn(local));
     const sourceName = textAt(sourceRef, "name");
     if (sourceName === undefined) return failing(new Unavailable("it names no chart source"));
     if (!source) return failing(new Unavailable(`its ${kind ?? "source"} ${sourceName} is not in the repository`));
-    const fetch = (): Promise<Revision> =>
-      isInGit ? fetchGit(source, path, context) : fetchChart(source, chartSpec, context);
-    return remotePlan([values, flags, spec.postRenderers], "helm", async () => planIn(await fetch()));
+    return remotePlan([values, flags, spec.postRenderers], "helm", async () =>
+      planIn(await (isFolder ? fetch() : fetchChart(source, chartSpec, context))),
+    );
   };
-  const settings = [spec, chartSpec, versionOf(source), values, flags];
-  return { ...target, cluster: remoteCluster(spec), settings, gaps, plan };
+  // By default source-controller packages a chart again only when its name, its version or the HelmChart changes.
+  const isVersioned = local && kind !== "ExternalArtifact" && textAt(chartSpec, "reconcileStrategy") !== "Revision";
+  const chartYaml = isVersioned && documentIn(local.textOrEmpty(join(local.fromRoot(path), "Chart.yaml")))?.value;
+  return {
+    ...target,
+    cluster: remoteCluster(spec),
+    settings: [spec, chartSpec, version, values, flags],
+    gaps,
+    plan,
+    suspended: suspendedAmong(by),
+    suspendedSource: suspendedAmong(helmChart, local && source),
+    chartVersion: chartYaml
+      ? JSON.stringify([dig(chartYaml, "name"), dig(chartYaml, "version"), chartSpec])
+      : undefined,
+  };
+}
+
+/** An ExternalArtifact is a chart's archive, in which the chart may be one folder down. */
+function chartFolder(files: Revision, path: string): string {
+  const charts = path === "" ? files.names.filter((name) => /^([^/]+\/)?Chart\.yaml$/.test(name)) : [];
+  return files.fromRoot(charts.length === 1 ? dirname(charts[0]!) : path);
 }
 
 function releaseName({ object, name }: Manifest): string {

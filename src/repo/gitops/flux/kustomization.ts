@@ -1,7 +1,5 @@
-import { dirname, join, relative } from "node:path";
-import ignore from "ignore";
+import { relative } from "node:path";
 import { stringify } from "yaml";
-import { ancestry, isInside } from "../../manifests/files.ts";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { isCiphertext, looksLikeManifest, objectsIn } from "../../manifests/objects.ts";
 import { RenderError } from "../../manifests/render.ts";
@@ -9,39 +7,27 @@ import { dig, type Fields, fieldsAt, listAt, textAt, withValue } from "../../man
 import { type Build, type BuildContext, type Gap, type Plan, planFiles, remotePlan, type Target } from "../build.ts";
 import { layerAt, planKustomize, withImages } from "../kustomize.ts";
 import type { Revision } from "../revision.ts";
+import { inRepository } from "./artifact.ts";
 import { envsubst, type Variables } from "./envsubst.ts";
-import {
-  fetchGit,
-  gitRefOf,
-  placeholder,
-  referencedData,
-  remoteCluster,
-  sourceOf,
-  versionOf,
-  withCommonMetadata,
-} from "./references.ts";
+import { ignoreRulesOf } from "./ignore.ts";
+import { placeholder, referencedData, remoteCluster, versionOf, withCommonMetadata } from "./references.ts";
+import { sourceFiles, suspendedAmong } from "./sources.ts";
 
 /** What kustomize-controller applies for a Kustomization. */
 export function kustomizationBuild(by: Manifest, context: BuildContext): Build {
-  const { revision, remotes } = context;
   const spec = fieldsAt(by.object, "spec");
   const path = textAt(spec, "path") ?? ".";
-  const source = sourceOf(by, spec.sourceRef, context);
-  const gitRef = gitRefOf(source);
-  const isLocal = remotes.isLocal(gitRef, path, revision);
+  const { source, local, fetch, version } = sourceFiles(by, spec.sourceRef, path, context);
   const { variables, values, gaps } = variablesOf(by, context);
   const target = {
-    where: isLocal ? revision.nameOf(revision.fromRoot(path)) : by.where,
+    where: local ? local.nameOf(local.fromRoot(path)) : by.where,
     namespace: textAt(spec, "targetNamespace") ?? context.namespace,
   };
-  const settings = [spec, versionOf(source), values];
+  const settings = [spec, version, values];
 
   const plan = (): Plan => {
-    const planIn = (files: Revision): Plan =>
-      planFolder(files, spec, textAt(source?.object, "spec", "ignore"), target, context);
-    const built = isLocal
-      ? planIn(revision)
-      : remotePlan(spec, "kustomize", async () => planIn(await fetchGit(source, path, context)));
+    const planIn = (files: Revision): Plan => inRepository(files, planFolder(files, spec, source, target, context));
+    const built = local ? planIn(local) : remotePlan(spec, "kustomize", async () => planIn(await fetch()));
     const text = (): string => `${built.text()}\n${target.namespace}`;
     if (values && /ENC\[/.test(built.text()))
       gaps.push({ reason: "its variables changed, and its encrypted files may use them", version: values });
@@ -49,28 +35,29 @@ export function kustomizationBuild(by: Manifest, context: BuildContext): Build {
       ...built,
       setsNamespace: built.setsNamespace || spec.targetNamespace !== undefined,
       // A line that is not a valid expression may be in an object that has substitution turned off.
-      text: () =>
-        variables ? text().replace(/^.*\$\{.*$/gm, (line) => `${line}\n${tryEnvsubst(line, variables)}`) : text(),
+      text: () => (variables ? text().replace(/^.*\$\{.*$/gm, (line) => tryEnvsubst(line, variables)) : text()),
       render: async () => {
         const output = await built.render();
-        const objects = output.objects.flatMap((each) => (variables ? substitute(each, variables) : each));
-        return { ...output, objects: objects.map((each) => withCommonMetadata(each, spec)) };
+        const unset = new Map<string, Manifest>();
+        const objects = output.objects.flatMap((each) => (variables ? substitute(each, variables, unset) : each));
+        return { ...output, unset, objects: objects.map((each) => withCommonMetadata(each, spec)) };
       },
     };
   };
-  return { ...target, cluster: remoteCluster(spec), settings, gaps, plan };
+  const suspensions = { suspended: suspendedAmong(by), suspendedSource: suspendedAmong(local && source) };
+  return { ...target, ...suspensions, cluster: remoteCluster(spec), settings, gaps, plan };
 }
 
 function planFolder(
   revision: Revision,
   spec: Fields,
-  ignored: string | undefined,
+  source: Manifest | undefined,
   target: Target,
   { remotes }: BuildContext,
 ): Plan {
   const folder = revision.existing(revision.fromRoot(textAt(spec, "path") ?? "."));
   const own = layerAt(revision, folder)?.kustomization;
-  const scanned = own ? { files: [], bases: [], rules: [] } : scan(revision, folder, ignored);
+  const scanned = own ? { files: [], bases: [], rules: [] } : scan(revision, folder, source);
   const needsKustomize = ["patches", "components", "images", "namePrefix", "nameSuffix"].some((field) => spec[field]);
 
   if (!own && scanned.bases.length === 0 && !needsKustomize) {
@@ -104,40 +91,18 @@ function planFolder(
   return { ...plan, paths: [...plan.paths, ...scanned.rules] };
 }
 
-/** What source-controller leaves out of an artifact unless the source has its own `ignore`. */
-const ignoredByDefault = [
-  ".github/",
-  ".circleci/",
-  ".travis.yml",
-  ".gitlab-ci.yml",
-  ".goreleaser.yml",
-  ".sops.yaml",
-  ".flux.yaml",
-];
-
 /** For a folder with no kustomization, Flux takes every YAML file, and every subfolder that has a kustomization. */
 function scan(
   revision: Revision,
   folder: string,
-  ignored: string | undefined,
+  source: Manifest | undefined,
 ): Record<"files" | "bases" | "rules", string[]> {
   const bases: string[] = [];
   const all = revision.filesIn(folder, (each) => !revision.kustomizations.at(each) || (bases.push(each), false));
-  const above = [...ancestry(dirname(folder))].filter((each) => isInside(each, revision.root));
-  const rules = [...above.map((each) => join(each, ".sourceignore")), ...all].filter(
-    (file) => file.endsWith("/.sourceignore") && revision.typeOf(file),
-  );
-  const filters = [
-    { top: revision.root, filter: ignore().add(ignored ?? ignoredByDefault) },
-    ...rules.map((file) => ({ top: dirname(file), filter: ignore().add(revision.text(file)) })),
-  ];
-  const isKept = (path: string, suffix = ""): boolean =>
-    !filters.some(
-      ({ top, filter }) => path !== top && isInside(path, top) && filter.ignores(relative(top, path) + suffix),
-    );
+  const { files: rules, keeps } = ignoreRulesOf(revision, source);
   return {
-    files: all.filter((file) => /\.ya?ml$/.test(file) && isKept(file)),
-    bases: bases.filter((base) => isKept(base, "/")),
+    files: all.filter((file) => /\.ya?ml$/.test(file) && keeps(file)),
+    bases: bases.filter((base) => keeps(`${base}/`)),
     rules,
   };
 }
@@ -147,9 +112,12 @@ function variablesOf(by: Manifest, context: BuildContext): { variables?: Variabl
   const postBuild = dig(by.object, "spec", "postBuild");
   const values = new Map<string, string>();
   const gaps: Gap[] = [];
+  // Even an optional reference may exist in the cluster, and hold any variable.
+  let isIncomplete = false;
   for (const reference of listAt(postBuild, "substituteFrom")) {
     const { id, source, data } = referencedData(by, reference, context);
     for (const [name, value] of data ?? []) values.set(name, isCiphertext(value) ? placeholder(value) : value);
+    isIncomplete ||= !data;
     if (!data && (source || dig(reference, "optional") !== true))
       gaps.push({
         reason: `its variables in ${id} cannot be read from the repository`,
@@ -157,24 +125,28 @@ function variablesOf(by: Manifest, context: BuildContext): { variables?: Variabl
       });
   }
   for (const [name, value] of Object.entries(fieldsAt(postBuild, "substitute"))) values.set(name, String(value));
-  const isIncomplete = gaps.length > 0;
-  if (values.size === 0 && !isIncomplete && textAt(postBuild, "substituteStrategy") !== "Always") return { gaps };
+  if (values.size + gaps.length === 0 && textAt(postBuild, "substituteStrategy") !== "Always") return { gaps };
   const variables: Variables = (name, hasDefault) =>
     values.get(name)?.replaceAll("\n", "") ?? (isIncomplete && !hasDefault ? placeholder(name) : undefined);
   return { variables, values: [...values], gaps };
 }
 
 /** Flux substitutes in an object's YAML and parses the result, so a variable can give a boolean or a whole map. */
-function substitute(manifest: Manifest, variables: Variables): Manifest[] {
+function substitute(manifest: Manifest, variables: Variables, unset: Map<string, Manifest>): Manifest[] {
   const { object, where, origin, namespace } = manifest;
   const isDisabled = ["labels", "annotations"].some(
     (field) => textAt(object, "metadata", field, "kustomize.toolkit.fluxcd.io/substitute") === "disabled",
   );
   if (isDisabled || !JSON.stringify(object).includes("$")) return [manifest];
   const text = stringify(object, { lineWidth: 0, aliasDuplicateObjects: false, compat: "yaml-1.1" });
+  const noting: Variables = (name, hasDefault) => {
+    const value = variables(name, hasDefault);
+    if (value === undefined && !hasDefault) unset.set(name, manifest);
+    return value;
+  };
   try {
     const context = { where: "after substitution", namespace, origin, isYaml11: true };
-    return objectsIn(envsubst(text, variables), context).map((each) => ({ ...each, where }));
+    return objectsIn(envsubst(text, noting), context).map((each) => ({ ...each, where }));
   } catch (error) {
     throw new RenderError(`${manifest.kind}/${manifest.name}: ${(error as Error).message}`);
   }

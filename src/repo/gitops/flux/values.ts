@@ -67,7 +67,7 @@ function winningFlags(steps: Step[], inline: Fields): string[] {
 
 function setIn(fields: Fields, [key = "", ...rest]: string[], value: unknown): void {
   if (rest.length === 0) return void (fields[key] = value);
-  const inner = dig(fields, key);
+  const inner = Object.hasOwn(fields, key) ? fields[key] : undefined;
   setIn(typeof inner === "object" && inner !== null ? (inner as Fields) : (fields[key] = {}), rest, value);
 }
 

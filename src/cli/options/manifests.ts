@@ -11,7 +11,9 @@ export const manifests = {
   options: {
     namespace: optional("NAME", parseNamespace, "For objects that have none, instead of default", { short: "n" }),
     kustomizeArg: repeated("ARG", "Passed to kustomize, such as --kustomize-arg=--enable-helm"),
-    offline: toggle("Fetch nothing. Remote bases are not built, and diff takes charts from its cache alone"),
+    offline: toggle(
+      "Fetch nothing. diff takes charts and remote bases from its cache alone, and stamp leaves them unbuilt",
+    ),
   },
 };
 

@@ -1,17 +1,17 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { withoutUser } from "../git/process.ts";
 import { isInside } from "../manifests/files.ts";
-import { isRemoteUrl, pathsIn } from "../manifests/kustomization.ts";
+import { isRemoteUrl } from "../manifests/kustomization.ts";
 import { kustomize, RenderError, Unavailable } from "../manifests/render.ts";
-import { parseDocuments } from "../manifests/syntax.ts";
 import { dig, type Fields, fieldsAt, listAt, textAt } from "../manifests/tree.ts";
 import { parseOutput, type Plan, type Target, textOf } from "./build.ts";
 import { type Chart, chartInputs, renderChart } from "./helm.ts";
 import { withoutKsops } from "./ksops.ts";
 import { mapPaths, pluginFields } from "./kustomize-paths.ts";
+import { allowDownload, allowDownloadsOf, fetchBase, isRemoteFile } from "./remote-base.ts";
 import type { RemoteSources } from "./remote.ts";
 import type { Revision } from "./revision.ts";
-import { repositoryOf } from "./trust.ts";
 
 // Kustomize builds a staged copy of each kustomization, which holds the files that it names and nothing else. The copy
 // lets a controller's settings be applied without editing the folder. It also lets a kustomization use files outside
@@ -39,8 +39,7 @@ export function planKustomize(revision: Revision, top: Layer, target: Target, re
     const { folder, kustomization, read } = prepared(revision, layer, remotes);
     files.push(...[revision.kustomizations.at(folder)?.file ?? []].flat());
     paths.push(...read);
-    if (hasPlugins(layer)) paths.push(folder);
-    urls.push(...urlsOfPlugins(revision, { folder, kustomization }));
+    if (pluginsOf(layer).length > 0) paths.push(folder);
     mapPaths(kustomization, (name) => {
       if (isRemoteUrl(name)) return (urls.push(name), name);
       const path = revision.resolve(folder, name);
@@ -59,13 +58,14 @@ export function planKustomize(revision: Revision, top: Layer, target: Target, re
 
   const hasRemoteBase = urls.length > 0;
   const build = (): Promise<string> => {
-    for (const url of urls) remotes.guard(repositoryOf(url));
-    if (hasRemoteBase && remotes.offline) throw new Unavailable("it has a remote base, and --offline is set");
-    return buildLayer(revision, top, remotes).catch((error: Error) => {
+    return buildLayer(revision, top, urls, remotes).catch((error: Error) => {
       if (error instanceof RenderError && /plugins disabled|unable to (find|load) plugin/.test(error.message))
         throw new Unavailable("it uses a kustomize plugin, and plugins are not run");
       const isFetch =
-        hasRemoteBase && error instanceof RenderError && /https?:|git fetch|unable to access|ssh/.test(error.message);
+        hasRemoteBase &&
+        error instanceof RenderError &&
+        !(error instanceof Unavailable) &&
+        /https?:|git fetch|unable to access|ssh/.test(error.message);
       throw isFetch ? new Unavailable(`a remote base could not be fetched: ${error.message}`) : error;
     });
   };
@@ -87,14 +87,20 @@ export function planKustomize(revision: Revision, top: Layer, target: Target, re
   };
 }
 
-async function buildLayer(revision: Revision, top: Layer, remotes: RemoteSources): Promise<string> {
+async function buildLayer(revision: Revision, top: Layer, urls: string[], remotes: RemoteSources): Promise<string> {
   const { tools } = revision.workspace;
   // A user who turns plugins on lets them read any file, and they expect to run in the real folder.
   const runsPlugins = tools.kustomizeArgs.includes("--enable-alpha-plugins");
   const isUnedited = top.kustomization === layerAt(revision, top.folder)?.kustomization;
-  if (!runsPlugins || !isUnedited) return kustomize(await stage(revision, top, remotes, []), tools);
+  if (!runsPlugins || !isUnedited) return buildStaged(revision, await stage(revision, top, remotes, []));
+  for (const url of urls) allowDownload(url, remotes);
   revision.writeOut();
   return kustomize(top.folder, tools);
+}
+
+/** Every remote base is staged too, so kustomize has no need of Git. */
+function buildStaged({ workspace: { tools } }: Revision, folder: string): Promise<string> {
+  return kustomize(folder, { ...tools, env: { ...tools.env, GIT_ALLOW_PROTOCOL: "none" } });
 }
 
 async function stage(revision: Revision, given: Layer, remotes: RemoteSources, parents: string[]): Promise<string> {
@@ -103,14 +109,31 @@ async function stage(revision: Revision, given: Layer, remotes: RemoteSources, p
   if (parents.includes(folder)) throw new RenderError(`${revision.nameOf(folder)} includes itself`);
   const copy = revision.workspace.folder(revision.nameOf(folder));
   // The configuration of a built-in plugin can name more files, anywhere in the folder.
-  if (hasPlugins(layer)) revision.files.copy(folder, copy);
+  if (pluginsOf(layer).length > 0) revision.files.copy(folder, copy);
 
   const bases = new Map<string, string>();
   const names: string[] = [];
   mapPaths(layer.kustomization, (name) => (names.push(name), name));
-  for (const name of names.filter((each) => !isRemoteUrl(each))) {
-    const base = layerAt(revision, revision.resolve(folder, name));
-    if (base) bases.set(name, relative(copy, await stage(revision, base, remotes, [...parents, folder])));
+  for (const name of names) {
+    if (isRemoteFile(name)) {
+      allowDownload(name, remotes);
+      continue;
+    }
+    const place = isRemoteUrl(name)
+      ? await fetchBase(name, remotes)
+      : { revision, folder: revision.resolve(folder, name) };
+    const base = layerAt(place.revision, place.folder);
+    if (base) bases.set(name, relative(copy, await stage(place.revision, base, remotes, [...parents, folder])));
+    else if (isRemoteUrl(name)) throw new RenderError(`${withoutUser(name)} has no kustomization`);
+  }
+  for (const entry of pluginsOf(layer)) {
+    if (isRemoteFile(entry)) throw new Unavailable("the configuration of one of its plugins is a URL");
+    const configuration = bases.has(entry)
+      ? await buildStaged(revision, join(copy, bases.get(entry)!))
+      : names.includes(entry)
+        ? revision.text(revision.resolve(folder, entry))
+        : entry;
+    allowDownloadsOf(configuration, revision.nameOf(folder), remotes);
   }
 
   let outside = 0;
@@ -192,23 +215,10 @@ function withOwnUrlsAsPaths(revision: Revision, { folder, kustomization }: Layer
   return { folder, kustomization: mapPaths(kustomization, localize) };
 }
 
-/** The configuration of a built-in plugin can name files, and kustomize downloads one that is a URL. */
-function urlsOfPlugins(revision: Revision, { folder, kustomization }: Layer): string[] {
-  const entries = pluginFields.flatMap((field) => listAt(kustomization, field)).map(String);
-  const texts = entries.flatMap((entry) => {
-    if (isRemoteUrl(entry) || /\n|^\s*\{/.test(entry)) return entry;
-    const path = revision.resolve(folder, entry);
-    return [path, ...revision.filesIn(path).filter((file) => /\.ya?ml$/.test(file))].map((file) =>
-      revision.textOrEmpty(file),
-    );
-  });
-  return texts
-    .flatMap((text) => parseDocuments(text, revision.nameOf(folder)))
-    .flatMap(({ value }) => pathsIn(value).filter(isRemoteUrl));
-}
-
-function hasPlugins({ kustomization }: Layer): boolean {
-  return pluginFields.some((field) => listAt(kustomization, field).length > 0);
+/** Each is a file, a folder or a configuration that is written in place. Kustomize ignores the case of a field's name. */
+function pluginsOf({ kustomization }: Layer): string[] {
+  const fields = Object.keys(kustomization).filter((field) => pluginFields.includes(field.toUpperCase().toLowerCase()));
+  return fields.flatMap((field) => listAt(kustomization, field)).map(String);
 }
 
 /** Flux's and Argo CD's `images` replace the entry with the same name, and otherwise add one. */

@@ -113,11 +113,9 @@ export class RemoteSources {
     const { checkout } = this.options;
     const { signal, env } = this.workspace.tools;
     const isOwn = checkout !== undefined && this.isThisRepository(url, path, local);
-    const what = `${withoutUser(url ?? "this repository")} at ${ref}`;
-    if (!/^\w[\w./+-]*$/.test(ref)) throw new Unavailable(`${quote(ref)} is not a Git branch, tag or commit`);
-
     const exported =
       isOwn &&
+      isRef(ref) &&
       (await this.workspace.once(`commit ${ref}`, () => {
         const copy = join(this.workspace.folder(), "files");
         return exportCommit({ folder: checkout.folder, env, signal }, ref, copy).then(
@@ -127,8 +125,14 @@ export class RemoteSources {
       }));
     if (exported) return this.open(exported);
     if (url === undefined) throw new Unavailable(`its source is not in the repository, and neither is ${path}`);
-    this.guard(url);
+    return this.fetchGit(url, ref, isPinned);
+  }
 
+  async fetchGit(url: string, ref: string, isPinned: boolean): Promise<Revision> {
+    const { signal, env } = this.workspace.tools;
+    if (!isRef(ref)) throw new Unavailable(`${quote(ref)} is not a Git branch, tag or commit`);
+    this.guard(url);
+    const what = `${withoutUser(url)} at ${ref}`;
     const folder = await this.workspace.once(`git ${what}`, () =>
       this.cached(["git", withoutUser(url), ref], what, isPinned, async (into) => {
         const repository = { folder: this.workspace.folder(), env, signal };
@@ -215,6 +219,11 @@ export class RemoteSources {
     }
     return entry;
   }
+}
+
+/** Git would take anything else for an option, a refspec or a range. */
+function isRef(ref: string): boolean {
+  return /^\w[\w./+-]*$/.test(ref);
 }
 
 /** Whether a Git revision of unknown type looks like a commit or a version's tag, which a merge does not move. */

@@ -41,9 +41,9 @@ export function repositoryOf(url: string): string {
   return start + (/^.*?(?:_git\/[^/]+|\.git(?=\/|$)|(?=\/\/))/.exec(path) ?? /^[^/]*(\/[^/]*)?/.exec(path))![0];
 }
 
-/** The scheme and the user stay, so that two URLs are equal only if they lead to the same host in the same way. */
+/** Only the schemes that may be left out are dropped, so that equal URLs lead to the same host in the same way. */
 function comparable(url: string): string {
-  return url.toLowerCase().replace(/^(oci:\/\/|git::)|(\.git)?\/*$/g, "");
+  return url.toLowerCase().replace(/^(oci:\/\/|(git::)?(https:\/\/)?)|(\.git)?\/*$/g, "");
 }
 
 function mayClimb(url: string): boolean {

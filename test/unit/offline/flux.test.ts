@@ -184,7 +184,19 @@ describe("a variable that is not set", () => {
   });
 
   const optional = { substituteFrom: [{ kind: "Secret", name: "vars", optional: true }] };
+  const copied = (PORT) => ({
+    ...files("${PORT}", { substituteFrom: [{ kind: "ConfigMap", name: "copy" }] }),
+    "vars.yaml": [
+      configMap(
+        "copy",
+        {},
+        { namespace: "flux-system", annotations: { "fluxcd.controlplane.io/copyFrom": "shared/vars" } },
+      ),
+      configMap("vars", { PORT }, { namespace: "shared" }),
+    ],
+  });
   test.each([
+    ["is in the ConfigMap that a copy is filled from", copied("1"), copied("2")],
     ["has a default", files("1"), files("${PORT:=2}")],
     ["was unset before too", files("1${OLD}"), files("2${OLD}")],
     ["may be in an optional Secret", files("1", optional), files("${PORT}", optional)],

@@ -8,7 +8,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { repositoryOf } from "../../../src/repo/gitops/trust.ts";
 import { configMap } from "../../support/objects.ts";
 import { reportOf, restamp } from "../../support/restamp.ts";
-import { git, repository } from "../repo/git/repository.ts";
+import { git, pushFiles, remote, repository } from "../repo/git/repository.ts";
+import { serve } from "../repo/git/server.ts";
 import { env, folder, write, yaml } from "../repo/manifests/folder.ts";
 import { application, byNamespace, chart, config, fluxSource, helmRelease, kustomization, url, web } from "./gitops.ts";
 import { app, report, run, sops } from "./support.ts";
@@ -20,7 +21,7 @@ function packaged(): Buffer {
 }
 
 /** Serves one chart as an HTTP repository and as an OCI registry. */
-async function chartServer() {
+async function chartServer(more: object = {}) {
   const [archive, settings] = [packaged(), Buffer.from('{"name":"shop","version":"1.0.0"}')];
   const digest = (bytes) => `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
   const blob = (mediaType, bytes) => ({
@@ -40,6 +41,7 @@ async function chartServer() {
       apiVersion: "v1",
       entries: { shop: [{ apiVersion: "v2", name: "shop", version: "1.0.0", urls: ["shop.tgz"] }] },
     }),
+    ...more,
     "shop.tgz": archive,
     "1.0.0": manifest,
     ...Object.fromEntries([manifest, settings, archive].map((bytes) => [digest(bytes), bytes])),
@@ -148,6 +150,41 @@ test("a new release is fetched from a repository that the old revision names, ev
   write(top, { "apps/releases.yaml": [release("variable", 2), release("unused", 1)] });
   const result = await restamp(["diff", "HEAD", "-o", "json"], { cwd: top, env: { ...env, HOME: folder() } });
   expect(byNamespace(reportOf(result))).toEqual({ variable: "restarted", unused: "adopted" });
+});
+
+test("a remote base is fetched once, and another commit of it cannot name a new repository", async () => {
+  const { host, requests } = await chartServer();
+  const { bare, checkout } = remote({ "base/kustomization.yaml": { resources: ["web.yaml"] }, "base/web.yaml": web });
+  git(checkout, "push", "origin", "main:refs/tags/v1.0");
+  pushFiles(checkout, { "base/kustomization.yaml": { resources: [`http://${host}/other/app//base`] } });
+  const address = (await serve(bare, "me:token")).replace("//", "//me:token@");
+  const overlay = (ref, a) => ({
+    "app/kustomization.yaml": { resources: [`${address}//base?ref=${ref}`, "config.yaml"] },
+    "app/config.yaml": config(a),
+  });
+  const top = repository(overlay("v1.0", "1"));
+  const options = { cwd: top, env: { ...env, HOME: folder() } };
+  const diff = (...args) => restamp(["diff", "HEAD", "-o", "json", ...args], options);
+
+  write(top, overlay("v1.0", "2"));
+  expect(reportOf(await diff()).outcomes).toEqual({ web: "restarted" });
+  expect(reportOf(await diff("--offline")).outcomes).toEqual({ web: "restarted" });
+  write(top, overlay("main", "2"));
+  expect((await diff()).stdout).toContain(`http://${host}/other/app is not fetched`);
+  expect(requests).toEqual([]);
+});
+
+test("a remote file is downloaded, also at a new version", async () => {
+  const { host } = await chartServer({
+    "all-1.yaml": yaml([web, config("1")]),
+    "all-2.yaml": yaml([web, config("2")]),
+  });
+  const overlay = (version) => ({
+    "kustomization.yaml": { resources: [`http://${host}/team/app/all-${version}.yaml`] },
+  });
+  const top = repository(overlay(1));
+  write(top, overlay(2));
+  expect((await report(top, "diff", "HEAD")).outcomes).toEqual({ web: "restarted" });
 });
 
 test.each([

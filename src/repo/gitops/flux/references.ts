@@ -6,6 +6,13 @@ import type { BuildContext } from "../build.ts";
 
 // What a Kustomization and a HelmRelease both refer to: ConfigMaps and Secrets, and a remote cluster.
 
+/** With one of these, a controller fills an empty ConfigMap or Secret from the `namespace/name` that it gives. */
+const copyKeys = [
+  "fluxcd.controlplane.io/copyFrom",
+  "reflector.v1.k8s.emberstack.com/reflects",
+  "replicator.v1.mittwald.de/replicate-from",
+];
+
 /** The ConfigMap or Secret that a reference names. It has no `data` here if it is missing, or an operator makes it. */
 export function referencedData(
   by: Manifest,
@@ -13,7 +20,12 @@ export function referencedData(
   { lookup }: BuildContext,
 ): { id: string; source?: Manifest; data?: Map<string, string> } {
   const [kind = "", name = ""] = [textAt(reference, "kind"), textAt(reference, "name")];
-  const source = lookup(kind, by.namespace, name);
+  const named = lookup(kind, by.namespace, name);
+  const original = copyKeys
+    .map((key) => textAt(named?.object, "metadata", "annotations", key))
+    .find(Boolean)
+    ?.split("/");
+  const source = original ? lookup(kind, original.at(-2) ?? by.namespace, original.at(-1)!) : named;
   const id = `${kind}/${name}`;
   if (source?.kind !== kind) return { id, source };
   const isEncoded = kind === "Secret" && !isEncrypted(source.object);

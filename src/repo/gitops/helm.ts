@@ -97,12 +97,8 @@ export async function helmTemplate(
   folder: string,
   flags: string[],
 ): Promise<string> {
-  // A values schema can make Helm read any file or URL through `$ref`. The flag that skips it came with Helm 3.16.
-  const args = (more: string[]): string[] => ["template", ...more, ...flags, "--", name, folder];
-  return run("helm", args(["--skip-schema-validation"]), tools).catch((error: Error) => {
-    if (!error.message.includes("unknown flag: --skip-schema-validation")) throw error;
-    return run("helm", args([]), tools);
-  });
+  // A values schema can make Helm read any file or URL through `$ref`.
+  return run("helm", ["template", "--skip-schema-validation", ...flags, "--", name, folder], tools);
 }
 
 /** Does what `helm dependency build` does, in a copy. That command would fetch every time, and write in the chart. */

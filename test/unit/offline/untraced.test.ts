@@ -23,9 +23,12 @@ const placed = (namespace, each) => ({ ...each, metadata: { ...each.metadata, na
 
 describe("a change to each file of a repository in turn", () => {
   const value = "old-value";
-  const files: Record<string, [content: Files[string], expected?: "restart" | "admission" | "nothing"]> = {
-    "cluster/plain.yaml": [kustomization("plain", "plain", { targetNamespace: "plain" })],
-    "plain/all.yaml": [[web, config(value)], "restart"],
+  const files: Record<string, [content: Files[string], expected: "restart" | "admission" | "nothing"]> = {
+    "cluster/plain.yaml": [
+      kustomization("plain", "plain", { targetNamespace: "plain", postBuild: { substitute: { b: value } } }),
+      "restart",
+    ],
+    "plain/all.yaml": [[web, config(`${value} \${b}`)], "restart"],
     "plain/settings.toml": [`a = "${value}"`, "admission"],
     "overlay/kustomization.yaml": [
       {
@@ -37,27 +40,39 @@ describe("a change to each file of a repository in turn", () => {
       },
       "restart",
     ],
-    "overlay/web.yaml": [web],
+    "overlay/web.yaml": [app("web", ["ConfigMap/config"], { image: value }), "nothing"],
     "overlay/.env": [`a=${value}`, "restart"],
     "overlay/fleet.yaml": [{ defaultNamespace: value }, "admission"],
-    "shop/Chart.yaml": [{ apiVersion: "v2", name: "shop", version: "1.0.0" }],
+    "shop/Chart.yaml": [{ apiVersion: "v2", name: "shop", version: "1.0.0", appVersion: value }, "restart"],
     "shop/values.yaml": [{ a: value }, "restart"],
     "shop/files/app.ini": [value, "restart"],
-    "shop/templates/all.yaml": [[web, config("v{{ .Values.a }}{{ .Files.Get `files/app.ini` }}")]],
+    "shop/templates/all.yaml": [
+      [
+        web,
+        configMap("config", {
+          a: `${value} {{ .Values.a }} {{ .Values.b }}`,
+          b: "v{{ .Chart.AppVersion }}",
+          c: "v{{ .Files.Get `files/app.ini` }}",
+        }),
+      ],
+      "restart",
+    ],
     "shop/values-helmfile.yaml": [{ a: value }, "admission"],
     "shop/fleet.yaml": [{ helm: { values: { a: value } } }, "admission"],
-    "cluster/argo.yaml": [application("argo", { path: "shop" })],
+    "cluster/argo.yaml": [application("argo", { path: "shop", helm: { values: `b: ${value}` } }), "restart"],
     "cluster/set.yaml": [
       resourceSet({ inputs: [{ a: value }], resources: [placed("set", web), placed("set", config("<< inputs.a >>"))] }),
       "restart",
     ],
     "cluster/artifact.yaml": [
       [
-        generator({ artifacts: [{ name: "copy", copy: [{ from: "@repo/copied/**", to: "@artifact/" }] }] }),
+        generator({ artifacts: [{ name: "copy", copy: [{ from: `@repo/${value}/**`, to: "@artifact/" }] }] }),
         kustomization("copied", "./", { ...fromArtifact("copy"), targetNamespace: "copied" }),
       ],
+      "restart",
     ],
-    "copied/all.yaml": [[web, config(value)], "restart"],
+    "old-value/all.yaml": [[web, config(value)], "restart"],
+    "new-value/all.yaml": [[web, config(`other ${value}`)], "restart"],
     "cluster/k3s.yaml": [
       object("helm.cattle.io/v1", "HelmChart", "shop", "kube-system", { valuesContent: value }),
       "admission",
@@ -74,7 +89,7 @@ describe("a change to each file of a repository in turn", () => {
   const texts = Object.fromEntries(
     Object.entries(files).map(([name, [content]]) => [name, typeof content === "string" ? content : yaml(content)]),
   );
-  const cases = Object.entries(files).flatMap(([name, [, expected]]) => (expected ? [[name, expected]] : []));
+  const cases = Object.entries(files).map(([name, [, expected]]) => [name, expected]);
 
   test.each(cases)("%s gives: %s", async (name, expected) => {
     const top = repository(texts);

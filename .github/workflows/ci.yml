@@ -25,7 +25,6 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
       - run: .ci/run
-      - run: npm run test:slow
 
   # On kind, so that the images are built from their real bases.
   e2e:

@@ -173,6 +173,8 @@ export function missingIn(
 ): ReturnType<typeof missingFor> {
   return missingFor(managed, view, policy).filter(({ id, key }) => {
     const parts = view.parts.get(id) ?? [];
+    // Kubernetes itself writes the keys of such a Secret.
+    if (view.declared.get(id)?.object.type === "kubernetes.io/service-account-token") return false;
     if (key === undefined || parts.length === 0) return true;
     // If there are only patches, the Secret that they patch is outside the repository, and may have any key.
     return parts.some(({ patch }) => !patch) && !parts.some((part) => maySupply(part, key));

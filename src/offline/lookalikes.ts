@@ -19,6 +19,9 @@ export interface Lookalike {
   needsNamespace: boolean;
 }
 
+/** Reflector, Replicator and Config Syncer copy a source with such an annotation to other namespaces. */
+const copiedKey = /\/(reflection-allowed|replication-allowed|replicate-to(-matching)?)$|^kubed\.appscode\.com\/sync$/;
+
 /** The sources whose users cannot be told, each once. */
 export function lookalikesIn({ workloads, sources, catalog }: Inventory, hasNamespace: boolean): Lookalike[] {
   const idOf = ({ kind, object }: SourceManifest): string => sourceId(kind, object.metadata.name);
@@ -48,6 +51,9 @@ export function lookalikesIn({ workloads, sources, catalog }: Inventory, hasName
       const reason = `the name or the namespace of ${id} holds a variable whose value is not known, so its users are not known`;
       return [{ manifest, reason, needsNamespace: false }];
     }
+    const copier = Object.keys(source.object.metadata.annotations ?? {}).find((key) => copiedKey.test(key));
+    if (copier)
+      return [{ manifest, reason: `${id} has ${copier}, and its copies are not followed`, needsNamespace: false }];
     if (!found) return [];
     const needsNamespace = found.some((user) => isAssumed(user) !== isAssumed(manifest));
     const doubt = needsNamespace

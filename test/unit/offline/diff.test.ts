@@ -176,3 +176,16 @@ test.each([[["diff", "--rendered", "k8s", "k8s"]], [["stamp", "k8s"]]])(
     expect(contents(top)).toEqual(before);
   },
 );
+
+test("a pod may require a key that Kubernetes writes into a service account's Secret", async () => {
+  const token = {
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name: "sa" },
+    type: "kubernetes.io/service-account-token",
+  };
+  const variable = { name: "CA", valueFrom: { secretKeyRef: { name: "sa", key: "ca.crt" } } };
+  const top = repository({ ...plain, "k8s/token.yaml": token });
+  write(top, { "k8s/web.yaml": app("web", ["ConfigMap/config"], { container: { env: [variable] } }) });
+  expect((await report(top, "diff", "HEAD")).outcomes).toEqual({ web: "current" });
+});

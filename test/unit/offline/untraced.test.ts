@@ -212,6 +212,14 @@ test("a file whose name is not UTF-8 is named in every mode", async () => {
   expect(await admitted(top, "--rendered", old, now)).toEqual(named);
 });
 
+test("a source that a controller copies to other namespaces is admitted", async () => {
+  const annotations = { "reflector.v1.k8s.emberstack.com/reflection-allowed": "true" };
+  const original = (a) => ({ "config.yaml": configMap("config", { a }, { namespace: "shared", annotations }) });
+  const top = repository({ ...original("1"), "web.yaml": placed("shop", web) });
+  write(top, original("2"));
+  expect(await admitted(top)).toEqual({ "config.yaml": expect.stringContaining("its copies are not followed") });
+});
+
 test("a submodule that moves is admitted", async () => {
   const top = repository({ "web.yaml": web });
   for (const digit of ["1", "2"]) {

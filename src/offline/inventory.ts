@@ -81,14 +81,14 @@ export function inventoryOf(manifests: Manifests, policy: ManifestPolicy): Inven
     ...policy.producers.map(({ kind, group }) => ({ name: kind, group })),
     ...policy.kinds.map(({ name, resource }) => ({ name, group: groupOf(resource.apiVersion) })),
   ];
-  const spellings = new Map(known.map(({ name, group }) => [`${name.toLowerCase()}.${group}`, name]));
+  const spellings = new Map(known.map(({ name, group }) => [`${lettersOf(name)}.${group}`, name]));
   const skipped = [...manifests.skipped];
 
   for (const manifest of manifests.objects) {
     try {
       const kind = policy.kinds.find(({ name, resource }) => isKind(manifest, groupOf(resource.apiVersion), name));
       const sources = kind ? [] : sourcesIn(manifest, policy.producers);
-      const spelling = spellings.get(`${manifest.kind.toLowerCase()}.${groupOf(manifest.apiVersion)}`);
+      const spelling = spellings.get(`${lettersOf(manifest.kind)}.${groupOf(manifest.apiVersion)}`);
       if (spelling && spelling !== manifest.kind)
         warnings.push(
           `${manifest.where}: Kubernetes refuses the kind ${manifest.kind} of ${manifest.name}; write ${spelling}`,
@@ -132,6 +132,11 @@ export function inventoryOf(manifests: Manifests, policy: ManifestPolicy): Inven
     skipped,
     warnings,
   };
+}
+
+/** The same for a kind in the wrong case, in full-width letters, or with stray punctuation. */
+function lettersOf(kind: string): string {
+  return kind.normalize("NFKC").replace(/\W/g, "").toLowerCase();
 }
 
 /** A name with a variable in it is accepted, since Flux or envsubst fills it in. */

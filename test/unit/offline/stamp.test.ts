@@ -177,6 +177,8 @@ test.each([
 test.each([
   ["a source with no name", yaml([web, configMap("", {})]), "a ConfigMap has no name"],
   ["a source with an invalid name", yaml([web, configMap("Config", {})]), 'the invalid name "Config"'],
+  ["a kind with a full stop", yaml([web, { ...config("1"), kind: "ConfigMap." }]), "write ConfigMap"],
+  ["a kind in full-width letters", yaml([web, { ...config("1"), kind: "ＣｏｎｆｉｇＭａｐ" }]), "write ConfigMap"],
   ["empty input", "", "found no Kubernetes objects"],
 ])("%s passes through the filter with a warning", async (_, text, warning) => {
   expect(await filter(text)).toEqual({ code: 0, stdout: text, stderr: expect.stringContaining(warning) });

@@ -115,9 +115,12 @@ const unfreeze: Command<UnfreezeOptions> = {
 const approve: Command<ApproveOptions> = {
   name: "approve",
   arguments: "<KIND/NAME>",
-  summary: "Let one held or frozen workload take the change that is waiting now, once",
+  summary: "Let one workload past a hold, a freeze, a halt or its wave, or release all that are held for a source",
   groups: actingGroups,
-  examples: [["Try the fix on one workload", "restamp approve deployment/web -n shop"]],
+  examples: [
+    ["Try the fix on one workload", "restamp approve deployment/web -n shop"],
+    ["Release production, now that staging has proven it", "restamp approve configmap/app -n production"],
+  ],
   run: async (invocation) => (await import("./actions/approve.ts")).approve(invocation),
 };
 

@@ -1,6 +1,5 @@
 import { chooseProxy } from "../kube/proxy.ts";
-import type { Context } from "../pass/context.ts";
-import type { GitSettings } from "../strategies/strategy.ts";
+import type { GitSettings, StrategyContext } from "../strategies/strategy.ts";
 import { UsageError } from "../util/errors.ts";
 import type { Invocation, OptionsOf } from "./command.ts";
 import type { webhook, writeBack } from "./options/delegates.ts";
@@ -10,7 +9,10 @@ import { flagOf } from "./options/option.ts";
 export type DelegateOptions = OptionsOf<[typeof webhook, typeof writeBack, typeof gitAccess]>;
 
 /** The settings of `--git-repo` or `--webhook-url`, each of which hands restarts to another system. */
-export function delegateSettingsOf({ options, io }: Invocation<DelegateOptions>): Pick<Context, "git" | "webhook"> {
+export function delegateSettingsOf({
+  options,
+  io,
+}: Invocation<DelegateOptions>): Pick<StrategyContext, "git" | "webhook"> {
   const { webhookUrl: url, gitRepo } = options;
   if (gitRepo && url) throw new UsageError("--git-repo and --webhook-url each replace the restart; choose one");
   if (gitRepo) {

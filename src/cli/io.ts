@@ -1,3 +1,4 @@
+import { hostname } from "node:os";
 export interface Output {
   write(text: string | Uint8Array): unknown;
   isTTY?: boolean;
@@ -17,4 +18,13 @@ export interface Io {
 
 export function isColoured({ stdout, env }: Io): boolean {
   return stdout.isTTY === true && !env.NO_COLOR && env.TERM !== "dumb";
+}
+
+export function isInPod({ env }: Io): boolean {
+  return Boolean(env.KUBERNETES_SERVICE_HOST);
+}
+
+/** How this process is named in a Lease and in Events. */
+export function identityOf({ env }: Io): string {
+  return env.POD_NAME || hostname();
 }

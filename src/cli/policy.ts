@@ -1,7 +1,7 @@
 import { rollout } from "../core/kinds/argo.ts";
 import { customKindFlag } from "../core/kinds/custom.ts";
 import { builtInKinds } from "../core/kinds/table.ts";
-import { type Canary, defaultSoak, type Policy, type SelectionPolicy } from "../core/model/policy.ts";
+import type { Policy, SelectionPolicy } from "../core/model/policy.ts";
 import { providerClass, sourceKindNames, sourceKinds } from "../core/model/source.ts";
 import { isKindCalled, kindCalled } from "../core/model/workload-ref.ts";
 import type { Kind } from "../core/model/workload.ts";
@@ -21,7 +21,7 @@ type SelectionOptions = Values<typeof selection> & Partial<Values<typeof reloade
 export type PolicyOptions = SelectionOptions &
   Values<typeof verdict> &
   Values<typeof pacing> &
-  Pick<DelegateOptions, "gitRepo" | "webhookUrl"> & { wait?: boolean; schedule?: string };
+  Pick<DelegateOptions, "gitRepo" | "webhookUrl">;
 
 export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
   const ignoredSources: string[] = options.resourcesToIgnore;
@@ -38,6 +38,7 @@ export function selectionPolicyOf(options: SelectionOptions): SelectionPolicy {
     autoReloadAll,
     wave,
     allowReload: options.allowReload,
+    rerunJobs: options.rerunJobs,
     contentAnnotations,
     id: shortHash(JSON.stringify([keys, autoReloadAll, wave, contentAnnotations, options.config !== undefined]), 4),
     sourceKinds: inScope,
@@ -50,18 +51,9 @@ export function policyOf(options: PolicyOptions): Policy {
   return {
     ...options,
     ...selectionPolicyOf(options),
-    ...provingOf(options),
+    canary: options.canary || undefined,
     strategy: options.reloadStrategy,
     delegate,
-  };
-}
-
-/** Canary and soak are on for the commands that stay to see a rollout end, and wherever one of the two is asked for. */
-function provingOf({ canary, soak, wait, schedule }: PolicyOptions): { canary: Canary | undefined; soak: number } {
-  const isOn = wait || schedule !== undefined || Boolean(canary) || Boolean(soak);
-  return {
-    canary: (canary ?? (isOn && { count: 1 })) || undefined,
-    soak: soak ?? (isOn ? defaultSoak : 0),
   };
 }
 

@@ -28,12 +28,8 @@ const published = new Map(
 );
 
 export function settingsOf(runner: InstallSettings["runner"], texts: Texts, policy: Policy): InstallSettings {
-  const { canary, soak, delegate, central } = policy;
-  // These two have a default that depends on the command.
-  const canaryText = !canary ? "0" : "count" in canary ? `${canary.count}` : `${canary.percent}%`;
-  const given = Object.entries({ ...texts, canary: [canaryText], soak: [`${soak}ms`] }).filter(([key]) =>
-    published.has(key),
-  );
+  const { delegate, central } = policy;
+  const given = Object.entries(texts).filter(([key]) => published.has(key));
   const options = Object.fromEntries(given.sort(([a], [b]) => compareText(a, b)));
   return { runner, options, delegate: delegate?.name, rules: central && shortHash(central.text) };
 }
@@ -52,11 +48,13 @@ export async function readInstall(
   api: Api,
   stateNamespace: string,
   { options, texts, log }: Invocation<ClusterOptions>,
+  { forPass }: { forPass: boolean },
 ): Promise<Install | undefined> {
   try {
     const store = await StateStore.open(api, stateNamespace);
     const settings = settingsInForce(store.read(settingsEntry));
-    if (!settings) return undefined;
+    // The flags of one pass from a shell must not stick to the next.
+    if (!settings || (forPass && settings.runner === "shell")) return undefined;
     const theirs: Partial<ClusterOptions> = Object.fromEntries(
       Object.entries(settings.options)
         // What one run from a shell covered says nothing about the scope of the next.
@@ -68,7 +66,8 @@ export async function readInstall(
     return {
       options: { ...options, ...Object.fromEntries(kept) },
       namespaces: theirs.namespaces?.length ? theirs.namespaces : undefined,
-      delegate: strategies.find(({ name }) => name === settings.delegate),
+      // A pass cannot commit or notify without the credentials, which are not published.
+      delegate: forPass ? undefined : strategies.find(({ name }) => name === settings.delegate),
       rules: settings.rules && store.read(rulesEntry),
     };
   } catch (error) {

@@ -6,6 +6,7 @@ import { pushMetrics, saveMetrics } from "../telemetry/export.ts";
 import type { Metrics } from "../telemetry/metrics.ts";
 import { Notifier } from "../telemetry/notifier.ts";
 import type { Invocation, OptionsOf } from "./command.ts";
+import { identityOf } from "./io.ts";
 import type { Values } from "./options/option.ts";
 import type { metricsExport, telemetry } from "./options/telemetry.ts";
 
@@ -15,11 +16,13 @@ type TelemetryInvocation = Invocation<Values<typeof telemetry>>;
 export async function withNotifier<T>(
   invocation: TelemetryInvocation,
   context: Context,
-  { longRunning }: { longRunning: boolean },
-  work: (notifier: Notifier) => Promise<T>,
+  { longRunning, isSilent }: { longRunning: boolean; isSilent: boolean },
+  work: (notifier?: Notifier) => Promise<T>,
 ): Promise<T> {
+  if (isSilent) return work();
   const notifier = new Notifier(context, {
     events: invocation.options.events,
+    identity: identityOf(invocation.io),
     alerts: alertsOf(invocation),
     longRunning,
   });
@@ -50,7 +53,11 @@ export async function withMetrics<T>(
   if (!gateway && !file) return work();
 
   const { Metrics } = await import("../telemetry/metrics.ts");
-  const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, dryRun, hook: hook !== undefined });
+  const metrics = new Metrics({
+    countByNamespace: options.metricsCountByNamespace,
+    isRehearsal: dryRun,
+    hook: hook !== undefined,
+  });
   try {
     return await work(metrics);
   } catch (error) {

@@ -1,16 +1,19 @@
-import { hostname } from "node:os";
 import type { Outcome } from "../core/model/outcome.ts";
 import type { Policy } from "../core/model/policy.ts";
 import { kindCalled } from "../core/model/workload-ref.ts";
+import { toKey } from "../core/stamp/digest.ts";
 import { missingNamespaces } from "../kube/access.ts";
+import type { Api } from "../kube/api.ts";
 import { connect, type ConnectOptions } from "../kube/connect.ts";
-import type { Context } from "../pass/context.ts";
-import type { Scope } from "../observe/reader.ts";
+import type { Reader, Scope } from "../observe/reader.ts";
 import { openLiveView } from "../observe/view.ts";
+import type { Context } from "../pass/context.ts";
+import { dryRunEffects, type Effects } from "../pass/effects.ts";
+import { liveEffects } from "../pass/live-effects.ts";
 import { HistoryWriter } from "../state/history.ts";
 import { likelyInstall, locateInstall } from "../state/install.ts";
 import type { InstallSettings } from "../state/settings.ts";
-import { annotationStore } from "../state/stamp-store.ts";
+import { second } from "../util/duration.ts";
 import { UsageError } from "../util/errors.ts";
 import { shortHash } from "../util/hash.ts";
 import { unique } from "../util/lists.ts";
@@ -18,6 +21,7 @@ import type { Logger } from "../util/logger.ts";
 import { abridged } from "../util/text.ts";
 import type { Invocation } from "./command.ts";
 import { delegateSettingsOf } from "./delegate.ts";
+import { identityOf, isInPod } from "./io.ts";
 import { readKeyFile } from "./key-file.ts";
 import { scope } from "./options/cluster.ts";
 import type { ClusterOptions } from "./options/groups.ts";
@@ -28,12 +32,23 @@ import { requireGit } from "./require-git.ts";
 import { warnOfRules, withRules, withRulesFile } from "./rules-file.ts";
 import { version } from "./version.ts";
 
-interface PassOptions extends Pick<Context, "dryRun">, Pick<ConnectOptions, "onRequest"> {
+/** How a command treats the cluster. This is the one place where the mode becomes the effects. */
+interface ClusterUse extends Pick<ConnectOptions, "onRequest"> {
+  mode: "live" | "dry-run" | "shadow";
   lockTimeout?: number;
   /** A command that a person runs works with the install's state and settings. One for which they are `needed` refuses without. */
   install?: "wanted" | "needed";
   /** For a command that is an install, and so publishes its settings. */
   runner?: InstallSettings["runner"];
+  /** Is told of each step of the work. By default the terminal is. */
+  progress?: Reader["progress"];
+}
+
+/** The history is one large object, so a busy loop writes it in batches. A stamp keeps what a kill would lose. */
+const historyEvery = 10 * second;
+
+export function modeOf({ dryRun }: { dryRun: boolean }): ClusterUse["mode"] {
+  return dryRun ? "dry-run" : "live";
 }
 
 /** A loop must not remember every warning for ever. */
@@ -42,58 +57,76 @@ const mostWarningsKept = 10_000;
 /** Turns options into what a pass needs, and closes the connections afterwards. Bad usage is found before any request. */
 export async function withCluster<T>(
   invocation: Invocation<ClusterOptions>,
-  { dryRun, install: stance, runner, lockTimeout = 0, onRequest }: PassOptions,
-  work: (context: Context) => Promise<T>,
+  use: ClusterUse,
+  work: (context: Context, recordHistory: Effects["recordHistory"]) => Promise<T>,
 ): Promise<T> {
-  const { options: given, texts, io, log, progress } = invocation;
+  const { options: given, texts, io, log } = invocation;
+  const { mode, install: stance, runner, lockTimeout = 0, onRequest, progress = invocation.progress } = use;
   const ownPolicy = await policyFor(invocation, undefined);
-  const key = await readKeyFile(given.keyFile, io.cwd);
+  const keyBytes = await readKeyFile(given.keyFile, io.cwd);
   const delegates = delegateSettingsOf(invocation);
-  if (given.gitRepo && !stance && !dryRun) requireGit(io.env);
+  if (given.gitRepo && !stance && mode === "live") requireGit(io.env);
 
   const { kubeconfig, context } = given;
   const api = await connect({ kubeconfig, context, env: io.env, userAgent: `restamp/${version}`, log, onRequest });
   try {
-    const ownNamespace = given.stateNamespace ?? api.defaultNamespace;
-    const installNamespace =
-      stance === "needed"
-        ? await locateInstall(api, given.stateNamespace)
-        : stance || !io.env.KUBERNETES_SERVICE_HOST
-          ? await likelyInstall(api, given.stateNamespace, log)
-          : ownNamespace;
-    // A pass from a shell keeps its Lease and key where earlier releases kept them.
-    const stateNamespace = stance ? installNamespace : ownNamespace;
-    const install = stance && given.installSettings ? await readInstall(api, stateNamespace, invocation) : undefined;
-    const policy = install ? await policyFor(invocation, install) : ownPolicy;
+    const isShellPass = !stance && !isInPod(io);
+    const found = await findInstall(api, invocation, use);
+    const stateNamespace = found ?? api.defaultNamespace;
+    const takesSettings = given.installSettings && (stance ?? (isShellPass && found));
+    const install = takesSettings
+      ? await readInstall(api, stateNamespace, invocation, { forPass: !stance })
+      : undefined;
+    const chosen = install ? await policyFor(invocation, install) : ownPolicy;
+    // A dry run cannot record when it first saw a change, so it shows what happens once the source has settled.
+    const policy = mode === "dry-run" ? { ...chosen, settle: 0 } : chosen;
     warnOfRules(policy, log);
+
     const scope = scopeOf(install?.options ?? given, policy, api.defaultNamespace);
-    const warnOnce = onceEach(log);
-    const history = new HistoryWriter(api, stateNamespace, warnOnce);
-    return await work({
-      api,
-      policy,
-      // A person's `-n` narrows what is reported, and not where shared sources come from.
-      scope: { ...scope, sourceNamespaces: stance ? install?.namespaces : namespacesOf(given) },
-      stateNamespace,
-      obeys: installNamespace === stateNamespace ? undefined : installNamespace,
-      identity: io.env.POD_NAME || hostname(),
-      signal: io.signal,
-      warnOnce,
-      openView: openLiveView,
-      stamps: annotationStore(api),
-      recordHistory: dryRun ? () => Promise.resolve() : history.record,
-      // A run that is limited to some workloads, as a sidecar is, does not speak for an install.
-      settingsOf: runner && !scope.workloads ? (current) => settingsOf(runner, texts, current) : undefined,
-      ...delegates,
-      key,
-      dryRun,
+    const base = { api, policy, stateNamespace, log, progress, warnOnce: onceEach(log) };
+    const history = new HistoryWriter(api, stateNamespace, base.warnOnce);
+    const recordHistory: Effects["recordHistory"] = async (entries) => {
+      history.add(entries);
+      if (runner !== "loop") await history.flush();
+    };
+    const live = {
+      identity: identityOf(io),
       lockTimeout,
-      log,
-      progress,
-    });
+      needsLease: isShellPass && found !== undefined,
+      recordHistory,
+    };
+    const flushing = setInterval(() => void history.flush(), historyEvery);
+    const done = work(
+      {
+        ...base,
+        // A person's `-n` narrows what is looked after, and not where the install's shared sources come from.
+        scope: { ...scope, sourceNamespaces: (stance ?? install) ? install?.namespaces : namespacesOf(given) },
+        signal: io.signal,
+        openView: openLiveView,
+        effects: mode === "live" ? liveEffects({ ...base, ...delegates, ...live }) : dryRunEffects(base),
+        key: keyBytes && toKey(keyBytes),
+        isGuest: isShellPass && found === undefined,
+        // A run that is limited to some workloads, as a sidecar is, does not speak for an install.
+        settingsOf:
+          runner && !scope.workloads && !install ? (current) => settingsOf(runner, texts, current) : undefined,
+      },
+      recordHistory,
+    );
+    return await done.finally(() => (clearInterval(flushing), history.flush()));
   } finally {
     api.close();
   }
+}
+
+/** One install has one Lease, one state and one key, and every command uses those of the install that it finds. */
+function findInstall(
+  api: Api,
+  { options, io, log }: Invocation<ClusterOptions>,
+  { mode, install }: ClusterUse,
+): Promise<string | undefined> {
+  if (install === "needed") return locateInstall(api, options.stateNamespace);
+  if (!install && isInPod(io)) return Promise.resolve(options.stateNamespace);
+  return likelyInstall(api, options.stateNamespace, log, { writes: mode === "live" });
 }
 
 async function policyFor(
@@ -150,7 +183,7 @@ async function whyNoNamespace({ api }: Context, names: readonly string[] = []): 
   return `the ${missing.length === 1 ? `namespace ${missing[0]} does` : `namespaces ${abridged(missing)} do`} not exist`;
 }
 
-/** For the commands whose exit code over a namespace that does not exist has always been 0. */
+/** A pass or a report over a namespace that does not exist has nothing to do, which is no failure. */
 export async function warnOfNamespaces(context: Context, outcomes: Outcome[]): Promise<void> {
   const why = outcomes.length === 0 ? await whyNoNamespace(context, context.scope.namespaces) : undefined;
   if (why) context.log.warn(why);

@@ -38,11 +38,11 @@ export interface LeaseFacts {
   /** When a pass last held it. */
   renewedAt?: number;
   isForbidden?: boolean;
+  /** Another process may have held it since this one last did. */
+  followsOther?: boolean;
 }
 
 export interface LeaseLock extends LeaseFacts {
-  /** Another process may have held it since this one last did. */
-  followsOther?: boolean;
   /** True when another pass may have taken the Lease. It never becomes false again. */
   lost(): boolean;
   /** Never throws. A Lease that cannot be released expires. */
@@ -123,7 +123,7 @@ export async function acquireLease(api: Api, options: LeaseOptions): Promise<Lea
       await sleep(timings.pollMs * (0.5 + Math.random()), undefined, { signal }).catch(() => undefined);
     }
   } catch (error) {
-    if (isForbidden(error)) return unlocked(lease, error.message);
+    if (isForbidden(error)) return { ...unlocked(lease, error.message), isForbidden: true };
     if (isNotFound(error) && error.subject?.plural === "namespaces") {
       return unlocked(lease, `the state namespace ${quote(namespace)} does not exist`);
     }

@@ -2,9 +2,9 @@ import pMap from "p-map";
 import { controllerUidOf, isLive, type PodObject, type RevisionObject, toPod, toRevision } from "../core/kinds/pods.ts";
 import { type KubeObject, timeOf } from "../core/model/objects.ts";
 import { formatSelector } from "../core/model/selector.ts";
-import type { History, Revision, Workload } from "../core/model/workload.ts";
+import type { PodFacts, Revision, Workload } from "../core/model/workload.ts";
 import { referencesOf } from "../core/selection/references.ts";
-import type { Drifted } from "../core/verdict/drift.ts";
+import type { Needs } from "../core/verdict/needs.ts";
 import type { Query } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { messageOf } from "../util/errors.ts";
@@ -27,19 +27,19 @@ interface Batch extends Pick<Query, "namespace" | "labelSelector"> {
 }
 
 /** The live pods and the revisions of these workloads, by workload UID. */
-export async function readHistories(
+export async function readPodFacts(
   reader: Reader,
   listScope: ListScope,
   workloads: Workload[],
   /** How many workloads each namespace has. */
   sizes: Map<string, number>,
-): Promise<Map<string, History>> {
-  const histories = new Map<string, History>(workloads.map(({ uid }) => [uid, {}]));
+): Promise<Map<string, PodFacts>> {
+  const facts = new Map<string, PodFacts>(workloads.map(({ uid }) => [uid, {}]));
   const read = async ([step, batch]: readonly [typeof readBatch, Batch]): Promise<void> => {
     try {
-      await step(reader, batch, histories);
+      await step(reader, batch, facts);
     } catch (error) {
-      for (const { uid } of batch.workloads) histories.set(uid, { unreadable: messageOf(error) });
+      for (const { uid } of batch.workloads) facts.set(uid, { unreadable: messageOf(error) });
     }
   };
   const traceable = workloads.filter(({ kind }) => kind.revisions);
@@ -52,32 +52,27 @@ export async function readHistories(
     ...byKind.map((some) => [readRuns, { namespace: some[0]!.namespace, workloads: some }] as const),
   ];
   await pMap(steps, read, { concurrency: parallelLists });
-  return histories;
+  return facts;
 }
 
 /** Any pod that uses a replaced immutable source keeps its old content in that node's kubelet. */
-export async function addNeighbours(
-  reader: Reader,
-  drifted: Pick<Drifted, "workload" | "drift">[],
-  histories: Map<string, History>,
-): Promise<void> {
-  const affected = drifted.flatMap(({ workload: { uid, namespace }, drift }) => {
-    const ids = drift.changes.filter(({ replacedImmutable }) => replacedImmutable).map(({ id }) => id);
-    const history = histories.get(uid);
-    return ids.length > 0 && history?.pods ? { namespace, ids, history } : [];
+export async function addNeighbours(reader: Reader, needs: Needs[], facts: Map<string, PodFacts>): Promise<void> {
+  const affected = needs.flatMap(({ workload: { uid, namespace }, neighboursOf: ids }) => {
+    const its = facts.get(uid);
+    return ids.length > 0 && its?.pods ? { namespace, ids, its } : [];
   });
   const read = async ([namespace, some]: [string, typeof affected]): Promise<void> => {
     try {
       const pods = await reader.api.list({ resource: podResource, namespace }, (object: PodObject) =>
         isLive(object) ? { pod: toPod(object, []), uses: referencesOf(object.spec).map(({ id }) => id) } : undefined,
       );
-      for (const { ids, history } of some) {
-        const own = new Set(history.pods!.map(({ uid }) => uid));
+      for (const { ids, its } of some) {
+        const own = new Set(its.pods!.map(({ uid }) => uid));
         const others = pods.filter(({ pod, uses }) => !own.has(pod.uid) && uses.some((id) => ids.includes(id)));
-        history.neighbours = others.map(({ pod }) => pod);
+        its.neighbours = others.map(({ pod }) => pod);
       }
     } catch (error) {
-      for (const { history } of some) history.unreadable = messageOf(error);
+      for (const { its } of some) its.unreadable = messageOf(error);
     }
   };
   await pMap(
@@ -103,12 +98,8 @@ export function selectorOf({ matchLabels = {} }: Workload): string | undefined {
 }
 
 /** Revisions come first, because a pod names its ReplicaSet and not its Deployment. */
-async function readBatch(
-  reader: Reader,
-  { workloads, ...where }: Batch,
-  histories: Map<string, History>,
-): Promise<void> {
-  const owners = new Map<string | undefined, Required<Pick<History, "revisions">> & History>();
+async function readBatch(reader: Reader, { workloads, ...where }: Batch, facts: Map<string, PodFacts>): Promise<void> {
+  const owners = new Map<string | undefined, Required<Pick<PodFacts, "revisions">> & PodFacts>();
   for (const [, some] of groupBy(workloads, ({ kind }) => kind.revisions!.resource.plural)) {
     const uids = new Set<string | undefined>(some.map(({ uid }) => uid));
     const found = await listIfAllowed(
@@ -123,27 +114,27 @@ async function readBatch(
     const byOwner = groupBy(found, ({ owner }) => owner);
     for (const { uid } of some) {
       const revisions: Revision[] = (byOwner.get(uid) ?? []).map(({ revision }) => revision);
-      const history = { revisions };
-      histories.set(uid, history);
-      for (const owner of [uid, ...revisions.map((revision) => revision.uid)]) owners.set(owner, history);
+      const its = { revisions };
+      facts.set(uid, its);
+      for (const owner of [uid, ...revisions.map((revision) => revision.uid)]) owners.set(owner, its);
     }
   }
   if (owners.size === 0) return;
 
   const live = await listIfAllowed(reader, { ...where, resource: podResource }, (object: PodObject) => {
-    const history = owners.get(controllerUidOf(object));
-    return history && isLive(object) ? { history, pod: toPod(object, history.revisions) } : undefined;
+    const its = owners.get(controllerUidOf(object));
+    return its && isLive(object) ? { its, pod: toPod(object, its.revisions) } : undefined;
   });
   if (!live) return;
-  for (const history of owners.values()) history.pods = [];
-  for (const { history, pod } of live) history.pods!.push(pod);
+  for (const its of owners.values()) its.pods = [];
+  for (const { its, pod } of live) its.pods!.push(pod);
 }
 
 /** A custom controller may own its pods through objects that Restamp does not know, and then the selector finds them. */
 async function readMatchedPods(
   reader: Reader,
   { workloads, ...where }: Batch,
-  histories: Map<string, History>,
+  facts: Map<string, PodFacts>,
 ): Promise<void> {
   const live = await listIfAllowed(reader, { ...where, resource: podResource }, (object: PodObject) => {
     const [{ namespace, labels }, owner] = [object.metadata, controllerUidOf(object)];
@@ -156,15 +147,11 @@ async function readMatchedPods(
     const candidates = wanted.length > 0 ? (byNamespace.get(namespace) ?? []) : [];
     const matched =
       byOwner.get(uid) ?? candidates.filter(({ labels }) => wanted.every(([key, value]) => labels?.[key] === value));
-    histories.set(uid, { matchedPods: matched.map(({ pod }) => pod) });
+    facts.set(uid, { matchedPods: matched.map(({ pod }) => pod) });
   }
 }
 
-async function readRuns(
-  { api }: Reader,
-  { namespace, workloads }: Batch,
-  histories: Map<string, History>,
-): Promise<void> {
+async function readRuns({ api }: Reader, { namespace, workloads }: Batch, facts: Map<string, PodFacts>): Promise<void> {
   const runs = workloads[0]!.kind.runs!;
   const query = { resource: runs.resource, namespace };
   const reduce = (run: KubeObject): { owner?: string; name: string; at: number; isGoing: boolean } => ({
@@ -182,7 +169,7 @@ async function readRuns(
   for (const { uid, progress } of workloads) {
     const own = byOwner.get(uid) ?? [];
     const going = own.filter(({ isGoing }) => isGoing && progress.exclusive).map(({ name }) => name);
-    histories.set(uid, {
+    facts.set(uid, {
       runs: going,
       lastRunAt: highest(
         own.map(({ at }) => at),

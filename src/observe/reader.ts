@@ -19,15 +19,15 @@ export interface Scope {
   workloads?: { kind: Kind; name: string }[];
 }
 
-/** What the snapshot steps need. */
+/** What reading the cluster takes. */
 export interface Reader {
   api: Api;
   policy: Policy;
   scope: Scope;
   stateNamespace: string;
   cache?: ListCache;
-  /** Write nothing at all, not even the Lease. */
-  dryRun: boolean;
+  /** Read the pods of every workload that drifted, also of those far back in a queue. */
+  readsAllPods?: boolean;
   /** Also read the workloads that no pass would look after, each with the reason. */
   keepsUnmanaged?: boolean;
   /** Logs a warning, but not one that this process has given before. */

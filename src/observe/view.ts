@@ -1,33 +1,36 @@
-import type { Policy } from "../core/model/policy.ts";
 import type { Source, SourceId, Sources } from "../core/model/source.ts";
-import type { History, Workload } from "../core/model/workload.ts";
+import type { PodFacts, Workload } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import type { Decision } from "../core/verdict/decision.ts";
-import type { Drifted } from "../core/verdict/drift.ts";
-import { directStrategyFor, strategyFor } from "../core/verdict/input.ts";
+import type { Unchanged } from "../core/verdict/drift.ts";
+import type { Freshness, Needs } from "../core/verdict/needs.ts";
+import { StateStore } from "../state/state-store.ts";
 import { counted } from "../util/text.ts";
-import { addNeighbours, readHistories } from "./pods.ts";
+import { addNeighbours, readPodFacts } from "./pods.ts";
 import { listScopeOf, type Reader } from "./reader.ts";
 import { readSource, readSources } from "./sources.ts";
 import { readWorkloads, rereadWorkload, type Workloads } from "./workloads.ts";
 
 /** How a pass reads the cluster. */
 export interface ClusterView {
+  /** The ConfigMap restamp-state. */
+  state(): Promise<StateStore>;
   /** The workloads that opted in. */
   workloads(): Promise<Workloads>;
   /** One of them as it is now. `undefined` when it is gone or has opted out. */
   reread(workload: Workload): Promise<ManagedWorkload | undefined>;
   /** The sources that these workloads need, by namespace. */
   sources(workloads: ManagedWorkload[]): Promise<Map<string, Sources>>;
-  /** The pods and revisions of these workloads, by workload UID. */
-  histories(drifted: Drifted[]): Promise<Map<string, History>>;
-  /** Whether the decision rests on live reads wherever older ones could make it wrong. Only then is it carried out. */
-  isConfirmed(decision: Decision): boolean;
-  /** The sources of these workloads as the API server has them. From now on their histories are read live too. */
+  /** What the rules have asked for, by workload UID. */
+  gather(needs: Needs[]): Promise<Map<string, PodFacts>>;
+  /** Whether the workload's sources were read live, and its pods at least this recently. */
+  isFresh(workload: ManagedWorkload, pods: Freshness): boolean;
+  /** The sources of these workloads as the API server has them. From now on their pods are read live too. */
   confirm(workloads: ManagedWorkload[]): Promise<Map<string, Sources>>;
   /** One source, whether or not a workload uses it. `undefined` for a kind that is out of scope or is not read by name. */
   source(namespace: string, id: SourceId): Promise<Source | "absent" | undefined>;
   covers(namespace: string): boolean;
+  /** A cache's memory of the workloads that matched their stamps, by UID. It drops one when any of its sources changes. */
+  unchanged?: Map<string, Unchanged>;
 }
 
 /** Opens a view of the whole scope, or of these namespaces in it. */
@@ -52,6 +55,7 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
   /** The sources of the workloads whose pods were left unread. */
   const waitingSources = new Map<string, Sources>();
   return {
+    state: () => StateStore.open(reader.api, reader.stateNamespace),
     async workloads() {
       reader.progress("reading workloads");
       const found = await readWorkloads(reader, scope);
@@ -66,29 +70,26 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
       if (workloads.length > 0) reader.progress(`reading the config of ${counted(workloads.length, "workload")}`);
       return readSources(reader, scope, workloads);
     },
-    async histories(drifted) {
-      const waiting = reader.dryRun
-        ? []
-        : drifted.filter((each) => !confirmed.has(each.workload.uid) && canWait(each, reader.policy));
-      const skipped = new Set(waiting.length > longQueue ? waiting : []);
-      const needed = drifted.filter((each) => !skipped.has(each));
-      if (needed.length > 0) reader.progress("reading pods");
-      const histories = await readHistories(
+    async gather(needs) {
+      const waiting = needs.filter(({ workload, canWait }) => canWait && !confirmed.has(workload.uid));
+      const skipped = new Set(waiting.length > longQueue && !reader.readsAllPods ? waiting : []);
+      const due = needs.filter((each) => !skipped.has(each));
+      if (due.length > 0) reader.progress("reading pods");
+      const facts = await readPodFacts(
         reader,
         scope,
-        needed.map(({ workload }) => workload),
+        due.map(({ workload }) => workload),
         sizes,
       );
-      await addNeighbours(reader, needed, histories);
+      await addNeighbours(reader, due, facts);
       for (const { workload, sources } of skipped) {
         waitingSources.set(workload.namespace, sources);
         unread.add(workload.uid);
-        histories.set(workload.uid, { unread: true });
+        facts.set(workload.uid, { unread: true });
       }
-      return histories;
+      return facts;
     },
-    // Noting that a restart waits takes no pods.
-    isConfirmed: ({ workload: { uid }, restart }) => !restart || !unread.has(uid) || confirmed.has(uid),
+    isFresh: ({ uid }, pods) => pods === "any" || !unread.has(uid) || confirmed.has(uid),
     confirm(workloads) {
       for (const { uid } of workloads) confirmed.add(uid);
       return Promise.resolve(waitingSources);
@@ -97,23 +98,6 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
     covers: (namespace) => scope.includes(namespace),
   };
 };
-
-/** Its sources changed and nothing else has happened to it, so without its pods the verdict is a plain restart. */
-function canWait({ workload, stamp, drift }: Drifted, policy: Policy): boolean {
-  return (
-    drift.changes.length > 0 &&
-    drift.changes.every(({ unmounted }) => !unmounted) &&
-    stamp?.template === workload.template.fingerprint &&
-    stamp.rollout.type === "none" &&
-    stamp.stalePods.type === "none" &&
-    (workload.template.token?.count ?? 0) === stamp.count &&
-    !workload.stampWoundBack &&
-    !workload.reload &&
-    workload.progress.wanted > 0 &&
-    strategyFor(workload, policy).name === directStrategyFor(workload, policy).name &&
-    directStrategyFor(workload, policy).changesTemplate === true
-  );
-}
 
 /** Workloads are read before their sources, so that a slow pass cannot stamp older config over newer. */
 export async function takeSnapshot(view: ClusterView): Promise<FullSnapshot> {

@@ -11,12 +11,13 @@ import {
   type UsedDependency,
 } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { whyNotRerun } from "../core/selection/settings.ts";
 import { strategyFor } from "../core/verdict/input.ts";
 import { chooseReload } from "../core/verdict/reload.ts";
-import { freezesEntry } from "../state/brakes.ts";
-import { StateStore } from "../state/state-store.ts";
-import { compareText, unique } from "../util/lists.ts";
 import type { Context } from "../pass/context.ts";
+import { StateStore } from "../state/state-store.ts";
+import { freezesEntry } from "../state/state.ts";
+import { compareText, unique } from "../util/lists.ts";
 import { whyUnchosen, whyUnused } from "./explanation.ts";
 
 /** A workload that uses a source, or that a rule ties to it. */
@@ -83,6 +84,16 @@ function effectOn(
     : settings.hold
       ? `it has ${settingKeys.hold}`
       : progress.closed;
+  const why = whyNotRerun(workload, policy);
+  if (why)
+    return {
+      effect: "nothing",
+      why: kind.runs
+        ? "its next run reads the new config"
+        : why === "owned"
+          ? `it belongs to ${workload.owner}`
+          : `it lacks ${settingKeys.rerun}`,
+    };
   if (wait) return { effect: "waits", why: wait };
   if (kind.runsToCompletion) return { effect: "runs a Job", why: selectedBy };
   if (progress.wanted === 0) return { effect: "nothing", why: "it has no pods" };

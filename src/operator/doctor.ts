@@ -8,29 +8,32 @@ import { optionalRights, type Right, shadowRights, standardRights, stateRights }
 import { providerClass, sourceKinds } from "../core/model/source.ts";
 import { idOf, type Kind, pathOf } from "../core/model/workload.ts";
 import { freezesInForce } from "../core/pacing/freeze.ts";
+import { resumeCommand } from "../core/pacing/halt.ts";
+import { describeHalt } from "../core/pacing/halts.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { notRerunAdvice, whyNotRerun } from "../core/selection/settings.ts";
 import { isAllowed, type ServiceAccount } from "../kube/access.ts";
 import { UnreachableError } from "../kube/errors.ts";
 import { readLease } from "../kube/lease.ts";
 import { listScopeOf, parallelLists } from "../observe/reader.ts";
-import { approvalsEntry, freezesEntry } from "../state/brakes.ts";
-import { haltsEntry } from "../state/halts.ts";
+import type { Context } from "../pass/context.ts";
+import type { PassResult } from "../pass/result.ts";
+import { previewPass } from "../pass/turn.ts";
+import { DamagedStateError } from "../state/entry.ts";
 import { readHistory } from "../state/history.ts";
 import { findInstalls, shippedLabel } from "../state/install.ts";
 import { settingsEntry } from "../state/settings.ts";
-import { DamagedStateError, StateStore } from "../state/state-store.ts";
+import { StateStore } from "../state/state-store.ts";
+import { freezesEntry, pacingEntry } from "../state/state.ts";
 import { formatDuration, minute } from "../util/duration.ts";
 import { messageOf } from "../util/errors.ts";
 import { unique } from "../util/lists.ts";
 import { abridged, isoTime } from "../util/text.ts";
-import type { Context } from "../pass/context.ts";
-import { previewPass } from "../pass/pass.ts";
-import type { PassResult } from "../pass/result.ts";
 import { statusOf } from "./status.ts";
 
 /** Something that is wrong with an install, or that could not be checked. */
 export interface Finding {
-  check: "state" | "rights" | "passes" | "rivals" | "annotations" | "rules" | "unmanaged";
+  check: "state" | "rights" | "passes" | "rivals" | "annotations" | "rules" | "unmanaged" | "halts" | "tasks";
   level: "problem" | "note" | "unchecked";
   what: string;
   fix: string;
@@ -74,6 +77,8 @@ export async function examine(given: Context, isNarrowed: boolean): Promise<Find
     rivals: async () => checkRivals(quiet, await preview, await isShadow),
     annotations: async () => checkAnnotations(await preview, warnings),
     rules: async () => checkRules(quiet, (await everyWorkload).workloads, isNarrowed),
+    halts: async () => checkHalts(await preview),
+    tasks: async () => checkTasks(quiet, (await everyWorkload).workloads),
     unmanaged: async () => checkUnmanaged(quiet, await preview),
   };
   const run = async ([check, find]: [string, () => Promise<Found[]>]): Promise<Finding[]> => {
@@ -97,7 +102,7 @@ function unchecked(what: string): Found {
 async function checkState({ api, stateNamespace }: Context): Promise<Found[]> {
   try {
     const store = await StateStore.open(api, stateNamespace);
-    for (const entry of [haltsEntry, approvalsEntry, settingsEntry]) store.read<unknown>(entry);
+    for (const entry of [pacingEntry, settingsEntry]) store.read<unknown>(entry);
     const freezes = freezesInForce(store.read(freezesEntry), api.now());
     await readHistory(api, stateNamespace);
     return freezes.map(({ namespace, reason, at }) => ({
@@ -109,6 +114,25 @@ async function checkState({ api, stateNamespace }: Context): Promise<Found[]> {
     if (error instanceof DamagedStateError) return [problem(error.problem, error.remedy)];
     throw error;
   }
+}
+
+function checkHalts({ halts, stateNamespace }: PassResult): Found[] {
+  return halts.map((halt) => ({
+    level: "note",
+    what: `halted: ${describeHalt(halt)}`,
+    fix: `Correct the source, or: ${resumeCommand(halt, stateNamespace)}`,
+  }));
+}
+
+function checkTasks({ policy }: Context, workloads: ManagedWorkload[]): Found[] {
+  const silent = workloads.filter(
+    (each) => !each.unmanaged && each.settings.rerun === undefined && whyNotRerun(each, policy) === "not-asked",
+  );
+  return silent.map((each) => ({
+    level: "note",
+    what: `${pathOf(idOf(each))} is not run when its config changes`,
+    fix: notRerunAdvice,
+  }));
 }
 
 async function checkPasses({ api, stateNamespace }: Context): Promise<Found[]> {

@@ -16,13 +16,15 @@ import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import type { Rule } from "../core/selection/rules.ts";
 import { decodeStamp, stampIn } from "../core/stamp/codec.ts";
 import type { LastRestart } from "../core/stamp/schema.ts";
+import { noAction } from "../core/verdict/decision.ts";
 import { chooseReload } from "../core/verdict/reload.ts";
 import { listScopeOf } from "../observe/reader.ts";
+import type { ClusterView } from "../observe/view.ts";
 import { readAnyWorkload, type WorkloadAddress } from "../observe/workloads.ts";
-import { compareText, unique } from "../util/lists.ts";
 import type { Context } from "../pass/context.ts";
-import { previewPass } from "../pass/pass.ts";
 import { toOutcome } from "../pass/result.ts";
+import { previewPass } from "../pass/turn.ts";
+import { compareText, unique } from "../util/lists.ts";
 
 export interface Explanation {
   lastRestart?: LastRestart;
@@ -48,7 +50,7 @@ export async function explainWorkload(
 ): Promise<{ outcome: Outcome; explanation: Explanation; errors: string[] }> {
   const { kind, namespace, name } = address;
   const path = pathOf({ kind: kind.name, namespace, name });
-  let seen: { workload?: ManagedWorkload; sources?: Sources } = {};
+  const seen: { workload?: ManagedWorkload; sources?: Sources } = {};
   const outOfScope = await whyOutOfScope(context, namespace);
   const { outcomes, errors } = outOfScope
     ? { outcomes: [], errors: [] }
@@ -59,8 +61,15 @@ export async function explainWorkload(
           const isAboutNeighbour = message.startsWith(`${namespace}/`) && !message.startsWith(`${path}:`);
           if (!isAboutNeighbour) context.warnOnce(message);
         },
-        onSnapshot(workloads, sources) {
-          seen = { workload: workloads.find((each) => pathOf(idOf(each)) === path), sources: sources.get(namespace) };
+        async openView(...where) {
+          const view = await context.openView(...where);
+          const sources: ClusterView["sources"] = async (workloads) => {
+            const found = await view.sources(workloads);
+            seen.workload ??= workloads.find((each) => pathOf(idOf(each)) === path);
+            seen.sources ??= found.get(namespace);
+            return found;
+          };
+          return { ...view, sources };
         },
       });
   // The workload may be in a list that could not be read.
@@ -70,7 +79,12 @@ export async function explainWorkload(
   const why = outOfScope ?? workload.unmanaged ?? "it is only the workloadRef of a Rollout";
   const outcome =
     outcomes.find((each) => pathOf(each) === path) ??
-    toOutcome({ workload, verdict: { outcome: "current", cause: { type: "not-opted-in", why }, changed: [] } });
+    toOutcome({
+      workload,
+      seen: { restarts: [] },
+      action: noAction,
+      verdict: { outcome: "current", cause: { type: "not-opted-in", why }, changed: [] },
+    });
   const neighbours = outcomes.map((each) => `${each.kind}/${each.name}`);
   const judged = seen.workload ?? { ...workload, rules: { all: [], excluded: new Set<string>() }, unmanaged: why };
   const lastRestart = stampIn(

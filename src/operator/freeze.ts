@@ -1,10 +1,10 @@
 import { freezeEntry, timeAfter } from "../core/history/entries.ts";
 import { type Freeze, freezesInForce } from "../core/pacing/freeze.ts";
 import { whoAmI } from "../kube/access.ts";
-import { freezesEntry, mostFreezes } from "../state/brakes.ts";
-import { changeState } from "../state/state-store.ts";
-import { UsageError } from "../util/errors.ts";
 import type { Context } from "../pass/context.ts";
+import { freezesEntry, mostFreezes } from "../state/state.ts";
+import { UsageError } from "../util/errors.ts";
+import { changeStored } from "./state.ts";
 
 export interface FreezeRequest {
   /** `undefined` stands for the whole cluster. */
@@ -24,7 +24,7 @@ export async function freeze(
   const scopes: (string | undefined)[] = namespaces ?? [undefined];
   let added: Freeze[] = [];
   let replaced: Freeze[] = [];
-  await changeState(context, freezesEntry, (stored) => {
+  await changeStored(context, freezesEntry, (stored) => {
     const inForce = freezesInForce(stored, now);
     replaced = inForce.filter(({ namespace }) => scopes.includes(namespace));
     const at = timeAfter(replaced, now);
@@ -39,7 +39,7 @@ export async function freeze(
     }
     return [...others, ...added];
   });
-  await context.recordHistory(added.map(freezeEntry));
+  await context.effects.recordHistory(added.map(freezeEntry));
   return { frozen: added, replaced };
 }
 
@@ -51,14 +51,14 @@ export async function unfreeze(
   const { api } = context;
   const by = await whoAmI(api);
   let lifted: Freeze[] = [];
-  const remaining = await changeState(context, freezesEntry, (stored) => {
+  const remaining = await changeStored(context, freezesEntry, (stored) => {
     const inForce = freezesInForce(stored, api.now());
     lifted = inForce.filter(isMeant);
     return inForce.filter((each) => !isMeant(each));
   });
   const at = timeAfter(lifted, api.now());
   // The freeze itself goes in again, in case its command was killed before it wrote the history.
-  await context.recordHistory(
+  await context.effects.recordHistory(
     lifted.flatMap((each) => [freezeEntry(each), { type: "unfreeze", at, namespace: each.namespace, by }]),
   );
   return { lifted, remaining };

@@ -7,12 +7,12 @@ import {
   withEntries,
 } from "../core/history/entries.ts";
 import { decodeStamp, stampIn } from "../core/stamp/codec.ts";
-import { approvalsEntry, freezesEntry } from "../state/brakes.ts";
-import { haltsEntry } from "../state/halts.ts";
-import { readHistory } from "../state/history.ts";
-import { type StateEntry, StateStore } from "../state/state-store.ts";
-import { messageOf } from "../util/errors.ts";
 import type { Context } from "../pass/context.ts";
+import type { StateEntry } from "../state/entry.ts";
+import { readHistory } from "../state/history.ts";
+import { StateStore } from "../state/state-store.ts";
+import { approvalsEntry, freezesEntry, haltsEntry } from "../state/state.ts";
+import { messageOf } from "../util/errors.ts";
 
 /**
  * The stored history, completed from what is in force and from the workloads' stamps. So a process that was killed

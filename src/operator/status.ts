@@ -16,7 +16,11 @@ export function statusOf(preview: PassOutcome): Status {
   const { outcome, cause, byTimesAlone } = preview;
   const status = { ...preview, next: outcome };
   if (outcome === "adopted" || outcome === "restamped" || cause === "reloaded") {
-    return { ...status, outcome: "current", cause: preview.failing || cause === "undone" ? cause : unchanged };
+    return {
+      ...status,
+      outcome: "current",
+      cause: preview.failing || cause === "undone" || cause === "not-rerun" ? cause : unchanged,
+    };
   }
   if (!runsOldConfig.includes(outcome) && cause !== "halted") return status;
   const staleness = byTimesAlone ? "suspected" : "known";

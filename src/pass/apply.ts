@@ -1,90 +1,60 @@
 import pMap from "p-map";
 import { readTemplate } from "../core/kinds/template.ts";
 import { templateOf } from "../core/kinds/workload.ts";
-import { isUnsettled } from "../core/model/outcome.ts";
 import type { StrategyTraits } from "../core/model/strategy.ts";
 import { encodeStamp } from "../core/stamp/codec.ts";
-import { abandon, asWritten, type Decision, rollingOnWrite } from "../core/verdict/decision.ts";
+import { abandon, type Decision, restartOf } from "../core/verdict/decision.ts";
 import { strategyFor } from "../core/verdict/input.ts";
+import { nextStamp, type NextStamp } from "../core/verdict/next-stamp.ts";
 import { afterEvents } from "../core/verdict/transition.ts";
 import { isForbidden } from "../kube/errors.ts";
+import type { StampStore } from "../state/stamp-store.ts";
 import { evictStrategy } from "../strategies/evict.ts";
-import { parallelWrites, type Strategy, type StrategySteps } from "../strategies/strategy.ts";
+import { parallelWrites, type Strategy, type StrategyContext, type StrategySteps } from "../strategies/strategy.ts";
 import { strategies } from "../strategies/table.ts";
 import { messageOf } from "../util/errors.ts";
-import { groupBy } from "../util/lists.ts";
-import type { PassContext } from "./context.ts";
+import { entryOf, groupBy } from "../util/lists.ts";
+import type { Result } from "./effects.ts";
 
-export interface WriteResult {
-  /** As it stands after the write. */
-  decision: Decision;
-  /** The workload changed after it was read, so nothing was written and it has to be judged again. */
-  conflicted?: boolean;
-}
-
-/** Carries out the decisions of one pass. Under `--dry-run` it does nothing. */
+/** Carries out the actions of one pass, each through its strategy. */
 export class Applier {
   readonly #steps = new Map<string, StrategySteps>();
-  /** The restarts whose commit or notification has gone out. After a conflict they come round again. */
-  readonly #sent = new Set<string>();
 
-  constructor(private readonly context: PassContext) {}
+  constructor(
+    private readonly stamps: StampStore,
+    private readonly context: StrategyContext,
+  ) {}
 
-  /** Finds the workloads that an admission webhook would roll when they get their first stamp, so that pacing covers them. */
-  async checkAdmission(decisions: Decision[]): Promise<Decision[]> {
-    const { dryRun, stamps } = this.context;
-    const isFirst = ({ stamp, events, workload: { kind, progress } }: Decision): boolean =>
-      !stamp && events !== undefined && !kind.runsToCompletion && progress.wanted > 0 && !progress.held;
-    if (dryRun || !decisions.some(isFirst)) return decisions;
-    const check = async (decision: Decision): Promise<Decision> =>
-      isFirst(decision) && (await stamps.wouldRoll(decision.workload)) ? rollingOnWrite(decision) : decision;
-    return pMap(decisions, check, { concurrency: parallelWrites });
-  }
-
-  /** Marks a restart that was judged again after its commit or notification had gone out. */
-  markIfSent(decision: Decision): Decision {
-    const { restart } = decision;
-    const isSent = restart && this.#sent.has(restartKey(decision));
-    return isSent ? { ...decision, restart: { ...restart, isSent } } : decision;
-  }
-
-  /**
-   * Makes one round of writes, which is empty when none is left. Restarts go first: one that fails or conflicts frees
-   * its place in the budget unless it has been sent, and the next round gives that place to another.
-   */
-  async apply(planned: Decision[]): Promise<WriteResult[]> {
-    const { dryRun, stopped, policy, progress } = this.context;
-    if (dryRun) return [];
-    const restarts = planned.filter(({ restart }) => restart);
-    const due = restarts.length > 0 ? restarts : planned.filter(({ write }) => write);
-
+  async write(decisions: Decision[]): Promise<Result[]> {
+    const { stopped, policy, progress } = this.context;
     const isStopped = stopped() !== undefined;
-    const isPrepared = (decision: Decision): boolean => !isStopped || decision.restart?.isSent === true;
-    const batch = await this.#run("beforeWrite", due, (each) =>
+    const isPrepared = (decision: Decision): boolean => !isStopped || restartOf(decision)?.isSent === true;
+    const batch = await this.#run("beforeWrite", decisions, (each) =>
       isPrepared(each) ? strategyFor(each.workload, policy) : undefined,
     );
-    const writeOne = async (decision: Decision, index: number): Promise<WriteResult> => {
-      progress(`${restarts.length > 0 ? "restarting" : "stamping"} ${index + 1} of ${batch.length}`);
-      if (!decision.write) return { decision: { ...decision, restart: undefined } };
-      // A commit or a notification that has gone out is recorded even so, or the next pass would send it again.
-      const isSent = decision.restart?.strategy.outcome !== undefined && isPrepared(decision);
-      if (isSent) this.#sent.add(restartKey(decision));
+
+    const writeOne = async (given: Decision, index: number): Promise<Result> => {
+      const restart = restartOf(given);
+      progress(`${restart ? "restarting" : "stamping"} ${index + 1} of ${batch.length}`);
+      // A commit or a notification that has gone out is recorded in any case, or the next pass would send it again.
+      const isSent = restart?.origin.strategy.outcome !== undefined && isPrepared(given);
       const why = isSent ? undefined : stopped();
-      if (why) return { decision: abandon(decision, "deferred", { type: "interrupted", why }) };
-      return this.#write(decision, decision.write.text).catch((error: unknown) => ({
+      const decision: Decision = isSent ? { ...given, action: { ...restart, isSent } } : given;
+      const next = nextStamp(decision);
+      if (!next) return { type: "abandoned", decision };
+      if (why) return { type: "abandoned", decision: abandon(decision, "deferred", { type: "interrupted", why }) };
+      return this.#patch(decision, next).catch((error: unknown) => ({
+        type: "abandoned",
         decision: afterError(decision, error),
       }));
     };
     return pMap(batch, writeOne, { concurrency: parallelWrites });
   }
 
-  /** Takes the next step of each restart that has several. It waits while the workload has a newer restart deferred. */
-  advance(decisions: Decision[], isInFilter: (decision: Decision) => boolean): Promise<Decision[]> {
-    const goesOn = (decision: Decision): boolean =>
-      !this.context.dryRun && isInFilter(decision) && !isUnsettled(decision.verdict);
-    const strategyOf = ({ eviction, rollout }: Decision): StrategyTraits | undefined =>
-      eviction?.unblocks ? evictStrategy : rollout?.state.strategy;
-    return this.#run("advance", decisions, (each) => (goesOn(each) ? strategyOf(each) : undefined));
+  takeSteps(decisions: Decision[]): Promise<Decision[]> {
+    return this.#run("advance", decisions, ({ action, seen }) =>
+      action.type === "evict" && action.unblocks ? evictStrategy : seen.rollout?.state.strategy,
+    );
   }
 
   /** Hands each strategy its batch, and returns all the decisions in their order. */
@@ -95,40 +65,33 @@ export class Applier {
   ): Promise<Decision[]> {
     const results = new Map<Decision, Decision>();
     for (const [strategy, batch] of groupBy(decisions, (decision) => strategyOf(decision)?.name)) {
-      const step = strategy === undefined ? undefined : this.#stepsOf(strategy)[name];
-      (await step?.(batch))?.forEach((result, index) => results.set(batch[index]!, result));
+      const steps =
+        strategy && entryOf(this.#steps, strategy, () => implementationOf(strategy)?.steps?.(this.context) ?? {});
+      if (steps) (await steps[name]?.(batch))?.forEach((result, index) => results.set(batch[index]!, result));
     }
     return results.size === 0 ? decisions : decisions.map((decision) => results.get(decision) ?? decision);
   }
 
-  #stepsOf(name: string): StrategySteps {
-    if (!this.#steps.has(name)) this.#steps.set(name, implementationOf(name)?.steps?.(this.context) ?? {});
-    return this.#steps.get(name)!;
-  }
-
   /** The stamp and the restart go in one patch, so a pass that dies leaves the workload with both or with neither. */
-  async #write(decision: Decision, text: string): Promise<WriteResult> {
-    const { api, stamps } = this.context;
-    const { workload, restart } = decision;
-    const patch = restart && implementationOf(restart.strategy.name)?.patch?.(workload, restart.token, api.now());
+  async #patch(decision: Decision, { text, stamp }: NextStamp): Promise<Result> {
+    const { workload, seen } = decision;
+    const restart = restartOf(decision);
+    const patch =
+      restart && implementationOf(restart.origin.strategy.name)?.patch?.(workload, restart, this.context.api.now());
     // A custom resource's schema may have no place for the token, and the API server then drops it without an error.
-    const returnObject = patch && restart.strategy.changesTemplate && workload.kind.flag !== undefined;
-    const result = await stamps.write(workload, { text, patch, returnObject });
-    if (result.type === "conflict") return { decision, conflicted: true };
+    const returnObject =
+      patch && restart.origin.strategy.changesTemplate && !restart.restores && workload.kind.flag !== undefined;
+    const result = await this.stamps.write(workload, { text, patch, returnObject });
+    if (result.type === "conflict") return { type: "conflict", decision };
 
     const { object } = result;
     const isDropped = object && readTemplate(templateOf(workload.kind, object)).token?.count !== restart?.token.count;
-    if (!isDropped) return { decision: asWritten(decision) };
-
+    if (!isDropped) return { type: "written", decision, stamp };
     // The stamp must not record a restart that never happened.
-    const pending = encodeStamp(afterEvents(decision.stamp, restart!.ifDeferred)!);
-    await stamps.write({ ...workload, resourceVersion: undefined }, { text: pending });
-    return { decision: abandon(decision, "failed", { type: "token-dropped", kind: workload.kind }) };
+    const pending = encodeStamp(afterEvents(seen.stamp, restart!.ifDeferred)!);
+    await this.stamps.write({ ...workload, resourceVersion: undefined }, { text: pending });
+    return { type: "abandoned", decision: abandon(decision, "failed", { type: "token-dropped", kind: workload.kind }) };
   }
-}
-
-function restartKey({ workload, restart }: Decision): string {
-  return `${workload.uid} ${restart?.token.hash}`;
 }
 
 function implementationOf(name: string): Strategy | undefined {

@@ -1,109 +1,118 @@
+import pMap from "p-map";
 import { reasonOf } from "../core/model/causes.ts";
+import type { DecisionContext } from "../core/model/policy.ts";
+import type { Sources } from "../core/model/source.ts";
 import { idOf, pathOf } from "../core/model/workload.ts";
-import { isInForce } from "../core/pacing/halts.ts";
+import { freezesInForce } from "../core/pacing/freeze.ts";
+import { haltFacts, reportsOf } from "../core/pacing/halts.ts";
 import { pace } from "../core/pacing/pace.ts";
 import { skippedCanaries } from "../core/pacing/waves.ts";
-import { chooseAction } from "../core/verdict/action.ts";
-import { type Decision, isDue, nextState } from "../core/verdict/decision.ts";
-import { diff, select } from "../core/verdict/drift.ts";
-import { findStalePods } from "../core/verdict/stale-pods.ts";
-import { type ClusterView, type FullSnapshot, type Snapshot, takeSnapshot } from "../observe/view.ts";
-import { second } from "../util/duration.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { abandon, type Decision, eventsOf, restartOf } from "../core/verdict/decision.ts";
+import { freshnessFor } from "../core/verdict/needs.ts";
+import { parallelGets } from "../observe/reader.ts";
+import { type ClusterView, type Snapshot, takeSnapshot } from "../observe/view.ts";
+import { messageOf } from "../util/errors.ts";
 import { unique } from "../util/lists.ts";
-import { Applier } from "./apply.ts";
-import { type Context, type PassContext, withLease } from "./context.ts";
-import type { Coverage } from "./coverage.ts";
-import { PassState } from "./pass-state.ts";
-import { decideEach, diffEach, Plan } from "./plan.ts";
-import { type PassResult, toPassResult } from "./result.ts";
-
-/** A decision takes far more memory before the plan has compacted it, so a large fleet is decided in parts. */
-const decidedAtOnce = 1000;
+import type { Effects } from "./effects.ts";
+import { checkAdmission, judgeAll } from "./judge-all.ts";
+import { Ledger } from "./ledger.ts";
+import type { PassReport } from "./result.ts";
+import type { PassSettings } from "./settings.ts";
+import { StoredState } from "./stored-state.ts";
 
 /**
- * One pass, over the whole scope or some of its namespaces. `reconcile`, `run`, `status` and `explain` all come here.
- * Every step between the snapshot and `apply` is a pure function in `core/`.
+ * One pass: observe, judge, pace, apply. `reconcile`, `run`, `status` and `explain` all come here. Judging and pacing
+ * are pure functions in `core/`, the view makes every read, and the effects make every write.
  */
-export function pass(given: Context, namespaces?: Coverage | (() => Coverage)): Promise<PassResult> {
-  return withLease(given, async (context) => {
-    const { policy, stamps, decisionContext } = context;
-    const started = performance.now();
-    const only = typeof namespaces === "function" ? namespaces() : namespaces;
-    if (!only && !context.filter && !context.dryRun) context.noteWholePass();
+export async function pass(view: ClusterView, effects: Effects, settings: PassSettings): Promise<PassReport> {
+  const { policy, clock, facts, filter } = settings;
+  const ledger = new Ledger();
 
-    const [view, state] = await Promise.all([context.openView(context, only), PassState.read(context)]);
-    const plan = new Plan(await snapshotOf(view, state, context, only), context.filter);
-    const applier = new Applier(context);
+  // Observe.
+  const state = await StoredState.read(view, settings);
+  const contextNow = (): DecisionContext => ({ policy, now: clock(), ...facts, ...haltFacts(state.current.halts) });
+  const errors: string[] = [];
+  let observe = async (): Promise<Snapshot> => {
+    const snapshot = await takeSnapshot(view);
+    await state.compareWith(snapshot);
+    errors.push(...snapshot.errors);
+    ledger.applyFilter(snapshot, filter);
+    return snapshot;
+  };
 
-    // A function of its own, so that the sources and pods are out of memory by the time of the writes.
-    const judge = async ({ workloads, sources }: Snapshot): Promise<void> => {
-      const before = decisionContext();
-      const diffs = await diffEach(workloads, context.resident?.cache.unchanged, (workload) =>
-        diff(select(workload, sources.get(workload.namespace)!, policy), stamps.read(workload), before),
-      );
-      // Pods and revisions are read only for the workloads that drifted.
-      const histories = await view.histories(diffs.filter((each) => each.type === "drifted"));
-      const now = decisionContext();
-      while (diffs.length > 0) {
-        const decided = await decideEach(diffs.splice(0, decidedAtOnce), (each) =>
-          chooseAction(findStalePods(each, histories.get(each.workload.uid), now), now),
-        );
-        plan.add(await applier.checkAdmission(decided.map((each) => applier.markIfSent(each))));
-      }
-    };
+  // The first round covers every workload. Each later one observes and judges those that have to be read again, and
+  // then paces them all, since a restart that was not made frees its place for another.
+  for (;;) {
+    // Judge.
+    for await (const decisions of judgeAll(await observe(), view, contextNow))
+      ledger.add(await checkAdmission(decisions, effects));
+    observe = nothing;
 
-    // The first round judges every workload. Later rounds judge those whose write conflicted or that are due on the
-    // word of a cache, and pace all again.
-    for (;;) {
-      await judge(await plan.unjudged(view));
-      const planned = pace(plan.decisions(), await state.pacingContext(plan.decisions())).map(nextState);
-      if (!context.dryRun && plan.doubt(decisive(planned).filter((each) => !view.isConfirmed(each)))) continue;
-      const writes = await applier.apply(planned);
-      if (writes.length > 0) {
-        plan.record(writes);
-        continue;
-      }
+    // Pace.
+    const paced = pace(ledger.decisions(), state.current, state.pacingInput(contextNow()));
+    const due = paced.decisions.filter((each) => each.action.type !== "none" && ledger.isInFilter(each));
 
-      const decisions = await applier.advance(planned, plan.isInFilter);
-      warnOfOtherInstall(decisions, context);
-      await state.record(decisions);
-      return {
-        only,
-        seconds: (performance.now() - started) / second,
-        errors: [...plan.readErrors, ...state.errors],
-        halts: state.halts.filter((halt) => isInForce(halt) && view.covers(halt.namespace)),
-        freezes: state.freezes,
-        stateNamespace: context.stateNamespace,
-        hasWork: state.hasUnsavedHalts || decisions.some(isDue),
-        ...toPassResult(decisions, plan.isInFilter),
-      };
+    // Apply, but only on the word of live reads, and only once the halts and the promotions are stored.
+    const unconfirmed = unique([...due, ...skippedCanaries(paced.decisions)])
+      .filter((each) => !view.isFresh(each.workload, freshnessFor(each, clock())))
+      .map(({ workload }) => workload);
+    if (unconfirmed.length > 0) {
+      observe = async () => ({ workloads: unconfirmed, sources: await view.confirm(unconfirmed) });
+      continue;
     }
-  });
+    if (!(await state.save(paced.state, effects))) continue;
+
+    const results = await effects.writeStamps(nextWrites(due));
+    if (results.length > 0) {
+      const conflicted = ledger.record(results);
+      observe = () => readAgain(conflicted, view, ledger);
+      continue;
+    }
+
+    const steps = due.filter(({ action }) => action.type === "evict" || action.type === "second-step");
+    const stepped = new Map((await effects.takeSteps(steps)).map((after, index) => [steps[index]!, after]));
+    const decisions = paced.decisions.map((decision) => stepped.get(decision) ?? decision);
+    await Promise.all([
+      effects.recordHistory([...ledger.history, ...state.history(clock())]),
+      state.close(effects, ledger.hasWritten),
+    ]);
+    warnOf(decisions, settings);
+    return {
+      outcomes: decisions.filter(ledger.isInFilter).map(ledger.outcomeOf),
+      errors: [...errors, ...state.errors],
+      halts: reportsOf(paced.halts).filter(({ namespace }) => view.covers(namespace)),
+      allHalts: paced.halts,
+      freezes: freezesInForce(paced.state.freezes, clock()),
+      hasWork: due.length > 0 || state.isUnsaved,
+    };
+  }
 }
 
-/** A pass that writes nothing, and shows what happens once every source has settled. */
-export function previewPass(context: Context, namespaces?: Coverage): Promise<PassResult> {
-  return pass({ ...context, dryRun: true, policy: { ...context.policy, settle: 0 } }, namespaces);
+function nothing(): Promise<Snapshot> {
+  return Promise.resolve({ workloads: [], sources: new Map<string, Sources>() });
 }
 
-async function snapshotOf(
-  view: ClusterView,
-  state: PassState,
-  context: PassContext,
-  only: Coverage,
-): Promise<FullSnapshot> {
-  const snapshot = await takeSnapshot(view);
-  await state.compareWith(snapshot, view);
-  context.onSnapshot?.(snapshot.workloads, snapshot.sources, only);
-  return snapshot;
+/** Restarts go first, so that one which fails or conflicts gives up its place before the others are stamped as waiting. */
+function nextWrites(due: Decision[]): Decision[] {
+  const restarts = due.filter(restartOf);
+  return restarts.length > 0 ? restarts : due.filter((each) => each.action.type === "adopt" || eventsOf(each));
 }
 
-/** The decisions that this round's writes rest on. */
-function decisive(planned: Decision[]): Decision[] {
-  return unique([...planned.filter(isDue), ...skippedCanaries(planned)]);
+/** Reads the workloads whose write conflicted, and then their sources. One that is gone or has opted out is left out. */
+async function readAgain(conflicted: Decision[], view: ClusterView, ledger: Ledger): Promise<Snapshot> {
+  const reread = (decision: Decision): Promise<ManagedWorkload | undefined> =>
+    view.reread(decision.workload).catch((error: unknown) => {
+      ledger.add([abandon(decision, "failed", { type: "read", error: messageOf(error) })]);
+      return undefined;
+    });
+  const workloads = (await pMap(conflicted, reread, { concurrency: parallelGets })).filter(
+    (each) => each !== undefined,
+  );
+  return { workloads, sources: await view.sources(workloads) };
 }
 
-function warnOfOtherInstall(decisions: Decision[], { warnOnce }: Context): void {
+function warnOf(decisions: Decision[], { warnOnce }: PassSettings): void {
   const contested = decisions.find(({ verdict }) => verdict.cause.type === "other-install");
   if (contested) warnOnce(`${pathOf(idOf(contested.workload))}: ${reasonOf(contested.verdict)}`);
 }

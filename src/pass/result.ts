@@ -1,10 +1,12 @@
 import { type CauseLabel, labelOf, reasonOf } from "../core/model/causes.ts";
-import type { Outcome } from "../core/model/outcome.ts";
+import type { Outcome, RolloutPhase } from "../core/model/outcome.ts";
+import type { Approval } from "../core/pacing/approval.ts";
 import type { Freeze } from "../core/pacing/freeze.ts";
-import type { Halt } from "../core/pacing/halts.ts";
+import type { Halt, HaltReport } from "../core/pacing/halts.ts";
+import type { ChangeRecord } from "../core/stamp/schema.ts";
+import { isOwn } from "../core/stamp/state.ts";
 import { type Decision, nothingChanged } from "../core/verdict/decision.ts";
 import { failingOf, withRolloutNotes } from "../core/verdict/rollout-verdict.ts";
-import { lowest, unique } from "../util/lists.ts";
 import type { Coverage } from "./coverage.ts";
 
 export interface PassOutcome extends Outcome {
@@ -15,49 +17,40 @@ export interface PassOutcome extends Outcome {
   stamped?: boolean;
   /** Only write times say that its pods run old config. */
   byTimesAlone?: boolean;
+  /** How a deploy stands that brought new config, and that Restamp follows for its proof. */
+  deploy?: RolloutPhase;
+  /** The restart that it still needs, as an approval would name it. */
+  awaits?: Pick<Approval, "hash" | "after"> & { changes: ChangeRecord[] };
 }
 
-export interface PassResult {
+export interface PassReport {
+  outcomes: PassOutcome[];
+  /** Failures that belong to no one workload. */
+  errors: string[];
+  /** The halts that bear on the namespaces that it covered. */
+  halts: HaltReport[];
+  /** Every halt as it would be stored, also those that are lifted or elsewhere. */
+  allHalts: Halt[];
+  /** All that are in force. */
+  freezes: Freeze[];
+  /** Where the effects write nothing: a real pass would. */
+  hasWork: boolean;
+}
+
+export interface PassResult extends PassReport {
   only: Coverage;
   /** How long it took, once it had the Lease. */
   seconds: number;
-  outcomes: PassOutcome[];
-  /** Reads that failed before their workloads were known. */
-  errors: string[];
-  /** The halts in force in the namespaces that it covered, and where they are kept. */
-  halts: Halt[];
-  /** All that are in force. */
-  freezes: Freeze[];
   stateNamespace: string;
-  /** Under a dry run: a real pass would write something. */
-  hasWork: boolean;
-  /** It was made from a cache, without the Lease, and found nothing to write. */
-  tentative?: boolean;
-  /** When a restart that was deferred may be due, by the API server's clock. */
-  requeueAt?: number;
-  /** The namespaces with a rollout in flight or a restart pending. A narrower pass must cover them to count the budget. */
-  busy: string[];
-}
-
-export function toPassResult(
-  decisions: Decision[],
-  isInFilter: (decision: Decision) => boolean,
-): Pick<PassResult, "outcomes" | "requeueAt" | "busy"> {
-  const reported = decisions.filter(isInFilter);
-  const times = reported.flatMap(({ requeueAt }) => requeueAt ?? []);
-  const busy = decisions.filter(({ rollout, verdict }) => rollout ?? verdict.outcome === "deferred");
-  return {
-    outcomes: reported.map(toOutcome),
-    requeueAt: times.length > 0 ? lowest(times, 0) : undefined,
-    busy: unique(busy.map(({ workload }) => workload.namespace)),
-  };
 }
 
 const unchangedReason = reasonOf(nothingChanged);
 
 export function toOutcome(decision: Decision): PassOutcome {
-  const { workload, stamp, write, written, rollout, requeueAt } = decision;
-  const verdict = rollout ? withRolloutNotes(decision) : decision.verdict;
+  const { workload, seen, action, requeueAt } = decision;
+  const { stamp, rollout, needs, restarts } = seen;
+  const verdict = (rollout ?? decision.verdict.failing) ? withRolloutNotes(decision) : decision.verdict;
+  const isOwnRollout = rollout && isOwn(rollout.state);
   const { kind, namespace, name, uid } = workload;
   const { outcome, cause, changed, changes, since } = verdict;
   return {
@@ -71,18 +64,23 @@ export function toOutcome(decision: Decision): PassOutcome {
     reason: verdict === nothingChanged ? unchangedReason : reasonOf(verdict),
     changed,
     since,
-    rollout: rollout?.phase,
+    rollout: isOwnRollout ? rollout.phase : undefined,
+    deploy: isOwnRollout ? undefined : rollout?.phase,
+    awaits: needs && { hash: needs.token.hash, after: restarts.at(-1) ?? 0, changes: needs.records },
     requeueAt,
     failing: failingOf(decision),
     count: stamp?.count ?? 0,
-    stamped: written ?? write !== undefined,
+    stamped: action.type !== "none",
     byTimesAlone: cause.type === "suspected" || changes?.every(({ how }) => how === "unseen"),
   };
 }
 
 /** It waits for a rollout, and not for a person or for a time that may be days away. */
 export function isQueued({ cause, requeueAt }: Outcome): boolean {
-  return ["settling", "budget", "canary", "after", "deploy-starting"].includes(cause) && requeueAt !== undefined;
+  return (
+    ["settling", "budget", "canary", "stage", "stalled", "after", "deploy-starting"].includes(cause) &&
+    requeueAt !== undefined
+  );
 }
 
 export function isRolling({ rollout }: Outcome): boolean {

@@ -1,5 +1,5 @@
 import type { Outcome, OutcomeName } from "../core/model/outcome.ts";
-import type { Halt } from "../core/pacing/halts.ts";
+import type { HaltReport } from "../core/pacing/halts.ts";
 
 export const exitCodes = { done: 0, failed: 1, badUsage: 2, workToDo: 3 } as const;
 
@@ -8,7 +8,7 @@ const work: OutcomeName[] = ["restarted", "reloaded", "committed", "notified", "
 const trouble: OutcomeName[] = ["invalid", "blocked", "stale"];
 
 export function exitCodeOf(
-  { outcomes, errors, halts = [] }: { outcomes: Outcome[]; errors: string[]; halts?: Halt[] },
+  { outcomes, errors, halts = [] }: { outcomes: Outcome[]; errors: string[]; halts?: HaltReport[] },
   { check = false, strict = false }: { check?: boolean; strict?: boolean },
 ): number {
   const any = (names: OutcomeName[]): boolean => outcomes.some(({ outcome }) => names.includes(outcome));

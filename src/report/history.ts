@@ -78,7 +78,9 @@ function cellsOf(entry: HistoryEntry): [event: string, details: string] {
       return ["Reloader restarted", ""];
     case "halt":
       return ["halted", `${sources}: ${detail}`];
-    case "resume":
+    case "halt-ended":
+return ["halt ended", sources];
+case "resume":
       return ["resumed", sources + signed];
     case "freeze":
       return ["frozen", `${quoteWhole(detail ?? "")}${until === undefined ? "" : ` until ${isoTime(until)}`}${signed}`];

@@ -3,7 +3,8 @@ import { dependenciesOf } from "../core/selection/dependencies.ts";
 import type { Api } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import type { Reader } from "../observe/reader.ts";
-import type { Context, WorkloadFilter } from "../pass/context.ts";
+import type { Context } from "../pass/context.ts";
+import type { WorkloadFilter } from "../pass/settings.ts";
 
 export interface FluxRef {
   namespace: string;

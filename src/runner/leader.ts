@@ -15,9 +15,8 @@ export interface Term {
  * Waits until this replica leads. Only the leader keeps a cache and makes passes, and it still takes the Lease of the
  * passes for each one, so that hooks and CronJobs get their turn. Where no leader can be chosen, every replica works.
  */
-export async function becomeLeader(context: Context, onWaiting: () => void): Promise<Term> {
-  const { api, stateNamespace: namespace, identity, log, signal, policy, scope, dryRun, shadow } = context;
-  if (dryRun || shadow || scope.workloads) return { signal, end: () => Promise.resolve() };
+export async function becomeLeader(context: Context, identity: string, onWaiting: () => void): Promise<Term> {
+  const { api, stateNamespace: namespace, log, signal, policy, scope } = context;
 
   // Loops with different scopes may share a state namespace, and neither can stand in for the other.
   const group = `${shortHash(JSON.stringify([policy.scopeId, scope.workloadSelector, policy.sourceKinds, policy.sourceSelector]), 6)}`;

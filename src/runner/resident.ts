@@ -1,21 +1,31 @@
 import { setMaxListeners } from "node:events";
-import type { LeaseMemory } from "../kube/lease.ts";
+import type { Strings } from "../core/model/objects.ts";
+import type { LeaseFacts, LeaseMemory } from "../kube/lease.ts";
 import { ClusterCache } from "../observe/cache/cache.ts";
 import type { CacheListener } from "../observe/cache/events.ts";
-import type { StampStore } from "../state/stamp-store.ts";
+import type { OpenView } from "../observe/view.ts";
+import type { Context } from "../pass/context.ts";
+import { dryRunEffects, type Effects } from "../pass/effects.ts";
+import type { KeyFacts } from "../state/key.ts";
 import { StateStore } from "../state/state-store.ts";
+import { wholeSecond } from "../util/duration.ts";
 import { pause } from "../util/sleep.ts";
-import type { Context, Resident } from "../pass/context.ts";
 
-/** The cache, the Lease, the key and the state of a process that makes many passes. */
-export class ResidentProcess implements Resident {
+/** What a process that makes many passes keeps between them: the cache, the Lease, the key and the state. */
+export class Resident {
   readonly cache: ClusterCache;
-  readonly lease: LeaseMemory = {};
-  #key: Promise<Uint8Array | undefined> | undefined;
+
+  readonly #memory: LeaseMemory = {};
+  /** What the Lease said when this process last had it. */
+  #lease: LeaseFacts | undefined;
+  #key: Promise<KeyFacts> | undefined;
   #state: Promise<StateStore> | undefined;
   #isStateFresh = false;
 
-  constructor(context: Context, listener: CacheListener) {
+  constructor(
+    private readonly context: Context,
+    listener: CacheListener,
+  ) {
     // Each watch adds a listener to the signal.
     setMaxListeners(0, context.signal);
     this.cache = new ClusterCache({ ...context, listener }, () => {
@@ -24,41 +34,70 @@ export class ResidentProcess implements Resident {
     });
   }
 
-  /** The context for passes that use all this. */
-  contextOf(context: Context): Context {
-    const { stamps } = context;
-    const write: StampStore["write"] = (target, what) =>
-      stamps.write(target, what).finally(() => this.cache.noteWrite(target));
-    return { ...context, resident: this, openView: this.cache.open, stamps: { ...stamps, write } };
-  }
-
-  /** A pass that may write reads the state again. One that judges everything reads the key again too. */
-  beginPass({ mayWrite, judgesAll }: { mayWrite: boolean; judgesAll: boolean }): void {
-    this.cache.beginPass({ judgesAll });
-    if (mayWrite) this.#isStateFresh = false;
+  /** The context of a pass that may write. It reads the state again and, if it judges everything, the key too. */
+  forPass(context: Context, { judgesAll }: { judgesAll: boolean }): Context {
+    const { effects, api } = context;
     if (judgesAll) this.#key = undefined;
+    const withLease: Effects["withLease"] = (turn, work) =>
+      effects.withLease(
+        { ...turn, memory: this.#memory, onWrite: (target) => this.cache.noteWrite(target) },
+        async (lease) => {
+          // Another process has made a pass meanwhile. The watches get a moment to bring its rollouts, which count against the budget.
+          if (lease.followsOther) await pause(250, turn.signal);
+          this.cache.beginPass({ judgesAll });
+          this.#isStateFresh = false;
+          // Without a Lease, a process knows from its own start since when Restamp has been looking.
+          if (lease.installedAt !== undefined)
+            this.#lease = { installedAt: lease.installedAt, annotations: lease.annotations, unlocked: lease.unlocked };
+          return work((this.#lease ??= { installedAt: wholeSecond(api.now()), annotations: {} }));
+        },
+      );
+    const noteOnLease = (notes: Strings): void => {
+      effects.noteOnLease(notes);
+      Object.assign(this.#lease!.annotations, notes);
+    };
+    return {
+      ...context,
+      openView: this.#openView,
+      effects: { ...effects, withLease, noteOnLease, ensureKey: () => this.#ensureKey(effects) },
+    };
   }
 
-  key(read: () => Promise<Uint8Array | undefined>): Promise<Uint8Array | undefined> {
-    return (this.#key ??= read()).catch((error: unknown) => {
+  /** The context of a look at the cache, which writes nothing and mostly takes no request. `undefined` before the first pass. */
+  forLook(context: Context): Context | undefined {
+    const lease = this.#lease;
+    if (!lease) return undefined;
+    this.cache.beginPass({ judgesAll: false });
+    return {
+      ...context,
+      openView: async (...where) => ({ ...(await this.#openView(...where)), isFresh: () => true }),
+      effects: {
+        ...dryRunEffects(context),
+        withLease: (_, work) => work(lease),
+        ensureKey: () => this.#ensureKey(context.effects),
+      },
+    };
+  }
+
+  readonly #openView: OpenView = async (reader, namespaces) => ({
+    ...(await this.cache.open(reader, namespaces)),
+    state: () => this.#readState(),
+  });
+
+  #ensureKey(effects: Effects): Promise<KeyFacts> {
+    return (this.#key ??= effects.ensureKey()).catch((error: unknown) => {
       this.#key = undefined;
       throw error;
     });
   }
 
-  state({ api, stateNamespace }: Pick<Context, "api" | "stateNamespace">): Promise<StateStore> {
+  #readState(): Promise<StateStore> {
+    const { api, stateNamespace } = this.context;
     if (!this.#isStateFresh) {
       const open = (): Promise<StateStore> => StateStore.open(api, stateNamespace);
       this.#state = this.#state?.then((store) => store.refreshed(), open) ?? open();
       this.#isStateFresh = true;
     }
     return this.#state!;
-  }
-
-  /** Another process has made a pass since this one's last, so what was read while waiting for it may be out of date. */
-  async afterOthersTurn(signal: AbortSignal): Promise<void> {
-    // The watches get a moment to bring its rollouts, which count against the budget.
-    await pause(250, signal);
-    this.beginPass({ mayWrite: true, judgesAll: false });
   }
 }

@@ -1,29 +1,27 @@
 import { type HistoryEntry, restartEntry } from "../core/history/entries.ts";
-import { type History, refOf, type Template, type Workload } from "../core/model/workload.ts";
+import { idOf, pathOf, type PodFacts, refOf, type Template, type Workload } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
-import { decodeStamp, stampIn } from "../core/stamp/codec.ts";
+import { notRerunAdvice, whyNotRerun } from "../core/selection/settings.ts";
 import { deferredRestartOf } from "../core/stamp/state.ts";
-import type { Decision } from "../core/verdict/decision.ts";
+import { type Decision, restartOf } from "../core/verdict/decision.ts";
+import { nextStamp } from "../core/verdict/next-stamp.ts";
 import type { ClusterView } from "../observe/view.ts";
-import type { StampStore, StampTarget, StampWrite, StampWriteResult } from "../state/stamp-store.ts";
+import type { Context } from "../pass/context.ts";
+import type { Effects, Result } from "../pass/effects.ts";
 import { shadowStrategy } from "../strategies/patch.ts";
 import { highest, lowest } from "../util/lists.ts";
-import type { Context } from "../pass/context.ts";
 
 /**
  * `run --shadow`: the same passes, with the stamps in memory and no restart. What it would have restarted goes into
- * the history, beside the restarts that it sees Reloader make.
+ * the history, beside the restarts that it sees Reloader make. Returns what turns a pass's context into a shadow's.
  */
-export function shadowing(base: Context): (context: Context) => Context {
-  const shadow = new Shadow(base);
+export function shadowing(base: Context, recordHistory: Effects["recordHistory"]): (context: Context) => Context {
+  const shadow = new Shadow(base, recordHistory);
   return (context) => ({
     ...context,
-    shadow: true,
     policy: { ...context.policy, delegate: shadowStrategy },
-    stamps: shadow,
     openView: async (reader, namespaces) => shadow.through(await context.openView(reader, namespaces), !namespaces),
-    recordHistory: () => Promise.resolve(),
-    onDecisions: (decisions) => context.recordHistory(decisions.flatMap(shadowEntry)),
+    effects: { ...context.effects, writeStamps: (decisions) => shadow.write(decisions) },
   });
 }
 
@@ -37,27 +35,27 @@ interface Remembered {
   template: Template;
 }
 
-class Shadow implements StampStore {
+class Shadow {
   readonly #workloads = new Map<string, Remembered>();
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly context: Context,
+    private readonly recordHistory: Effects["recordHistory"],
+  ) {}
 
-  read({ uid }: Pick<Workload, "uid">): string | undefined {
-    return this.#workloads.get(uid)?.stampText;
-  }
-
-  write({ uid }: StampTarget, { text }: StampWrite): Promise<StampWriteResult> {
-    const remembered = this.#workloads.get(uid!)!;
-    remembered.stampText = text;
-    if (!deferredRestartOf(stampIn(decodeStamp(text, { ...this.context, now: this.context.api.now() })))) {
-      remembered.deployed = deployedOf(remembered.template);
-      remembered.markAtStamp = remembered.mark;
-    }
-    return Promise.resolve({ type: "written" });
-  }
-
-  wouldRoll(): Promise<boolean> {
-    return Promise.resolve(false);
+  async write(decisions: Decision[]): Promise<Result[]> {
+    const results = decisions.map((decision): Result => {
+      const { text, stamp } = nextStamp(decision)!;
+      const remembered = this.#workloads.get(decision.workload.uid)!;
+      remembered.stampText = text;
+      if (!deferredRestartOf(stamp)) {
+        remembered.deployed = deployedOf(remembered.template);
+        remembered.markAtStamp = remembered.mark;
+      }
+      return { type: "written", decision, stamp };
+    });
+    await this.recordHistory(results.flatMap(shadowEntry));
+    return results;
   }
 
   /** The cluster as it would look if these were the only stamps, and Reloader were not running. */
@@ -67,19 +65,20 @@ class Shadow implements StampStore {
       workloads: async () => {
         const found = await view.workloads();
         if (isWhole && found.errors.length === 0) this.#forgetAllBut(found.workloads);
-        await this.context.recordHistory(found.workloads.flatMap((workload) => this.#observe(workload)));
+        await this.recordHistory(found.workloads.flatMap((workload) => this.#observe(workload)));
         return { ...found, workloads: found.workloads.map((workload) => this.#withOwnStamp(workload)) };
       },
-      histories: async (drifted) => {
-        const histories = await view.histories(drifted);
-        return new Map([...histories].map(([uid, history]) => [uid, this.#withoutReloader(uid, history)]));
-      },
+      gather: async (needs) =>
+        new Map([...(await view.gather(needs))].map(([uid, facts]) => [uid, this.#withoutReloader(uid, facts)])),
     };
   }
 
-  #observe(workload: Workload): HistoryEntry[] {
+  #observe(workload: ManagedWorkload): HistoryEntry[] {
     const { uid, namespace, template, templateWrites } = workload;
     const earlier = this.#workloads.get(uid);
+    if (!earlier && whyNotRerun(workload, this.context.policy) === "not-asked") {
+      this.context.warnOnce(`${pathOf(idOf(workload))}: ${notRerunAdvice}`);
+    }
     const mark = template.reloader?.mark;
     this.#workloads.set(uid, { ...earlier, mark, template });
     if (!earlier || mark === undefined || mark === earlier.mark) return [];
@@ -91,17 +90,17 @@ class Shadow implements StampStore {
   }
 
   #withOwnStamp(workload: ManagedWorkload): ManagedWorkload {
-    return { ...workload, stampText: this.read(workload), stampWoundBack: false };
+    return { ...workload, stampText: this.#workloads.get(workload.uid)?.stampText, stampWoundBack: false };
   }
 
   /** Pods that only Reloader has replaced would still be the old ones, so they are no reason to spare a restart. */
-  #withoutReloader(uid: string, history: History): History {
+  #withoutReloader(uid: string, facts: PodFacts): PodFacts {
     const { mark, markAtStamp, deployed, template } = this.#workloads.get(uid)!;
     const isOnlyReloader = mark !== markAtStamp && deployed === deployedOf(template);
-    const revisions = history.revisions?.map((revision) => ({ ...revision, stampText: undefined }));
+    const revisions = facts.revisions?.map((revision) => ({ ...revision, stampText: undefined }));
     return isOnlyReloader
-      ? { ...history, pods: undefined, revisions: undefined, lastRunAt: undefined }
-      : { ...history, revisions };
+      ? { ...facts, pods: undefined, revisions: undefined, lastRunAt: undefined }
+      : { ...facts, revisions };
   }
 
   #forgetAllBut(workloads: Workload[]): void {
@@ -114,8 +113,10 @@ function deployedOf({ reloader, fingerprint }: Template): string {
   return reloader?.fingerprint ?? fingerprint;
 }
 
-function shadowEntry({ workload, written, last, stamp, verdict }: Decision): HistoryEntry[] {
-  if (!written || !last || last.at === stamp?.last?.at) return [];
+function shadowEntry(result: Result): HistoryEntry[] {
+  const { workload, verdict } = result.decision;
+  const last = result.type === "written" && restartOf(result.decision) && result.stamp?.last;
+  if (!last) return [];
   const writes = (verdict.changes ?? []).flatMap(({ writtenAt, source }) => (writtenAt ?? source?.touched)?.at ?? []);
   const changedAt = writes.length > 0 ? lowest(writes, 0) : undefined;
   // A kind with a strategy of its own is one that Reloader restarts without a mark on the template.

@@ -11,9 +11,9 @@ const looksAfterUnknownChange = [0, 2 * second, 5 * second, 15 * second];
 
 /** Turns what the watches report into requests to the work queue, at a rate that no tenant can raise. */
 export class Triggers implements CacheListener {
-  /** When each source will have paid off the passes that it has had. */
-  readonly #paidAt = new Map<string, number>();
-  #eager = new Set<string>();
+  /** A token bucket for each source: the time at which it is full again. */
+  readonly #fullAt = new Map<string, number>();
+  #hasEdit = false;
   /** Grows with the time that a pass takes, so that following rollouts uses a bounded share of the CPU. */
   delay = leastDelay;
 
@@ -25,17 +25,17 @@ export class Triggers implements CacheListener {
 
   readonly onSourceChange = (namespace: string, key: string): void => {
     const now = performance.now();
-    const paidAt = this.#charge(`${namespace} ${key}`, now);
+    const fullAt = this.#charge(`${namespace} ${key}`, now);
     // The first write in a while is most likely an edit, so its pass takes the Lease without looking first.
-    if (paidAt <= now) this.#eager.add(namespace);
-    this.#ask(namespace, Math.max(now, paidAt - (perSource.atOnce - 1) * perSource.period));
+    if (fullAt <= now) this.#hasEdit = true;
+    this.#ask(namespace, Math.max(now, fullAt - (perSource.atOnce - 1) * perSource.period));
   };
 
   readonly onUnknownChange = (namespace: string): void => {
     const now = performance.now();
-    const paidAt = this.#charge(namespace, now);
-    const first = Math.max(now, paidAt - (perSource.atOnce - 1) * perSource.period);
-    for (const delay of paidAt <= now ? looksAfterUnknownChange : [0]) this.#ask(namespace, first + delay);
+    const fullAt = this.#charge(namespace, now);
+    const first = Math.max(now, fullAt - (perSource.atOnce - 1) * perSource.period);
+    for (const delay of fullAt <= now ? looksAfterUnknownChange : [0]) this.#ask(namespace, first + delay);
   };
 
   readonly onWorkloadChange = (namespace: string): void => this.#ask(namespace, performance.now() + this.delay);
@@ -49,24 +49,24 @@ export class Triggers implements CacheListener {
     this.wake();
   };
 
-  /** The namespaces in which a source has just been edited. */
-  takeEager(): string[] {
-    const eager = [...this.#eager];
-    this.#eager = new Set();
-    return eager;
+  /** Whether a source has been edited since this was last asked, so that the next pass is likely to write. */
+  takeEdit(): boolean {
+    const hasEdit = this.#hasEdit;
+    this.#hasEdit = false;
+    return hasEdit;
   }
 
   passTook(ms: number): void {
     this.delay = Math.min(Math.max(leastDelay, 4 * ms), followEvery);
     const now = performance.now();
-    for (const [key, paidAt] of this.#paidAt) if (paidAt <= now) this.#paidAt.delete(key);
+    for (const [key, fullAt] of this.#fullAt) if (fullAt <= now) this.#fullAt.delete(key);
   }
 
-  /** Returns until when earlier writes had used up this key's allowance. A write that has to wait costs nothing more. */
+  /** Takes a token for this write, and returns when the bucket would have been full without it. An empty bucket goes no lower. */
   #charge(key: string, now: number): number {
-    const paidAt = Math.max(this.#paidAt.get(key) ?? now, now);
-    if (paidAt - now < perSource.atOnce * perSource.period) this.#paidAt.set(key, paidAt + perSource.period);
-    return paidAt;
+    const fullAt = Math.max(this.#fullAt.get(key) ?? now, now);
+    if (fullAt - now < perSource.atOnce * perSource.period) this.#fullAt.set(key, fullAt + perSource.period);
+    return fullAt;
   }
 
   #ask(namespace: string, at: number): void {

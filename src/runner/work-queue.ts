@@ -1,6 +1,6 @@
-import { type Outcome, unchanged } from "../core/model/outcome.ts";
+import { unchanged } from "../core/model/outcome.ts";
 import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
-import { isQueued, isRolling, isSoaking, type PassResult } from "../pass/result.ts";
+import { isQueued, type PassOutcome, type PassResult } from "../pass/result.ts";
 import { minute, second } from "../util/duration.ts";
 import { lowest, unique } from "../util/lists.ts";
 import { backoff } from "../util/sleep.ts";
@@ -16,9 +16,6 @@ interface Unfinished {
   dueAt: number;
   /** A pass that left this namespace out could overspend the budget, jump the queue or miss a halt. */
   bearsOnOthers: boolean;
-  /** The size of the next wave depends on the rollouts that have passed their soak, wherever they are. */
-  hasProof: boolean;
-  awaitsWave: boolean;
 }
 
 /** What the next pass has to cover, and when. Times are on the monotonic clock. */
@@ -74,19 +71,16 @@ export class WorkQueue {
     }
     const asked = this.#asked;
     this.#asked = new Set();
-    const needsProofs = [...this.#unfinished.values()].some(({ awaitsWave }) => awaitsWave);
-    const unfinished = [...this.#unfinished].filter(
-      ([, { dueAt, bearsOnOthers, hasProof }]) => bearsOnOthers || dueAt <= now || (hasProof && needsProofs),
-    );
+    const unfinished = [...this.#unfinished].filter(([, { dueAt, bearsOnOthers }]) => bearsOnOthers || dueAt <= now);
     return asked && unique([...asked, ...unfinished.map(([namespace]) => namespace)]);
   }
 
   /** `serverNow` is the same moment as `now`, by the clock that outcomes go by. */
   record({ only, outcomes }: Pick<PassResult, "only" | "outcomes">, now: number, serverNow: number): void {
-    const waitFor = (outcome: Outcome): number =>
+    const waitFor = (outcome: PassOutcome): number =>
       Math.min(
         (outcome.requeueAt ?? Infinity) - serverNow,
-        isRolling(outcome) || isSoaking(outcome) ? followEvery : isWatched(outcome) ? watchEvery : Infinity,
+        isMoving(outcome) ? followEvery : isWatched(outcome) ? watchEvery : Infinity,
       );
     const open = outcomes.filter(
       (outcome) => outcome.requeueAt !== undefined || bearsOnOthers(outcome) || isWatched(outcome),
@@ -94,8 +88,6 @@ export class WorkQueue {
     const fresh = byNamespace(open, (some) => ({
       dueAt: now + Math.max(lowest(some.map(waitFor), Infinity), shortestWait),
       bearsOnOthers: some.some(bearsOnOthers),
-      hasProof: some.some(isWatched),
-      awaitsWave: some.some(({ cause }) => cause === "canary"),
     }));
     renew(this.#unfinished, only, fresh);
     renew(
@@ -115,18 +107,20 @@ export class WorkQueue {
       const earlier = this.#unfinished.get(namespace) ?? {
         dueAt,
         bearsOnOthers: false,
-        hasProof: false,
-        awaitsWave: false,
       };
       this.#unfinished.set(namespace, { ...earlier, dueAt: Math.min(dueAt, earlier.dueAt) });
     }
   }
 }
 
-function bearsOnOthers(outcome: Outcome): boolean {
-  return isRolling(outcome) || isSoaking(outcome) || outcome.rollout === "failed" || isQueued(outcome);
+function bearsOnOthers(outcome: PassOutcome): boolean {
+  return isMoving(outcome) || outcome.rollout === "failed" || isQueued(outcome);
 }
 
-function isWatched({ rollout }: Outcome): boolean {
-  return rollout === "watching";
+function isMoving({ rollout, deploy }: PassOutcome): boolean {
+  return ["rolling", "soaking"].includes(rollout ?? deploy ?? "");
+}
+
+function isWatched({ rollout, deploy }: PassOutcome): boolean {
+  return (rollout ?? deploy) === "watching";
 }

@@ -11,23 +11,20 @@ import {
 import { historyConfigMapName } from "../core/model/names.ts";
 import type { Api } from "../kube/api.ts";
 import { messageOf } from "../util/errors.ts";
-import { type StateEntry, StateStore } from "./state-store.ts";
+import { stateEntry } from "./entry.ts";
+import { changeState, saveState, StateStore } from "./state-store.ts";
 
-const storedHistory: StateEntry<StoredHistory> = {
-  name: "history",
-  schema: v.object({ entries: v.array(historyEntry), droppedUntil: v.optional(storedTime) }),
-  empty: { entries: [] },
-  bounded: withinBounds,
-};
+const storedHistory = stateEntry<StoredHistory>(
+  "history",
+  v.object({ entries: v.array(historyEntry), droppedUntil: v.optional(storedTime) }),
+  { entries: [] },
+);
 
 export async function readHistory(api: Api, namespace: string): Promise<StoredHistory> {
   return (await StateStore.open(api, namespace, historyConfigMapName)).read(storedHistory);
 }
 
-/** Where a pass or a command puts its entries. It never throws: the history must not keep anything from happening. */
-export type RecordHistory = (entries: HistoryEntry[]) => Promise<void>;
-
-/** Writes entries to the history. Those that could not be written go with the next ones. */
+/** Writes entries to the history. It never throws, since the history must not keep anything from happening: those that could not be written go with the next ones. */
 export class HistoryWriter {
   #store: StateStore | undefined;
   #unwritten: HistoryEntry[] = [];
@@ -43,11 +40,6 @@ export class HistoryWriter {
     this.#unwritten = [...this.#unwritten, ...entries].slice(-2 * mostEntries);
   }
 
-  readonly record: RecordHistory = (entries) => {
-    this.add(entries);
-    return this.flush();
-  };
-
   flush(): Promise<void> {
     return (this.#writing = this.#writing.then(() => this.#write()));
   }
@@ -57,7 +49,9 @@ export class HistoryWriter {
     if (entries.length === 0) return;
     try {
       this.#store ??= await StateStore.open(this.api, this.namespace, historyConfigMapName);
-      await this.#store.update(storedHistory, (history) => withEntries(history, entries));
+      await changeState(saveState, this.#store, storedHistory, (history) =>
+        withinBounds(withEntries(history, entries)),
+      );
     } catch (error) {
       this.#store = undefined;
       this.#unwritten.unshift(...entries);

@@ -54,11 +54,17 @@ export async function locateInstall(api: Api, given: string | undefined): Promis
   );
 }
 
-/** The same for a report or a pass, which is of use without an install too, and then has the current namespace. */
-export async function likelyInstall(api: Api, given: string | undefined, log: Logger): Promise<string> {
+/** The same for a report or a pass, which is of use without an install too. Only a report goes on where there are several. */
+export async function likelyInstall(
+  api: Api,
+  given: string | undefined,
+  log: Logger,
+  { writes }: { writes: boolean },
+): Promise<string | undefined> {
   const found = await candidates(api, given);
+  if (found.length > 1 && writes) throw new UsageError(describeSeveral(found));
   if (found.length > 1) log.warn(`going on without any install's freezes and halts: ${describeSeveral(found)}`);
-  return found.length === 1 ? found[0]! : api.defaultNamespace;
+  return found.length === 1 ? found[0] : undefined;
 }
 
 /** A shadow run leaves only a history. */

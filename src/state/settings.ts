@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { storedTime } from "../core/history/entries.ts";
-import type { StateEntry } from "./state-store.ts";
+import { stateEntry } from "./entry.ts";
 
 /** The options that an install judges by, as they were written, so that `status` and `explain` can do the same. */
 export interface InstallSettings {
@@ -16,22 +16,19 @@ export interface InstallSettings {
 
 export type PublishedSettings = InstallSettings & { at: number };
 
-export const settingsEntry: StateEntry<PublishedSettings[]> = {
-  name: "settings",
-  schema: v.array(
-    v.looseObject({
-      runner: v.picklist(["loop", "job", "shell"]),
-      options: v.record(v.string(), v.array(v.string())),
-      delegate: v.optional(v.string()),
-      rules: v.optional(v.string()),
-      at: storedTime,
-    }),
-  ),
-  empty: [],
-  bounded: (all) => all.slice(-8),
-};
+const published = v.object({
+  runner: v.picklist(["loop", "job", "shell"]),
+  options: v.record(v.string(), v.array(v.string())),
+  delegate: v.optional(v.string()),
+  rules: v.optional(v.string()),
+  at: storedTime,
+});
 
-export const rulesEntry: StateEntry<string> = { name: "rules", schema: v.string(), empty: "", bounded: (text) => text };
+const mostRunners = 8;
+
+export const settingsEntry = stateEntry<PublishedSettings[]>("settings", v.array(published), []);
+
+export const rulesEntry = stateEntry("rules", v.string(), "");
 
 /** Runners with different scopes each keep their own entry, so that two of them do not overwrite each other on every pass. */
 export function withSettings(all: PublishedSettings[], settings: InstallSettings, now: number): PublishedSettings[] {
@@ -43,7 +40,7 @@ export function withSettings(all: PublishedSettings[], settings: InstallSettings
   const textOf = ({ options, delegate, rules }: InstallSettings): string => JSON.stringify([options, delegate, rules]);
   const earlier = all.find((each) => slotOf(each) === slotOf(settings));
   if (earlier && textOf(earlier) === textOf(settings)) return all;
-  return [...all.filter((each) => each !== earlier), { ...settings, at: now }];
+  return [...all.filter((each) => each !== earlier), { ...settings, at: now }].slice(-mostRunners);
 }
 
 /** The latest that an install has published. A run from a shell counts only where there is no other. */

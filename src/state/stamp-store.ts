@@ -3,9 +3,11 @@ import { templateOf } from "../core/kinds/workload.ts";
 import { stampKey } from "../core/model/names.ts";
 import type { KubeObject, ObjectMeta } from "../core/model/objects.ts";
 import type { Workload } from "../core/model/workload.ts";
+import { type DecodeContext, decodeStamp, encodeStamp, stampIn } from "../core/stamp/codec.ts";
+import type { Stamp } from "../core/stamp/state.ts";
+import { type StampEvent, transition } from "../core/verdict/transition.ts";
 import { addressOf, type Api } from "../kube/api.ts";
 import { ApiError, isConflict, isNotFound } from "../kube/errors.ts";
-import { extend } from "../util/extend.ts";
 
 /** One operation of a JSON patch. */
 export interface PatchOperation {
@@ -25,7 +27,6 @@ export type WorkloadPatch = MergePatch | PatchOperation[];
 export interface StampTarget extends Pick<Workload, "kind" | "namespace" | "name" | "annotated"> {
   /** Without it the write is unconditional. */
   resourceVersion: string | undefined;
-  uid?: string;
 }
 
 export interface StampWrite {
@@ -39,22 +40,48 @@ export interface StampWrite {
 /** `conflict` means that the workload has changed or gone since it was read. */
 export type StampWriteResult = { type: "written"; object?: KubeObject } | { type: "conflict" };
 
-/** Where stamps are kept. */
+/** The only writer of stamps. */
 export interface StampStore {
-  read(workload: Pick<Workload, "uid" | "stampText">): string | undefined;
   /** Writes only if the workload is still as it was read. Throws for any failure but a conflict. */
-  write(target: StampTarget, write: StampWrite): Promise<StampWriteResult>;
+  write: (target: StampTarget, write: StampWrite) => Promise<StampWriteResult>;
+  /**
+   * Adds an event to the stamp as it is now, unless `eventFor` finds that there is no longer a call for one. However many
+   * passes try, one succeeds, and it gets the object's metadata.
+   */
+  amend: (
+    target: Pick<Workload, "kind" | "namespace" | "name">,
+    eventFor: (stamp: Stamp) => StampEvent | undefined,
+    patch?: MergePatch,
+  ) => Promise<ObjectMeta | undefined>;
   /** Whether admission would change the pod template if a stamp were written. */
-  wouldRoll(workload: Workload): Promise<boolean>;
+  wouldRoll: (workload: Workload) => Promise<boolean>;
 }
 
+/** A controller writes its status in bursts during a rollout, and each write is a conflict. */
+export const mostConflicts = 8;
+
 /** Keeps each stamp in an annotation on its workload. */
-export function annotationStore(api: Api): StampStore {
+export function annotationStore(
+  api: Api,
+  policy: DecodeContext["policy"],
+  onWrite?: (target: StampTarget) => void,
+): StampStore {
   const metadataOf = async (target: StampTarget): Promise<ObjectMeta | undefined> =>
     (await api.get<KubeObject>(addressOf(target), { metadataOnly: true }).catch(() => undefined))?.metadata;
 
-  return {
-    read: ({ stampText }) => stampText,
+  const store: StampStore = {
+    async amend(target, eventFor, patch) {
+      for (let attempt = 0; attempt < mostConflicts; attempt++) {
+        const metadata = (await api.get<KubeObject>(addressOf(target), { metadataOnly: true }))?.metadata;
+        const stamp = stampIn(decodeStamp(metadata?.annotations?.[stampKey], { policy, now: api.now() }));
+        const event = stamp && eventFor(stamp);
+        if (!event) return undefined;
+        const asRead = { ...target, resourceVersion: metadata!.resourceVersion, annotated: true };
+        const { type } = await store.write(asRead, { text: encodeStamp(transition(stamp, event)), patch });
+        if (type === "written") return metadata;
+      }
+      throw new Error(`it changed under this pass ${mostConflicts} times in a row`);
+    },
     async wouldRoll(workload) {
       const { kind, resourceVersion, template } = workload;
       const body = { metadata: { resourceVersion, annotations: { [stampKey]: "{}" } } };
@@ -79,17 +106,18 @@ export function annotationStore(api: Api): StampStore {
         // A retry after a lost reply conflicts with its own first attempt.
         const landed = error.afterLostReply && (await metadataOf(target))?.annotations?.[stampKey] === text;
         return { type: landed ? "written" : "conflict" };
+      } finally {
+        onWrite?.(target);
       }
     },
   };
+  return store;
 }
 
 function guarded({ resourceVersion, annotated }: StampTarget, text: string, patch: WorkloadPatch): object {
   const annotations = { [stampKey]: text };
   if (!Array.isArray(patch)) {
-    return extend(patch, {
-      metadata: { resourceVersion, annotations: { ...patch.metadata?.annotations, ...annotations } },
-    });
+    return { ...patch, metadata: { resourceVersion, annotations: { ...patch.metadata?.annotations, ...annotations } } };
   }
   return [
     { op: "replace", path: "/metadata/resourceVersion", value: resourceVersion },

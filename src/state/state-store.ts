@@ -1,30 +1,11 @@
-import * as v from "valibot";
 import { stateConfigMapName } from "../core/model/names.ts";
-import type { KubeObject, SourceObject } from "../core/model/objects.ts";
+import type { KubeObject, SourceObject, Strings } from "../core/model/objects.ts";
 import { sourceKinds } from "../core/model/source.ts";
 import type { Address, Api } from "../kube/api.ts";
 import { isConflict, isNotFound } from "../kube/errors.ts";
+import type { StateEntry } from "./entry.ts";
 
-/** One key of a ConfigMap in the state namespace. Its text is `{"v": 1, "value": …}`. */
-export interface StateEntry<T> {
-  name: string;
-  schema: v.GenericSchema<T>;
-  empty: T;
-  /** Cuts a value down to what may be stored. */
-  bounded(value: T): T;
-}
-
-export class DamagedStateError extends Error {
-  constructor(
-    readonly problem: string,
-    readonly remedy: string,
-  ) {
-    super(`${problem}. ${remedy}`);
-  }
-}
-
-const formatVersion = 1;
-const mostAttempts = 10;
+export const mostStateConflicts = 10;
 
 /** One of the state namespace's ConfigMaps, as it was last read. Writes are guarded by its resourceVersion. */
 export class StateStore {
@@ -49,55 +30,35 @@ export class StateStore {
     return this;
   }
 
-  has({ name }: Pick<StateEntry<unknown>, "name">): boolean {
-    return Boolean(this.object?.data?.[name]);
-  }
-
   get exists(): boolean {
     return this.object !== undefined;
   }
 
-  /** Throws if the entry is damaged or from a later release. Taking it for empty would lift what it holds. */
-  read<T>({ name, schema, empty }: StateEntry<T>): T {
-    const text = this.object?.data?.[name];
-    if (!text) return empty;
-    const where = `the key ${name} of the ConfigMap ${this.namespace}/${this.name}`;
-    const stored = v.safeParse(
-      v.pipe(v.string(), v.parseJson(), v.object({ v: v.number(), value: v.unknown() })),
-      text,
-    );
-    if (stored.success && stored.output.v > formatVersion) {
-      throw new Error(`${where} has format version ${stored.output.v}, which takes a newer Restamp`);
-    }
-    const value = stored.success ? v.safeParse(schema, stored.output.value) : undefined;
-    if (value?.success) return value.output;
-    const removal = `kubectl -n ${this.namespace} patch configmap ${this.name} --type merge -p '{"data":{"${name}":null}}'`;
-    throw new DamagedStateError(`${where} is damaged`, `Repair it, or give up what it holds: ${removal}`);
+  read<T>(entry: StateEntry<T>): T {
+    return entry.read(this.object?.data ?? {}, { namespace: this.namespace, name: this.name });
   }
 
-  /** Applies `change` to the stored value, again after a conflict, and writes only if that makes a difference. */
-  async update<T>(entry: StateEntry<T>, change: (value: T) => T): Promise<T> {
-    const encode = (value: T): string =>
-      JSON.stringify({ v: formatVersion, value: v.parse(entry.schema, entry.bounded(value)) });
-    for (let attempt = 1; ; attempt++) {
-      const before = this.read(entry);
-      const after = change(before);
-      const text = encode(after);
-      if (text === encode(before)) return after;
-      try {
-        this.object = await this.#write(entry.name, text);
-        return after;
-      } catch (error) {
-        if (!(isConflict(error) || (this.exists && isNotFound(error))) || attempt === mostAttempts) throw error;
-        this.object = await this.api.get<SourceObject>(addressIn(this.namespace, this.name));
-      }
+  holds<T>(entry: StateEntry<T>, value: T): boolean {
+    return Object.keys(entry.changes(this.object?.data ?? {}, value)).length === 0;
+  }
+
+  /** Writes only if that makes a difference. After a conflict it returns false, and has the ConfigMap as it is now. */
+  async save<T>(entry: StateEntry<T>, value: T): Promise<boolean> {
+    const changes = entry.changes(this.object?.data ?? {}, value);
+    try {
+      if (Object.keys(changes).length > 0) this.object = await this.#write(changes);
+      return true;
+    } catch (error) {
+      if (!isConflict(error) && !(this.exists && isNotFound(error))) throw error;
+      this.object = await this.api.get<SourceObject>(addressIn(this.namespace, this.name));
+      return false;
     }
   }
 
   /** The object goes back as it was read, so that Helm and Argo CD still find their labels on it. */
-  async #write(key: string, text: string): Promise<SourceObject> {
+  async #write(changes: Strings): Promise<SourceObject> {
     const { api, namespace, name, object } = this;
-    const data = { ...object?.data, [key]: text };
+    const data = { ...object?.data, ...changes };
     if (!object) return api.create(sourceKinds.ConfigMap, namespace, { metadata: { name }, data });
     const { metadata } = await api.replace<KubeObject>(
       addressIn(namespace, name),
@@ -108,15 +69,23 @@ export class StateStore {
   }
 }
 
-/** What a person's command does to the state. A dry run returns the value that it would have stored. */
+export type SaveState = <T>(store: StateStore, entry: StateEntry<T>, value: T) => Promise<boolean>;
+
+/** Applies `change` to the stored value, and again after a conflict. */
 export async function changeState<T>(
-  { api, stateNamespace, dryRun }: { api: Api; stateNamespace: string; dryRun: boolean },
+  save: SaveState,
+  store: StateStore,
   entry: StateEntry<T>,
   change: (value: T) => T,
 ): Promise<T> {
-  const store = await StateStore.open(api, stateNamespace);
-  return dryRun ? change(store.read(entry)) : store.update(entry, change);
+  for (let attempt = 0; attempt < mostStateConflicts; attempt++) {
+    const value = change(store.read(entry));
+    if (await save(store, entry, value)) return value;
+  }
+  throw new Error(`the state in ${store.namespace} was changed by others ${mostStateConflicts} times in a row`);
 }
+
+export const saveState: SaveState = (store, entry, value) => store.save(entry, value);
 
 function addressIn(namespace: string, name: string): Address {
   return { resource: sourceKinds.ConfigMap, namespace, name };

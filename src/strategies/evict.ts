@@ -1,4 +1,4 @@
-import { withNote, type Decision } from "../core/verdict/decision.ts";
+import { type Decision, withNote, withPhase } from "../core/verdict/decision.ts";
 import { stuckOn } from "../core/verdict/eviction.ts";
 import type { Api } from "../kube/api.ts";
 import { ApiError, isForbidden } from "../kube/errors.ts";
@@ -6,7 +6,7 @@ import { podResource } from "../observe/pods.ts";
 import { forEachRollout, unlessDone } from "./steps.ts";
 import type { Strategy } from "./strategy.ts";
 
-/** Leaves the pod template alone, and evicts one stale pod in each pass. `planEviction` chooses the pod. */
+/** Leaves the pod template alone, and evicts one stale pod in each pass. `planNextStep` chooses the pod. */
 export const evictStrategy: Strategy = {
   name: "evict",
   selectable: true,
@@ -15,8 +15,8 @@ export const evictStrategy: Strategy = {
 };
 
 async function evictNext(api: Api, decision: Decision): Promise<Decision> {
-  if (!decision.eviction) return decision;
-  const { pod, unblocks } = decision.eviction;
+  if (decision.action.type !== "evict") return decision;
+  const { pod, unblocks } = decision.action;
 
   const { namespace } = decision.workload;
   // A StatefulSet's new pod has the old one's name, so the UID keeps a repeated request from evicting it.
@@ -31,5 +31,5 @@ async function evictNext(api: Api, decision: Decision): Promise<Decision> {
     unlessDone(error);
   }
   // A rollout that waited past --rollout-timeout for a hold or a window is moving again.
-  return { ...decision, rollout: { ...decision.rollout!, phase: "rolling" } };
+  return withPhase(decision, "rolling");
 }

@@ -11,7 +11,7 @@ export const instantiateStrategy: Strategy = {
   name: "instantiate",
   replacedBy: "controller",
   twoStep: true,
-  patch: ({ kind }, token) => tokenPatch(kind.templatePath, token),
+  patch: ({ kind }, { token }) => tokenPatch(kind.templatePath, token),
   steps: secondStep(instantiate),
 };
 

@@ -14,7 +14,8 @@ export const annotationStrategy: Strategy = {
   selectable: true,
   replacedBy: "controller",
   changesTemplate: true,
-  patch: ({ kind }, token) => tokenPatch(kind.templatePath, token),
+  restoresRevision: true,
+  patch: ({ kind }, { token, restores }) => tokenPatch(kind.templatePath, restores ? restores.token : token),
 };
 
 export const variableStrategy: Strategy = {
@@ -23,7 +24,7 @@ export const variableStrategy: Strategy = {
   replacedBy: "controller",
   changesTemplate: true,
   // A JSON patch, because a merge patch replaces whole lists and custom resources take no strategic merge patch.
-  patch({ kind, variableSlot }, token) {
+  patch({ kind, variableSlot }, { token }) {
     const variable = { name: tokenVariable, value: formatToken(token) };
     const value = variableSlot.endsWith("/value")
       ? variable.value
@@ -39,11 +40,12 @@ export const restartAtStrategy: Strategy = {
   replacedBy: "controller",
   keepsRevision: true,
   // Argo replaces the pods from earlier seconds, and `now` may be a second behind the API server.
-  patch: (_workload, _token, now) => ({ spec: { restartAt: isoTime(now + 2 * second) } }),
+  patch: (_workload, _restart, now) => ({ spec: { restartAt: isoTime(now + 2 * second) } }),
 };
 
-export function tokenPatch(templatePath: readonly string[], token: Token): MergePatch {
-  return nested(templatePath, { metadata: { annotations: { [tokenKey]: formatToken(token) } } });
+/** With no token, it removes the one that is there. */
+export function tokenPatch(templatePath: readonly string[], token: Token | undefined): MergePatch {
+  return nested(templatePath, { metadata: { annotations: { [tokenKey]: token ? formatToken(token) : null } } });
 }
 
 /** Under `--shadow`: a restart that is only noted. */

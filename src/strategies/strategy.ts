@@ -1,7 +1,7 @@
 import type { Policy } from "../core/model/policy.ts";
 import type { StrategyTraits } from "../core/model/strategy.ts";
-import type { Token, Workload } from "../core/model/workload.ts";
-import type { Decision } from "../core/verdict/decision.ts";
+import type { Workload } from "../core/model/workload.ts";
+import type { Decision, Restart } from "../core/verdict/decision.ts";
 import type { Api } from "../kube/api.ts";
 import type { Origin } from "../repo/git/clone.ts";
 import type { ReadOptions } from "../repo/manifests/read.ts";
@@ -10,7 +10,7 @@ import type { StampStore, WorkloadPatch } from "../state/stamp-store.ts";
 /** One way to restart a workload. `table.ts` lists them all. */
 export interface Strategy extends StrategyTraits {
   /** What goes into the same patch as the stamp. */
-  patch?(workload: Workload, token: Token, now: number): WorkloadPatch;
+  patch?(workload: Workload, restart: Pick<Restart, "token" | "restores">, now: number): WorkloadPatch;
   /** For a strategy that takes more than that patch. It is called once a pass, so its steps can remember earlier batches. */
   steps?(context: StrategyContext): StrategySteps;
 }
@@ -21,13 +21,13 @@ export type Step = (batch: Decision[]) => Promise<Decision[]>;
 export interface StrategySteps {
   /** Runs before the stamps are written, as a push to Git must. A decision that it abandons is not written. */
   beforeWrite?: Step;
-  /** Runs in every pass for the rollouts that are under way, so that any pass can go on where another stopped. */
+  /** Makes the next step of rollouts that are under way. The stamp holds their progress, so any pass can. */
   advance?: Step;
 }
 
 export interface StrategyContext {
   api: Api;
-  stamps: StampStore;
+  amendStamp: StampStore["amend"];
   policy: Policy;
   progress: (activity: string) => void;
   /** Why the pass must start no more writes, once that is so. */

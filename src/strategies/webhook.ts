@@ -1,5 +1,6 @@
+import pMap from "p-map";
 import { idOf } from "../core/model/workload.ts";
-import { abandon, type Decision } from "../core/verdict/decision.ts";
+import { abandon, type Decision, restartOf } from "../core/verdict/decision.ts";
 import { groupBy } from "../util/lists.ts";
 import type { Step, Strategy, WebhookSettings } from "./strategy.ts";
 
@@ -16,10 +17,10 @@ const parallelPosts = 4;
 function notifier({ url, proxy }: WebhookSettings): Step {
   // A receiver that edits the workload causes a conflict on the stamp, and the workload then comes in a second batch.
   const sent = new Set<string>();
-  const dedupeKey = ({ workload, restart }: Decision): string => `${workload.uid} ${restart!.token.hash}`;
+  const dedupeKey = (decision: Decision): string => `${decision.workload.uid} ${restartOf(decision)!.token.hash}`;
 
   return async (batch) => {
-    const [{ default: pMap }, { post }] = await Promise.all([import("p-map"), import("../util/post.ts")]);
+    const { post } = await import("../util/post.ts");
     const errors = new Map<Decision, string>();
     const send = async (some: Decision[]): Promise<void> => {
       const error = await post(url, { contentType: "application/json", body: JSON.stringify(bodyOf(some)) }, proxy);
@@ -28,7 +29,7 @@ function notifier({ url, proxy }: WebhookSettings): Step {
         else sent.add(dedupeKey(decision));
       }
     };
-    const unsent = batch.filter((decision) => decision.restart && !sent.has(dedupeKey(decision)));
+    const unsent = batch.filter((decision) => restartOf(decision) && !sent.has(dedupeKey(decision)));
     await pMap(groupBy(unsent, changeOf).values(), send, { concurrency: parallelPosts });
     return batch.map((decision) => {
       const error = errors.get(decision);

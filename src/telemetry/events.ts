@@ -13,7 +13,7 @@ export type EventResult = "written" | "duplicate" | "forbidden" | "failed";
 const events = { apiVersion: "v1", plural: "events" };
 const component = "restamp";
 
-export async function writeEvent({ api, identity, log }: Context, notice: Notice): Promise<EventResult> {
+export async function writeEvent({ api, log }: Context, identity: string, notice: Notice): Promise<EventResult> {
   try {
     await api.create(events, notice.outcome.namespace, toEvent(notice, identity, api.now()));
     return "written";

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Outcome } from "../core/model/outcome.ts";
-import type { Halt } from "../core/pacing/halts.ts";
+import type { HaltReport } from "../core/pacing/halts.ts";
 import type { RequestRecord } from "../kube/http.ts";
 import { byNamespace, renew } from "../pass/coverage.ts";
 import type { PassOutcome, PassResult } from "../pass/result.ts";
@@ -11,7 +11,8 @@ import { isFailedReload, isReload } from "./notices.ts";
 
 export interface MetricsSettings {
   countByNamespace: boolean;
-  dryRun: boolean;
+  /** The passes restart nothing, so their outcomes are not counted as if they had. */
+  isRehearsal: boolean;
   /** A hook sees only part of the scope, so it sets neither the workload gauge nor the last success. */
   hook?: boolean;
 }
@@ -32,7 +33,7 @@ export class Metrics {
   readonly #registry = new Registry();
   readonly #tallies = new Map<string, Tally>();
 
-  readonly #haltsByNamespace = new Map<string, Halt[]>();
+  readonly #haltsByNamespace = new Map<string, HaltReport[]>();
 
   readonly #outcomes = this.#counter("restamp_outcomes_total", "Outcomes, one a workload in each pass", outcomeLabels);
   readonly #passes = this.#counter("restamp_passes_total", "Passes that ended", ["result"]);
@@ -62,7 +63,7 @@ export class Metrics {
   });
   readonly #halts = new Gauge({
     name: "restamp_halts",
-    help: "1 for each workload that a version of a source broke, while that version is halted",
+    help: "1 for each workload that a halted version of a source broke, and for each copy of it that is kept waiting",
     labelNames: ["namespace", "source", "keys", "workload", "failure"],
     registers: [],
   });
@@ -118,7 +119,7 @@ export class Metrics {
     const { only, outcomes, seconds } = result;
     this.#passes.inc({ result: isSuccess(result) ? "success" : "failure" });
     this.#duration.observe({ scope: only ? "namespaces" : "whole" }, seconds);
-    if (!this.settings.dryRun) this.#count(outcomes);
+    if (!this.settings.isRehearsal) this.#count(outcomes);
     // A hook reads the halts of its whole scope, so unlike the workloads it can report them.
     renew(
       this.#haltsByNamespace,
@@ -148,7 +149,7 @@ export class Metrics {
   }
 
   restarted(outcomes: PassOutcome[], now: () => number): void {
-    for (const { since } of this.settings.dryRun ? [] : outcomes.filter(isReload)) {
+    for (const { since } of this.settings.isRehearsal ? [] : outcomes.filter(isReload)) {
       if (since !== undefined) this.#delay.observe(Math.max(0, now() - since) / second);
     }
   }
@@ -180,7 +181,9 @@ export class Metrics {
     for (const [labels, count] of [...this.#tallies.values()].flat()) this.#workloads.inc(labels, count);
     this.#halts.reset();
     this.#halts.set(0);
-    for (const { namespace, source, keys, workload, failure } of [...this.#haltsByNamespace.values()].flat()) {
+    for (const { namespace, source, keys, workload = "in another namespace", failure } of [
+      ...this.#haltsByNamespace.values(),
+    ].flat()) {
       this.#halts.set({ namespace, source, keys: keys?.join(",") ?? "unknown", workload, failure }, 1);
     }
     return this.#registry.metrics();

@@ -21,6 +21,7 @@ export function isFailedReload({ outcome, changed }: PassOutcome): boolean {
 const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = [
   ["ReloadFail", isFailedReload],
   ["Halted", ({ cause }) => cause === "halted"],
+  ["Stalled", ({ cause }) => cause === "stalled"],
   ["Flapping", ({ cause }) => cause === "flapping"],
   [
     "RolloutFailed",

@@ -11,6 +11,8 @@ import { type Notice, toNotice } from "./notices.ts";
 
 export interface NotifierSettings {
   events: boolean;
+  /** Who reports the Events. */
+  identity: string;
   alerts?: Alerts;
   /** A long-running process de-duplicates warnings in memory. A one-shot run relies on the Event being new. */
   longRunning: boolean;
@@ -33,7 +35,6 @@ export class Notifier {
   ) {}
 
   notify({ only, outcomes }: PassResult): void {
-    if (this.context.dryRun) return;
     const notices = this.#dedupe(outcomes.filter(toNotice), only).map((outcome) => toNotice(outcome)!);
     if (notices.length > 0) this.#sending = this.#sending.then(() => this.#send(notices));
   }
@@ -65,7 +66,7 @@ export class Notifier {
     const write = async (notice: Notice): Promise<EventResult> => {
       if (forbidden.has(notice.outcome.namespace)) return "forbidden";
       if (failures >= maxFailures) return "failed";
-      const result = await writeEvent(this.context, notice);
+      const result = await writeEvent(this.context, this.settings.identity, notice);
       if (result === "forbidden") forbidden.add(notice.outcome.namespace);
       if (result === "failed") failures++;
       return result;

@@ -135,7 +135,8 @@ describe("like the first release, Restamp", () => {
     const notAnalysed = expect.arrayContaining([expect.objectContaining(release)]);
 
     expect(await json(["diff", "--rendered", "a.yaml", "b.yaml", "--check"], { cwd })).toMatchObject({
-      code: 3,
+      // The release that could not be rendered fails the check.
+      code: 1,
       workloads: [{ ...row, outcome: "restarted", path: "b.yaml", keys: { "ConfigMap/app": ["value"] } }],
       summary: { restarted: 1 },
       notAnalysed,

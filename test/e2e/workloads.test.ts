@@ -32,7 +32,7 @@ test("a CronJob runs once, with the changed value", async ({ ns, cli }) => {
   await ns.apply(settings("1"), {
     apiVersion: "batch/v1",
     kind: "CronJob",
-    metadata: { name: "report", annotations: { "reloader.stakater.com/auto": "true" } },
+    metadata: { name: "report", annotations: { "reloader.stakater.com/auto": "true", "restamp.io/rerun": "true" } },
     spec: { schedule: "0 0 29 2 *", jobTemplate: { spec: { template } } },
   });
   expect((await cli.reconcile()).outcomes).toEqual({ report: "adopted" });

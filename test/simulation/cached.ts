@@ -1,7 +1,8 @@
 import { expect } from "vitest";
 import type { Context } from "../../src/pass/context.ts";
-import { pass } from "../../src/pass/pass.ts";
-import { ResidentProcess } from "../../src/runner/resident.ts";
+import { dryRunEffects } from "../../src/pass/effects.ts";
+import { takeTurn } from "../../src/pass/turn.ts";
+import { Resident } from "../../src/runner/resident.ts";
 import type { PassResult } from "../../src/pass/result.ts";
 import type { Cluster } from "./simulated/store.ts";
 import { Watches } from "./simulated/watches.ts";
@@ -13,7 +14,7 @@ export type WatchFault = (typeof watchFaults)[number];
 export class CachedProcess {
   isStalled = false;
   private readonly watches: Watches;
-  private readonly resident: ResidentProcess;
+  private readonly resident: Resident;
   private readonly stopper = new AbortController();
   private hasBroken = false;
 
@@ -32,16 +33,14 @@ export class CachedProcess {
       onGap: ignore,
       onRepaired: ignore,
     };
-    this.resident = new ResidentProcess({ ...context, api, signal: this.stopper.signal }, listener);
+    this.resident = new Resident({ ...context, api, signal: this.stopper.signal }, listener);
   }
 
   /** The context of the next pass. */
   async contextOf(context: Context): Promise<Context> {
     await this.resident.cache.started();
     if (!this.isStalled) await this.watches.deliver();
-    this.resident.beginPass({ mayWrite: true, judgesAll: false });
-    await this.resident.state(this.context);
-    return this.resident.contextOf(context);
+    return this.resident.forPass(context, { judgesAll: false });
   }
 
   async suffer(fault: WatchFault): Promise<void> {
@@ -57,10 +56,11 @@ export class CachedProcess {
     if (this.isStalled) return;
     const rows = ({ outcomes }: PassResult) =>
       outcomes.map(({ namespace, name, outcome, reason }) => `${namespace}/${name} ${outcome} (${reason})`).sort();
-    const cached = await pass({ ...(await this.contextOf(context)), dryRun: true });
+    const dry = { ...context, effects: dryRunEffects(context) };
+    const cached = await this.contextOf(dry);
+    const fromCache = await takeTurn(this.resident.forLook(dry) ?? cached);
     // The live pass is told only what the loop remembers of its Lease.
-    const resident = { facts: this.resident.facts, cache: {}, key: () => undefined, state: () => undefined } as any;
-    expect(rows(cached)).toEqual(rows(await pass({ ...context, resident, dryRun: true })));
+    expect(rows(fromCache)).toEqual(rows(await takeTurn({ ...dry, effects: this.resident.forLook(dry)!.effects })));
   }
 
   stop(): void {

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { workloadKeys } from "../../src/core/selection/keys.ts";
-import { pass } from "../../src/pass/pass.ts";
+import { takeTurn } from "../../src/pass/turn.ts";
 import { configMap, deployment } from "../support/objects.ts";
 import { patience, runs } from "../support/property-runs.ts";
 import { garbage, soupOf } from "../support/random-text.ts";
@@ -31,14 +31,14 @@ async function besideNeighbour(patch: object) {
   await world.apply("argo", deployment("hostile", { annotations: auto, envFrom: ["ConfigMap/app"] }));
   await world.apply("argo", deployment("neighbour", { annotations: auto, envFrom: ["ConfigMap/next-door"] }));
   await world.settle();
-  await pass(context);
+  await takeTurn(context);
   await world.wait(2000);
   await configure("2");
   await world.patch("tenant", "Deployment", "hostile", patch);
   const stampNow = async () => (await world.list("Deployment"))[0]!.metadata.annotations[stampKey];
   const planted = await stampNow();
 
-  const { outcomes, errors } = await pass(context);
+  const { outcomes, errors } = await takeTurn(context);
   const [hostile, neighbour] = ["hostile", "neighbour"].map((name) => outcomes.find((each) => each.name === name));
   expect([errors, neighbour?.outcome]).toEqual([[], "restarted"]);
   expect(hostile?.outcome, hostile?.reason).not.toBe("failed");
@@ -48,7 +48,7 @@ async function besideNeighbour(patch: object) {
   if (written !== planted) expect(Buffer.byteLength(written)).toBeLessThan(16 * 1024);
 
   await world.settle();
-  const again = (await pass(context)).outcomes.map(({ outcome }) => outcome);
+  const again = (await takeTurn(context)).outcomes.map(({ outcome }) => outcome);
   expect(again).not.toContain("failed");
   if (hostile?.outcome === "restarted") expect(again).not.toContain("restarted");
   return hostile;

@@ -4,10 +4,13 @@ import type { Policy } from "../../src/core/model/policy.ts";
 import type { Address, Api } from "../../src/kube/api.ts";
 import { ApiError } from "../../src/kube/errors.ts";
 import type { Context } from "../../src/pass/context.ts";
-import { pass } from "../../src/pass/pass.ts";
+import { liveEffects } from "../../src/pass/live-effects.ts";
+import { takeTurn } from "../../src/pass/turn.ts";
+import { toKey } from "../../src/core/stamp/digest.ts";
+import { defaultEnv } from "../support/restamp.ts";
 import type { PassResult } from "../../src/pass/result.ts";
 import { openLiveView } from "../../src/observe/view.ts";
-import { annotationStore } from "../../src/state/stamp-store.ts";
+
 import type { World } from "./world.ts";
 
 const appKinds = ["Deployment", "StatefulSet", "DaemonSet"];
@@ -16,7 +19,7 @@ const policies = new Map<string, Policy>();
 /** The policy of `restamp reconcile` with these flags. */
 export function policyFor(flags: string[] = []): Policy {
   if (!policies.has(String(flags))) {
-    const { options } = parseCommandLine(["reconcile", ...flags], { env: {}, stdout: {} } as any)!;
+    const { options } = parseCommandLine(["reconcile", ...flags], { env: defaultEnv, stdout: {} } as any)!;
     const policy = policyOf(options as any);
     policies.set(String(flags), { ...policy, kinds: policy.kinds.filter(({ name }) => appKinds.includes(name)) });
   }
@@ -32,23 +35,30 @@ export function contextFor(
   const forbidden = () => Promise.reject(new ApiError("forbidden", { status: 403 }));
   // It may read the Lease and not take it, so nothing keeps passes apart. Nor may it make itself a key.
   const limited = Object.assign(bound(api), { create: forbidden, replace: forbidden });
-  return {
-    api: limited,
+  const context = {
     openView: openLiveView,
-    recordHistory: async () => undefined,
-    stamps: annotationStore(limited),
     policy: policyFor(flags),
     scope: { namespaces: [namespace], ignoredNamespaces: [] },
     stateNamespace: namespace,
-    key: hasKey ? Buffer.from("a key that only Restamp has") : undefined,
-    identity: "restamp",
-    lockTimeout: 0,
-    dryRun: false,
+    key: hasKey ? toKey(Buffer.from("a key that only Restamp has")) : undefined,
     signal: new AbortController().signal,
     log: { debug: silent, info: silent, warn: silent, error: silent },
     warnOnce: silent,
     progress: silent,
   };
+  return through(limited, context);
+}
+
+/** The context with all its reads and writes going to this API. */
+export function through(api: Api, context: Omit<Context, "api" | "effects">): Context {
+  const effects = liveEffects({
+    ...context,
+    api,
+    identity: "restamp",
+    lockTimeout: 0,
+    recordHistory: async () => undefined,
+  });
+  return { ...context, api, effects };
 }
 
 /** A pass that makes a request only when it is let. One that is never let again has died. */
@@ -76,8 +86,8 @@ export class SteppedPass {
           return reply;
         }),
     };
-    void prepare({ ...context, api: gated, stamps: annotationStore(gated) })
-      .then(pass)
+    void prepare(through(gated, context))
+      .then(takeTurn)
       .then((result) => (this.result = result))
       .catch((error) => (this.crash = error instanceof ApiError && error.status === 500 ? undefined : error))
       .finally(() => ((this.over = true), this.wake()));

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decodeStamp, encodeStamp, stampIn } from "../../src/core/stamp/codec.ts";
-import { pass } from "../../src/pass/pass.ts";
+import { takeTurn } from "../../src/pass/turn.ts";
 import { configMap, deployment, secret } from "../support/objects.ts";
 import { patience, runs } from "../support/property-runs.ts";
 import { garbage, slipsIn } from "../support/random-text.ts";
@@ -74,7 +74,7 @@ test(
         ...(rules.includes("label") && { "reloader.stakater.com/search-by-label": "a=b" }),
       };
       const expectPass = async (outcome: string, ...flags: string[]) => {
-        const { outcomes } = await pass(contextFor(world, ["--settle=0s", ...flags]));
+        const { outcomes } = await takeTurn(contextFor(world, ["--settle=0s", ...flags]));
         const [{ metadata }] = (await world.list("Deployment")) as [any];
         expect(outcomes).toMatchObject([{ outcome }]);
         expect(Buffer.byteLength(metadata.annotations[stampKey])).toBeLessThan(16 * 1024);

@@ -4,22 +4,28 @@ const hash = "0123456789abcdef".repeat(2);
 
 /** A stamp with every field that there is. */
 export function fullStamp(now: number) {
-  const [at, sources] = [now - 5000, ["ConfigMap/app"]];
+  const [at, sources] = [now - 5000, () => ({ ids: ["ConfigMap/app"] })];
   return {
-    v: 1,
+    v: 2,
     hash,
     count: 3,
-    at,
+    recordedAt: at,
     template: "template",
     rules: ["ConfigMap/rule"],
     sources: {
-      "ConfigMap/app": { digest: "d", twin: "t", use: "u", keys: "aaaa", in: ["rule"] },
+      "ConfigMap/app": { digest: "d", keysInUse: "u", keyMarks: "aaaa", memberOf: ["rule"] },
+      "Secret/y": { digest: "d", key: "k", sealed: true, stableDigest: "t", object: "o", version: "1", values: "a:b" },
       "Secret/x": "absent",
     },
     groups: { "Secret/rule": { digest: "d" } },
-    old: { until: at, only: ["pod"], since: at, sources, suspected: true },
-    rollout: { at, via: "annotations", sources, healthy: true, failed: "deadline" },
-    owed: { since: at, from: at, sources, sent: { hash, count: 4, at } },
+    stalePods: { type: "suspected", createdUntil: at, lastSecond: ["pod"], since: at, sources: sources() },
+    rollout: { type: "failed", at, strategy: "annotations", sources: sources(), wasHealthy: true, failure: "deadline" },
+    pending: {
+      type: "committed",
+      restart: { type: "changed", since: at, changedAt: at, sources: sources() },
+      commit: { hash, count: 4, at },
+    },
+    good: { hash, until: at },
     restarts: [at],
   };
 }

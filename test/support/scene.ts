@@ -2,29 +2,31 @@ import { parseCommandLine } from "../../src/cli/parse.ts";
 import { policyOf } from "../../src/cli/policy.ts";
 import { formatToken } from "../../src/core/kinds/template.ts";
 import { noSources } from "../../src/core/model/source.ts";
-import type { Approval } from "../../src/core/pacing/approval.ts";
-import type { Freeze } from "../../src/core/pacing/freeze.ts";
-import type { Gap } from "../../src/core/pacing/gaps.ts";
-import { type Halt, nextHalts } from "../../src/core/pacing/halts.ts";
-import { pace } from "../../src/core/pacing/pace.ts";
 import { dependenciesOf, unmountedOf } from "../../src/core/selection/dependencies.ts";
 import { workloadParser } from "../../src/core/selection/managed-workload.ts";
 import { sourceQueryOf } from "../../src/core/selection/source-query.ts";
 import { toSource } from "../../src/core/stamp/source.ts";
-import { chooseAction } from "../../src/core/verdict/action.ts";
-import { nextState } from "../../src/core/verdict/decision.ts";
-import { diff, select } from "../../src/core/verdict/drift.ts";
-import { findStalePods } from "../../src/core/verdict/stale-pods.ts";
+import type { Gap } from "../../src/core/pacing/gate.ts";
+import { type Halt, haltFacts } from "../../src/core/pacing/halts.ts";
+import { pace } from "../../src/core/pacing/pace.ts";
+import { emptyState } from "../../src/core/pacing/state.ts";
+import { toKey } from "../../src/core/stamp/digest.ts";
+import { restartOf } from "../../src/core/verdict/decision.ts";
+import { diff } from "../../src/core/verdict/drift.ts";
+import { judge } from "../../src/core/verdict/judge.ts";
+import { nextStamp } from "../../src/core/verdict/next-stamp.ts";
 import { toOutcome } from "../../src/pass/result.ts";
 import type { KubeObject } from "./control-plane/api.ts";
 import { deployment, type WorkloadOptions } from "./objects.ts";
+
+import { defaultEnv } from "./restamp.ts";
 
 export const start = Date.parse("2030-01-07T12:00:00Z");
 const healthy = { replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
 
 export function policyFrom(...args: string[]) {
   return policyOf(
-    parseCommandLine(["reconcile", "--settle", "0s", ...args], { env: {}, stdout: {} } as any)!.options as any,
+    parseCommandLine(["reconcile", "--settle", "0s", ...args], { env: defaultEnv, stdout: {} } as any)!.options as any,
   );
 }
 
@@ -32,6 +34,7 @@ export function policyFrom(...args: string[]) {
 export class Actor {
   object: KubeObject;
   pods: ReturnType<Actor["newPod"]>[];
+  revisions = [];
 
   constructor(
     private readonly scene: Scene,
@@ -87,10 +90,10 @@ export class Scene {
   serial = 0;
   key: Uint8Array | undefined;
   installedAt: number | undefined;
-  halts: Halt[] = [];
+  state = emptyState;
   gaps: Gap[] = [];
-  freezes: Freeze[] = [];
-  approvals: Approval[] = [];
+  /** What else a pass would know from its Lease. */
+  facts = {};
   readonly actors: Actor[] = [];
   private readonly objects = new Map<string, KubeObject>();
 
@@ -115,7 +118,17 @@ export class Scene {
       const keys = Object.keys({ ...object.data, ...object.binaryData }).map((key) => [`f:${key}`, {}]);
       const managedFields = [{ manager: "test", time, fieldsV1: { "f:data": Object.fromEntries(keys) } }];
       const { uid = `uid-${++this.serial}`, creationTimestamp = time } = this.objects.get(id)?.metadata ?? {};
-      this.objects.set(id, { ...object, metadata: { namespace, uid, creationTimestamp, managedFields, ...metadata } });
+      this.objects.set(id, {
+        ...object,
+        metadata: {
+          namespace,
+          uid,
+          creationTimestamp,
+          managedFields,
+          resourceVersion: `${++this.serial}`,
+          ...metadata,
+        },
+      });
     }
     return this;
   }
@@ -151,33 +164,48 @@ export class Scene {
 
   /** Judges, paces and writes the stamps. The verdicts come in the order of `actors`. */
   pass(...args: string[]) {
-    const context = { policy: policyFrom(...args), now: this.now, key: this.key, installedAt: this.installedAt };
-    const plan = this.actors.map((actor) => {
-      const { workload, sources } = this.read(actor, context.policy);
-      const found = diff(select(workload!, sources!, context.policy), workload!.stampText, context);
-      return chooseAction(findStalePods(found, { pods: actor.pods, revisions: [] }, context), context);
-    });
-    const find = ({ namespace, source }: Halt) => {
-      const object = this.objects.get(`${namespace}/${source}`);
-      return object ? toSource(object.kind as any, object as any, [], context.policy) : "absent";
+    return this.passOver(undefined, ...args);
+  }
+
+  /** The same for one namespace, as a hook sees it. */
+  passOver(only: string | undefined, ...args: string[]) {
+    const { now, installedAt, gaps, facts } = this;
+    const context = {
+      policy: policyFrom(...args),
+      now,
+      key: this.key && toKey(this.key),
+      installedAt,
+      ...facts,
+      ...haltFacts(this.state.halts),
     };
-    this.halts = nextHalts(this.halts, plan, find, context);
-    return pace(plan, {
+    const covers = (namespace: string) => (only ?? namespace) === namespace;
+    const actors = this.actors.filter(({ object }) => covers(object.metadata.namespace));
+    const judged = actors.map((actor) => {
+      const { workload, sources } = this.read(actor, context.policy);
+      return judge(diff(workload!, sources!, context), { pods: actor.pods, revisions: actor.revisions }, context);
+    });
+    const findSource = ({ namespace, source }: Halt) => {
+      const object = this.objects.get(`${namespace}/${source}`);
+      if (covers(namespace)) return object ? toSource(object.kind as any, object as any, [], context.policy) : "absent";
+    };
+    const { decisions, state } = pace(judged, this.state, {
       ...context,
-      halts: this.halts,
-      gaps: this.gaps,
-      freezes: this.freezes,
-      approvals: this.approvals,
+      gaps,
+      findSource,
+      covers,
       stateNamespace: "restamp",
-    })
-      .map(nextState)
-      .map((decision, index) => {
-        const [actor, stamp] = [this.actors[index]!, decision.write?.text];
-        if (stamp) actor.annotate({ "restamp.io/stamp": stamp });
-        if (decision.restart) actor.object.status = { ...healthy, updatedReplicas: 0 };
-        if (decision.restart?.strategy.changesTemplate) actor.setToken(formatToken(decision.restart.token));
-        return { ...toOutcome(decision), wrote: stamp !== undefined, evicts: decision.eviction?.pod.name };
-      });
+    });
+    this.state = JSON.parse(JSON.stringify(state));
+
+    return decisions.map((decision, index) => {
+      const [actor, stamp, restart] = [actors[index]!, nextStamp(decision)?.text, restartOf(decision)];
+      if (stamp) actor.annotate({ "restamp.io/stamp": stamp });
+      if (restart) actor.object.status = { ...actor.object.status, updatedReplicas: 0, conditions: undefined };
+      const token = restart?.restores ? restart.restores.token : restart?.token;
+      if (restart?.origin.strategy.changesTemplate) actor.setToken(token && formatToken(token));
+      const evicts = decision.action.type === "evict" ? decision.action.pod.name : undefined;
+      return { ...toOutcome(decision), wrote: stamp !== undefined, evicts };
+    });
   }
 
   outcomes(...args: string[]): string[] {

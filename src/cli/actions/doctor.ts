@@ -8,7 +8,7 @@ import { requireNamespaces, withCluster } from "../with-cluster.ts";
 
 export function doctor(invocation: Invocation<DoctorOptions>): Promise<number> {
   const { options, io, progress } = invocation;
-  return withCluster(invocation, { dryRun: true, install: "needed" }, async (context) => {
+  return withCluster(invocation, { mode: "dry-run", install: "needed" }, async (context) => {
     await requireNamespaces(context, options.namespaces);
     const findings = await examine(context, isNarrowed(invocation.options));
     progress(undefined);

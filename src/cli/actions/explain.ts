@@ -19,7 +19,7 @@ export function explain(invocation: Invocation<ExplainOptions>): Promise<number>
   blaming("explain", () => (isAboutSource ? parseSourceRef(subject) : parseWorkloadRef(subject)));
   if (invocation.options.namespaces.length > 1) throw new UsageError("--namespaces: explain takes one namespace");
 
-  return withCluster(invocation, { dryRun: true, install: "wanted" }, async (context) => {
+  return withCluster(invocation, { mode: "dry-run", install: "wanted" }, async (context) => {
     const namespace = namespaceOf(invocation, context);
     const report = isAboutSource ? explainSource : explainOne;
     const { text, code, errors } = await report(invocation, context, namespace).catch(async (error: unknown) => {

@@ -1,23 +1,20 @@
-import { rulesEpochKey, settingKeys } from "../../core/model/names.ts";
+import { settingKeys } from "../../core/model/names.ts";
 import type { KubeObject } from "../../core/model/objects.ts";
 import { selects } from "../../core/model/selector.ts";
 import type { Freeze } from "../../core/pacing/freeze.ts";
 import { namespacesResource } from "../../kube/access.ts";
-import { readLease } from "../../kube/lease.ts";
-import type { Context } from "../../pass/context.ts";
 import { freeze as storeFreeze, unfreeze as liftFreezes } from "../../operator/freeze.ts";
+import type { Context } from "../../pass/context.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { freezeFields, freezesText } from "../../report/freezes.ts";
-import { longestReason } from "../../state/brakes.ts";
-import { settingsEntry } from "../../state/settings.ts";
-import { StateStore } from "../../state/state-store.ts";
+import { longestReason } from "../../state/state.ts";
 import { UsageError } from "../../util/errors.ts";
 import { unique } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
 import type { ClusterOptions } from "../options/groups.ts";
 import type { FreezeOptions, UnfreezeOptions } from "../options/on-call.ts";
-import { requireNamespaces, withCluster } from "../with-cluster.ts";
+import { modeOf, requireNamespaces, withCluster } from "../with-cluster.ts";
 
 export function freeze(invocation: Invocation<FreezeOptions>): Promise<number> {
   const { options, io, log } = invocation;
@@ -27,17 +24,14 @@ export function freeze(invocation: Invocation<FreezeOptions>): Promise<number> {
   if (options.for === 0) throw new UsageError("--for: a freeze of no length would stop nothing");
   refuseWorkloads(options);
 
-  return withCluster(invocation, { dryRun: options.dryRun, install: "needed" }, async (context) => {
+  return withCluster(invocation, { mode: modeOf(options), install: "needed" }, async (context) => {
     const namespaces = await namespacesMeant(invocation, context);
     await requireNamespaces(context, namespaces);
     const { frozen, replaced } = await storeFreeze(context, { namespaces, reason, duration: options.for });
     if (frozen.some(({ at, until = Infinity }) => until > at + (options.for ?? Infinity))) {
       log.warn("the earlier freeze ends later, so its end is kept; to shorten it, unfreeze first");
     }
-    // The first release knows of no freeze, and publishes nothing.
-    if (!(await hasPublished(context))) {
-      log.warn(`no pass of this release has read the state in ${context.stateNamespace} yet; run restamp doctor`);
-    }
+
     io.stdout.write(
       options.output === "json"
         ? `${JSON.stringify({ frozen: frozen.map(freezeFields), replaced: replaced.map(freezeFields) })}\n`
@@ -52,7 +46,7 @@ export function unfreeze(invocation: Invocation<UnfreezeOptions>): Promise<numbe
   const { options, io } = invocation;
   refuseWorkloads(options);
 
-  return withCluster(invocation, { dryRun: options.dryRun, install: "needed" }, async (context) => {
+  return withCluster(invocation, { mode: modeOf(options), install: "needed" }, async (context) => {
     const namespaces = await namespacesMeant(invocation, context);
     const isMeant = ({ namespace }: Freeze): boolean =>
       options.allNamespaces || (namespaces ? namespaces.includes(namespace ?? "") : namespace === undefined);
@@ -90,12 +84,4 @@ async function namespacesMeant(
   const meant = selected.filter((name) => (named?.includes(name) ?? true) && !namespacesToIgnore.includes(name));
   if (meant.length === 0) throw new Error("no namespace matches");
   return meant;
-}
-
-async function hasPublished({ api, stateNamespace }: Context): Promise<boolean> {
-  const [store, { annotations, isForbidden }] = await Promise.all([
-    StateStore.open(api, stateNamespace),
-    readLease(api, stateNamespace),
-  ]);
-  return store.has(settingsEntry) || rulesEpochKey in annotations || isForbidden === true;
 }

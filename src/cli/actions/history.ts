@@ -20,7 +20,7 @@ export function history(invocation: Invocation<HistoryOptions>): Promise<number>
   const source = isAboutSource ? blaming("history", () => parseSourceRef(subject)) : options.source;
   const refs = subject && !isAboutSource ? [blaming("history", () => parseWorkloadRef(subject))] : options.workload;
 
-  return withCluster(invocation, { dryRun: true, install: "needed" }, async (given) => {
+  return withCluster(invocation, { mode: "dry-run", install: "needed" }, async (given) => {
     const { api, policy } = given;
     const workloads = refs.map(
       ({ kind, name }) => `${blaming("history", () => kindCalled(policy.kinds, kind)).name}/${name}`,

@@ -1,14 +1,15 @@
-import { hookFilter, hookName } from "../../runner/hook-scope.ts";
-import type { PassResult } from "../../pass/result.ts";
-import { passUntilDone, type Run } from "../../runner/wait.ts";
+import { isQueued, type PassOutcome, type PassResult } from "../../pass/result.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { describeOutcome, outcomeJson, outcomeTable, summaryLine } from "../../report/outcomes.ts";
+import { hookFilter, hookName } from "../../runner/hook-scope.ts";
+import { passUntilDone, type Run } from "../../runner/wait.ts";
 import type { Metrics } from "../../telemetry/metrics.ts";
+import { counted } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import { isColoured } from "../io.ts";
+import { isColoured, isInPod } from "../io.ts";
 import type { ReconcileOptions } from "../options/groups.ts";
 import { withMetrics, withNotifier } from "../telemetry.ts";
-import { warnOfNamespaces, withCluster } from "../with-cluster.ts";
+import { modeOf, warnOfNamespaces, withCluster } from "../with-cluster.ts";
 
 export async function reconcile(invocation: Invocation<ReconcileOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
@@ -27,6 +28,7 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
   } else if (outcomes.length > 0 || errors.length === 0) {
     const note = dryRun ? " (dry run: nothing was written)" : "";
     io.stdout.write(`${outcomeTable(outcomes, isColoured(io))}${summaryLine(outcomes)}${note}\n`);
+    if (!dryRun && !options.wait) io.stdout.write(whatStillWaits(outcomes));
   }
   for (const error of errors) log.error(error);
   const failed = outcomes.filter(({ outcome }) => outcome === "failed");
@@ -36,28 +38,35 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
 
 function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metrics?: Metrics): Promise<Run> {
   const { options } = invocation;
-  const isInPod = Boolean(invocation.io.env.KUBERNETES_SERVICE_HOST);
+
   // A hook has a scope of its own, and a run from a shell is an install only if it names a state namespace.
   const runner = hookName(options)
     ? undefined
-    : isInPod
+    : isInPod(invocation.io)
       ? ("job" as const)
       : options.stateNamespace
         ? ("shell" as const)
         : undefined;
-  const passOptions = { dryRun, runner, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
-  return withCluster(invocation, passOptions, (context) =>
-    withNotifier(invocation, context, { longRunning: false }, async (notifier) => {
+  const use = { mode: modeOf({ dryRun }), runner, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
+  return withCluster(invocation, use, (context) =>
+    withNotifier(invocation, context, { longRunning: false, isSilent: dryRun }, async (notifier) => {
       const filter = hookName(options) ? await hookFilter(options, context) : undefined;
       const onPass = (result: PassResult): void => {
         metrics?.passed(result);
-        notifier.notify(result);
+        notifier?.notify(result);
       };
       const timeout = options.wait ? options.timeout : undefined;
-      const byDefault = { canary: options.canary === undefined, soak: options.soak === undefined };
-      const run = await passUntilDone({ ...context, filter }, { timeout, byDefault, onPass });
+
+      const run = await passUntilDone({ ...context, filter }, { timeout, isSingle: dryRun, onPass });
       if (run.errors.length === 0) await warnOfNamespaces(context, run.outcomes);
       return run;
     }),
   );
+}
+
+/** A plain pass starts one wave, and nothing starts the next unless an install is running or the user comes back. */
+function whatStillWaits(outcomes: PassOutcome[]): string {
+  const waiting = outcomes.filter(isQueued).length;
+  if (waiting === 0) return "";
+  return `${counted(waiting, "restart")} still to come, in waves. Each pass starts the wave that is due; to see it through, add --wait\n`;
 }

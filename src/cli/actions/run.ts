@@ -1,16 +1,18 @@
+import { exitCodes } from "../../report/exit-code.ts";
 import { Health } from "../../runner/health.ts";
 import { type LoopObserver, runLoop } from "../../runner/loop.ts";
 import { createPassLogger } from "../../runner/pass-log.ts";
 import { checkSchedule } from "../../runner/schedule.ts";
 import { serve } from "../../runner/server.ts";
-import { exitCodes } from "../../report/exit-code.ts";
+import { shadowing } from "../../runner/shadow.ts";
 import { Metrics } from "../../telemetry/metrics.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
+import { identityOf } from "../io.ts";
 import type { RunOptions } from "../options/groups.ts";
 import { rulesReloader } from "../rules-file.ts";
 import { withNotifier } from "../telemetry.ts";
-import { withCluster } from "../with-cluster.ts";
+import { modeOf, withCluster } from "../with-cluster.ts";
 
 export async function run(invocation: Invocation<RunOptions>): Promise<number> {
   const { options, log } = invocation;
@@ -21,19 +23,27 @@ export async function run(invocation: Invocation<RunOptions>): Promise<number> {
       "--shadow restarts nothing, and writes its history; leave out --dry-run, --git-repo and --webhook-url",
     );
   }
-  const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, dryRun: dryRun || shadow });
+  const mode = shadow ? "shadow" : modeOf(options);
+  const metrics = new Metrics({ countByNamespace: options.metricsCountByNamespace, isRehearsal: mode !== "live" });
   const health = new Health(lockTimeout);
   const report = createPassLogger(log, dryRun ? "dry run" : shadow ? "shadow" : undefined);
 
-  await withCluster(invocation, { dryRun, lockTimeout, runner: "loop", onRequest: metrics.requested }, (context) =>
-    withNotifier(invocation, context, { longRunning: true }, async (notifier) => {
+  const use = {
+    mode,
+    lockTimeout,
+    runner: "loop",
+    onRequest: metrics.requested,
+    progress: () => health.beat(),
+  } as const;
+  await withCluster(invocation, use, (context, recordHistory) =>
+    withNotifier(invocation, context, { longRunning: true, isSilent: mode !== "live" }, async (notifier) => {
       const observer: LoopObserver = {
         passed(result, queueDepth) {
           report(result);
           metrics.passed(result);
           metrics.queued(queueDepth);
           metrics.restarted(result.outcomes, () => context.api.now());
-          if (!shadow) notifier.notify(result);
+          notifier?.notify(result);
         },
         failed: () => metrics.failed(),
         repaired: (resource, count) => metrics.repaired(resource, count),
@@ -45,9 +55,18 @@ export async function run(invocation: Invocation<RunOptions>): Promise<number> {
         config === undefined
           ? undefined
           : rulesReloader(context.policy, config, invocation.io.cwd, { log, onResult: metrics.rulesRead });
-      await runLoop(context, { schedule, watch, shadow, policyNow, resync: options.resync, health, observer }).finally(
-        stopServing,
-      );
+      await runLoop(context, {
+        schedule,
+        watch,
+        policyNow,
+        resync: options.resync,
+        health,
+        observer,
+        // Every replica's sidecar looks after its own workload, and none can stand in for another.
+        needsLeader: mode === "live" && !context.scope.workloads,
+        identity: identityOf(invocation.io),
+        driver: { follows: mode !== "dry-run", wrap: shadow ? shadowing(context, recordHistory) : undefined },
+      }).finally(stopServing);
     }),
   );
   return exitCodes.done;

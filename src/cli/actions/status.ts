@@ -1,5 +1,5 @@
-import { previewPass } from "../../pass/pass.ts";
 import { statusOf } from "../../operator/status.ts";
+import { previewPass } from "../../pass/turn.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
 import { freezeFields, freezesText } from "../../report/freezes.ts";
 import { haltFields, haltsText } from "../../report/halts.ts";
@@ -15,7 +15,7 @@ export async function status(invocation: Invocation<StatusOptions>): Promise<num
   const { options, io, log, progress } = invocation;
   const { errors, now, ...result } = await withCluster(
     invocation,
-    { dryRun: true, install: "wanted" },
+    { mode: "dry-run", install: "wanted" },
     async (context) => {
       const preview = await previewPass(context);
       await warnOfNamespaces(context, preview.outcomes);

@@ -19,7 +19,7 @@ export const connection = {
     stateNamespace: optional(
       "NAME",
       parseNamespace,
-      "Where the Lease, the state, the history and Restamp's key are kept. By default the pod's or the context's namespace",
+      "Where the Lease, the state, the history and Restamp's key are kept. By default the pod's namespace, or the install's",
     ),
     keyFile: optional("FILE", String, "Restamp's own key, instead of the Secret restamp-key"),
   },
@@ -47,4 +47,9 @@ export const scope = {
       "Only these workloads, in --namespaces or else the current namespace",
     ),
   },
+};
+
+export const install = {
+  title: "Cluster",
+  options: { installSettings: toggle("Take the options that are not given from the running install", true) },
 };

@@ -1,6 +1,6 @@
 import { parseDuration } from "../../util/duration.ts";
 import type { OptionsOf } from "../command.ts";
-import { connection, locking, scope } from "./cluster.ts";
+import { connection, install, locking, scope } from "./cluster.ts";
 import { webhook, writeBack } from "./delegates.ts";
 import { reporting } from "./general.ts";
 import { gitAccess } from "./git.ts";
@@ -32,11 +32,20 @@ const once = {
     check: toggle("Like --dry-run, and exit 3 if there is work to do"),
     strict: toggle("Exit 1 if a workload is invalid, blocked, stale or failing"),
     wait: toggle("Repeat passes until the rollouts and their queue are done. Exit 1 if one fails"),
-    timeout: value("DURATION", parseDuration, "10m", "How long --wait goes on"),
+    timeout: value("DURATION", parseDuration, "10m", "How long --wait goes on while no workload restarts or soaks"),
   },
 };
 
-export const reconcileGroups = [once, reporting, hooks, ...passGroups, locking, telemetry, metricsExport] as const;
+export const reconcileGroups = [
+  once,
+  reporting,
+  hooks,
+  ...passGroups,
+  install,
+  locking,
+  telemetry,
+  metricsExport,
+] as const;
 export type ReconcileOptions = OptionsOf<typeof reconcileGroups>;
 
 export const runGroups = [loop, ...passGroups, locking, telemetry] as const;

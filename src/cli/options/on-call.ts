@@ -4,14 +4,10 @@ import { parseSourceRef } from "../../core/model/workload-ref.ts";
 import { minute, parseDuration } from "../../util/duration.ts";
 import { ParseError, quote } from "../../util/errors.ts";
 import type { OptionsOf } from "../command.ts";
+import { install } from "./cluster.ts";
 import { reporting } from "./general.ts";
 import { passGroups } from "./groups.ts";
 import { optional, toggle } from "./option.ts";
-
-const install = {
-  title: "Cluster",
-  options: { installSettings: toggle("Take the options that are not given from the running install", true) },
-};
 
 /** What each of those commands takes. */
 const common = [reporting, ...passGroups, install] as const;

@@ -17,16 +17,8 @@ function parseCanary(text: string): Canary | false {
 export const pacing = {
   title: "Pacing",
   options: {
-    canary: optional(
-      "COUNT|PERCENT",
-      parseCanary,
-      "How many consumers of a changed source restart first. 1 for run and --wait; 0 is off",
-    ),
-    soak: optional(
-      "DURATION",
-      parseDuration,
-      "How long a wave must stay healthy before the next. 30s for run and --wait; 0s is off",
-    ),
+    canary: value("COUNT|PERCENT", parseCanary, "1", "How many consumers of a changed source restart first. 0 is off"),
+    soak: value("DURATION", parseDuration, "30s", "How long a workload must stay healthy to prove a change. 0s is off"),
     maxRollouts: value("COUNT", parseCount, "20", "Restamp's rollouts in flight at once. 0 is unlimited"),
     maxRolloutsPerNamespace: value("COUNT", parseCount, "0", "The same in each namespace. 0 is unlimited"),
     rolloutTimeout: value("DURATION", parseDuration, "10m", "After this long a rollout gives up its place"),

@@ -15,6 +15,9 @@ export const selection = {
       (text) => parseChoice(text, ["signal", "http"]),
       "signal, http or both: the ways in which workloads may ask to be reloaded in place",
     ),
+    rerunJobs: toggle(
+      "Run a Job or CronJob when its config changes, as Reloader does, unless restamp.io/rerun says otherwise",
+    ),
     wave: toggle("Read Wave's annotations too"),
     contentAnnotations: value(
       "KEYS",

@@ -3,18 +3,18 @@ import { describeFailure } from "../model/causes.ts";
 import { refOf, type Workload } from "../model/workload.ts";
 import type { Approval } from "../pacing/approval.ts";
 import type { Freeze } from "../pacing/freeze.ts";
-import type { Halt } from "../pacing/halts.ts";
+import { type Halt, type HaltReport, reportsOf } from "../pacing/halts.ts";
 import { changeRecord, type LastRestart } from "../stamp/schema.ts";
-import type { Decision } from "../verdict/decision.ts";
+import type { Stamp } from "../stamp/state.ts";
 
-// docs/stamp-format.md describes what is stored, and how the format may change.
+// docs/stamp-format.md describes what is stored.
 
 const text = (longest: number): v.OptionalSchema<v.GenericSchema<string>, undefined> =>
   v.optional(v.pipe(v.string(), v.maxLength(longest)));
 export const storedTime = v.pipe(v.number(), v.minValue(0), v.maxValue(8.64e15));
 
 export const historyEntry = v.looseObject({
-  /** `restart`, `halt`, `resume`, `freeze`, `unfreeze`, `approval`, `shadow` or `reloader`. A later release may add more. */
+  /** `restart`, `halt`, `halt-ended`, `resume`, `freeze`, `unfreeze`, `approval`, `shadow` or `reloader`. */
   type: v.string(),
   at: storedTime,
   namespace: text(63),
@@ -87,19 +87,54 @@ export function restartEntry(workload: Workload, { at, via, changes, ended, deta
   return { type: "restart", ...about, via, ended, detail };
 }
 
-/** The restarts that these decisions' stamps tell of, before this pass wrote them and after. */
-export function restartEntries(decisions: Decision[]): HistoryEntry[] {
-  return decisions.flatMap(({ workload, stamp, last, written }) => {
-    if (!written || (stamp?.last?.at === last?.at && stamp?.last?.ended === last?.ended)) return [];
-    return [stamp?.last, last].flatMap((each) => (each ? restartEntry(workload, each) : []));
-  });
+/** The restarts that a workload's stamp told of before a write and after it, if the write began or ended one. */
+export function restartEntries(
+  workload: Workload,
+  before: Stamp | undefined,
+  after: Stamp | undefined,
+): HistoryEntry[] {
+  const [earlier, later] = [before?.last, after?.last];
+  if (earlier?.at === later?.at && earlier?.ended === later?.ended) return [];
+  return [earlier, later].flatMap((each) => (each ? restartEntry(workload, each) : []));
 }
 
 export function haltEntries(halt: Halt): HistoryEntry[] {
-  const { at, namespace, workload, source, keys, liftedAt, liftedBy } = halt;
-  const about = { namespace, workload, changes: [{ source, how: "edited", changed: keys }] };
-  const lifted = liftedAt === undefined ? [] : [{ type: "resume", at: liftedAt, ...about, by: liftedBy }];
-  return [{ type: "halt", at, ...about, detail: describeFailure(halt) }, ...lifted];
+  const { liftedAt, liftedBy } = halt;
+  const began = reportsOf([{ ...halt, correctedAt: undefined, liftedAt: undefined }]);
+  return [
+    ...began.map(haltEntry),
+    ...(liftedAt === undefined
+      ? []
+      : began.map((each) => ({ type: "resume", at: liftedAt, ...aboutHalt(each), by: liftedBy }))),
+  ];
+}
+
+/** The entries for the halts that began or ended between two states. Those that were lifted have theirs from `resume`. */
+export function haltChanges(before: Halt[], after: Halt[], now: number): HistoryEntry[] {
+  const idOf = ({ namespace, workload, source }: HaltReport): string => `${namespace} ${workload} ${source}`;
+  const [then, present] = [reportsOf(before), reportsOf(after)];
+  const known = new Set(then.map((each) => `${idOf(each)} ${each.at}`));
+  const going = new Set(reportsOf(after.map((halt) => ({ ...halt, liftedAt: undefined }))).map(idOf));
+  const ended = then.filter((each) => !going.has(idOf(each)));
+  // The start of one that has ended goes in again, in case the pass that began it was killed.
+  const began = [...present.filter((each) => !known.has(`${idOf(each)} ${each.at}`)), ...ended];
+  return [
+    ...began.map(haltEntry),
+    ...ended.map((each) => ({ type: "halt-ended", at: timeAfter([each], now), ...aboutHalt(each) })),
+  ];
+}
+
+function haltEntry(report: HaltReport): HistoryEntry {
+  return { type: "halt", at: report.at, ...aboutHalt(report), detail: describeFailure(report) };
+}
+
+function aboutHalt({
+  namespace,
+  workload,
+  source,
+  keys,
+}: HaltReport): Pick<HistoryEntry, "namespace" | "workload" | "changes"> {
+  return { namespace, workload, changes: [{ source, how: "edited", changed: keys }] };
 }
 
 export function freezeEntry({ at, namespace, reason, until, by }: Freeze): HistoryEntry {

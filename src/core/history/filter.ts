@@ -14,8 +14,8 @@ export interface HistoryFilter {
 export function filterHistory(entries: HistoryEntry[], filter: HistoryFilter): HistoryEntry[] {
   const { includes, workloads, source, since = 0 } = filter;
   const concerns = ({ namespace, workload, changes }: HistoryEntry): boolean => {
-    if (workload === undefined) return namespace === undefined || includes(namespace);
-    if (workloads && !workloads.includes(workload)) return false;
+    if (!changes && !workload) return namespace === undefined || includes(namespace);
+if (workloads && workload && !workloads.includes(workload)) return false;
     if (!source) return includes(namespace!);
     return (changes ?? []).some(
       (change) =>

@@ -35,7 +35,7 @@ export function parseCustomKind(text: string): Kind {
       const isUpdated = updated === undefined || updated >= Math.max(wanted, count("status", "replicas") ?? 0);
       const done = observed && isUpdated && (available ?? wanted) >= wanted;
       const presumed = updated === undefined || count("status", "observedGeneration") === undefined;
-      return { state: done ? "done" : "rolling", observed, wanted, available: available ?? 0, presumed };
+      return { state: done ? "done" : "rolling", observed, wanted, available: available ?? wanted, presumed };
     },
   };
   return apiVersion.startsWith(`${kruiseGroup}/`) ? asKruiseKind(kind) : kind;

@@ -1,4 +1,5 @@
 import { highest, unique } from "../../util/lists.ts";
+import { abridged } from "../../util/text.ts";
 import { reloadKey, stampKey } from "../model/names.ts";
 import {
   type Condition,
@@ -51,6 +52,7 @@ const revisionNumberKeys = [
 
 export const revisionHashLabel = "controller-revision-hash";
 const imageErrors = ["ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"];
+const beforeCreation = ["ContainerCreating", "PodInitializing"];
 const startErrors = ["CreateContainerConfigError", "CreateContainerError", "RunContainerError"];
 /** A container ends for these reasons when its node restarts. */
 const lostWithNode = ["Unknown", "ContainerStatusUnknown"];
@@ -98,11 +100,33 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     reload: parseReload(metadata.annotations?.[reloadKey]),
     readyChangedAt: timeOf(condition("Ready")?.lastTransitionTime),
     failsProbes: containers.some(({ ready, state }) => state?.running && !ready),
-    unplaced: condition("PodScheduled")?.status === "False" ? "Unschedulable" : waitingFor(imageErrors),
+    unplaced:
+      condition("PodScheduled")?.status === "False"
+        ? "Unschedulable"
+        : (waitingFor(imageErrors) ?? whyNotCreated(spec, containers)),
     startError: waitingFor(startErrors),
     lastCrash: crashes.sort((a, b) => a.at - b.at).at(-1),
     restartedAt: restarts.length > 0 ? highest(restarts, 0) : undefined,
   };
+}
+
+/** A pod's status does not say which volume its kubelet waits for, so this names those that take a disk or a driver. */
+function whyNotCreated({ volumes = [] }: PodSpec = {}, containers: ContainerStatus[]): string | undefined {
+  const isWaiting = ({ state, restartCount }: ContainerStatus): boolean =>
+    !restartCount &&
+    beforeCreation.includes(state?.waiting?.reason ?? "ContainerCreating") &&
+    !state?.running &&
+    !state?.terminated;
+  if (!containers.every(isWaiting)) return undefined;
+  const attached = volumes
+    .filter(
+      ({ configMap, secret, projected, emptyDir, downwardAPI }) =>
+        !(configMap ?? secret ?? projected ?? emptyDir ?? downwardAPI),
+    )
+    .map(({ name, persistentVolumeClaim: claim }) =>
+      claim ? `${name} (PersistentVolumeClaim/${claim.claimName})` : name,
+    );
+  return attached.length > 0 ? `ContainerCreating: check the volume ${abridged(attached)}` : "ContainerCreating";
 }
 
 function mountedVolumes({ containers = [], initContainers = [] }: PodSpec = {}): string[] {

@@ -33,7 +33,11 @@ interface Halted {
   /** The failed workloads in the same namespace. */
   failed: string[];
   how: string;
-  command: string;
+/** For a halt that only covers copies any more: when it ends by itself. */
+until?: number;
+/** The commands that lift the halt, and that let this one workload past it. */
+resume: string;
+approve: string;
 }
 
 /** Why a restart waits. Each follows what changed: `ConfigMap/app changed; on hold until…`. */
@@ -41,14 +45,18 @@ const delays = {
   frozen: ({ reason, until }: { reason: string; until?: number }) =>
     `frozen until ${until === undefined ? "restamp unfreeze" : isoTime(until)}: ${quoteWhole(printable(reason))}`,
   hold: () => `on hold until ${settingKeys.hold} is removed, or restamp approve lets this change through`,
-  halted: ({ source, keys, failed, how, command }: Halted) =>
-    `halted until ${source} is corrected: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
-    `${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. To go on regardless: ${command}`,
+  halted: ({ source, keys, failed, how, until, resume, approve }: Halted) =>
+`halted until ${source} is corrected${until === undefined ? "" : `, or until ${isoTime(until)}`}: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
+`${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. ` +
+`If that needs this workload to go first, run ${approve}, and give it ${settingKeys.after}. To go on regardless: ${resume}`,
   blank: ({ source }: { source: SourceId }) =>
     `every value of ${source} is empty. Restore it or, to restart regardless, annotate it with ${allowEmptyKey}: "true"`,
   incomplete: ({ why }: { why: string }) => `waiting until Restamp can read ${why}`,
-  canary: ({ ahead, elsewhere }: { ahead: string[]; elsewhere: number }) =>
-    `waiting for ${abridged([...ahead, ...(elsewhere > 0 ? [`${counted(elsewhere, "workload")} in other namespaces`] : [])]) || "the canary"} to prove it`,
+  canary: (ahead: Ahead) => `waiting for ${describeAhead(ahead) || "the canary"} to prove it`,
+stalled: (ahead: Ahead & { approve: string }) =>
+`waiting for ${describeAhead(ahead)}, whose new pods have given no verdict for long. To let this one go regardless: ${ahead.approve}`,
+stage: (ahead: Ahead & { stage: number }) => `waiting for stage ${ahead.stage} to prove it: ${describeAhead(ahead)}`,
+proving: () => "it first has to finish proving its last change, for which others wait",
   settling: ({ period }: { period: number }) => `waiting for ${formatDuration(period)} of quiet`,
   "pause-period": ({ until }: { until: number }) => `its pause-period ends at ${isoTime(until)}`,
   cooldown: ({ period, until }: { period: number; until: number }) =>
@@ -67,6 +75,16 @@ const delays = {
   "not-synced": ({ committedAt, timeout }: { committedAt: number; timeout: number }) =>
     `the commit of ${isoTime(committedAt)} has not reached the cluster in ${formatDuration(timeout)}`,
 } satisfies Table;
+
+/** The workloads that a restart waits for. Those in other namespaces are only counted. */
+export interface Ahead {
+  ahead: string[];
+  elsewhere: number;
+}
+
+function describeAhead({ ahead, elsewhere }: Ahead): string {
+  return abridged([...ahead, ...(elsewhere > 0 ? [`${counted(elsewhere, "workload")} in other namespaces`] : [])]);
+}
 
 function describeUnseen({ namespaces }: { namespaces: string[] }): string {
   const which = namespaces.includes("*") ? "every namespace" : abridged(namespaces);
@@ -110,7 +128,11 @@ const results = {
     "them the same flags or separate scopes",
   "new-object": (_: unknown, { changes }) => `${changes}, but it was created or restored since, so it is not run`,
   "already-ran": (_: unknown, { changes }) => `${changes}, and it has run since`,
-  "admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
+  "next-run": (_: unknown, { changes }) => `${changes}, and its next run reads the new config`,
+"not-rerun": ({ owner }: { owner?: string }, { changes }) =>
+`${changes}, and it ran with the old config. ` +
+(owner ? `It belongs to ${owner}, so it is never run again` : `To run it again on a change, set ${settingKeys.rerun}: "true"`),
+"admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
   rolling: () => "its pods are being replaced",
   reloading: () => "its pods are being reloaded",
   reloaded: (_: unknown, { changes }) => `${changes}, and every pod has reloaded the new files`,
@@ -138,7 +160,11 @@ const results = {
     `${settingKeys.after}: ${through} leads back to this workload, which makes a cycle`,
   "newer-stamp": ({ version }: { version: number }) =>
     `${stampKey} has format version ${version}, which takes a newer Restamp`,
-  "missing-source": ({ missing }: { missing: string[] }) =>
+  "no-key": ({ secrets, error, hasChanges }: Failed & { secrets: SourceId[]; hasChanges: boolean }, { changes }) =>
+`${hasChanges ? `${changes}; ` : ""}${abridged(secrets)} cannot be compared without Restamp's key: ${error}`,
+"other-lock": ({ install }: { install: string }) =>
+`the install in ${install} looks after it, and this pass does not hold that install's Lease. Give --state-namespace ${install}`,
+"missing-source": ({ missing }: { missing: string[] }) =>
     `its pods require ${abridged(missing)}, which ${missing.length === 1 ? "is" : "are"} missing`,
   "no-rights": ({ error }: Failed) => `it is not run for changes until it can be stamped: ${error}`,
 
@@ -177,9 +203,10 @@ const notes = {
   "disruption-budget": ({ pod }: { pod: string }) => `a PodDisruptionBudget does not allow evicting ${pod} yet`,
 } satisfies Table;
 
-/** Metric labels are fixed, so a cause that refines an older one is counted under that. */
+/** These causes are counted under a broader one in metrics. */
 const labels = {
   resumed: "changed",
+proving: "canary",
   "after-cycle": "annotation",
   "pods-unknown": "read",
   "token-dropped": "write",
@@ -204,6 +231,8 @@ export interface VerdictData {
   /** Since when pods have run old config, if they do. */
   since?: number;
   notes?: Note[];
+/** Its pods fail on a halted version that Restamp did not give them. */
+failing?: Failing;
   /** For a commit that has arrived: how the rollout that it started stands. */
   afterwards?: VerdictData;
 }

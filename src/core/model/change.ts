@@ -25,6 +25,8 @@ export interface Change {
   /** Absent when it is gone. For a group, the member that was written last. */
   source?: Source;
   reference?: Reference;
+/** For a group: the members that may have changed. */
+members?: Exposure[];
   /** The keys in use that changed, sorted. Absent where the stamp cannot tell. */
   keys?: string[];
   /** Those among them that are new, and those that are gone. */
@@ -41,9 +43,13 @@ export interface Change {
 /** A source as it is now, and the part of it that a restart brings to the pods. */
 export type Exposure = Pick<Change, "id" | "source" | "keys" | "inUse">;
 
-/** A change to a group has no one source behind it. */
 export function exposureOf({ id, how, source, keys, inUse }: Change): Exposure {
   return how === "group" ? { id } : { id, source, keys, inUse };
+}
+
+/** A change to a group has no one source behind it, so it exposes each member that may have changed. */
+export function exposuresIn(changes: Change[]): Exposure[] {
+  return changes.flatMap((change) => (change.members?.length ? change.members : exposureOf(change)));
 }
 
 /** The changed keys or, where those are unknown, the keys in use. `undefined` stands for all. */
@@ -65,7 +71,7 @@ export function describeKeys({ id, keys }: Pick<Exposure, "id" | "keys">): strin
 export interface SourceList {
   ids: SourceId[];
   /** There are further sources, whose names are not known. */
-  more: boolean;
+  more?: boolean;
 }
 
 /** How reports show the sources that a list does not name. */
@@ -77,7 +83,7 @@ export function namesOf({ ids, more }: SourceList): SourceId[] {
 
 /** The inverse of `namesOf`. */
 export function toSourceList(names: readonly SourceId[]): SourceList {
-  return { ids: unique(names).filter((name) => name !== otherSources), more: names.includes(otherSources) };
+  return { ids: unique(names).filter((name) => name !== otherSources), more: names.includes(otherSources) || undefined };
 }
 
 export function sourcesOf(changes: Change[]): SourceList {
@@ -88,7 +94,7 @@ export function joinSources(first: SourceList, second: SourceList | undefined): 
   return second ? { ids: unique([...first.ids, ...second.ids]), more: first.more || second.more } : first;
 }
 
-/** For a `how` that was stored, perhaps by another release. */
+/** A stamp or the history may hold any text as a `how`. */
 export function phraseFor(how: string): string {
   return own(phrases, how) ?? phrases.edited;
 }

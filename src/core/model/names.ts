@@ -18,6 +18,8 @@ export const readableKey = "restamp.io/readable";
 /** On the Lease: since when the rules and the key have been what they are. */
 export const rulesEpochKey = "restamp.io/rules-since";
 export const keyEpochKey = "restamp.io/key-since";
+/** On the Lease: passes have kept their state, so a ConfigMap without it has been emptied. */
+export const stateKeptKey = "restamp.io/state-kept";
 /** On the Lease: when the last pass over the whole scope began. */
 export const wholePassKey = "restamp.io/whole-pass";
 
@@ -36,7 +38,10 @@ export const settingKeys = {
   hold: `${ownDomain}/hold`,
   strategy: `${ownDomain}/strategy`,
   canary: `${ownDomain}/canary`,
-  signal: `${ownDomain}/signal`,
+  stage: `${ownDomain}/stage`,
+soak: `${ownDomain}/soak`,
+rerun: `${ownDomain}/rerun`,
+signal: `${ownDomain}/signal`,
   reloadUrl: `${ownDomain}/reload-url`,
   reloadFallback: `${ownDomain}/reload-fallback`,
 } as const;

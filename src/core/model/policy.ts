@@ -1,7 +1,7 @@
 import { second } from "../../util/duration.ts";
 import type { CentralAnnotations, Strings } from "./objects.ts";
 import type { Selector } from "./selector.ts";
-import type { SourceKind } from "./source.ts";
+import type { SourceId, SourceKind } from "./source.ts";
 import type { StrategyTraits } from "./strategy.ts";
 import type { Window } from "./window.ts";
 import type { Kind } from "./workload.ts";
@@ -36,6 +36,8 @@ export interface SelectionPolicy {
   sourceSelector?: Selector;
   /** The strategies that may reload in place. */
   allowReload?: readonly string[];
+  /** Run Jobs and CronJobs when their config changes, unless they say otherwise. */
+  rerunJobs?: boolean;
   /** Read Wave's annotations too. */
   wave?: boolean;
   central?: CentralRules;
@@ -109,10 +111,28 @@ export interface DecisionContext {
   installedAt?: number;
   /** When the last pass over the whole scope began. */
   lastPassAt?: number;
-  /** Restamp's own key, which recognises a Secret recreated with the same bytes. */
-  key?: Uint8Array;
+  /** Restamp's own key, under which the digests of Secrets are made. */
+  key?: Key;
+  /** Why it is not at hand, where the install may have one. Digests under that key can then not be compared. */
+  keyError?: string;
   /** Since when it has had that key. */
   keySince?: number;
+  /** When the last pass over the whole scope began that had the key before it. */
+  earlierKeyUsedAt?: number;
+  /** The state namespace. Stamps name it as their keeper, unless the pass is a guest. */
+  install?: string;
+  /** A pass from a shell that found no install and was given none, so it holds no install's Lease. */
+  isGuest?: boolean;
+  /** The sources that are halted somewhere, each by the id that it has in its own namespace. */
+  halted?: ReadonlySet<SourceId>;
+  /** When a person last lifted a halt that a workload had set, by that workload's path. */
+  resumedAt?: ReadonlyMap<string, number>;
+}
+
+export interface Key {
+  bytes: Uint8Array;
+  /** Tells it from other keys, and nothing else about it. */
+  id: string;
 }
 
 /** Long enough for a crash after 12 seconds to be seen twice. */

@@ -16,14 +16,19 @@ export interface StrategyTraits {
   changesTemplate?: boolean;
   /** The new pods belong to the same revision as the old ones. */
   keepsRevision?: boolean;
-  /** The outcome of a restart, if that is not `restarted`. */
+  /** Putting an earlier token back returns the workload to that token's revision. */
+restoresRevision?: boolean;
+/** The outcome of a restart, if that is not `restarted`. */
   outcome?: "committed" | "notified";
 }
 
-/** A stamp may name a strategy of a later release, or anything at all. Such a rollout is followed like a plain one. */
+/** A stamp may name anything as its strategy. Such a rollout is followed like a plain one. */
 export function strategyNamed(strategies: readonly StrategyTraits[], name: string): StrategyTraits {
   return strategies.find((strategy) => strategy.name === name) ?? { name, replacedBy: "controller" };
 }
+
+/** Stands for a strategy where a deploy brought the new config, and Restamp only follows its pods. */
+export const byDeploy: StrategyTraits = { name: "deploy", replacedBy: "controller" };
 
 export function selectableNames(strategies: readonly StrategyTraits[]): string[] {
   return strategies.filter(({ selectable }) => selectable).map(({ name }) => name);

@@ -117,8 +117,10 @@ export interface Workload {
   variableSlot: string;
   /** Its metadata has annotations, without which a JSON patch cannot add one. */
   annotated: boolean;
-  ownStrategy?: string;
-  progress: Progress;
+  /** One of its containers has a readiness probe, so a pod that does not work is not taken for available. */
+hasProbe: boolean;
+ownStrategy?: string;
+progress: Progress;
   stampText?: string;
   /** Another field manager wrote the stamp, as a rollback does, so a newer one may exist. */
   stampWoundBack: boolean;
@@ -152,7 +154,7 @@ export interface Pod {
   readyChangedAt?: number;
   /** A container has started, and fails its probes. A pod on a lost node is unready without that. */
   failsProbes?: boolean;
-  /** Why it cannot run, for a reason that no config has a part in, such as `Unschedulable`. */
+  /** Why none of its containers has started, for a reason that no config has a part in, such as `Unschedulable`. */
   unplaced?: string;
   /** Why a container cannot be created, such as `CreateContainerConfigError`. */
   startError?: string;
@@ -191,7 +193,7 @@ export interface Crash {
 }
 
 /** A workload's pods and revisions. A missing list means no right to read it. */
-export interface History {
+export interface PodFacts {
   revisions?: Revision[];
   pods?: Pod[];
   /** For a kind with `verifiesRestart`: the pods that it owns or selects, which may not be all of them. */

@@ -1,7 +1,12 @@
 import type { SourceId } from "../model/source.ts";
-import type { Decision } from "../verdict/decision.ts";
+import { refOf, type Workload } from "../model/workload.ts";
+import { bringsHash, type Decision } from "../verdict/decision.ts";
 
-/** A person has let one workload take one change, in spite of its hold and of the freezes that were in force. */
+/** What an approval can let a workload past, beside freezes. `wave` covers its stage too. */
+export const brakes = ["hold", "halt", "wave"] as const;
+export type Brake = (typeof brakes)[number];
+
+/** A person has let one workload take one change, in spite of what was keeping it back then. */
 export interface Approval {
   namespace: string;
   /** `Kind/name`. */
@@ -13,18 +18,25 @@ export interface Approval {
   after: number;
   /** When each freeze began that was over it then. A later freeze stops it again. */
   freezes: number[];
+  passes: Brake[];
   sources: SourceId[];
   at: number;
   by?: string;
 }
 
 /** The approval that covers this decision's restart, or the next step of the restart that it covered. */
-export function approvalFor(decision: Decision, approvals: Approval[]): Approval | undefined {
-  const { workload, restart, rollout, stamp, restarts = [] } = decision;
-  const approval = approvals.find(({ uid }) => uid === workload.uid);
-  if (!approval) return undefined;
-  if (restart)
-    return restart.token.hash === approval.hash && (restarts.at(-1) ?? 0) === approval.after ? approval : undefined;
-  const isItsRollout = rollout && (restarts.at(-2) ?? 0) === approval.after && restarts.at(-1) !== approval.after;
-  return isItsRollout && (decision.written || stamp?.hash === approval.hash) ? approval : undefined;
+export function approvalFor({ workload, seen }: Decision, approvals: Approval[], brake?: Brake): Approval | undefined {
+  const { needs, rollout, restarts } = seen;
+  const approval = (needs ?? rollout) && approvals.find(({ uid }) => uid === workload.uid);
+  if (!approval || (brake && !approval.passes.includes(brake))) return undefined;
+  const covers = needs
+    ? bringsHash(needs, approval.hash) && (restarts.at(-1) ?? 0) === approval.after
+    : (restarts.at(-2) ?? 0) === approval.after &&
+      restarts.at(-1) !== approval.after &&
+      seen.stamp?.hash === approval.hash;
+  return covers ? approval : undefined;
+}
+
+export function approveCommand(workload: Workload): string {
+  return `restamp approve ${refOf(workload)} -n ${workload.namespace}`;
 }

@@ -2,9 +2,8 @@ import { second } from "../../util/duration.ts";
 import { compareText, groupBy, highest } from "../../util/lists.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { rollsByItself } from "../model/strategy.ts";
-import type { Pod } from "../model/workload.ts";
-import type { RolloutOrigin } from "../stamp/state.ts";
-import { type Decision, defer } from "../verdict/decision.ts";
+import { isOwn } from "../stamp/state.ts";
+import { type Decision, defer, restartOf } from "../verdict/decision.ts";
 import { isUrgent, replacesFailure } from "./timing.ts";
 
 export const longestQueueWait = 5 * second;
@@ -21,7 +20,7 @@ interface Candidate {
 export function budgetGate(decisions: Decision[], { policy, now }: DecisionContext): Decision[] {
   const [most, mostEach] = [policy.maxRollouts || Infinity, policy.maxRolloutsPerNamespace || Infinity];
   const holdsPlace = (decision: Decision): boolean =>
-    isRollingOut(decision) || isRolledByAdmission(decision, now - policy.rolloutTimeout);
+    isRollingOut(decision) || decision.seen.isRolledByAdmission === true;
   if ((most === Infinity && mostEach === Infinity) || !decisions.some(needsPlace)) return decisions;
 
   const namespaces = [...groupBy(decisions, ({ workload }) => workload.namespace)];
@@ -51,7 +50,7 @@ export function queueWait(stillFor: number): number {
 }
 
 export function lastRestartIn(decisions: Decision[]): number {
-  const times = decisions.flatMap(({ restarts }) => restarts?.at(-1) ?? []);
+  const times = decisions.flatMap(({ seen }) => seen.restarts.at(-1) ?? []);
   return highest(times, 0);
 }
 
@@ -64,31 +63,23 @@ function queueOf(namespace: string, decisions: Decision[], rolling: number): Can
 }
 
 function byPrecedence(a: Decision, b: Decision): number {
-  const urgency = ({ restart }: Decision): number => (restart ? 1 + Number(isUrgent(restart)) : 0);
+  const urgency = ({ action }: Decision): number => (action.type === "restart" ? 1 + Number(isUrgent(action)) : 0);
   return (
     urgency(b) - urgency(a) ||
     Number(replacesFailure(b)) - Number(replacesFailure(a)) ||
-    (a.restart?.pendingSince ?? 0) - (b.restart?.pendingSince ?? 0) ||
+    (restartOf(a)?.pendingSince ?? 0) - (restartOf(b)?.pendingSince ?? 0) ||
     compareText(a.workload.name, b.workload.name)
   );
 }
 
-function isRollingOut({ rollout }: Decision): boolean {
-  return rollout?.phase === "rolling" && !wasAlreadyDown(rollout.state, rollout.pods);
-}
-
-function isRolledByAdmission({ rolledAt, written, workload }: Decision, since: number): boolean {
-  return rolledAt !== undefined && rolledAt > since && (written === true || workload.progress.state === "rolling");
+/** A workload that was crash-looping before may never finish, and would keep its place from the healthy. */
+function isRollingOut({ seen: { rollout } }: Decision): boolean {
+  return rollout?.phase === "rolling" && isOwn(rollout.state) && !rollout.state.wasCrashing;
 }
 
 /** A workload that is restarted again while it rolls keeps the place that it has. */
 function needsPlace(decision: Decision): boolean {
-  const { restart, workload, rollsOnWrite = false } = decision;
-  if (!restart) return rollsOnWrite;
-  return rollsByItself(restart.strategy, workload) && !isRollingOut(decision) && !wasAlreadyDown(restart, restart.pods);
-}
-
-/** Its pods crashed before the change. Such a rollout may never finish, and would keep its place from the healthy. */
-function wasAlreadyDown({ wasHealthy }: RolloutOrigin, pods: Pod[] = []): boolean {
-  return !wasHealthy && pods.some(({ crashLooping, lastCrash }) => crashLooping || (lastCrash?.count ?? 0) > 1);
+  const { action, workload } = decision;
+  if (action.type !== "restart") return action.type === "roll-by-admission";
+  return rollsByItself(action.origin.strategy, workload) && !isRollingOut(decision) && !action.origin.wasCrashing;
 }

@@ -1,12 +1,18 @@
 import { deferredRestartOf } from "../stamp/state.ts";
-import { defer, type Decision } from "../verdict/decision.ts";
+import { type Decision, defer, restartOf } from "../verdict/decision.ts";
 import type { Gap, PacingContext } from "./gate.ts";
 
 /** A workload that a failed list hides may be a canary, a failure, a predecessor or a rollout in the budget. */
 export function gapGate(decisions: Decision[], { gaps, policy }: PacingContext): Decision[] {
   if (gaps.length === 0) return decisions;
   return decisions.map((decision) => {
-    const { workload, stamp, restart } = decision;
+    const [
+      {
+        workload,
+        seen: { stamp },
+      },
+      restart,
+    ] = [decision, restartOf(decision)];
     const matters = (gap: Gap): boolean => {
       if (gap.type === "state") return true;
       if (!restart || (gap.namespace ?? workload.namespace) !== workload.namespace) return false;

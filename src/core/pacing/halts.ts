@@ -1,11 +1,14 @@
-import { minute } from "../../util/duration.ts";
+import { minute, second } from "../../util/duration.ts";
 import { groupBy } from "../../util/lists.ts";
-import { type Exposure, keysAtStake, keysOverlap } from "../model/change.ts";
+import { isoTime } from "../../util/text.ts";
+import { describeFailure } from "../model/causes.ts";
+import { describeKeys, type Exposure, keysAtStake, keysOverlap } from "../model/change.ts";
 import type { RolloutFailure } from "../model/outcome.ts";
-import type { DecisionContext } from "../model/policy.ts";
-import { isPossibleName, localId, type Source, type SourceId, splitSourceId } from "../model/source.ts";
+import type { DecisionContext, Key } from "../model/policy.ts";
+import { isConfidential, isPossibleName, localId, type Source, type SourceId, splitSourceId } from "../model/source.ts";
 import { idOf, pathOf, refOf } from "../model/workload.ts";
-import { type Version, versionOf } from "../stamp/values.ts";
+import { keyFor } from "../stamp/digest.ts";
+import { versionOf } from "../stamp/values.ts";
 import type { Decision } from "../verdict/decision.ts";
 
 /** A version of a source that broke a workload. It outlasts that workload and its stamp. */
@@ -14,61 +17,133 @@ export interface Halt {
   source: SourceId;
   /** `Kind/name`. */
   workload: string;
-  /** The keys that changed. Absent where that is unknown. */
+  /**
+   * The keys that changed. Where that is unknown, no edit shows that the right one was corrected, so in its own
+   * namespace the halt covers every version until the workload has run with one.
+   */
   keys?: string[];
-  /** Where it is unknown: the keys that the workload uses, unless it uses all. */
-  inUse?: string[];
-  /** Absent when the change was that the source had gone. */
-  version?: Version;
+  /** Each holds until it is changed, or until the workload runs with it. There are none if the source had gone. */
+  values: HaltedValue[];
+  /** For a Secret: the id of the key that the versions are under, where that is known. */
+  key?: string;
+  /** They are under the Secret's UID, which recognises no copy. */
+  byUid?: boolean;
   failure: RolloutFailure;
   detail?: string;
   at: number;
   /** It failed under canary or soak, so this one failure also halts the copies in other namespaces. */
   coversCopies: boolean;
+  /** The other namespaces in which it keeps a workload waiting, and since when. */
+  copies?: Record<string, number>;
   /** When the source in this namespace was seen to have changed. Its copies may not have. */
   correctedAt?: number;
   /** When a person lifted it. The record stays, or the failure in the stamp would set it again. */
   liftedAt?: number;
   liftedBy?: string;
-  /** Set on a halt that was read from another install's state, and never stored. */
-  keptBy?: { namespace: string; key?: Uint8Array };
+}
+
+interface HaltedValue {
+  /** Absent for the whole source. */
+  keys?: string[];
+  version: string;
+}
+
+/** A halt as it bears on one namespace. On a copy, `workload` is absent: a report names no other namespace's workloads. */
+export interface HaltReport extends Pick<Halt, "namespace" | "source" | "keys" | "failure" | "detail" | "at"> {
+  workload?: string;
+  /** When it ends by itself, if it does. */
+  until?: number;
 }
 
 /** A halted source as it is now. `undefined` where the pass did not read it. */
 export type FindSource = (halt: Halt) => Source | "absent" | undefined;
 
-export const mostHalts = 200;
 const mostKeysInUse = 50;
+
 /** How long a halt goes on covering copies after its own source was corrected. */
 const copiesCoveredFor = 24 * 60 * minute;
 
-/** The halts after this pass: those that were stored and still hold, and one for each failure that the stamps show. */
+/** The halts after this pass: those that were stored and still hold, and one for each new failure that the stamps show. */
 export function nextHalts(stored: Halt[], decisions: Decision[], find: FindSource, context: DecisionContext): Halt[] {
-  const { policy, key, now } = context;
-  const failures = policy.haltOnFailure ? decisions.flatMap((decision) => failuresOf(decision, context)) : [];
+  const bySubject = groupBy(stored, subjectOf);
+  const isKnown = (halt: Halt, { seen }: Decision): boolean =>
+    (bySubject.get(subjectOf(halt)) ?? []).some(
+      ({ at, correctedAt }) => at >= seen.rollout!.state.at && correctedAt === undefined,
+    );
+  const failures = context.policy.haltOnFailure
+    ? decisions.flatMap((decision) => failuresOf(decision, context).filter((halt) => !isKnown(halt, decision)))
+    : [];
   if (stored.length === 0) return failures;
 
-  const proofs = new Map(
-    decisions.flatMap((each) => (each.proved ? [[pathOf(idOf(each.workload)), each.proved]] : [])),
-  );
-  const bySubject = groupBy(failures, subjectOf);
-  const confirmed = new Set<Halt>();
-  const kept = stored.flatMap((halt): Halt | [] => {
-    // A failure has no version when its workload could not be judged, and the stored halt then knows better.
-    const again = bySubject
-      .get(subjectOf(halt))
-      ?.find((each) => !each.version || each.version.local === halt.version?.local);
-    if (again) confirmed.add(again);
-    if (again && (again.version || !halt.version)) return halt.correctedAt === undefined ? halt : again;
-
-    if (proofs.get(`${halt.namespace}/${halt.workload}`)?.some((each) => bringsHalted(each, halt, key))) return [];
-    if (halt.correctedAt !== undefined) return now - halt.correctedAt < copiesCoveredFor ? halt : [];
-    if (!isCorrected(halt, find(halt), key)) return halt;
-    return halt.coversCopies && halt.version?.shared && halt.liftedAt === undefined
-      ? { ...halt, correctedAt: now }
-      : [];
+  const failedAgain = new Set(failures.map(subjectOf));
+  const byPath = new Map(decisions.map((decision) => [pathOf(idOf(decision.workload)), decision.seen]));
+  const kept = stored.flatMap((halt) => {
+    const seen = byPath.get(`${halt.namespace}/${halt.workload}`);
+    // What the workload has since run with is cleared, and what it has failed with again belongs to the new halt.
+    const tried = failedAgain.has(subjectOf(halt)) ? seen!.rollout!.sources : seen?.proved;
+    const exposure = tried?.find(({ id }) => id === halt.source);
+    return (exposure ? afterTrial(halt, exposure, context) : afterReading(halt, find(halt), context)) ?? [];
   });
-  return [...kept, ...failures.filter((failure) => !confirmed.has(failure))];
+  return [...kept, ...failures];
+}
+
+function afterTrial(halt: Halt, { source, ...exposure }: Exposure, context: DecisionContext): Halt | undefined {
+  if (!source) return undefined;
+  const isCleared = (value: HaltedValue): boolean =>
+    keysOverlap(keysAtStake(exposure), value.keys) && holdsValue(source, halt, value, context.key) !== false;
+  const values = halt.values.filter((value) => !isCleared(value));
+  if (values.length === 0) return undefined;
+  const rest = { ...halt, values, keys: halt.keys && values.flatMap(({ keys }) => keys ?? []) };
+  return halt.keys ? afterReading(rest, source, context) : corrected(rest, context);
+}
+
+function afterReading(halt: Halt, source: ReturnType<FindSource>, context: DecisionContext): Halt | undefined {
+  const { key, now } = context;
+  if (halt.correctedAt !== undefined) return now - halt.correctedAt < copiesCoveredFor ? halt : undefined;
+  if (source === undefined) return halt;
+  if (halt.values.length === 0)
+    return source === "absent" && isPossibleName(splitSourceId(halt.source).name) ? halt : undefined;
+  if (source === "absent") return corrected(halt, context);
+
+  const held = halt.values.map((value) => holdsValue(source, halt, value, key));
+  if (held.includes(true) && !held.includes(undefined)) {
+    if (!key || !isConfidential(source.kind) || halt.key === key.id) return halt;
+    // The source still shows what was halted, so it can be put under today's key.
+    return {
+      ...halt,
+      ...haltedValues(
+        source,
+        halt.values.filter((_, index) => held[index]).map(({ keys }) => keys),
+        key,
+      ),
+    };
+  }
+  const isInDoubt = held.includes(undefined) || (!halt.keys && halt.liftedAt === undefined);
+  return isInDoubt ? halt : corrected(halt, context);
+}
+
+function corrected(halt: Halt, { now }: DecisionContext): Halt | undefined {
+  const goesOn = halt.coversCopies && !halt.byUid && halt.liftedAt === undefined;
+  return goesOn ? { ...halt, correctedAt: halt.correctedAt ?? now } : undefined;
+}
+
+/** Whether the source has this halted value. `undefined` where it was stored under a key that is not at hand. */
+export function holdsValue(
+  source: Source,
+  halt: Halt,
+  { keys, version }: HaltedValue,
+  key: Key | undefined,
+): boolean | undefined {
+  if (versionOf(source, keys, halt.byUid ? undefined : key) === version) return true;
+  if (!isConfidential(source.kind) || halt.byUid || (key && halt.key === key.id)) return false;
+  const isHome = source.namespace === sourceNamespaceOf(halt);
+  if (isHome && (source.whole.written?.at ?? Infinity) + second <= halt.at) return true;
+  return key && halt.key === undefined ? false : undefined;
+}
+
+/** Whether the source is a version, or a copy of one, that this halt is about. */
+export function hasHaltedValue(source: Source, halt: Halt, key: Key | undefined): boolean {
+  return halt.values.some((value) => holdsValue(source, halt, value, key));
 }
 
 /** Those that stop restarts in their own namespace. */
@@ -76,47 +151,84 @@ export function isInForce({ correctedAt, liftedAt }: Halt): boolean {
   return correctedAt === undefined && liftedAt === undefined;
 }
 
-/** Whether this would give a workload the halted version of one of the halt's keys. */
-export function bringsHalted(exposure: Exposure, halt: Halt, key: Uint8Array | undefined): boolean {
-  const { id, source } = exposure;
-  if (localId(id) !== localId(halt.source) || !keysOverlap(keysAtStake(exposure), keysAtStake(halt))) return false;
-  return !halt.version || (source !== undefined && hasVersion(source, halt, key));
-}
-
-export function hasVersion(source: Source, halt: Halt, key: Uint8Array | undefined): boolean {
-  const { local, shared } = versionOf(source, keysAtStake(halt), halt.keptBy?.key ?? key);
-  return local === halt.version?.local || (shared !== undefined && shared === halt.version?.shared);
-}
-
 /** The namespace of the source itself, which a workload in another may have failed on. */
 export function sourceNamespaceOf({ source, namespace }: Pick<Halt, "source" | "namespace">): string {
   return splitSourceId(source).namespace ?? namespace;
 }
 
-function isCorrected(halt: Halt, source: ReturnType<FindSource>, key: Uint8Array | undefined): boolean {
-  if (source === undefined) return false;
-  if (!halt.version) return source !== "absent" || !isPossibleName(splitSourceId(halt.source).name);
-  return source === "absent" || !hasVersion(source, halt, key);
+/** Each halt in its own namespace while it is in force there, and in every other where it keeps a copy waiting. */
+export function reportsOf(halts: Halt[]): HaltReport[] {
+  return halts.flatMap((halt) => {
+    const { namespace, source, workload, keys, failure, detail, at, copies = {} } = halt;
+    const onCopies = Object.entries(halt.liftedAt === undefined ? copies : {}).map(([other, since]) => ({
+      namespace: other,
+      source: localId(source),
+      keys,
+      failure,
+      at: since,
+      until: copiesCoveredUntil(halt),
+    }));
+    return [...(isInForce(halt) ? [{ namespace, source, workload, keys, failure, detail, at }] : []), ...onCopies];
+  });
 }
 
-function failuresOf({ workload, rollout }: Decision, { key, now }: DecisionContext): Halt[] {
+export function describeHalt(halt: HaltReport): string {
+  const { namespace, source, keys, workload, until } = halt;
+  const where = workload
+    ? `: the rollout of ${namespace}/${workload}`
+    : ` in ${namespace}: with the same values, a rollout in another namespace`;
+  return `${describeKeys({ id: source, keys })}${where} failed: ${describeFailure(halt)}${until === undefined ? "" : `. The halt ends at ${isoTime(until)}`}`;
+}
+
+export function copiesCoveredUntil({ correctedAt }: Halt): number | undefined {
+  return correctedAt === undefined ? undefined : correctedAt + copiesCoveredFor;
+}
+
+/** What judging has to know of the halts. */
+export function haltFacts(halts: Halt[]): Pick<DecisionContext, "halted" | "resumedAt"> {
+  const [standing, lifted] = [true, false].map((wanted) =>
+    halts.filter(({ liftedAt }) => (liftedAt === undefined) === wanted),
+  );
+  const shown = reportsOf(standing!);
+  return {
+    halted: shown.length > 0 ? new Set(shown.map(({ source }) => localId(source))) : undefined,
+    resumedAt: new Map(lifted!.map(({ namespace, workload, liftedAt }) => [`${namespace}/${workload}`, liftedAt!])),
+  };
+}
+
+function failuresOf({ workload, seen: { rollout } }: Decision, { key, now }: DecisionContext): Halt[] {
   if (rollout?.state.type !== "failed" || !rollout.state.wasHealthy || rollout.phase !== "failed") return [];
-  const { failure, detail, soak } = rollout.state;
-  return rollout.sources.map(({ id, source, keys, inUse: used }) => {
-    const inUse = !keys && used && used.length <= mostKeysInUse ? used : undefined;
-    return {
-      namespace: workload.namespace,
-      source: id,
-      workload: refOf(workload),
-      keys,
-      inUse,
-      version: source && versionOf(source, keys ?? inUse, key),
-      failure,
-      detail,
-      at: now,
-      coversCopies: soak !== undefined,
-    };
-  });
+  const { failure, detail, soak, at } = rollout.state;
+  return rollout.sources.map(({ id, source, keys, inUse }) => ({
+    namespace: workload.namespace,
+    source: id,
+    workload: refOf(workload),
+    keys,
+    ...(source
+      ? haltedValues(
+          source,
+          keys?.map((name) => [name]) ?? [inUse && inUse.length <= mostKeysInUse ? inUse : undefined],
+          key,
+        )
+      : { values: [] }),
+    failure,
+    detail,
+    // Another process may have made the restart, by a clock that is a moment ahead.
+    at: Math.max(now, at),
+    coversCopies: soak !== undefined,
+  }));
+}
+
+function haltedValues(
+  source: Source,
+  keySets: (string[] | undefined)[],
+  key: Key | undefined,
+): Pick<Halt, "values" | "key" | "byUid"> {
+  return {
+    values: keySets.map((keys) => ({ keys, version: versionOf(source, keys, key) })),
+    key: keyFor(source.kind, key)?.id,
+    byUid: (isConfidential(source.kind) && !key) || undefined,
+  };
 }
 
 function subjectOf({ namespace, workload, source }: Halt): string {
@@ -124,5 +236,5 @@ function subjectOf({ namespace, workload, source }: Halt): string {
 }
 
 export function isSameHalt(a: Halt, b: Halt): boolean {
-  return subjectOf(a) === subjectOf(b) && a.version?.local === b.version?.local;
+  return subjectOf(a) === subjectOf(b) && a.values[0]?.version === b.values[0]?.version;
 }

@@ -3,10 +3,10 @@ import { approvalFor } from "./approval.ts";
 import { freezesInForce, freezesOver } from "./freeze.ts";
 import type { PacingContext } from "./gate.ts";
 
-/** `restamp.io/hold` keeps a restart waiting until a person removes the annotation, or approves that one change. */
+/** `restamp.io/hold` keeps a restart waiting until a person removes the annotation, or approves that one change. A second step is not held, as its restart has begun. */
 export function holdGate(decisions: Decision[], { approvals }: PacingContext): Decision[] {
   return decisions.map((decision) =>
-    decision.workload.settings.hold && !approvalFor(decision, approvals) ? defer(decision, { type: "hold" }) : decision,
+    decision.workload.settings.hold && decision.action.type !== "second-step" && !approvalFor(decision, approvals, "hold") ? defer(decision, { type: "hold" }) : decision,
   );
 }
 
@@ -17,11 +17,6 @@ export function freezeGate(decisions: Decision[], { freezes, approvals, now }: P
   return decisions.map((decision) => {
     const excused = approvalFor(decision, approvals)?.freezes ?? [];
     const freeze = freezesOver(decision.workload.namespace, inForce).find(({ at }) => !excused.includes(at));
-    if (!freeze) return decision;
-    const cause = { type: "frozen", reason: freeze.reason, until: freeze.until } as const;
-    const isHalfMade = decision.verdict.cause.type === "resumed" && !decision.restart;
-    return isHalfMade
-      ? { ...decision, verdict: { ...decision.verdict, outcome: "deferred", cause }, requeueAt: freeze.until }
-      : defer(decision, cause, freeze.until);
+    return freeze ? defer(decision, { type: "frozen", reason: freeze.reason, until: freeze.until }, freeze.until) : decision;
   });
 }

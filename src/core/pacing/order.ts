@@ -3,7 +3,7 @@ import { second } from "../../util/duration.ts";
 import { isUnsettled } from "../model/outcome.ts";
 import type { DecisionContext } from "../model/policy.ts";
 import { idOf, pathOf, refOf } from "../model/workload.ts";
-import { abandon, type Decision, defer } from "../verdict/decision.ts";
+import { abandon, type Decision, defer, restartOf } from "../verdict/decision.ts";
 
 /** `restamp.io/after`. A predecessor that Restamp does not manage has no restart to wait for. */
 export function orderGate(decisions: Decision[], { now }: DecisionContext): Decision[] {
@@ -20,7 +20,7 @@ export function orderGate(decisions: Decision[], { now }: DecisionContext): Deci
       const through = nameOf(predecessorsOf(decision).find((each) => cyclic.has(each))!);
       return abandon(decision, "invalid", { type: "after-cycle", through });
     }
-    const busy = decision.restart ? predecessorsOf(decision).filter(isUnfinished) : [];
+    const busy = restartOf(decision) ? predecessorsOf(decision).filter(isUnfinished) : [];
     if (busy.length === 0) return decision;
     const requeueAt = busy.some(isMoving) ? now + second : undefined;
     return defer(decision, { type: "after", workloads: busy.map(nameOf) }, requeueAt);
@@ -29,14 +29,17 @@ export function orderGate(decisions: Decision[], { now }: DecisionContext): Deci
 
 /** A workload that could not be judged may have a restart pending, so it counts as unfinished too. */
 function isUnfinished(decision: Decision): boolean {
-  const { rollout, verdict } = decision;
+  const {
+    seen: { rollout },
+    verdict,
+  } = decision;
   return isMoving(decision) || (rollout !== undefined && rollout.phase !== "watching") || isUnsettled(verdict);
 }
 
 /** A deploy that brought the config counts as the restart. */
-function isMoving({ workload, restart, rollout, verdict }: Decision): boolean {
+function isMoving({ workload, seen: { rollout }, action, verdict }: Decision): boolean {
   const isDeploying = ["rolling", "pods-current"].includes(verdict.cause.type) && workload.progress.state === "rolling";
-  return restart !== undefined || rollout?.phase === "rolling" || rollout?.phase === "soaking" || isDeploying;
+  return action.type === "restart" || rollout?.phase === "rolling" || rollout?.phase === "soaking" || isDeploying;
 }
 
 function nameOf({ workload }: Decision): string {

@@ -1,12 +1,16 @@
-import { asWritten, type Decision, nextState } from "../verdict/decision.ts";
-import { planEviction } from "../verdict/eviction.ts";
+import { type Decision, restartOf } from "../verdict/decision.ts";
+import { planNextStep } from "../verdict/eviction.ts";
+import { afterWrite, nextStamp, withoutIdleWrite } from "../verdict/next-stamp.ts";
 import { blankGate } from "./blank.ts";
 import { budgetGate } from "./budget.ts";
 import { gapGate } from "./gaps.ts";
-import type { Gate, PacingContext } from "./gate.ts";
-import { haltGate } from "./halt.ts";
+import type { Gate, PacingInput } from "./gate.ts";
+import { haltGate, withCopies } from "./halt.ts";
+import { type Halt, nextHalts } from "./halts.ts";
 import { freezeGate, holdGate } from "./hold.ts";
 import { orderGate } from "./order.ts";
+import { Promotions } from "./promotions.ts";
+import { frozenFor, lossReason, type State, storablePromotions, withStorableHalts } from "./state.ts";
 import { timingGate } from "./timing.ts";
 import { waveGate } from "./waves.ts";
 
@@ -16,13 +20,31 @@ import { waveGate } from "./waves.ts";
  */
 const gates: Gate[] = [freezeGate, holdGate, haltGate, blankGate, gapGate, timingGate, orderGate, waveGate, budgetGate];
 
+export interface Paced {
+  decisions: Decision[];
+  /** What has to be stored before any of them is carried out. */
+  state: State;
+  /** Also those that the state has no room for. */
+  halts: Halt[];
+}
+
 /** Leaves for a later pass the restarts, and the steps of earlier ones, that should not happen now. */
-export function pace(decisions: Decision[], context: PacingContext): Decision[] {
+export function pace(judged: Decision[], stored: State, input: PacingInput): Paced {
+  const { now, findSource, isStateLost } = input;
   // What has been sent cannot be deferred, so the gates see it as the rollout that it already is.
-  const isSent = ({ restart }: Decision): boolean => restart?.isSent === true;
-  const planned = decisions.map((each) =>
-    isSent(each) ? asWritten(nextState(each)) : planEviction(each, context.now),
+  const isSent = (decision: Decision): boolean => restartOf(decision)?.isSent === true;
+  const planned = judged.map((each) =>
+    isSent(each) ? afterWrite(each, nextStamp(each)!.stamp) : planNextStep(each, now),
   );
-  const paced = gates.reduce((before, gate) => gate(before, context), planned);
-  return decisions.map((decision, index) => (isSent(decision) ? decision : paced[index]!));
+
+  const known = { ...input, halts: nextHalts(stored.halts, planned, findSource, input) };
+  const before = { ...stored, ...known, promotions: new Promotions(stored.promotions, planned, known) };
+  const halts = withCopies(planned, before);
+  const state = withStorableHalts({ ...(isStateLost ? frozenFor(lossReason, stored, now) : stored), halts }, now);
+
+  const context = { ...before, halts, freezes: state.freezes };
+  const paced = gates.reduce((decisions, gate) => gate(decisions, context), planned);
+  const promotions = storablePromotions(new Promotions(stored.promotions, paced, known, true).toStore());
+  const decisions = judged.map((decision, index) => (isSent(decision) ? decision : withoutIdleWrite(paced[index]!)));
+  return { decisions, state: { ...state, promotions }, halts };
 }

@@ -2,7 +2,7 @@ import { minute, second } from "../../util/duration.ts";
 import { highest } from "../../util/lists.ts";
 import type { Delay } from "../model/causes.ts";
 import type { DecisionContext, Policy } from "../model/policy.ts";
-import { type Decision, defer, type Restart } from "../verdict/decision.ts";
+import { type Decision, defer, type Restart, restartOf } from "../verdict/decision.ts";
 import { restartsRemembered } from "../verdict/transition.ts";
 
 /** A source that is never quiet gets its restart after this many settle periods. */
@@ -23,8 +23,13 @@ const timeRules: TimeRule[] = [settle, pausePeriod, cooldown, flapping];
 /** Each rule about time gives a "not before". The latest applies, moved on to the next open window. */
 export function timingGate(decisions: Decision[], { now, policy }: DecisionContext): Decision[] {
   return decisions.map((decision) => {
-    const { restart, eviction, rollout, workload } = decision;
-    if (!restart && !eviction && !decision.rollsOnWrite) return decision;
+    const {
+      workload,
+      action,
+      seen: { rollout },
+    } = decision;
+    if (action.type !== "restart" && action.type !== "evict" && action.type !== "roll-by-admission") return decision;
+    const restart = restartOf(decision);
     // Only the window applies between two evictions.
     const latest = timeRules
       .flatMap((rule) => (restart && rule(decision, restart, policy)) ?? [])
@@ -43,7 +48,7 @@ export function isUrgent({ changes }: Restart): boolean {
   return changes.some(({ source }) => source?.urgent);
 }
 
-export function replacesFailure({ rollout }: Decision): boolean {
+export function replacesFailure({ seen: { rollout } }: Decision): boolean {
   return rollout?.state.type === "failed";
 }
 
@@ -65,7 +70,7 @@ function pausePeriod({ workload }: Decision, restart: Restart): NotBefore | unde
 }
 
 function cooldown(decision: Decision, restart: Restart, policy: Policy): NotBefore | undefined {
-  const [period, last] = [decision.workload.settings.cooldown ?? policy.cooldown, decision.restarts?.at(-1)];
+  const [period, last] = [decision.workload.settings.cooldown ?? policy.cooldown, decision.seen.restarts.at(-1)];
   if (!period || last === undefined || isUrgent(restart)) return undefined;
   const until = Math.min(last + period, fixDueAt(decision, restart));
   return { until, cause: { type: "cooldown", period, until } };
@@ -73,7 +78,7 @@ function cooldown(decision: Decision, restart: Restart, policy: Policy): NotBefo
 
 /** Without this, a source that is rewritten nonstop would fill the cluster with ReplicaSets. */
 function flapping(decision: Decision, restart: Restart): NotBefore | undefined {
-  const earliest = decision.restarts?.at(-restartsRemembered);
+  const earliest = decision.seen.restarts.at(-restartsRemembered);
   if (earliest === undefined || isUrgent(restart)) return undefined;
   const until = Math.min(earliest + flappingSpan, fixDueAt(decision, restart));
   return { until, cause: { type: "flapping", restarts: restartsRemembered, span: flappingSpan, until } };
@@ -83,10 +88,10 @@ function flapping(decision: Decision, restart: Restart): NotBefore | undefined {
  * When a restart that may repair a failed rollout overrides the cooldown and the flap guard. The first attempt and a
  * return to the last good config do so at once. Later attempts wait for quiet, which a source in a loop never has.
  */
-function fixDueAt({ rollout, restarts = [] }: Decision, { changes, token, pendingSince }: Restart): number {
+function fixDueAt({ seen: { rollout, restarts } }: Decision, { changes, isKnownGood, pendingSince }: Restart): number {
   const state = rollout?.state;
   if (!state || (state.type !== "failed" && !state.fixes)) return Infinity;
-  if ((state.good && token.hash.startsWith(state.good)) || !state.fixes) return -Infinity;
+  if (isKnownGood || !state.fixes) return -Infinity;
   const writes = changes.map(({ writtenAt, source }) => (writtenAt ?? source?.touched)?.at ?? pendingSince);
   return state.type === "failed" ? highest([...writes, ...restarts], 0) + fixQuietPeriod : Infinity;
 }

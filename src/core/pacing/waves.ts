@@ -1,182 +1,247 @@
-import { compareText, groupBy } from "../../util/lists.ts";
-import type { Delay } from "../model/causes.ts";
-import { type Exposure, exposureOf, keysAtStake } from "../model/change.ts";
-import type { Canary } from "../model/policy.ts";
+import { entryOf, groupBy, lowest, unique } from "../../util/lists.ts";
+import type { Ahead, Delay } from "../model/causes.ts";
+import { exposuresIn } from "../model/change.ts";
+import type { Canary, Policy } from "../model/policy.ts";
 import { localId } from "../model/source.ts";
-import { rollsByItself } from "../model/strategy.ts";
-import { idOf, pathOf } from "../model/workload.ts";
-import { mostChangedKeys, valueHashOf } from "../stamp/values.ts";
-import { type Decision, defer } from "../verdict/decision.ts";
+import { idOf, pathOf, refOf, type Workload } from "../model/workload.ts";
+import { type Decision, defer, restartOf } from "../verdict/decision.ts";
+import { podsOtherThan } from "../verdict/rollout.ts";
+import { approvalFor, approveCommand } from "./approval.ts";
 import { lastRestartIn, queueWait } from "./budget.ts";
+import { type Part, patience, takesPlace } from "./consumers.ts";
+import { canProve, inOrderOfFitness } from "./fitness.ts";
 import type { PacingContext } from "./gate.ts";
-import { replacesFailure } from "./timing.ts";
+import { type Consumer, consumerPath, type Promotion } from "./promotions.ts";
+import { isUrgent } from "./timing.ts";
 
 /*
- * A new value goes to a canary first, and then to waves that triple: 1, 3, 9, 27. Each wave starts when all before it
- * have passed their soak. The stamps hold all that this needs, so any pass can go on where another stopped.
- *
- * Waves are counted for each changed key and its new value, across all copies of the source. A workload that needs
- * several new values waits until there is room in the waves of each.
+ * The rule: a waiting consumer is restarted only while the exposed and the failed together are fewer than the wave.
+ * The wave begins as the canary and triples with proof: 1, 3, 9, 27. Whatever is unknown counts as exposed, so a
+ * situation that nobody thought of delays a change and never spreads it.
  */
 
 const growth = 3;
 
+/** One promotion, as far as the workloads of some namespaces can see it. */
 interface Wave {
-  /** The workloads that have passed their soak with this value. */
-  proven: Set<Decision>;
-  /** Those that have it and have not passed yet, and those that this pass lets go. */
-  trying: Set<Decision>;
-  waiting: Decision[];
+  consumers: Consumer[];
+  proven: number;
+  failed: number;
+  /** The exposed and the failed, and how many of those still need their restart. */
+  taken: number;
+  ahead: number;
+  /** One of them has had its time and given no verdict. */
+  isStalled: boolean;
+  /** The new pods of some consumer are ready. */
+  isServing: boolean;
+  lowestStage: number;
 }
 
 export function waveGate(decisions: Decision[], context: PacingContext): Decision[] {
-  const { canary } = context.policy;
-  if (!canary || !decisions.some(({ restart }) => restart)) return decisions;
-
-  const waves = new Map<string, Wave>();
-  const wavesOf = ({ workload }: Decision, exposures: Exposure[]): Wave[] =>
-    exposures
-      .flatMap((exposure) => valuesIn(exposure, workload.namespace))
-      .map(
-        (value) =>
-          waves.get(value) ?? waves.set(value, { proven: new Set(), trying: new Set(), waiting: [] }).get(value)!,
-      );
-
-  const needs = new Map<Decision, Wave[]>();
-  for (const decision of decisions) {
-    const { rollout, proved, restart } = decision;
-    const proofs = rollout ? (rollout.phase === "watching" ? rollout.sources : []) : (proved ?? []);
-    for (const wave of wavesOf(decision, proofs)) wave.proven.add(decision);
-    if (isTrying(decision)) for (const wave of wavesOf(decision, rollout!.sources)) wave.trying.add(decision);
-    // A fix that has to wait is still tried first on the workload that failed.
-    if (awaitsFix(decision))
-      for (const wave of wavesOf(decision, decision.verdict.changes!.map(exposureOf))) wave.trying.add(decision);
-    if (!restart) continue;
-    needs.set(decision, wavesOf(decision, restart.changes.map(exposureOf)));
-    for (const wave of needs.get(decision)!) wave.waiting.push(decision);
-  }
-
-  const unobserved = decisions.filter((decision) => decision.rollout?.unobserved && isTrying(decision));
-  const firstWaves = new Map([...waves.values()].map((wave) => [wave, sizeOfFirst(wave, canary)]));
-  const ahead = new Map<Decision, Iterable<Decision>>();
-  for (const decision of [...needs.keys()].sort(byFitness)) {
-    const itsWaves = needs.get(decision)!;
-    const full = itsWaves.find((wave) => !hasRoom(wave, firstWaves.get(wave)!, decision));
-    const unseen = unobserved.filter((other) => sharesSource(other, decision));
-    if (!replacesFailure(decision) && (full || unseen.length > 0)) ahead.set(decision, full?.trying ?? unseen);
-    else if (canProve(decision)) for (const wave of itsWaves) wave.trying.add(decision);
-  }
-
-  const requeueAt = context.now + queueWait(context.now - lastRestartIn(decisions));
-  const describe = describer();
-  return decisions.map((decision) => {
-    const others = ahead.get(decision);
-    return others ? defer(decision, describe(others, decision.workload.namespace), requeueAt) : decision;
-  });
-}
-
-/** The rollouts that these restarts do not wait for, only because their pods seem to be stuck. */
-export function skippedCanaries(decisions: Decision[]): Decision[] {
-  const stuck = decisions.filter(
-    ({ rollout, workload }) =>
-      rollout?.state.soak !== undefined && ["held", "timed-out"].includes(rollout.phase) && !workload.progress.held,
+  const { promotions, approvals, now } = context;
+  // A workload that only waits for quiet keeps its turn, so that the first copy to settle is not the canary by chance.
+  const candidates = decisions.filter(
+    ({ seen, action, verdict }) => seen.needs && (action.type === "restart" || verdict.cause.type === "settling"),
   );
-  const restarts = stuck.length > 0 ? decisions.filter(({ restart }) => restart) : [];
-  return stuck.filter((other) => restarts.some((decision) => sharesSource(other, decision)));
+  if (candidates.length === 0) return decisions;
+
+  const waves = new Waves(context);
+  const delays = new Map<Decision, Delay>();
+  for (const decision of inOrderOfFitness(candidates)) {
+    const { workload, seen } = decision;
+    const its = unique(exposuresIn(seen.needs!.changes).flatMap((each) => promotions.of(each, workload.namespace)));
+    const isExcused = seen.needs!.origin.exempt === true || approvalFor(decision, approvals, "wave") !== undefined;
+    const delay = isExcused ? undefined : (whileProving(decision, waves, context) ?? waves.obstacleTo(decision, its));
+    if (delay) delays.set(decision, delay);
+    else if (takesPlace(seen.needs!, workload)) waves.admit(decision, its);
+  }
+
+  const requeueAt = now + queueWait(now - lastRestartIn(decisions));
+  return decisions.map((decision) =>
+    delays.has(decision) ? defer(decision, delays.get(decision)!, requeueAt) : decision,
+  );
 }
 
-/** The names under which the waves of a change are counted. They never leave memory. */
-function valuesIn(exposure: Exposure, namespace: string): string[] {
-  const { id, source } = exposure;
-  if (!source) return [`${id} gone from ${namespace}`];
-  const keys = keysAtStake(exposure) ?? source.keys;
-  const name = localId(id);
-  if (keys.length === 0 || keys.length > mostChangedKeys) return [`${name} ${source.whole.fingerprint}`];
-  return keys.map((key) => `${name} ${key} ${valueHashOf(source, key)}`);
+/** Another restart would start its soak again, which a source that is rewritten all the time would do for ever. */
+function whileProving(
+  { workload, seen }: Decision,
+  waves: Waves,
+  { promotions, now }: PacingContext,
+): Delay | undefined {
+  const { rollout, needs, pods } = seen;
+  if (rollout?.state.soak === undefined || isUrgent(needs!)) return undefined;
+  const isGoingWell =
+    (rollout.phase === "soaking" || (rollout.phase === "rolling" && now - rollout.state.at < patience)) &&
+    podsOtherThan(pods, rollout.stalePods).every(
+      ({ lastCrash, startError, ready }) => !startError && (ready || !lastCrash),
+    );
+  const isAwaited = (promotion: Promotion): boolean =>
+    waves.of(promotion, workload.namespace).consumers.some(({ standing }) => standing === "waiting");
+  return isGoingWell && rollout.sources.flatMap((each) => promotions.of(each, workload.namespace)).some(isAwaited)
+    ? { type: "proving" }
+    : undefined;
 }
 
-function sizeOfFirst({ proven, trying, waiting }: Wave, canary: Canary): number {
-  return "count" in canary
-    ? canary.count
-    : Math.ceil((canary.percent / 100) * new Set([...proven, ...trying, ...waiting]).size);
-}
+/** The waves as they fill up within one pass. */
+class Waves {
+  readonly #admitted = new Map<Promotion, Map<string, Part>>();
+  /** By the namespace that sees it, or by the empty string where all see the same. */
+  readonly #waves = new Map<Promotion, Map<string, Wave>>();
+  readonly #own = new Map<Promotion, Map<string, Consumer>>();
+  readonly #names = new Map<Consumer[], Map<string, Consumer[]>>();
+  readonly #before = new Map<Wave, Map<number | undefined, Consumer[]>>();
 
-function hasRoom({ proven, trying }: Wave, first: number, decision: Decision): boolean {
-  if (trying.has(decision) || proven.has(decision)) return true;
-  // The candidates come fittest first, so an empty first wave means that there is no better canary to wait for.
-  if (proven.size < first && !(canProve(decision) && decision.workload.settings.canary !== false))
-    return trying.size === 0;
-  if (!canProve(decision)) return true;
-  // The fix for a failure is tried on the workloads that failed, and on no other.
-  if (proven.size === 0 && [...trying].some(isFix)) return false;
+  constructor(private readonly context: PacingContext) {}
 
-  let reached = first;
-  while (reached <= proven.size) reached = reached * growth + first;
-  return proven.size + trying.size < reached;
-}
+  of(promotion: Promotion, namespace: string): Wave {
+    const only = this.context.promotions.isAloneIn(promotion, namespace) ? namespace : "";
+    return entryOf(
+      entryOf(this.#waves, promotion, () => new Map<string, Wave>()),
+      only,
+      () => {
+        const admitted = this.#admitted.get(promotion);
+        const consumers = promotion.consumers
+          .filter((each) => each.standing !== "left" && (!only || each.namespace === only))
+          .map((each) => (admitted?.has(consumerPath(each)) ? { ...each, ...admitted.get(consumerPath(each)) } : each));
+        return waveOf(consumers, this.context.now);
+      },
+    );
+  }
 
-/** A rollout that is held, timed out or has nowhere to run holds nobody up. */
-function isTrying({ rollout }: Decision): boolean {
-  const isMoving = rollout?.phase === "rolling" || rollout?.phase === "soaking";
-  return isMoving && rollout.state.soak !== undefined && !rollout.unplaced;
-}
-
-/** It runs pods, they are healthy, and the restart will replace them. */
-function canProve({ restart, workload }: Decision): boolean {
-  const { wanted, refused } = workload.progress;
-  return restart!.soak !== undefined && wanted > 0 && !refused && rollsByItself(restart!.strategy, workload);
-}
-
-function isFix(decision: Decision): boolean {
-  return (decision.restart !== undefined && replacesFailure(decision)) || awaitsFix(decision);
-}
-
-function awaitsFix(decision: Decision): boolean {
-  const { cause, changes } = decision.verdict;
-  return replacesFailure(decision) && changes !== undefined && (cause.type === "cooldown" || cause.type === "flapping");
-}
-
-function sharesSource(other: Decision, { restart }: Decision): boolean {
-  return other.rollout!.sources.some(({ id }) => restart!.changes.some((change) => localId(change.id) === localId(id)));
-}
-
-/** The workload that risks least and proves most comes first. */
-function byFitness(a: Decision, b: Decision): number {
-  const [first, second] = [fitnessOf(a), fitnessOf(b)];
-  const difference = first.map((score, index) => second[index]! - score).find((each) => each !== 0);
-  return difference ?? compareText(pathOf(idOf(a.workload)), pathOf(idOf(b.workload)));
-}
-
-function fitnessOf(decision: Decision): number[] {
-  const { settings, progress } = decision.workload;
-  const { state, wanted, available, overlaps = false } = progress;
-  return [
-    replacesFailure(decision),
-    canProve(decision),
-    settings.canary === true,
-    settings.canary !== false,
-    // Its unfinished rollout is at risk already.
-    decision.restart!.supersedes === true,
-    state === "done" && available >= wanted,
-    decision.restart!.pods !== undefined,
-    available > 1,
-    overlaps,
-    -wanted,
-  ].map(Number);
-}
-
-/** Names only the workloads in the same namespace. Thousands may wait for the same ones, so each list is made once. */
-function describer(): (others: Iterable<Decision>, namespace: string) => Delay {
-  const known = new Map<Iterable<Decision>, { all: number; names: Map<string, string[]> }>();
-  return (others, namespace) => {
-    if (!known.has(others)) {
-      const workloads = [...others].map(({ workload }) => workload);
-      const groups = [...groupBy(workloads, (workload) => workload.namespace)];
-      const names = new Map(groups.map(([each, some]) => [each, some.map(({ kind, name }) => `${kind.name}/${name}`)]));
-      known.set(others, { all: workloads.length, names });
+  admit(decision: Decision, promotions: Promotion[]): void {
+    if (!this.context.policy.canary) return;
+    const standing = decision.seen.needs!.origin.fixes ? "failed" : "exposed";
+    for (const promotion of promotions) {
+      const admitted = entryOf(this.#admitted, promotion, () => new Map<string, Part>());
+      admitted.set(pathOf(idOf(decision.workload)), {
+        standing,
+        isDown: isDown(decision),
+        isAhead: false,
+        stallsAt: undefined,
+      });
+      this.#waves.delete(promotion);
     }
-    const { all, names } = known.get(others)!;
-    const ahead = names.get(namespace) ?? [];
-    return { type: "canary", ahead, elsewhere: all - ahead.length };
+  }
+
+  /** A workload that needs several new values waits until there is room in the wave of each. */
+  obstacleTo(decision: Decision, promotions: Promotion[]): Delay | undefined {
+    const { workload } = decision;
+    for (const promotion of promotions) {
+      const wave = this.of(promotion, workload.namespace);
+      const byPath = entryOf(
+        this.#own,
+        promotion,
+        () => new Map(promotion.consumers.map((each) => [consumerPath(each), each])),
+      );
+      const own = byPath.get(pathOf(idOf(workload)));
+      // It has nothing more to lose by this value, and a fix is tried on those that failed before any other.
+      if (own && holdsPlace(own) && !own.isAhead) continue;
+
+      const stage = workload.settings.stage ?? 0;
+      if (wave.lowestStage < stage)
+        return { type: "stage", stage: wave.lowestStage, ...this.#describe(wave, wave.lowestStage, workload) };
+      if (hasRoom(wave, decision, own, this.context.policy)) continue;
+      const ahead = this.#describe(wave, undefined, workload);
+      const isOverdue =
+        wave.isStalled && wave.consumers.filter(holdsPlace).every((each) => isStalled(each, this.context.now));
+      return isOverdue
+        ? { type: "stalled", approve: approveCommand(workload), ...ahead }
+        : { type: "canary", ...ahead };
+    }
+    return undefined;
+  }
+
+  /** Those that hold a place, or the unproven of a stage. Thousands may wait for the same ones, so each list is made once. */
+  #describe(wave: Wave, stage: number | undefined, workload: Workload): Ahead {
+    const isBefore = (each: Consumer): boolean =>
+      stage === undefined ? holdsPlace(each) : isUnproven(each) && (each.stage ?? 0) === stage;
+    const before = entryOf(
+      entryOf(this.#before, wave, () => new Map<number | undefined, Consumer[]>()),
+      stage,
+      () => wave.consumers.filter(isBefore),
+    );
+    const here =
+      entryOf(this.#names, before, () => groupBy(before, ({ namespace }) => namespace)).get(workload.namespace) ?? [];
+    return {
+      ahead: here.map((each) => each.workload).filter((ref) => ref !== refOf(workload)),
+      elsewhere: before.length - here.length,
+    };
+  }
+}
+
+function waveOf(consumers: Consumer[], now: number): Wave {
+  const count = (test: (consumer: Consumer) => unknown): number => consumers.filter(test).length;
+  const proven = count(({ standing }) => standing === "proven");
+  const isServing = proven > 0 || consumers.some(({ serves }) => serves);
+  return {
+    consumers,
+    proven,
+    failed: count(({ standing }) => standing === "failed"),
+    // One that stays down with a value that serves another says nothing about that value.
+    taken: count((each) => holdsPlace(each) && !(isServing && each.isDown)),
+    ahead: count(({ isAhead }) => isAhead),
+    isStalled: consumers.some((each) => isStalled(each, now)),
+    isServing,
+    lowestStage: lowest(
+      consumers.filter(isUnproven).map(({ stage = 0 }) => stage),
+      Infinity,
+    ),
   };
+}
+
+function hasRoom(wave: Wave, decision: Decision, own: Consumer | undefined, { canary }: Policy): boolean {
+  if (!canary) return true;
+  const { workload } = decision;
+  // What a task has done cannot be undone, so it waits for proof for as long as another consumer can give any.
+  if (workload.kind.runsToCompletion) {
+    return (
+      wave.proven > 0 ||
+      !wave.consumers.some((each) => isUnproven(each) && (each.stage ?? 0) <= (workload.settings.stage ?? 0))
+    );
+  }
+  // A workload whose old password has died loses nothing by a value that another already serves with.
+  if (isDown(decision) && wave.isServing) return true;
+
+  // Those that are exposed already take the places in turn, and would otherwise all wait for each other.
+  const taken = wave.taken - (own?.isAhead ? wave.ahead : 0);
+  const isPoorCanary = !canProve(decision) || workload.settings.canary === false;
+  const size =
+    wave.proven > 0 ? sizeOf(wave, canary) : isPoorCanary ? 1 : Math.min(sizeOf(wave, canary), wave.failed || Infinity);
+  return taken < size + Number(wave.isStalled);
+}
+
+function isDown({ workload, seen }: Decision): boolean {
+  return workload.progress.available === 0 && seen.pods?.every(({ ready }) => !ready) === true;
+}
+
+function sizeOf({ proven, consumers }: Wave, canary: Canary): number {
+  const first = "count" in canary ? canary.count : Math.max(1, Math.ceil((canary.percent / 100) * consumers.length));
+  let size = first;
+  for (let needed = first; needed <= proven; needed += size) size *= growth;
+  return size;
+}
+
+function holdsPlace({ standing }: Consumer): boolean {
+  return standing === "exposed" || standing === "failed";
+}
+
+function isUnproven(consumer: Consumer): boolean {
+  return holdsPlace(consumer) || consumer.standing === "waiting";
+}
+
+function isStalled({ stallsAt = Infinity }: Consumer, now: number): boolean {
+  return stallsAt <= now;
+}
+
+/** The rollouts that let others go only because they seem to be stuck, which a cache must not be the one to say. */
+export function skippedCanaries(decisions: Decision[]): Decision[] {
+  const restarts = decisions.flatMap((decision) => restartOf(decision)?.changes ?? []);
+  const sources = new Set(exposuresIn(restarts).map(({ id }) => localId(id)));
+  return decisions.filter(
+    ({ workload, seen: { rollout } }) =>
+      rollout?.state.soak !== undefined &&
+      (rollout.phase === "held" || rollout.phase === "timed-out" || rollout.unplacedSince !== undefined) &&
+      !workload.progress.held &&
+      rollout.sources.some(({ id }) => sources.has(localId(id))),
+  );
 }

@@ -1,5 +1,4 @@
 import { ParseError } from "../../util/errors.ts";
-import { extend } from "../../util/extend.ts";
 import { templateOf, toWorkload } from "../kinds/workload.ts";
 import { settingKeys } from "../model/names.ts";
 import { type CentralAnnotations, type KubeObject, type Strings, withDefined, without } from "../model/objects.ts";
@@ -60,10 +59,11 @@ export function workloadParser(policy: SelectionPolicy): WorkloadParser {
     const template = templateOf(kind, object);
     const written = { metadata: relevant(annotations), template: relevant(template.metadata?.annotations) };
     const fromRules = policy.central?.forWorkload({ kind: kind.name, namespace, name, labels }, kind.runsToCompletion);
-    const places: Annotated = extend(written, {
+    const places: Annotated = {
       central: fromRules && notOverridden(fromRules, written),
       namespace: policy.wave ? namespace : undefined,
-    });
+      ...written,
+    };
     const ourLabels = relevant(labels);
     const signature = JSON.stringify([kind.name, places, ourLabels]);
     if (!known.has(signature)) {

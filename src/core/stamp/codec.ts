@@ -1,32 +1,22 @@
 import * as v from "valibot";
 import { minute } from "../../util/duration.ts";
-import { namesOf, type SourceList, toSourceList } from "../model/change.ts";
+import type { SourceList } from "../model/change.ts";
 import type { Policy } from "../model/policy.ts";
-import type { SourceId } from "../model/source.ts";
-import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
+import { strategyNamed } from "../model/strategy.ts";
 import {
+  largestReadableStamp,
   largestStamp,
-  longestDetail,
   mostNamedSources,
   stampVersion,
   storedStamp,
   type StoredStamp,
 } from "./schema.ts";
-import {
-  commitOf,
-  type DeferredRestart,
-  deferredRestartOf,
-  none,
-  type PendingRestart,
-  type Rollout,
-  type StalePods,
-  type Stamp,
-} from "./state.ts";
-
-// The stored format's optional fields and sentinels are known to this file alone.
+import { commitOf, deferredRestartOf, none, rolloutOf, stalePodsOf, type Stamp } from "./state.ts";
+import { fromVersion1 } from "./version-1.ts";
 
 /** API servers behind one address may disagree about the time by this much. */
 const clockSkew = minute;
+
 /** In characters, for each of the stamp's three lists of sources. */
 const roomForSources = 560;
 
@@ -42,30 +32,30 @@ export interface DecodeContext {
 }
 
 export function decodeStamp(text: string | undefined, { now, policy }: DecodeContext): DecodedStamp {
-  const json = parseJson(text);
+  const json = text && text.length < largestReadableStamp ? parseJson(text) : undefined;
   const version = (json as { v?: unknown } | null | undefined)?.v;
-  if (typeof version === "number" && version > stampVersion) return { type: "newer", version };
-  if (json === undefined || text!.length >= largestStamp) return none;
+  if (typeof version !== "number") return none;
+  if (version > stampVersion) return { type: "newer", version };
+  const { success, output } = v.safeParse(storedStamp, version === 1 ? fromVersion1(json) : json, { abortEarly: true });
+  if (!success) return none;
 
-  const { success, output } = v.safeParse(storedStamp, json, { abortEarly: true });
-  if (!success || timesIn(output).some((time) => time > now + clockSkew)) return none;
-  const stored = withIds(output, fromStoredId);
-  const { hash, count, at, template, rules, sources, groups, waived, by, of, old, rollout, owed } = stored;
-  const { restarts = [], last, rolled } = stored;
+  const { hash, count, recordedAt, template, admissionRolled, last, good, restarts = [], rollout } = output;
+  const { rules, sources, groups, waived, flags, contested, home, install } = output;
   const stamp: Stamp = {
-    recorded: { rules, sources, groups, waived, by, of },
+    recorded: { rules, sources, groups, waived, flags, contested, home, install },
     hash,
-    recordedAt: at,
-    template,
     count,
-    pending: decodePending(owed),
-    rollout: decodeRollout(rollout, policy.strategies),
-    stalePods: decodeStalePods(old),
+    recordedAt,
+    template,
+    admissionRolled,
+    stalePods: output.stalePods ?? none,
+    rollout: rollout ? { ...rollout, strategy: strategyNamed(policy.strategies, rollout.strategy) } : none,
+    pending: output.pending ?? none,
     restarts,
     last,
-    rolled,
+    good,
   };
-  return { type: "stamp", stamp };
+  return timesIn(stamp).some((time = 0) => time > now + clockSkew) ? none : { type: "stamp", stamp };
 }
 
 export function stampIn(decoded: DecodedStamp): Stamp | undefined {
@@ -74,169 +64,59 @@ export function stampIn(decoded: DecodedStamp): Stamp | undefined {
 
 /** The schema puts the fields in order, so equal stamps are equal text. */
 export function encodeStamp(stamp: Stamp): string {
-  const { recorded, hash, recordedAt, template, count, restarts } = stamp;
-  const fields: StoredStamp = {
+  const { recorded, pending, restarts, ...rest } = stamp;
+  const [rollout, stalePods] = [rolloutOf(stamp), stalePodsOf(stamp)];
+  const stored = {
     v: stampVersion,
-    hash,
-    count,
-    at: recordedAt,
-    template,
-    old: encodeStalePods(stamp.stalePods),
-    rollout: encodeRollout(stamp.rollout),
-    owed: encodePending(stamp),
-    restarts: restarts.length > 0 ? restarts : undefined,
-    last: stamp.last,
-    rolled: stamp.rolled || undefined,
-    ...recorded,
-  };
-  const stored = withIds(fields, toStoredId);
-  const text = JSON.stringify(v.parse(storedStamp, stored));
-  return text.length < largestStamp ? text : JSON.stringify(v.parse(storedStamp, withoutDetails(stored)));
-}
-
-/** These have no room set aside for them, and a stamp works without them. */
-function withoutDetails({ rollout, old, ...rest }: StoredStamp): StoredStamp {
-  return {
     ...rest,
-    last: undefined,
-    rollout: rollout && { ...rollout, keys: undefined, detail: undefined },
-    old: old && { ...old, cache: undefined },
-  };
-}
+    ...recorded,
+    stalePods: stalePods && withRoomForSources(stalePods),
+    rollout: rollout && { ...withRoomForSources(rollout), strategy: rollout.strategy.name },
+    pending:
+      pending.type === "none"
+        ? undefined
+        : pending.type === "committed"
+          ? { ...pending, restart: withRoomForSources(pending.restart) }
+          : withRoomForSources(pending),
+    restarts: restarts.length > 0 ? restarts : undefined,
+  } satisfies StoredStamp;
+  const text = stringify(stored);
+  if (text.length < largestStamp) return text;
 
-/** The first release discards a stamp with another shape of id, so a namespace is joined with `_`, which no name has. */
-function toStoredId(id: SourceId): string {
-  return id.replace(/^(\w+\/[^/]+)\//, "$1_");
-}
-
-function fromStoredId(id: string): SourceId {
-  return id.replace("_", "/");
-}
-
-function withIds(stored: StoredStamp, convert: (id: string) => string): StoredStamp {
-  const { sources, waived, old, rollout, owed } = stored;
-  if (!waived && !old && !rollout && !owed && Object.keys(sources).every((id) => convert(id) === id)) return stored;
-  const keyed = <T>(map: Record<string, T>): Record<string, T> =>
-    Object.fromEntries(Object.entries(map).map(([id, value]) => [convert(id), value]));
-  return {
+  // These details have no room set aside for them, and a stamp works without them.
+  return stringify({
     ...stored,
-    sources: keyed(sources),
-    waived: waived && keyed(waived),
-    old: old && { ...old, sources: old.sources.map(convert) },
-    rollout: rollout && {
-      ...rollout,
-      sources: rollout.sources.map(convert),
-      keys: rollout.keys && keyed(rollout.keys),
-    },
-    owed: owed && { ...owed, sources: owed.sources.map(convert) },
-  };
+    last: undefined,
+    rollout: stored.rollout && { ...stored.rollout, keys: undefined, detail: undefined },
+    stalePods: stored.stalePods && { ...stored.stalePods, cache: undefined },
+  });
 }
 
-function decodePending(owed: StoredStamp["owed"]): PendingRestart {
-  if (!owed) return none;
-  const { since, from, sent, to } = owed;
-  const sources = toSourceList(owed.sources);
-  const restart: DeferredRestart =
-    from === undefined
-      ? { type: "first-sight", since, sources, to }
-      : { type: "changed", since, sources, to, changedAt: from === 0 ? undefined : from };
-  return sent ? { type: "committed", restart, commit: sent } : restart;
+function stringify(stored: object): string {
+  return JSON.stringify(v.parse(storedStamp, stored));
 }
 
-function encodePending(stamp: Stamp): StoredStamp["owed"] {
-  const restart = deferredRestartOf(stamp);
-  if (!restart) return undefined;
-  const from = restart.type === "changed" ? (restart.changedAt ?? 0) : undefined;
-  return { since: restart.since, from, sources: encodeSources(restart.sources), sent: commitOf(stamp), to: restart.to };
-}
-
-function decodeRollout(stored: StoredStamp["rollout"], strategies: readonly StrategyTraits[]): Rollout {
-  if (!stored) return none;
-  const { at, via, sources, healthy, keys, soak, byPods, supersedes, begun, failed, detail, soaking, watching } =
-    stored;
-  const strategy = strategyNamed(strategies, via);
-  const origin = {
-    at,
-    strategy,
-    sources: toSourceList(sources),
-    wasHealthy: healthy,
-    keys,
-    soak,
-    byPods,
-    supersedes,
-    good: stored.good,
-    fixes: stored.fixes,
-  };
-  if (origin.strategy.twoStep && !begun) return { type: "requested", ...origin };
-  if (failed) return { type: "failed", failure: failed, detail, ...origin };
-  if (watching !== undefined) return { type: "watching", since: watching, ...origin };
-  return soaking === undefined
-    ? { type: "progressing", undelivered: stored.undelivered, ...origin }
-    : { type: "soaking", since: soaking, ...origin };
-}
-
-function encodeRollout(rollout: Rollout): StoredStamp["rollout"] {
-  if (rollout.type === "none") return undefined;
-  const { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes } = rollout;
-  return {
-    at,
-    via: strategy.name,
-    sources: encodeSources(sources),
-    healthy: wasHealthy,
-    begun: strategy.twoStep && rollout.type !== "requested" ? true : undefined,
-    failed: rollout.type === "failed" ? rollout.failure : undefined,
-    detail: rollout.type === "failed" ? rollout.detail?.slice(0, longestDetail) : undefined,
-    keys,
-    soak,
-    byPods: byPods || undefined,
-    supersedes: supersedes || undefined,
-    undelivered: rollout.type === "progressing" ? rollout.undelivered?.slice(0, longestDetail) : undefined,
-    good: rollout.good,
-    fixes: rollout.fixes,
-    soaking: rollout.type === "soaking" ? rollout.since : undefined,
-    watching: rollout.type === "watching" ? rollout.since : undefined,
-  };
-}
-
-function decodeStalePods(old: StoredStamp["old"]): StalePods {
-  if (!old) return none;
-  const { until, only, since, sources, suspected, hash, cache } = old;
-  const type = suspected ? "suspected" : "known";
-  return { type, createdUntil: until, lastSecond: only, since, sources: toSourceList(sources), hash, cache };
-}
-
-function encodeStalePods(stale: StalePods): StoredStamp["old"] {
-  if (stale.type === "none") return undefined;
-  const { type, createdUntil, lastSecond, since, sources, hash, cache } = stale;
-  const suspected = type === "suspected" ? true : undefined;
-  return { until: createdUntil, only: lastSecond, since, sources: encodeSources(sources), suspected, hash, cache };
-}
-
-function encodeSources({ ids, more }: SourceList): SourceId[] {
+function withRoomForSources<T extends { sources: SourceList }>(state: T): T {
+  const { ids, more } = state.sources;
   let room = roomForSources;
-  const fitting = ids.filter((id) => (room -= id.length + 3) >= 0).slice(0, mostNamedSources - 1);
-  return namesOf({ ids: fitting, more: more || fitting.length < ids.length });
+  const fitting = ids.filter((id) => (room -= id.length + 3) >= 0).slice(0, mostNamedSources);
+  return { ...state, sources: { ids: fitting, more: more || fitting.length < ids.length || undefined } };
 }
 
-function parseJson(text: string | undefined): unknown {
+function parseJson(text: string): unknown {
   try {
-    return text === undefined ? undefined : JSON.parse(text);
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
 }
 
-function timesIn({ at, last, old, rollout, owed, restarts = [] }: StoredStamp): number[] {
-  const optional = [
-    old?.until,
-    old?.since,
-    rollout?.at,
-    rollout?.soaking,
-    rollout?.watching,
-    last?.at,
-    owed?.since,
-    owed?.from,
-    owed?.sent?.at,
+function timesIn(stamp: Stamp): (number | undefined)[] {
+  const [stale, rollout, pending] = [stalePodsOf(stamp), rolloutOf(stamp), deferredRestartOf(stamp)];
+  return [
+    ...[stamp.recordedAt, stamp.last?.at, stamp.good?.until, ...stamp.restarts],
+    ...[stale?.createdUntil, stale?.since],
+    ...[rollout?.at, rollout && "since" in rollout ? rollout.since : undefined],
+    ...[pending?.since, pending?.changedAt, commitOf(stamp)?.at],
   ];
-  return [at, ...optional.map((time) => time ?? 0), ...restarts];
 }

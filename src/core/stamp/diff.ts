@@ -1,6 +1,5 @@
 import { second } from "../../util/duration.ts";
-import { extend } from "../../util/extend.ts";
-import type { Change } from "../model/change.ts";
+import type { Change, Exposure, SourceList } from "../model/change.ts";
 import type { DecisionContext, SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
 import {
   contentOf,
@@ -21,14 +20,23 @@ import {
 } from "../selection/dependencies.ts";
 import { isListed, picks, picksShared, type Rule, type Rules } from "../selection/rules.ts";
 import { beforeConsentChanged, cameWithConsent, type ConsentTimes } from "./consent.ts";
-import { digestOf, stableDigestOf } from "./digest.ts";
-import { annotationsDigest, compareAnnotations, entryFor, isRecorded, mayHaveLostKey, membership } from "./entries.ts";
-import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts";
-import type { Digests, Entry, Recorded, RecordedSources } from "./schema.ts";
+import { digestOf, type Keying, keyingOf } from "./digest.ts";
+import {
+  annotationsDigest,
+  compareAnnotations,
+  entryFor,
+  isRecorded,
+  mayHaveLostKey,
+  membership,
+  witnessOf,
+} from "./entries.ts";
+import { baseOf, digestOfGroup, type Group, possibleGroups } from "./groups.ts";
+import { compareWithoutDigests, isGroupUntouched, isKeptUnderOtherKey } from "./rekey.ts";
+import type { Entry, Recorded, RecordedSources } from "./schema.ts";
 import { keyDifferences, mostChangedKeys } from "./values.ts";
 
 /** Comparing needs no clock and no cluster, so manifests in files can be compared too. */
-interface DiffContext extends Pick<DecisionContext, "key" | "keySince" | "installedAt"> {
+interface DiffContext extends Pick<DecisionContext, "key" | "keySince" | "earlierKeyUsedAt" | "installedAt"> {
   policy: SelectionPolicy & Pick<VerdictPolicy, "reloadOnCreate" | "reloadOnDelete">;
 }
 
@@ -37,6 +45,8 @@ export interface Circumstances {
   recordedAt?: number;
   sources?: Sources;
   references?: Reference[];
+  /** The sources for which a restart is pending. */
+  pending?: SourceList;
   /** Another install, with other flags, may be keeping the same stamp. */
   isContested?: boolean;
 }
@@ -77,10 +87,13 @@ export function compare(
   rules: Rules,
   dependencies: Dependency[],
   context: DiffContext,
-  { recordedAt, sources, references, isContested }: Circumstances = {},
+  circumstances: Circumstances = {},
 ): Drift {
   if (!recorded) return { changes: [], firstSight: dependencies.filter(isUsed), outdated: true };
-  const { policy, key, keySince, installedAt: rulesSince } = context;
+  const [{ policy, key, keySince, earlierKeyUsedAt, installedAt: rulesSince }, { sources, isContested }] = [
+    context,
+    circumstances,
+  ];
   const inScope = (id: string): boolean =>
     policy.sourceKinds.includes(splitSourceId(id).kind) && !isUnseen(id, sources);
   const unedited = rules.all.filter(({ id }) => recorded.rules.includes(id));
@@ -88,12 +101,11 @@ export function compare(
     policy,
     key,
     keySince,
+    earlierKeyUsedAt,
     rulesSince,
-    recordedAt,
-    references,
-    isContested,
     recorded,
     unedited,
+    ...circumstances,
   };
   const possible = recorded.groups ? possibleGroups(rules.all, dependencies, policy) : [];
   const groups = possible.filter(({ id }) => recorded.groups?.[id]);
@@ -131,27 +143,34 @@ export function compare(
 
 function compareGroup(group: Group, comparison: Comparison): Finding {
   const { key, policy, recorded } = comparison;
-  const [then, now] = [recorded.groups![group.id]!, digestsOfGroup(group, key)];
-  if (then.digest === now.digest) {
-    const annotations = compareAnnotations(then.annotations, annotationsDigest(group.members, policy));
-    if (annotations === "changed") return groupChange(group);
-    return annotations === "unknown" || (isKeyNew(then, comparison) && then.twin !== now.twin) ? "follow" : undefined;
+  const then = recorded.groups![group.id]!;
+  const keying = keyingOf(then, key);
+  if (!keying) return isGroupUntouched(then, group, comparison) ? rekeyed(comparison) : groupChange(group, comparison);
+  if (then.digest === digestOfGroup(group, keying)) {
+    const annotations = compareAnnotations(then.annotations, annotationsDigest(group.members, policy, keying));
+    if (annotations === "changed") return groupChange(group, comparison);
+    return annotations === "unknown" || then.sealed ? "follow" : undefined;
   }
-  if (now.twin && now.twin === then.twin) return "follow";
+  if (key && then.stableDigest === digestOfGroup(group, { key })) return "follow";
+
   const reachesOut = group.rules.some(({ from }) => from);
-  const isOnlyConsent =
-    reachesOut && digestsOfGroup(beforeConsentChanged(group, comparison), key).digest === then.digest;
-  return isOnlyConsent ? "follow" : groupChange(group);
+  const isOnlyConsent = reachesOut && digestOfGroup(beforeConsentChanged(group, comparison), keying) === then.digest;
+  return isOnlyConsent ? "follow" : groupChange(group, comparison);
+}
+
+/** Two installs with different keys must not put the stamp under their own key in turn. */
+function rekeyed(comparison: Comparison): Finding {
+  return isKeptUnderOtherKey(comparison) ? undefined : "follow";
 }
 
 function compareOne(dependency: Dependency, comparison: Comparison): Finding {
   const { id, status } = dependency;
   const then = comparison.recorded.sources[id];
-  const now = entryFor(dependency, then);
+  const keying = (isRecorded(then) && keyingOf(then, comparison.key)) || { key: comparison.key };
+  const now = entryFor(dependency, then, keying);
   if (isUsed(dependency)) {
-    const isSame = isRecorded(then) && hasSameContent(then, now as Recorded);
-    return isSame
-      ? compareDetails(then, dependency, comparison)
+    return isRecorded(then) && hasSameContent(then, now as Recorded)
+      ? compareDetails(then, dependency, keying, comparison)
       : compareUsed(then, now as Recorded, dependency, comparison);
   }
   if (then === now) return undefined;
@@ -160,21 +179,20 @@ function compareOne(dependency: Dependency, comparison: Comparison): Finding {
 }
 
 function hasSameContent(then: Recorded, now: Recorded): boolean {
-  return then.digest === now.digest && then.use === now.use && String(then.in) === String(now.in);
+  return (
+    then.digest === now.digest && then.keysInUse === now.keysInUse && String(then.memberOf) === String(now.memberOf)
+  );
 }
 
 /** For a source whose data is as recorded. */
-function compareDetails(then: Recorded, dependency: UsedDependency, comparison: Comparison): Finding {
-  const { source, keys } = dependency;
-  const annotations = compareAnnotations(then.annotations, annotationsDigest([dependency], comparison.policy));
+function compareDetails(then: Recorded, dependency: UsedDependency, keying: Keying, { policy }: Comparison): Finding {
+  const { source } = dependency;
+  const annotations = compareAnnotations(then.annotations, annotationsDigest([dependency], policy, keying));
   if (annotations === "changed") return changeTo(dependency, "annotated", source.touched);
-  const needsTwin = isKeyNew(then, comparison) && then.twin !== stableDigestOf(source, keys, comparison.key!);
-  return annotations === "unknown" || needsTwin ? "follow" : undefined;
-}
-
-/** A stable digest under a key that has been replaced would not recognise the Secret when it is recreated. */
-function isKeyNew({ twin }: Digests, { key, keySince = -Infinity, recordedAt = Infinity }: Comparison): boolean {
-  return twin !== undefined && key !== undefined && recordedAt < keySince + second;
+  // An older report of a CSI driver leaves the entry as it is, so there would be nothing to write.
+  if (source.reported && source.reported.order < (then.order ?? "")) return undefined;
+  const isRecreated = then.object !== undefined && then.object !== witnessOf(source).object;
+  return annotations === "unknown" || then.sealed || isRecreated ? "follow" : undefined;
 }
 
 function compareUsed(
@@ -185,7 +203,8 @@ function compareUsed(
 ): Finding {
   const { id, source, keys } = dependency;
   const { policy, key, unedited, recorded } = comparison;
-  if (!isRecorded(then) && recorded.waived?.[id] === now.digest) return "follow";
+  const waived = isRecorded(then) ? undefined : recorded.waived?.[id];
+  if (waived && waived.digest === digestOf(source, keys, keyingOf(waived, key))) return "follow";
   if (then === "skipped") return "first sight";
   if (!then && isSharedId(id) && !cameWithConsent(source, comparison)) return "first sight";
 
@@ -204,30 +223,36 @@ function compareUsed(
     if (!expected) return "first sight";
     return policy.reloadOnCreate ? changeTo(dependency, "appeared", written) : "follow";
   }
-  if (then.use !== now.use)
-    return !then.use && then.digest === digestOf(source, undefined) && comparison.isContested
-      ? "follow"
-      : "first sight";
+  const keying = keyingOf(then, key);
+  if (then.keysInUse !== now.keysInUse) {
+    const isOthersView =
+      comparison.isContested && !then.keysInUse && then.digest === digestOf(source, undefined, keying);
+    return isOthersView ? "follow" : "first sight";
+  }
   // Dynamic credentials and certificates have a version of their own in each pod, so a new pod's report is no change.
   if (source.reported?.rotated === false) return "follow";
-  if (then.digest === now.digest || (key && then.twin === stableDigestOf(source, keys, key))) return "follow";
+  if (then.digest === now.digest || (key && then.stableDigest === digestOf(source, keys, { key }))) return "follow";
+  const byWrites = keying ? "changed" : compareWithoutDigests(then, dependency, comparison);
+  if (byWrites !== "changed") return byWrites === "same" ? rekeyed(comparison) : "first sight";
 
-  const differences = keyDifferences(then, dependency);
+  const differences = keying && keyDifferences(then, dependency, keying);
   const visible = isOnlyReferenced(dependency) ? dependency.reference?.visible : undefined;
   const inView = (some: string[]): string[] => some.filter((each) => visible?.includes(each) ?? true);
   const changed = differences && inView(differences.all);
   if (changed?.length === 0) return "follow";
-  const isBackdated = written !== undefined && written.at < (then.at ?? 0) * second;
-  return extend(changeTo(dependency, "edited", lostKey() || isBackdated ? undefined : written), {
+  const isBackdated = written !== undefined && written.at < (then.writtenAt ?? 0);
+  return {
+    ...changeTo(dependency, "edited", lostKey() || isBackdated ? undefined : written),
     ...(changed &&
       changed.length <= mostChangedKeys && {
         keys: changed,
         added: inView(differences.added),
         removed: inView(differences.removed),
       }),
-    // A stamp with no digests of values may be from the first release, which did not record `immutable`.
-    replacedImmutable: then.immutable ?? (then.values === undefined && source.immutable),
-  });
+    // One that is immutable now may have been made so before it was replaced, with no pass in between.
+    replacedImmutable:
+      then.immutable || (source.immutable && source.createdAt + second > (comparison.recordedAt ?? Infinity)),
+  };
 }
 
 function changeTo(dependency: UsedDependency, how: Change["how"], writtenAt?: Write): Change {
@@ -261,12 +286,20 @@ function departure(id: SourceId, { policy, recorded, unedited }: Comparison, del
 }
 
 function labelRulesOf(id: SourceId, entry: Entry | undefined, rules: Rule[]): Rule[] {
-  const memberships = (isRecorded(entry) && entry.in) || [];
+  const memberships = (isRecorded(entry) && entry.memberOf) || [];
   return rules.filter((rule) => rule.kind === splitSourceId(id).kind && memberships.includes(membership(rule)));
 }
 
-function groupChange({ kind, members }: Group): Change {
+function groupChange({ kind, members }: Group, { recordedAt }: Comparison): Change {
   const sources = members.filter(isUsed).map(({ source }) => source);
   const source = sources.toSorted((a, b) => (a.touched?.at ?? 0) - (b.touched?.at ?? 0)).at(-1);
-  return { id: `${kind}/*`, how: "group", source };
+  return { id: `${kind}/*`, how: "group", source, members: writtenSince(members, recordedAt) };
+}
+
+/** Where a stamp has no room to name what changed, it may be any source that has been written since. */
+export function writtenSince(dependencies: Dependency[], time = 0): Exposure[] {
+  return dependencies
+    .filter(isUsed)
+    .filter(({ source }) => (source.touched?.at ?? Infinity) + second > time)
+    .map(({ id, source, keys }) => ({ id, source, inUse: keys }));
 }

@@ -1,7 +1,9 @@
 import { createHash, createHmac } from "node:crypto";
 import objectHash from "object-hash";
 import { compareText } from "../../util/lists.ts";
-import { contentOf, isConfidential, type Source } from "../model/source.ts";
+import type { Key } from "../model/policy.ts";
+import { contentOf, isConfidential, type Source, type SourceKind } from "../model/source.ts";
+import type { Digests } from "./schema.ts";
 
 // Everything here ends up in stamps, tokens and Git. Golden vectors pin it: see docs/stamp-format.md.
 
@@ -16,15 +18,48 @@ export function fingerprintOf(entries: Iterable<readonly [string, Value]>): stri
   return hash.digest("base64url");
 }
 
-/** A Secret's digest is keyed by its UID, so that a reader of the stamp cannot test guesses against it. */
-export function digestOf(source: Source, keys: readonly string[] | undefined): string {
-  const { fingerprint } = contentOf(source, keys);
-  return isConfidential(source.kind) ? keyed(source.uid, fingerprint) : shorten(fingerprint);
+/** How a Secret's digests are made. With no key they are under its UID, which more people can see. */
+export interface Keying {
+  key?: Key;
+  /** They were made under the UID, and put under the key afterwards. */
+  sealed?: boolean;
 }
 
-/** A second digest of a Secret, under Restamp's own key, which survives its being recreated. */
-export function stableDigestOf(source: Source, keys: readonly string[] | undefined, key: Uint8Array): string {
-  return keyed(key, `${source.namespace}/${source.name}/${contentOf(source, keys).fingerprint}`);
+export function toKey(bytes: Uint8Array): Key {
+  return { bytes, id: keyed(bytes, "id").slice(0, 8) };
+}
+
+/** A ConfigMap's digests need no key. */
+export function keyFor(kind: SourceKind, key: Key | undefined): Key | undefined {
+  return isConfidential(kind) ? key : undefined;
+}
+
+/** The way to make digests that can be compared with these. `undefined` if they are under another key. */
+export function keyingOf(stored: Pick<Digests, "key" | "sealed">, key: Key | undefined): Keying | undefined {
+  if (stored.key === undefined) return {};
+  return stored.key === key?.id ? { key, sealed: stored.sealed } : undefined;
+}
+
+/** Puts a digest under the key where the content behind it is no longer at hand. It keeps its length. */
+export function seal(key: Key, digest: string): string {
+  return createHmac("sha256", key.bytes).update(digest).digest("hex").slice(0, digest.length);
+}
+
+/** Makes a digest with `make`, which gets the key to use, or none for the UID. */
+export function under({ key, sealed }: Keying, make: (key: Key | undefined) => string): string {
+  return key && sealed ? seal(key, make(undefined)) : make(key);
+}
+
+/** A digest of something that a Secret holds. Its place is part of it, so no other Secret's digest tells anything. */
+export function secretDigest({ namespace, name, uid }: Source, text: string, key: Key | undefined): string {
+  return key ? keyed(key.bytes, `${namespace}/${name}/${text}`) : keyed(uid, text);
+}
+
+export function digestOf(source: Source, keys: readonly string[] | undefined, keying: Keying = {}): string {
+  const { fingerprint } = contentOf(source, keys);
+  return isConfidential(source.kind)
+    ? under(keying, (key) => secretDigest(source, fingerprint, key))
+    : shorten(fingerprint);
 }
 
 /** One digest for many, by source id. */

@@ -1,12 +1,12 @@
 import { shortHash } from "../../util/hash.ts";
-import type { SelectionPolicy } from "../model/policy.ts";
-import { isConfidential, keySetId } from "../model/source.ts";
+import type { Key, SelectionPolicy } from "../model/policy.ts";
+import { isConfidential, keySetId, type Source } from "../model/source.ts";
 import { type Dependency, isOnlyReferenced, isUsed, type UsedDependency } from "../selection/dependencies.ts";
 import { isListed, type Rule } from "../selection/rules.ts";
-import { digestOf, groupDigest, keyed } from "./digest.ts";
-import type { Entry, Recorded } from "./schema.ts";
+import { digestOf, groupDigest, keyed, type Keying, secretDigest, under } from "./digest.ts";
+import type { Digests, Entry, Recorded } from "./schema.ts";
 
-const markLength = 4;
+export const markLength = 4;
 const mostMarks = 256;
 
 /** How an entry's `in` names a label rule. */
@@ -14,8 +14,8 @@ export function membership({ id }: Rule): string {
   return id.slice(id.indexOf("/") + 1);
 }
 
-/** What a stamp should say of a dependency, but for the parts that never cause a write, such as `twin` and `keys`. */
-export function entryFor(dependency: Dependency, previous: Entry | undefined): Entry | undefined {
+/** What a stamp should say of a dependency, but for the parts that never cause a write, such as `values`. */
+export function entryFor(dependency: Dependency, previous: Entry | undefined, keying: Keying): Entry | undefined {
   if (isUsed(dependency)) {
     const { source, keys, rules } = dependency;
     const order = source.reported?.order;
@@ -23,9 +23,9 @@ export function entryFor(dependency: Dependency, previous: Entry | undefined): E
     if (order && isRecorded(previous) && order < (previous.order ?? "")) return previous;
     const memberships = rules.filter(({ type }) => type === "label").map(membership);
     return {
-      digest: digestOf(source, keys),
-      use: keys && shortHash(keySetId(keys)),
-      in: memberships.length > 0 ? memberships : undefined,
+      digest: digestOf(source, keys, keying),
+      keysInUse: keys && shortHash(keySetId(keys)),
+      memberOf: memberships.length > 0 ? memberships : undefined,
       order,
     };
   }
@@ -47,9 +47,9 @@ export function keyMarks(dependency: UsedDependency): string | undefined {
 }
 
 /** When the stamp had no room for the keys, one may have been lost. */
-export function mayHaveLostKey({ keys }: Recorded, dependency: UsedDependency): boolean {
+export function mayHaveLostKey({ keyMarks }: Recorded, dependency: UsedDependency): boolean {
   const present = new Set(marksOf(dependency));
-  return keys === undefined || (keys.match(/.{4}/g) ?? []).some((mark) => !present.has(mark));
+  return keyMarks === undefined || (keyMarks.match(/.{4}/g) ?? []).some((mark) => !present.has(mark));
 }
 
 function marksOf({ source, keys }: UsedDependency): string[] {
@@ -61,15 +61,16 @@ function marksOf({ source, keys }: UsedDependency): string[] {
 export function annotationsDigest(
   members: Dependency[],
   { contentAnnotations = [] }: SelectionPolicy,
+  keying: Keying,
 ): string | undefined {
   const readers = members.filter(isUsed).filter((member) => !isOnlyReferenced(member));
   if (readers.length === 0 || contentAnnotations.length === 0) return undefined;
-  const digests = readers.flatMap(({ id, source: { kind, uid, annotationsHash: hash } }): [string, string][] =>
-    hash ? [[id, isConfidential(kind) ? keyed(uid, hash) : hash]] : [],
-  );
-  return (
-    shortHash(contentAnnotations.join(), markLength) + (digests.length > 0 ? groupDigest(digests).slice(0, 8) : "")
-  );
+  const annotated = readers.filter(({ source }) => source.annotationsHash);
+  const hashOf = ({ source }: UsedDependency, key: Key | undefined): string =>
+    isConfidential(source.kind) ? secretDigest(source, source.annotationsHash!, key) : source.annotationsHash!;
+  const digest = (key: Key | undefined): string =>
+    groupDigest(annotated.map((each) => [each.id, hashOf(each, key)])).slice(0, 8);
+  return shortHash(contentAnnotations.join(), markLength) + (annotated.length > 0 ? under(keying, digest) : "");
 }
 
 /** `unknown` where the stamp was written with another list of annotations, and the source has one of today's. */
@@ -77,4 +78,9 @@ export function compareAnnotations(then: string | undefined, now: string | undef
   if (now === undefined || then === now) return "same";
   if (then?.startsWith(now.slice(0, markLength))) return "changed";
   return now.length > markLength ? "unknown" : "same";
+}
+
+/** What shows, under any key or none, that a Secret is as it was recorded. */
+export function witnessOf({ uid, resourceVersion, reported }: Source): Pick<Digests, "object" | "version"> {
+  return { object: keyed(uid, "@").slice(0, 8), version: reported?.order ?? resourceVersion };
 }

@@ -1,10 +1,11 @@
 import { shortHash } from "../../util/hash.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { formatSelector } from "../model/selector.ts";
-import { isConfidential, type SourceKind } from "../model/source.ts";
+import { keySetId, type Source, type SourceKind } from "../model/source.ts";
 import { type Dependency, isUsed } from "../selection/dependencies.ts";
 import type { Rule } from "../selection/rules.ts";
-import { digestOf, groupDigest, stableDigestOf } from "./digest.ts";
+import { digestOf, groupDigest, type Keying, under } from "./digest.ts";
+import { witnessOf } from "./entries.ts";
 import type { Digests } from "./schema.ts";
 
 /** Sources that a stamp can keep under one digest: those of one rule, or all of one kind. */
@@ -50,9 +51,14 @@ export function baseOf(groupId: string): string {
   return groupId.split(".", 1)[0]!;
 }
 
-export function digestsOfGroup({ kind, members }: Group, key: Uint8Array | undefined): Digests {
+export function digestOfGroup({ members }: Group, keying: Keying): string {
   const used = members.filter(isUsed);
-  const digest = groupDigest(used.map(({ id, source, keys }) => [id, digestOf(source, keys)]));
-  if (!isConfidential(kind) || !key) return { digest };
-  return { digest, twin: groupDigest(used.map(({ id, source, keys }) => [id, stableDigestOf(source, keys, key)])) };
+  return under(keying, (key) => groupDigest(used.map(({ id, source, keys }) => [id, digestOf(source, keys, { key })])));
+}
+
+/** What shows, under any key or none, that a group of Secrets is as it was recorded. */
+export function witnessOfGroup({ members }: Group): Pick<Digests, "object" | "version"> {
+  const over = (textOf: (source: Source) => string): string =>
+    groupDigest(members.filter(isUsed).map(({ id, source }) => [id, textOf(source)])).slice(0, 8);
+  return { object: over(({ keys }) => keySetId(keys)), version: over((source) => witnessOf(source).version ?? "") };
 }

@@ -1,14 +1,12 @@
-import { second } from "../../util/duration.ts";
-import { extend } from "../../util/extend.ts";
 import { compareText, unique } from "../../util/lists.ts";
-import type { DecisionContext, SelectionPolicy } from "../model/policy.ts";
+import type { DecisionContext, Key, SelectionPolicy } from "../model/policy.ts";
 import { contentOf, isConfidential, splitSourceId } from "../model/source.ts";
 import { type Dependency, isUsed } from "../selection/dependencies.ts";
 import { isListed, type Rule } from "../selection/rules.ts";
-import { compositeHash, digestOf, stableDigestOf } from "./digest.ts";
-import { annotationsDigest, entryFor, isRecorded, keyMarks } from "./entries.ts";
-import { baseOf, digestsOfGroup, type Group, possibleGroups } from "./groups.ts";
-import type { Entry, RecordedSources } from "./schema.ts";
+import { compositeHash, digestOf, keyFor } from "./digest.ts";
+import { annotationsDigest, entryFor, isRecorded, keyMarks, witnessOf } from "./entries.ts";
+import { baseOf, digestOfGroup, type Group, possibleGroups, witnessOfGroup } from "./groups.ts";
+import type { Digests, Entry, RecordedSources } from "./schema.ts";
 import { valueDigests } from "./values.ts";
 
 export const mostMembers = 50;
@@ -20,7 +18,7 @@ const empty: RecordedSources = { rules: [], sources: {} };
 export interface Keeping {
   /** Says which of the stamp's rules and entries stay although no dependency has them. */
   isKept?: (id: string) => boolean;
-  of?: string;
+  home?: string;
   /** Another install may be keeping the same stamp. */
   isContested?: boolean;
 }
@@ -30,8 +28,8 @@ export function recordedSourcesOf(
   rules: Rule[],
   dependencies: Dependency[],
   previous: RecordedSources | undefined = empty,
-  { policy, key }: DecisionContext,
-  { isKept = () => false, of, isContested }: Keeping = {},
+  { policy, key, install, isGuest }: DecisionContext,
+  { isKept = () => false, home, isContested }: Keeping = {},
 ): { hash: string; recorded: RecordedSources } {
   const groups = possibleGroups(rules, dependencies, policy);
   const isOthers = (id: string): boolean => !policy.sourceKinds.includes(splitSourceId(id).kind);
@@ -57,29 +55,24 @@ export function recordedSourcesOf(
       .map(({ dependency, entry }) => [dependency.id, trim(entry)] as const);
     const grouped = [
       ...Object.entries(keep.groups ?? {}),
-      ...folded.map(
-        (g) => [g.id, { ...digestsOfGroup(g, key), annotations: annotationsDigest(g.members, policy) }] as const,
-      ),
+      ...folded.map((group) => [group.id, groupEntry(group, policy, key)] as const),
     ];
     return {
       rules: unique([...keep.rules, ...listed.map(({ id }) => id)]).sort(compareText),
       sources: sorted([...Object.entries(keep.sources), ...single]),
       groups: grouped.length > 0 ? sorted(grouped) : undefined,
-      // This matches neither install, so that neither takes the other's entries out.
-      by: isContested ? "both" : policy.id,
-      of,
+      flags: isContested ? undefined : policy.id,
+      // While this is set, neither install takes the other's entries out.
+      contested: isContested || undefined,
+      home,
+      install: isGuest ? undefined : install,
     };
   };
 
   const large = groups.filter(({ wholeKind, members }) => !wholeKind && members.length > mostMembers);
   const wholeKinds = groups.filter(({ wholeKind }) => wholeKind);
   const recorded =
-    ifItFits(
-      extend(
-        build(large, others, (entry) => entry),
-        { waived: waivedDigests(dependencies, previous) },
-      ),
-    ) ??
+    ifItFits({ waived: waivedDigests(dependencies, previous, key), ...build(large, others, (entry) => entry) }) ??
     ifItFits(build(large, others, withoutValues)) ??
     ifItFits(build(large, others, withoutMarks)) ??
     ifItFits(build(wholeKinds, others, withoutMarks)) ??
@@ -91,11 +84,18 @@ export function recordedSourcesOf(
 }
 
 /** What ignored and excluded sources held when they were last looked at, to tell whether they differ once they count again. */
-function waivedDigests(dependencies: Dependency[], previous: RecordedSources): RecordedSources["waived"] {
+function waivedDigests(
+  dependencies: Dependency[],
+  previous: RecordedSources,
+  key: Key | undefined,
+): RecordedSources["waived"] {
   const digests = dependencies.flatMap(({ id, status, source, keys }) => {
     if (!source || (status !== "ignored" && status !== "excluded")) return [];
     const entry = previous.sources[id];
-    return [[id, isRecorded(entry) ? entry.digest : (previous.waived?.[id] ?? digestOf(source, keys))] as const];
+    const earlier = isRecorded(entry)
+      ? { digest: entry.digest, key: entry.key, sealed: entry.sealed }
+      : previous.waived?.[id];
+    return [[id, earlier ?? { digest: digestOf(source, keys, { key }), key: keyFor(source.kind, key)?.id }] as const];
   });
   return digests.length > 0 && digests.length <= mostMembers ? sorted(digests) : undefined;
 }
@@ -104,35 +104,43 @@ export function fullEntry(
   dependency: Dependency,
   previous: Entry | undefined,
   policy: SelectionPolicy,
-  key?: Uint8Array,
+  ownKey?: Key,
 ): Entry | undefined {
-  const entry = entryFor(dependency, previous);
+  const key = keyFor(dependency.kind, ownKey);
+  const entry = entryFor(dependency, previous, { key });
   if (!isUsed(dependency) || !isRecorded(entry) || entry === previous) return entry;
-  // A pass that has no key keeps the stable digest that a pass with one wrote.
-  const knownStable = isRecorded(previous) && previous.digest === entry.digest ? previous.twin : undefined;
-  const twin =
-    key && isConfidential(dependency.kind) ? stableDigestOf(dependency.source, dependency.keys, key) : knownStable;
-  const immutable = dependency.source.immutable || undefined;
-  const written = contentOf(dependency.source, dependency.keys).written;
-  const isByPattern = dependency.rules.some((rule) => rule.type === "name" && !rule.pattern.literal);
-  const wasMounted = dependency.reference !== undefined || (isRecorded(previous) && previous.mounted);
-  return extend(entry, {
-    twin,
-    keys: keyMarks(dependency),
-    values: valueDigests(dependency),
-    immutable,
-    at: written && Math.floor(written.at / second),
+  const { source, keys, rules, reference } = dependency;
+  const isByPattern = rules.some((rule) => rule.type === "name" && !rule.pattern.literal);
+  const wasMounted = reference !== undefined || (isRecorded(previous) && previous.mounted);
+  return {
+    key: key?.id,
+    keyMarks: keyMarks(dependency),
+    values: valueDigests(dependency, { key }),
+    immutable: source.immutable || undefined,
+    writtenAt: contentOf(source, keys).written?.at,
     mounted: (isByPattern && wasMounted) || undefined,
-    annotations: annotationsDigest([dependency], policy),
-  });
+    annotations: annotationsDigest([dependency], policy, { key }),
+    ...entry,
+    ...(isConfidential(source.kind) && witnessOf(source)),
+  };
+}
+
+function groupEntry(group: Group, policy: SelectionPolicy, ownKey: Key | undefined): Digests {
+  const key = keyFor(group.kind, ownKey);
+  return {
+    digest: digestOfGroup(group, { key }),
+    key: key?.id,
+    annotations: annotationsDigest(group.members, policy, { key }),
+    ...(key && witnessOfGroup(group)),
+  };
 }
 
 function withoutValues(entry: Entry): Entry {
-  return isRecorded(entry) ? { ...entry, values: undefined, at: undefined } : entry;
+  return isRecorded(entry) ? { ...entry, values: undefined, writtenAt: undefined } : entry;
 }
 
 function withoutMarks(entry: Entry): Entry {
-  return isRecorded(entry) ? { ...entry, values: undefined, at: undefined, keys: undefined } : entry;
+  return isRecorded(entry) ? { ...entry, values: undefined, writtenAt: undefined, keyMarks: undefined } : entry;
 }
 
 function ifItFits(recorded: RecordedSources): RecordedSources | undefined {

@@ -1,7 +1,7 @@
 import type { SourceList } from "../model/change.ts";
 import type { RolloutFailure } from "../model/outcome.ts";
 import type { SourceId } from "../model/source.ts";
-import type { StrategyTraits } from "../model/strategy.ts";
+import { byDeploy, type StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import type { LastRestart, RecordedSources } from "./schema.ts";
 
@@ -22,8 +22,10 @@ export interface Stamp {
   /** The times of the latest restarts, oldest first. */
   restarts: number[];
   last?: LastRestart;
+  /** The composite hash of the config that it last ran well before a restart, and when it left that. */
+  good?: { hash: string; until: number };
   /** Writing this stamp made an admission webhook change the pod template. */
-  rolled?: boolean;
+  admissionRolled?: boolean;
 }
 
 export const none = { type: "none" } as const;
@@ -32,17 +34,19 @@ type None = typeof none;
 /** A restart that was deferred. */
 export type PendingRestart = None | DeferredRestart | { type: "committed"; restart: DeferredRestart; commit: Commit };
 
-export type DeferredRestart = {
+export interface DeferredRestart {
+  /**
+   * With `changed` the stamp still describes the old config. With `first-sight` it describes today's, and the restart is
+   * pending for as long as the stale pods live.
+   */
+  type: "changed" | "first-sight";
   since: number;
   sources: SourceList;
+  /** A pod from this time on may have the new config. Where it is absent, any pod may. */
+  changedAt?: number;
   /** The composite hash that it is heading for. An approval names it. */
   to?: string;
-} & (
-  | /** The stamp describes today's config. The restart is pending for as long as the stale pods live. */
-    { type: "first-sight" }
-    /** The stamp still describes the old config. A pod from `changedAt` on, or any if that is unknown, may have the new. */
-  | { type: "changed"; changedAt: number | undefined }
-);
+}
 
 /** A token that was committed to Git, and has not reached the pod template yet. */
 export interface Commit extends Token {
@@ -58,10 +62,11 @@ export type StartedRollout = RolloutOrigin &
       { type: "requested" }
       /** `undelivered` is why a reload has been given up. */
     | { type: "progressing"; undelivered?: string }
-    /** Every pod has been replaced, and has been ready `since` then. */
-    | { type: "soaking"; since: number }
-    /** It passed its soak at `since`. A crash soon afterwards still counts against the config. */
-    | { type: "watching"; since: number }
+    /**
+     * While it is `soaking`, every pod has been replaced and has been ready `since` then. It is `watching` once it has
+     * passed its soak, which was at `since`. A crash soon afterwards still counts against the config.
+     */
+    | { type: "soaking" | "watching"; since: number }
     | ({ type: "failed" } & Failure)
   );
 
@@ -71,22 +76,36 @@ export interface Failure {
   detail?: string;
 }
 
-export interface RolloutOrigin {
+/** What the workload's pods did before a restart. Its new pods are judged against this. */
+export interface Baseline {
+  /** It was serving, so a failure can be the config's fault. */
+  wasHealthy: boolean;
+  /** Its pods were crash-looping. */
+  wasCrashing?: boolean;
+  /** How often a container ended before its pod first ran steadily. */
+  exitsAtStart?: number;
+  /** How long containers ran before they ended, where most pods had one that ended again and again. */
+  crashedAfter?: number;
+}
+
+export interface RolloutOrigin extends Baseline {
   at: number;
   strategy: StrategyTraits;
   sources: SourceList;
-  /** The workload was serving when it was restarted, so a failure is the config's fault. */
-  wasHealthy: boolean;
   /** The changed keys of each source, where they are known. */
   keys?: Record<SourceId, string[]>;
+  /** When the config before it was recorded. Sources that the stamp cannot name are among those written since. */
+  changedSince?: number;
   /** How long it must stay healthy to prove its config. Absent for a rollout that is not meant to prove anything. */
   soak?: number;
   /** Its pods could be read when it began, so the soak does not go on without them. */
   byPods?: boolean;
+  /** It takes no place in a wave: the workload had nothing to lose, or lately ran this config well. */
+  exempt?: boolean;
   /** It replaced a rollout that had failed or had not finished. */
   supersedes?: boolean;
-  /** The composite hash of the config that it ran healthily before. */
-  good?: string;
+  /** It put an earlier token back, so that the pods of that revision stay. */
+  restores?: boolean;
   /** How many restarts in a row, this one included, have followed a failure. */
   fixes?: number;
 }
@@ -125,6 +144,16 @@ export function commitOf(stamp: Stamp | undefined): Commit | undefined {
 
 export function rolloutOf(stamp: Stamp | undefined): StartedRollout | undefined {
   return stamp?.rollout.type === "none" ? undefined : stamp?.rollout;
+}
+
+/** A rollout that Restamp started itself, and does not merely follow. */
+export function ownRolloutOf(stamp: Stamp | undefined): StartedRollout | undefined {
+  const rollout = rolloutOf(stamp);
+  return rollout && isOwn(rollout) ? rollout : undefined;
+}
+
+export function isOwn({ strategy }: RolloutOrigin): boolean {
+  return strategy.name !== byDeploy.name;
 }
 
 export function stalePodsOf(stamp: Stamp | undefined): Exclude<StalePods, None> | undefined {

@@ -1,9 +1,11 @@
 import { hash } from "node:crypto";
 import { shortHash } from "../../util/hash.ts";
 import { commaList, compareText, unique } from "../../util/lists.ts";
+import type { Key } from "../model/policy.ts";
 import { isConfidential, type Source, sourceId } from "../model/source.ts";
 import type { UsedDependency } from "../selection/dependencies.ts";
-import { keyed, type Value } from "./digest.ts";
+import { keyed, type Keying, secretDigest, under, type Value } from "./digest.ts";
+import { witnessOf } from "./entries.ts";
 import { isKeyName, type Recorded } from "./schema.ts";
 
 // A digest for each key of a source. They tell which keys changed, and make up the version that a halt belongs to.
@@ -13,8 +15,6 @@ const digestLength = 8;
 const mostValues = 256;
 /** With more changed keys than this, the change counts as one to all the keys in use. */
 export const mostChangedKeys = 20;
-/** No key can have this name. It marks which object a Secret's digests were keyed for. */
-const saltKey = "@";
 
 export function hashValues(values: Iterable<Value>): string {
   return Array.from(values, (value) => hash("sha256", value, "base64url").slice(0, hashLength)).join("");
@@ -27,17 +27,23 @@ export function valueHashOf({ keys, valueHashes, whole }: Source, key: string): 
   return index < 0 ? "" : valueHashes.slice(index * hashLength, (index + 1) * hashLength);
 }
 
-/** What a stamp keeps for the keys in use. A Secret's digests are keyed by its UID, as its whole digest is. */
-export function valueDigests(dependency: UsedDependency): string | undefined {
-  return digestsOf(dependency)
+/** What a stamp keeps for the keys in use. */
+export function valueDigests(dependency: UsedDependency, keying: Keying): string | undefined {
+  return digestsOf(dependency, keying)
     ?.map(([key, digest]) => `${key}:${digest}`)
     .join(",");
 }
 
-/** The keys in use that differ from the stamp. `undefined` where it had no room, or the Secret has been created again. */
-export function keyDifferences({ values }: Recorded, dependency: UsedDependency): KeyDifferences | undefined {
-  const present = digestsOf(dependency);
-  if (values === undefined || !present) return undefined;
+/** The keys in use that differ from the stamp. `undefined` where it had no room, or its digests are under another UID. */
+export function keyDifferences(
+  { values, object }: Recorded,
+  dependency: UsedDependency,
+  keying: Keying,
+): KeyDifferences | undefined {
+  const present = digestsOf(dependency, keying);
+  const isUnderOtherUid =
+    object !== undefined && (!keying.key || keying.sealed) && object !== witnessOf(dependency.source).object;
+  if (values === undefined || !present || isUnderOtherUid) return undefined;
   const then = new Map(commaList(values).map((pair) => pair.split(":", 2) as [string, string]));
   const now = new Map(present);
   const all = unique([...then.keys(), ...now.keys()]).filter((key) => then.get(key) !== now.get(key));
@@ -53,31 +59,23 @@ export interface KeyDifferences {
   removed: string[];
 }
 
-/** The content of some keys of a source, in a form that may be stored. */
-export interface Version {
-  /** Holds for this one object. */
-  local: string;
-  /** The same for every copy with this kind, name and content. A Secret has one only under Restamp's key. */
-  shared?: string;
-}
-
-/** `keys` is sorted. `undefined` stands for all. */
-export function versionOf(source: Source, keys: string[] | undefined, key: Uint8Array | undefined): Version {
+/**
+ * The content of some keys of a source, in a form that may be stored. `keys` is sorted, and `undefined` stands for all.
+ * Every copy with this kind, name and content has the same version, unless it is a Secret and there is no key.
+ */
+export function versionOf(source: Source, keys: readonly string[] | undefined, key: Key | undefined): string {
   const content = keys?.map((name) => `${name}:${valueHashOf(source, name)}`).join(",") ?? source.whole.fingerprint;
   const text = `${sourceId(source.kind, source.name)} ${content}`;
-  if (isConfidential(source.kind)) return { local: keyed(source.uid, text), shared: key && keyed(key, text) };
-  const digest = shortHash(text, 22);
-  return { local: digest, shared: digest };
+  return isConfidential(source.kind) ? keyed(key?.bytes ?? source.uid, text) : shortHash(text, 22);
 }
 
-function digestsOf({ source, keys }: UsedDependency): [key: string, digest: string][] | undefined {
+function digestsOf({ source, keys }: UsedDependency, keying: Keying): [key: string, digest: string][] | undefined {
   const inUse =
     (keys ?? source.keys).length > mostValues ? undefined : source.keys.filter((key) => keys?.includes(key) ?? true);
   if (!inUse || source.valueHashes === undefined) return undefined;
   if (!isConfidential(source.kind)) return inUse.map((key) => [key, valueHashOf(source, key).slice(0, digestLength)]);
-  const digest = (text: string): string => keyed(source.uid, text).slice(0, digestLength);
-  return [
-    [saltKey, digest(saltKey)],
-    ...inUse.map((key): [string, string] => [key, digest(`${key}:${valueHashOf(source, key)}`)]),
-  ];
+  return inUse.map((name) => [
+    name,
+    under(keying, (key) => secretDigest(source, `${name}:${valueHashOf(source, name)}`, key).slice(0, digestLength)),
+  ]);
 }

@@ -1,125 +1,167 @@
-import { extend } from "../../util/extend.ts";
 import type { Cause, Delay, Note, VerdictData } from "../model/causes.ts";
-import { type Change, type Exposure, exposureOf, namesOf } from "../model/change.ts";
-import { isUnsettled, type OutcomeName, type RolloutPhase } from "../model/outcome.ts";
-import { rollsByItself, type StrategyTraits } from "../model/strategy.ts";
+import { type Change, type Exposure, namesOf } from "../model/change.ts";
+import type { OutcomeName, RolloutPhase } from "../model/outcome.ts";
+import type { StrategyTraits } from "../model/strategy.ts";
 import type { Pod, Token } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
-import { encodeStamp } from "../stamp/codec.ts";
-import type { ChangeRecord, LastRestart } from "../stamp/schema.ts";
-import { rolloutOf, type RolloutOrigin, staleAmong, type Stamp, type StartedRollout } from "../stamp/state.ts";
-import { afterEvents, type StampEvent } from "./transition.ts";
+import type { ChangeRecord } from "../stamp/schema.ts";
+import type { RolloutOrigin, Stamp, StartedRollout } from "../stamp/state.ts";
+import type { StampEvent } from "./transition.ts";
 
-/** What a pass means to do about one workload. A dry run prints these. */
+/** What a pass saw of one workload, and what it means to do about it. A dry run prints these. */
 export interface Decision {
   workload: ManagedWorkload;
+  seen: Observation;
   verdict: VerdictData;
-  /** The stamp as the pass found it. It is left out for an unchanged workload, of which a pass holds thousands. */
-  stamp?: Stamp;
-  /** What the stamp should take up. Absent when the pass must not write to the workload. */
-  events?: StampEvent[];
-  restart?: Restart;
-  /** An earlier restart that has not finished. */
-  rollout?: ActiveRollout;
-  /** The pod that its next step evicts or reloads. That goes through pacing as the restart did. */
-  eviction?: Eviction;
-  /** What this pass saw the workload run healthily with, for as long as it had to. */
-  proved?: Exposure[];
-  /** When it was last restarted, oldest first. */
-  restarts?: number[];
+  action: Action;
   /** When the verdict may change without any write to a source. */
   requeueAt?: number;
-  /** The next stamp, if it differs from the stored one. `nextState` sets it. A plain adoption keeps only the text. */
-  write?: { stamp?: Stamp; text: string };
-  /** This pass has written the stamp. */
-  written?: boolean;
-  /** An admission webhook would change its pod template, so even a write of the stamp alone starts a rollout. */
-  rollsOnWrite?: boolean;
-  /** When such a write was made. */
-  rolledAt?: number;
-  /** Its last restart, as this pass has written it to the stamp. */
-  last?: LastRestart;
 }
 
-export interface Restart extends RolloutOrigin {
+/** The part of the evidence that pacing and the reports need. No gate changes it. */
+export interface Observation {
+  /** It is left out for an unchanged workload, of which a pass holds thousands. */
+  stamp?: Stamp;
+  /** When it was last restarted, oldest first. */
+  restarts: number[];
+  /** Absent where they were not read. */
+  pods?: Pod[];
+  /** An earlier restart that has not finished. */
+  rollout?: ActiveRollout;
+  /** What this pass saw the workload run healthily with, for as long as it had to. */
+  proved?: Exposure[];
+  /** The restart that it needs, whether or not pacing lets that go ahead. */
+  needs?: Restart;
+  /** Those of its sources that are halted somewhere. */
+  halted?: Exposure[];
+  /** An admission webhook started a rollout when its stamp was written, and that is still under way. */
+  isRolledByAdmission?: boolean;
+  /** It could not be judged, so all of this is only what its stamp says. */
+  isUnjudged?: boolean;
+}
+
+export type Action =
+  | { type: "none" }
+  | { type: "record"; events: StampEvent[] }
+  /** A first stamp and nothing else. It is kept as text, since the first pass over a cluster holds one for every workload. */
+  | { type: "adopt"; text: string }
+  /** A first stamp that starts a rollout, because an admission webhook changes the pod template on every write. */
+  | { type: "roll-by-admission"; events: StampEvent[] }
+  | Restart
+  | Step;
+
+export interface Restart {
+  type: "restart";
+  /** What the stamp will say of it. */
+  origin: RolloutOrigin;
   /** The strategy that would apply without `--git-repo` or `--webhook-url`. */
   direct: StrategyTraits;
   token: Token;
+  /** The other composite hashes that stand for the same config. */
+  aliases: string[];
+  /** Where the old pods already run this config: the token of their revision, if it has one, to put back. */
+  restores?: { token: Token | undefined };
   changes: Change[];
+  records: ChangeRecord[];
   /** When a pass first saw the need for it. */
   pendingSince: number;
+  /** The workload lately ran this very config well. */
+  isKnownGood: boolean;
+  /** The composite hash of the config that the workload leaves, if it ran that well. */
+  leavesGood?: string;
+  events: StampEvent[];
   /** The events to record instead if the restart is deferred. They keep it pending, so the change is never lost. */
   ifDeferred: StampEvent[];
-  pods?: Pod[];
-  records: ChangeRecord[];
+  /** Even recording those would start a rollout, through an admission webhook. */
+  rollsOnWrite?: boolean;
   /** Its commit or notification has gone out, and the write that was to record it conflicted. */
   isSent?: boolean;
 }
+
+/** The next step of a restart that takes several. `events` are recorded before it is made. */
+export type Step = { events?: StampEvent[] } & (
+  | { type: "second-step" }
+  /** The pod is evicted or reloaded. With `unblocks` it is evicted whatever the strategy, since its controller waits for it. */
+  | { type: "evict"; pod: Pod; unblocks: boolean }
+);
 
 export interface ActiveRollout {
   state: StartedRollout;
   phase: RolloutPhase;
   /** For a reload, the version that each pod gets noted on it. */
   token?: Token;
-  /** What it was restarted for. A source whose keys have changed again since is left out. */
+  /** What it brought to the pods, and the sources still hold. */
   sources: Exposure[];
-  /** The workload could not be judged in this pass, so this is only what its stamp says. */
-  unobserved?: boolean;
-  /** Its new pods cannot start, for a reason that no config has a part in. */
-  unplaced?: boolean;
+  /** What it brought, and has changed again since. */
+  outdated: Exposure[];
+  /** Since when a new pod has been unable to start, for a reason that no config has a part in. */
+  unplacedSince?: number;
   /** A rollback has taken its token off the pod template. */
   undone?: boolean;
-  /** Both are absent where pods cannot be read. */
-  pods?: Pod[];
+  /** Absent where pods cannot be read. */
   stalePods?: Pod[];
 }
 
-export interface Eviction {
-  pod: Pod;
-  /** The pod keeps its own controller from going on, so it has to go even though the strategy does not evict. */
-  unblocks: boolean;
-}
-
+export const noAction: Action = { type: "none" };
 export const nothingChanged: VerdictData = { outcome: "current", cause: { type: "unchanged" }, changed: [] };
-
 export const reloading: VerdictData = { outcome: "current", cause: { type: "reloading" }, changed: [] };
 
-/** Leaves a restart or an eviction for a later pass. A decision with neither stays as it is. */
+export function restartOf({ action }: Decision): Restart | undefined {
+  return action.type === "restart" ? action : undefined;
+}
+
+export function eventsOf({ action }: Decision): StampEvent[] | undefined {
+  return "events" in action ? action.events : undefined;
+}
+
+export function recording(events: StampEvent[] | undefined): Action {
+  return events ? { type: "record", events } : noAction;
+}
+
+/** Leaves whatever would replace pods for a later pass. Any other decision stays as it is. */
 export function defer(decision: Decision, cause: Delay, requeueAt?: number): Decision {
-  const { restart, verdict, eviction, rollout } = decision;
+  const { action, seen, verdict } = decision;
   const outcome = cause.type === "halted" || cause.type === "blank" ? "blocked" : "deferred";
-  if (eviction && rollout) {
-    const waiting: VerdictData = { outcome, cause, changed: namesOf(rollout.state.sources), since: rollout.state.at };
-    return { ...decision, verdict: waiting, eviction: undefined, rollout: { ...rollout, phase: "held" }, requeueAt };
-  }
-  if (decision.rollsOnWrite && !restart) {
-    const waiting: VerdictData = { outcome, cause, changed: [] };
-    return { ...decision, verdict: waiting, events: undefined, rollsOnWrite: undefined, requeueAt };
-  }
-  if (!restart) return decision;
-  return {
+  const waiting = (about: Omit<VerdictData, "outcome" | "cause">, events?: StampEvent[]): Decision => ({
     ...decision,
-    verdict: { ...verdict, outcome, cause },
-    events: decision.rollsOnWrite ? undefined : restart.ifDeferred,
-    rollsOnWrite: undefined,
-    restart: undefined,
+    verdict: { ...about, outcome, cause },
+    action: recording(events),
     requeueAt,
-  };
+  });
+  switch (action.type) {
+    case "restart":
+      return waiting(verdict, action.rollsOnWrite ? undefined : action.ifDeferred);
+    case "roll-by-admission":
+      return waiting({ changed: [] });
+    case "second-step":
+      return waiting(verdict, action.events);
+    case "evict": {
+      const { sources, at } = seen.rollout!.state;
+      return withPhase(waiting({ changed: namesOf(sources), since: at }, action.events), "held");
+    }
+    default:
+      return decision;
+  }
 }
 
 /** Gives up on the workload for this pass. Nothing is written. */
 export function abandon(decision: Decision, outcome: OutcomeName, cause: Cause): Decision {
   const verdict = { ...decision.verdict, outcome, cause, notes: undefined, afterwards: undefined };
-  return { ...decision, verdict, events: undefined, restart: undefined, eviction: undefined, write: undefined };
+  return { ...decision, verdict, action: noAction };
 }
 
 /** For a first stamp whose write, as a dry run has shown, would change the pod template. */
 export function rollingOnWrite(decision: Decision): Decision {
-  if (decision.restart) return { ...decision, rollsOnWrite: true };
+  const restart = restartOf(decision);
+  if (restart) return { ...decision, action: { ...restart, rollsOnWrite: true } };
   const verdict: VerdictData = { outcome: "adopted", cause: { type: "admission-rolls" }, changed: [] };
   // The rollout replaces any pods that were suspected.
-  const recorded = decision.events!.filter(({ type }) => type === "sources-recorded");
-  return { ...decision, verdict, events: [...recorded, { type: "admission-rolled" }], rollsOnWrite: true };
+  const recorded = eventsOf(decision)!.filter(({ type }) => type === "sources-recorded");
+  return {
+    ...decision,
+    verdict,
+    action: { type: "roll-by-admission", events: [...recorded, { type: "admission-rolled" }] },
+  };
 }
 
 export function withNote(decision: Decision, note: Note): Decision {
@@ -127,68 +169,16 @@ export function withNote(decision: Decision, note: Note): Decision {
   return { ...decision, verdict: { ...verdict, notes: [...(verdict.notes ?? []), note] } };
 }
 
-/** Works out the stamp that follows from a paced decision, and encodes it. */
-export function nextState(decision: Decision): Decision {
-  const stamp = nextStamp(decision);
-  if (!stamp) return decision;
-  const text = encodeStamp(stamp);
-  return extend(decision, { write: text === decision.workload.stampText ? undefined : { stamp, text } });
+export function withRollout(decision: Decision, rollout: ActiveRollout | undefined): Decision {
+  return { ...decision, seen: { ...decision.seen, rollout } };
 }
 
-/**
- * Reduces a plain adoption to the text of its stamp, which takes a quarter of the memory. No gate defers one, and the
- * first pass over a cluster holds one for every workload.
- */
-export function compacted(decision: Decision): Decision {
-  const { workload, verdict, stamp, events, restart, rollout, rollsOnWrite, requeueAt } = decision;
-  if (verdict.outcome !== "adopted" || !events || (stamp ?? restart ?? rollout ?? rollsOnWrite)) return decision;
-  return { workload, verdict, requeueAt, write: { text: encodeStamp(nextStamp(decision)!) } };
+/** For a decision with a rollout, which what is done or withheld moves on or holds. */
+export function withPhase(decision: Decision, phase: RolloutPhase): Decision {
+  return withRollout(decision, { ...decision.seen.rollout!, phase });
 }
 
-function nextStamp({ stamp, events, restart }: Decision): Stamp | undefined {
-  return events && afterEvents(stamp, restart ? restartEvents(events, restart) : events);
-}
-
-/** A commit changes no pod yet, so the stamp goes on describing the old config until the token arrives. */
-function restartEvents(events: StampEvent[], restart: Restart): StampEvent[] {
-  const { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes, good, fixes, token, ifDeferred } = restart;
-  const origin = { at, strategy, sources, wasHealthy, keys, soak, byPods, supersedes, good, fixes };
-  const started: StampEvent = { type: "restart-started", origin, records: restart.records };
-  return strategy.outcome === "committed"
-    ? [...ifDeferred, { type: "commit-pushed", commit: { ...token, at } }, started]
-    : [...events, { type: "token-counted", count: token.count }, started];
-}
-
-/** A decision once its patch is in: nothing is left to write, and a restart has become a rollout. */
-export function asWritten(decision: Decision): Decision {
-  const { workload, restart, write, requeueAt } = decision;
-  if (!write?.stamp) return { workload, verdict: decision.verdict, requeueAt, written: true };
-  const done = extend(decision, {
-    events: undefined,
-    restart: undefined,
-    write: undefined,
-    written: true,
-    last: write.stamp.last,
-    rollsOnWrite: undefined,
-    rolledAt: write.stamp.rolled ? write.stamp.recordedAt : undefined,
-  });
-  const state = rolloutOf(write.stamp);
-  if (!restart || !state) return done;
-
-  const rollout: ActiveRollout = {
-    state,
-    phase: rollsByItself(restart.strategy, workload) ? "rolling" : "held",
-    sources: [...restart.changes.map(exposureOf), ...(state.supersedes ? (decision.rollout?.sources ?? []) : [])],
-    token: restart.token,
-    pods: restart.pods,
-    stalePods: restart.pods && staleAmong(restart.pods, write.stamp.stalePods),
-  };
-  // No pod has reloaded yet, and `reloaded` is reported only once all have.
-  const verdict = restart.strategy.inPlace ? reloading : decision.verdict;
-  return { ...done, verdict, rollout, restarts: write.stamp.restarts };
-}
-
-/** Whether carrying out this decision takes a write. */
-export function isDue({ restart, write, eviction, rollout, verdict }: Decision): boolean {
-  return Boolean(restart ?? write ?? eviction) || (rollout?.state.type === "requested" && !isUnsettled(verdict));
+/** Whether the hash stands for the config that this restart brings. */
+export function bringsHash({ token, aliases }: Restart, hash: string): boolean {
+  return token.hash === hash || aliases.includes(hash);
 }

@@ -1,8 +1,8 @@
 import { minute } from "../../util/duration.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
 import type { OutcomeName } from "../model/outcome.ts";
-import type { DecisionContext, Policy, SelectionPolicy } from "../model/policy.ts";
-import type { Sources } from "../model/source.ts";
+import type { DecisionContext, Policy } from "../model/policy.ts";
+import { localId, type Sources, splitSourceId } from "../model/source.ts";
 import type { Workload } from "../model/workload.ts";
 import {
   dependenciesOf,
@@ -13,18 +13,17 @@ import {
   unseenBy,
 } from "../selection/dependencies.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
-import { decodeStamp, stampIn } from "../stamp/codec.ts";
+import { type DecodedStamp, decodeStamp, stampIn } from "../stamp/codec.ts";
 import { compare, type Drift } from "../stamp/diff.ts";
-import { isAtRest, type Stamp } from "../stamp/state.ts";
+import { keyedIn, sealStamp } from "../stamp/rekey.ts";
+import { deferredRestartOf, isAtRest, type Stamp } from "../stamp/state.ts";
 
-// The steps `select` and `diff`, which need a workload's sources and stamp but not its pods.
+// The first half of judging, which needs a workload's sources and stamp but not its pods.
 
-export interface Selection {
+interface Selection {
   workload: ManagedWorkload;
   sources: Sources;
   dependencies: Dependency[];
-  /** Why the workload must be left alone, if it must. */
-  obstacle?: VerdictData;
 }
 
 export interface Unchanged {
@@ -34,18 +33,21 @@ export interface Unchanged {
   /** What there is to say although nothing changed. */
   cause?: Cause;
   /** When writing its stamp made an admission webhook roll it. */
-  rolledAt?: number;
+  admissionRolledAt?: number;
 }
 
 export interface Obstructed {
   type: "obstructed";
   workload: ManagedWorkload;
   verdict: VerdictData;
+  sources?: Sources;
   stamp?: Stamp;
+  /** The stamp as it is stored has digests under a Secret's UID, and `stamp` has them under the key. */
+  isSealed?: boolean;
 }
 
 /** Its sources differ from its stamp, or an earlier restart is not over. Its pods decide what follows. */
-export interface Drifted extends Omit<Selection, "obstacle"> {
+export interface Drifted extends Selection {
   type: "drifted";
   stamp: Stamp | undefined;
   drift: Drift;
@@ -53,70 +55,82 @@ export interface Drifted extends Omit<Selection, "obstacle"> {
 
 export type Diff = Unchanged | Obstructed | Drifted;
 
-/** Finds the sources that a workload depends on. */
-export function select(workload: ManagedWorkload, sources: Sources, policy: SelectionPolicy): Selection {
-  const obstacle = obstacleTo(workload, sources, policy);
-  return { workload, sources, obstacle, dependencies: obstacle ? [] : dependenciesOf(workload, sources, policy) };
-}
+/** Finds the sources that a workload depends on, and compares them with its stamp. */
+export function diff(workload: ManagedWorkload, sources: Sources, context: DecisionContext): Diff {
+  const { policy, halted } = context;
+  const decoded = decodeStamp(workload.stampText, context);
+  const stamp = underKey(stampIn(decoded), context);
+  const isSealed = stamp !== stampIn(decoded);
+  const obstacle = obstacleTo(workload, sources, decoded, context);
+  if (obstacle) return { type: "obstructed", workload, sources, verdict: obstacle, stamp, isSealed };
 
-/** Compares those sources with the stamp. */
-export function diff(selection: Selection, stampText: string | undefined, context: DecisionContext): Diff {
-  const { workload, sources, dependencies, obstacle } = selection;
-  const decoded = decodeStamp(stampText, context);
-  if (decoded.type === "newer" && !workload.invalid) {
-    return obstructed(workload, "blocked", { type: "newer-stamp", version: decoded.version });
-  }
-  const stamp = stampIn(decoded);
-  if (obstacle) return { type: "obstructed", workload, verdict: obstacle, stamp };
+  const dependencies = dependenciesOf(workload, sources, policy);
+  const drift = driftOf(stamp, { workload, sources, dependencies }, context);
+  const uncompared = stamp && uncomparedIn(stamp, drift, context);
+  if (uncompared) return { type: "obstructed", workload, sources, verdict: uncompared, stamp };
 
-  const unseen = unseenBy(workload, sources);
-  // One digest for a whole group cannot be compared with a part of its members.
-  if (stamp?.recorded.groups && unseen.some((each) => each !== "*" || sources.shared!.hasFailed)) {
-    return obstructed(workload, "failed", { type: "unseen", namespaces: unseen }, stamp);
-  }
-  const drift = driftOf(stamp, selection, context);
   const isUnchanged =
     stamp &&
     !drift.outdated &&
+    !isSealed &&
     isAtRest(stamp) &&
     !workload.stampWoundBack &&
-    !(commitsToGit(context.policy) && hasStrayToken(workload, stamp));
+    !(commitsToGit(policy) && hasStrayToken(workload, stamp)) &&
+    // Its pods may have got the halted version in some other way, and be failing on it.
+    !(halted && dependencies.some(({ id }) => halted.has(localId(id))));
   if (!isUnchanged) return { type: "drifted", workload, sources, dependencies, stamp, drift };
+
+  const unseen = unseenBy(workload, sources);
   const cause: Cause | undefined =
     unseen.length > 0
       ? { type: "unseen", namespaces: unseen }
       : drift.leftToOther
         ? { type: "other-install" }
         : undefined;
-  const rolledAt = stamp.rolled ? stamp.recordedAt : undefined;
-  return { type: "unchanged", workload, restarts: stamp.restarts, cause, rolledAt };
+  const admissionRolledAt = stamp.admissionRolled ? stamp.recordedAt : undefined;
+  return { type: "unchanged", workload, restarts: stamp.restarts, cause, admissionRolledAt };
 }
 
-export function driftOf(
-  stamp: Stamp | undefined,
-  selection: Omit<Selection, "obstacle">,
-  context: DecisionContext,
-): Drift {
+export function underKey(stamp: Stamp | undefined, { key }: DecisionContext): Stamp | undefined {
+  return stamp && key ? sealStamp(stamp, key) : stamp;
+}
+
+/** Without the key, nothing is known of the Secrets in a stamp that was made under it. */
+function uncomparedIn(
+  { recorded }: Stamp,
+  drift: Drift,
+  { keyError, policy }: DecisionContext,
+): VerdictData | undefined {
+  if (keyError === undefined) return undefined;
+  const secrets = keyedIn(recorded).filter((id) => policy.sourceKinds.includes(splitSourceId(id).kind));
+  if (secrets.length === 0) return undefined;
+  const changes = drift.changes.filter(({ id }) => !secrets.includes(id));
+  return {
+    outcome: "blocked",
+    cause: { type: "no-key", secrets, error: keyError, hasChanges: changes.length > 0 },
+    changes,
+    changed: changes.map(({ id }) => id),
+  };
+}
+
+export function driftOf(stamp: Stamp | undefined, selection: Selection, context: DecisionContext): Drift {
   const { workload, sources, dependencies } = selection;
   return compare(stamp?.recorded, workload.rules, dependencies, context, {
     recordedAt: stamp?.recordedAt,
     sources,
     references: workload.references,
+    pending: deferredRestartOf(stamp)?.sources,
     isContested: isContested(stamp, context),
   });
 }
 
-/** After a day with no write, other flags are taken for this install's own earlier ones. */
+/** After a day with no write, assume that a different hash of the flags was this install's own. */
 const contestedFor = 24 * 60 * minute;
 
 /** Whether the stamp was lately written with other selection flags. */
 export function isContested(stamp: Stamp | undefined, { policy, now }: DecisionContext): boolean {
-  const by = stamp?.recorded.by;
-  return by !== undefined && by !== policy.id && now - stamp!.recordedAt < contestedFor;
-}
-
-export function obstructed(workload: ManagedWorkload, outcome: OutcomeName, cause: Cause, stamp?: Stamp): Obstructed {
-  return { type: "obstructed", workload, verdict: { outcome, cause, changed: [] }, stamp };
+  const { flags = policy.id, contested = false } = stamp?.recorded ?? {};
+  return (contested || flags !== policy.id) && now - stamp!.recordedAt < contestedFor;
 }
 
 export function commitsToGit({ delegate }: Policy): boolean {
@@ -128,11 +142,26 @@ export function hasStrayToken({ template: { token } }: Workload, { count, hash }
   return token !== undefined && token.count > count && token.hash !== hash;
 }
 
-function obstacleTo(workload: ManagedWorkload, sources: Sources, policy: SelectionPolicy): VerdictData | undefined {
+/** Why the workload must be left alone, if it must. */
+function obstacleTo(
+  workload: ManagedWorkload,
+  sources: Sources,
+  decoded: DecodedStamp,
+  { policy, install, isGuest }: DecisionContext,
+): VerdictData | undefined {
   const verdict = (outcome: OutcomeName, cause: Cause): VerdictData => ({ outcome, cause, changed: [] });
   if (workload.invalid) return verdict("invalid", { type: "annotation", error: workload.invalid });
+  if (decoded.type === "newer") return verdict("blocked", { type: "newer-stamp", version: decoded.version });
+  const { groups, install: keeper } = stampIn(decoded)?.recorded ?? {};
+  if (keeper && isGuest && keeper !== install) return verdict("blocked", { type: "other-lock", install: keeper });
+
   const error = unreadableFor(workload, sources, policy);
   if (error !== undefined) return verdict("failed", { type: "read", error });
   const missing = missingFor(workload, sources, policy).map(describeMissing);
-  return missing.length > 0 ? verdict("blocked", { type: "missing-source", missing }) : undefined;
+  if (missing.length > 0) return verdict("blocked", { type: "missing-source", missing });
+
+  // One digest for a whole group cannot be compared with a part of its members.
+  const unseen = groups ? unseenBy(workload, sources) : [];
+  const isPartial = unseen.some((each) => each !== "*" || sources.shared!.hasFailed);
+  return isPartial ? verdict("failed", { type: "unseen", namespaces: unseen }) : undefined;
 }

@@ -4,7 +4,8 @@ import type { VerdictData } from "../model/causes.ts";
 import { namesOf } from "../model/change.ts";
 import { isUnsettled } from "../model/outcome.ts";
 import type { Pod, Workload } from "../model/workload.ts";
-import type { ActiveRollout, Decision } from "./decision.ts";
+import { isOwn } from "../stamp/state.ts";
+import { type Decision, eventsOf, withPhase } from "./decision.ts";
 import { inStateSince } from "./health.ts";
 import { nextToReload } from "./reload.ts";
 import { podsOtherThan } from "./rollout.ts";
@@ -12,35 +13,43 @@ import { podsOtherThan } from "./rollout.ts";
 /** A pod that has been unready for less than this may simply be starting. */
 const startupGrace = 30 * second;
 
-/** Adds the pod that the workload's rollout has to evict next, if there is one. Passes that overlap choose the same. */
-export function planEviction(decision: Decision, now: number): Decision {
-  const { rollout, restart, verdict, workload } = decision;
+/** Adds the next step of a restart that takes several, if one is due. Passes that overlap choose the same. */
+export function planNextStep(decision: Decision, now: number): Decision {
+  const { workload, seen, action, verdict } = decision;
+  const { rollout, pods } = seen;
   // A rollout waits while the workload has a newer restart deferred.
-  if (restart || isUnsettled(verdict) || rollout?.state.type !== "progressing" || !rollout.stalePods) return decision;
-  const { strategy, supersedes, wasHealthy } = rollout.state;
-  if (strategy.inPlace) {
-    const pod = rollout.state.undelivered
-      ? undefined
-      : nextToReload(inEvictionOrder(rollout.stalePods), rollout.token?.count);
-    return pod ? { ...decision, eviction: { pod, unblocks: false } } : decision;
-  }
-  if (strategy.replacedBy === "restamp") {
-    const pod = nextToEvict(workload, rollout, now);
-    return pod ? { ...decision, eviction: { pod, unblocks: false } } : decision;
+  if (!rollout || action.type === "restart" || isUnsettled(verdict) || !isOwn(rollout.state)) return decision;
+  const { state, stalePods, phase, token } = rollout;
+  const events = eventsOf(decision);
+  if (state.type === "requested") return { ...decision, action: { type: "second-step", events } };
+  if (state.type !== "progressing" || !pods || !stalePods) return decision;
+
+  const evicting = (pod: Pod, unblocks: boolean): Decision => ({
+    ...decision,
+    action: { type: "evict", pod, unblocks, events },
+  });
+  if (state.strategy.replacedBy === "restamp") {
+    const pod = !state.strategy.inPlace
+      ? nextToEvict(workload, pods, stalePods, now)
+      : !state.undelivered && nextToReload(inEvictionOrder(stalePods), token?.count);
+    // No controller carries it on, so the next pass has to come soon.
+    return pod || phase === "rolling"
+      ? { ...(pod ? evicting(pod, false) : decision), requeueAt: now + second }
+      : decision;
   }
 
-  const pod = workload.progress.waitsForReady && rollout.phase !== "held" ? blockingPod(rollout) : undefined;
-  if (!pod) return decision;
-  // It serves nothing, and it was Restamp's last restart that left it so.
-  if (supersedes && wasHealthy && pod.createdAt >= (decision.restarts?.at(-2) ?? Infinity) - second) {
-    return { ...decision, eviction: { pod, unblocks: true } };
-  }
-  return pod.crashLooping || now - inStateSince(pod) >= startupGrace ? stuckOn(pod, decision) : decision;
+  // Such a pod serves nothing, and its controller would leave it on the old config for ever.
+  const pod = workload.progress.waitsForReady && phase !== "held" ? blockingPod(pods, stalePods) : undefined;
+  const isDown = pod && (state.supersedes || pod.crashLooping || now - inStateSince(pod) >= startupGrace);
+  return isDown ? evicting(pod, true) : decision;
 }
 
 /** Reports a pod that keeps the new config from the workload, and that Restamp may not evict. */
 export function stuckOn(pod: Pod, decision: Decision): Decision {
-  const { workload, rollout } = decision;
+  const {
+    workload,
+    seen: { rollout },
+  } = decision;
   const { sources, at } = rollout!.state;
   const cause = { type: "stuck-pod", namespace: workload.namespace, pod: pod.name } as const;
   const verdict: VerdictData = {
@@ -52,22 +61,21 @@ export function stuckOn(pod: Pod, decision: Decision): Decision {
   };
   // A container that crashes reads its variables again, so that pod may yet free itself.
   const phase = pod.lastCrash ? rollout!.phase : "held";
-  return { ...decision, verdict, eviction: undefined, rollout: { ...rollout!, phase } };
+  return withPhase({ ...decision, verdict }, phase);
 }
 
 /** A pod is evicted only when all that replaced one before it are available. */
-function nextToEvict({ progress }: Workload, rollout: ActiveRollout, now: number): Pod | undefined {
-  const { pods = [], stalePods = [] } = rollout;
+function nextToEvict({ progress }: Workload, pods: Pod[], stalePods: Pod[], now: number): Pod | undefined {
   const { wanted, minReady = 0 } = progress;
   const isAvailable = (pod: Pod): boolean => pod.ready && (minReady === 0 || now - inStateSince(pod) > minReady);
   if (!podsOtherThan(pods, stalePods).every(isAvailable)) return undefined;
   // A StatefulSet does not create the missing pod while an earlier one is failing.
-  if (pods.length < wanted) return progress.waitsForReady ? blockingPod(rollout) : undefined;
+  if (pods.length < wanted) return progress.waitsForReady ? blockingPod(pods, stalePods) : undefined;
   return inEvictionOrder(stalePods)[0];
 }
 
 /** A stale pod that is not ready, in a StatefulSet that waits for every pod before it replaces the next. */
-function blockingPod({ pods, stalePods = [] }: ActiveRollout): Pod | undefined {
+function blockingPod(pods: Pod[], stalePods: Pod[]): Pod | undefined {
   if (!podsOtherThan(pods, stalePods).every(({ ready }) => ready)) return undefined;
   return inEvictionOrder(stalePods).find(
     (pod) => !pod.ready && (pod.failsProbes || pod.lastCrash || pod.crashLooping || pod.startError),

@@ -1,13 +1,18 @@
 import { formatDuration, minute, second } from "../../util/duration.ts";
+import { highest, lowest } from "../../util/lists.ts";
 import { type DecisionContext, defaultSoak } from "../model/policy.ts";
 import type { Crash, Pod, Workload } from "../model/workload.ts";
-import type { Failure, StartedRollout } from "../stamp/state.ts";
+import type { Baseline, Failure, StartedRollout } from "../stamp/state.ts";
 import { lastReadConfigAt } from "./pod-age.ts";
 
 // Whether a workload is healthy, judged from its pods. Ready is not enough: a container with no probe is Ready between crashes.
 
-/** How long after its soak a single crash of a container still fails the rollout. Later it takes a crash loop. */
+/** An exit this long after the soak still starts it again. A later one is taken for noise, unless it comes again. */
 const strictAfterSoak = minute;
+
+/** An exit this soon after a pod was created belongs to its start. */
+const startPeriod = 2 * minute;
+const mostExitsAtStart = 5;
 /** The kubelet forgets a container's back-off once it has run for this long. */
 const backOffMemory = 10 * minute;
 /** A failed workload has recovered once its pods have run this long, where nothing shows how soon they crashed. */
@@ -19,30 +24,101 @@ export interface HealthInput extends Pick<DecisionContext, "policy" | "now"> {
   workload: Workload;
 }
 
-/** Whether it serves, and had not been crashing. Only then is a failure after a restart the config's fault. */
-export function isHealthy(pods: Pod[], { workload, now }: HealthInput): boolean {
+/** What the pods do before a restart. Only a workload that serves, and does not crash-loop, can be broken by its config. */
+export function baselineOf(pods: Pod[], { workload, now }: HealthInput): Baseline {
   const { state, available } = workload.progress;
-  const crashedLately = ({ lastCrash: crash }: Pod): boolean =>
-    crash !== undefined && now - crash.at < (crash.count > 1 && crash.ranFor < backOffMemory ? backOffMemory : minute);
-  return state !== "failed" && available > 0 && !pods.some((pod) => pod.crashLooping || crashedLately(pod));
+  const endedAtStart = (pod: Pod): boolean =>
+    pod.ready &&
+    pod.lastCrash !== undefined &&
+    pod.lastCrash.at - pod.createdAt < startPeriod &&
+    hasOutlasted(pod, now);
+  const exitsAtStart = highest(pods.filter(endedAtStart).map(exitsOf), 0);
+  const repeating = pods.filter((pod) => !endedAtStart(pod) && endsRepeatedly(pod, now));
+  // One pod in many may have a bad node. What half of them do is the workload's way.
+  const crashedAfter =
+    repeating.length > 0 && repeating.length >= pods.length / 2
+      ? lowest(
+          repeating.map(({ lastCrash }) => lastCrash?.ranFor ?? 0),
+          0,
+        )
+      : undefined;
+  const wasCrashing = crashedAfter !== undefined && crashedAfter < minute;
+  return {
+    wasHealthy: state !== "failed" && available > 0 && !wasCrashing,
+    wasCrashing: wasCrashing || undefined,
+    exitsAtStart: Math.min(exitsAtStart, mostExitsAtStart) || undefined,
+    crashedAfter,
+  };
 }
 
-/** How the rollout has failed, if it has. `newPods` are those with the config that it brought. */
-export function failureOf(rollout: StartedRollout, newPods: Pod[], input: HealthInput): Failure | undefined {
+/** Its container has now run for clearly longer than the one that ended. */
+function hasOutlasted(pod: Pod, now: number): boolean {
+  return exitsOf(pod) < 2 || now - inStateSince(pod) > 2 * pod.lastCrash!.ranFor + second;
+}
+
+function endsRepeatedly(pod: Pod, now: number): boolean {
+  const { crashLooping, lastCrash: crash } = pod;
+  if (!crash) return crashLooping;
+  return exitsOf(pod) > 1 && crash.ranFor < backOffMemory && (crashLooping || now - crash.at < backOffMemory);
+}
+
+/** A kubelet restarts a container at once the first time, so a back-off stands for two exits at least. */
+function exitsOf({ lastCrash, crashLooping }: Pod): number {
+  return Math.max(lastCrash?.count ?? 0, crashLooping ? 2 : 0);
+}
+
+/** How the rollout has failed, if its new pods are clearly worse than the old ones. `newPods` is absent where pods cannot be read. */
+export function failureOf(
+  rollout: StartedRollout,
+  newPods: Pod[] | undefined,
+  input: HealthInput,
+): Failure | undefined {
   const { progress } = input.workload;
-  const crashed = rollout.wasHealthy ? newPods.find((pod) => hasCrashed(pod, rollout)) : undefined;
-  if (crashed) return { failure: "crash-loop", detail: crashed.lastCrash && describeCrash(crashed.lastCrash) };
-  if (rollout.type === "watching" || whyUnplaced(newPods, input) !== undefined) return undefined;
+  const blamable = rollout.wasHealthy ? (newPods ?? []) : [];
+  const crashed = blamable.find((pod) => crashesMore(pod, rollout));
+  if (crashed) return crashFailure(crashed);
+  if (rollout.type === "watching" || whyUnplaced(newPods ?? [], input) !== undefined) return undefined;
 
-  const detail = rollout.wasHealthy
-    ? newPods.map((pod) => whyNeverReady(pod, rollout, input)).find(Boolean)
-    : undefined;
-  return detail || progress.state === "failed"
-    ? { failure: "deadline", detail: detail ?? progress.failure }
-    : undefined;
+  const detail = blamable.map((pod) => whyNeverReady(pod, rollout, input)).find(Boolean);
+  if (detail) return { failure: "deadline", detail };
+  // With no new pod, nothing has read the config, unless the controller has removed its pods and says why.
+  const hasRun = newPods?.length !== 0 || progress.failure !== undefined;
+  return progress.state === "failed" && hasRun ? { failure: "deadline", detail: progress.failure } : undefined;
 }
 
-/** Why the new pods cannot start, if the config has no part in it: a full quota, no node, no image. */
+/** What is wrong with a pod, with nothing to compare it with. */
+export function troubleOf(pod: Pod, { now, policy }: DecisionContext): Failure | undefined {
+  if (pod.crashLooping || (endsRepeatedly(pod, now) && !(pod.ready && hasOutlasted(pod, now))))
+    return crashFailure(pod);
+  const detail = whyDown(pod, Math.min(policy.rolloutTimeout / 2, startPeriod), now);
+  return detail ? { failure: "deadline", detail } : undefined;
+}
+
+function whyDown(pod: Pod, patience: number, now: number): string | undefined {
+  if (pod.startError && now - pod.createdAt >= startErrorGrace)
+    return `a container of the pod ${pod.name} cannot start (${pod.startError})`;
+  const isStuck = !pod.ready && pod.failsProbes && now - inStateSince(pod) >= patience;
+  return isStuck ? `the pod ${pod.name} runs, but did not turn Ready` : undefined;
+}
+
+function crashFailure({ lastCrash }: Pod): Failure {
+  return { failure: "crash-loop", detail: lastCrash && describeCrash(lastCrash) };
+}
+
+/**
+ * Until when a pod has to run to make up for an exit during the rollout: a whole soak, and twice as long as the container
+ * that ended, so that a crash which takes longer than the soak is seen a second time.
+ */
+export function madeUpAt(pod: Pod, rollout: StartedRollout): number {
+  const { soak = 0, type } = rollout;
+  const crash = crashDuring(pod, rollout);
+  if (!crash) return 0;
+  const isEarly = crash.ranFor < soak + strictAfterSoak;
+  if (!isEarly && type === "watching") return 0;
+  return Math.max(crash.at, inStateSince(pod)) + Math.max(soak, isEarly ? 2 * crash.ranFor : 0);
+}
+
+/** Why the new pods cannot start, if the config has no part in it: a full quota, no node, no image, no disk. */
 export function whyUnplaced(newPods: Pod[], { workload }: HealthInput): string | undefined {
   const unready = newPods.filter(({ ready }) => !ready);
   if (!unready.every(({ unplaced }) => unplaced)) return undefined;
@@ -62,23 +138,23 @@ export function inStateSince(pod: Pod): number {
   return Math.max(lastReadConfigAt(pod), pod.readyChangedAt ?? 0, pod.reload?.at ?? 0);
 }
 
-function hasCrashed({ crashLooping, lastCrash: crash }: Pod, { at, soak }: StartedRollout): boolean {
-  if (crashLooping) return true;
+/** One exit more than the old pods had may be chance. A further one is not, unless those ended just as soon. */
+function crashesMore(pod: Pod, rollout: StartedRollout): boolean {
+  const { exitsAtStart = 0, crashedAfter = Infinity } = rollout;
+  const crash = crashDuring(pod, rollout);
+  if (!crash && (pod.lastCrash || !pod.crashLooping)) return false;
+  return exitsOf(pod) >= exitsAtStart + 2 && (crash?.ranFor ?? 0) < Math.min(backOffMemory, crashedAfter / 2);
+}
+
+function crashDuring({ lastCrash: crash }: Pod, { at }: StartedRollout): Crash | undefined {
   // A crash's time is rounded down to its second.
-  if (!crash || crash.at < at - second) return false;
-  return (
-    (crash.count > 1 && crash.ranFor < backOffMemory) || (soak !== undefined && crash.ranFor < soak + strictAfterSoak)
-  );
+  return crash && crash.at >= at - second ? crash : undefined;
 }
 
 function whyNeverReady(pod: Pod, { at, soak }: StartedRollout, { now, policy }: HealthInput): string | undefined {
-  const isLate = now - at > policy.rolloutTimeout;
-  if (pod.startError && (isLate || soak !== undefined) && now - pod.createdAt >= startErrorGrace) {
-    return `a container of the pod ${pod.name} cannot start (${pod.startError})`;
-  }
   // The last pod of a long, healthy rollout may have only just started.
-  const isStuck = isLate && !pod.ready && pod.failsProbes && now - inStateSince(pod) >= policy.rolloutTimeout / 2;
-  return isStuck ? `the pod ${pod.name} runs, but did not turn Ready within --rollout-timeout` : undefined;
+  if (now - at > policy.rolloutTimeout) return whyDown(pod, policy.rolloutTimeout / 2, now);
+  return soak === undefined ? undefined : whyDown(pod, Infinity, now);
 }
 
 function describeCrash({ container, reason, exitCode, ranFor }: Crash): string {

@@ -1,27 +1,30 @@
 import { newestToken } from "../kinds/template.ts";
 import type { DecisionContext, Policy } from "../model/policy.ts";
+import { isConfidential } from "../model/source.ts";
 import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
-import type { History, Pod, Revision, Token, Workload } from "../model/workload.ts";
+import type { Pod, PodFacts, Revision, Token, Workload } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import { decodeStamp, stampIn } from "../stamp/codec.ts";
+import { seal } from "../stamp/digest.ts";
+import { recordedSourcesOf } from "../stamp/record.ts";
 import type { Stamp } from "../stamp/state.ts";
-import { commitsToGit, type Drifted, driftOf } from "./drift.ts";
+import { commitsToGit, type Drifted, driftOf, underKey } from "./drift.ts";
 
 /** Everything that is known about a workload that drifted. */
 export interface VerdictInput
   extends
     DecisionContext,
     Omit<Drifted, "type">,
-    Pick<History, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours"> {
+    Pick<PodFacts, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours"> {
   /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions. */
   recovered: boolean;
   /** The revision of the present template, once its controller has made it. */
   newest: Revision | undefined;
 }
 
-export function verdictInputOf(drifted: Drifted, history: History, context: DecisionContext): VerdictInput {
+export function verdictInputOf(drifted: Drifted, facts: PodFacts, context: DecisionContext): VerdictInput {
   const { workload, sources, dependencies, stamp: own } = drifted;
-  const { pods, matchedPods, revisions, runs, lastRunAt, neighbours } = history;
+  const { pods, matchedPods, revisions, runs, lastRunAt, neighbours } = facts;
   const stamp = newestStamp(own, workload, revisions ?? [], context);
   return {
     workload,
@@ -52,7 +55,7 @@ function newestStamp(
   if (!mayBeBehind || !workload.kind.revisions?.copyStamp) return own;
   const copies = revisions
     .toSorted((a, b) => b.number - a.number)
-    .flatMap(({ stampText }) => stampIn(decodeStamp(stampText, context)) ?? []);
+    .flatMap(({ stampText }) => underKey(stampIn(decodeStamp(stampText, context)), context) ?? []);
   const isNewer = (a: Stamp, b: Stamp): boolean => (a.count - b.count || a.recordedAt - b.recordedAt) > 0;
   return copies.reduce((best, copy) => (!best || isNewer(copy, best) ? copy : best), own);
 }
@@ -82,4 +85,20 @@ export function directStrategyFor(workload: ManagedWorkload, policy: Policy): St
 export function strategyFor(workload: ManagedWorkload, policy: Policy): StrategyTraits {
   const direct = directStrategyFor(workload, policy);
   return policy.delegate && (direct.changesTemplate || !commitsToGit(policy)) ? policy.delegate : direct;
+}
+
+/**
+ * The composite hashes that today's config has under its Secrets' UIDs. Tokens, commits and approvals from before
+ * Restamp had a key name it by those.
+ */
+export function aliasesOf(input: VerdictInput): string[] {
+  const { workload, dependencies, stamp, key } = input;
+  if (!key || !dependencies.some(({ kind }) => isConfidential(kind))) return [];
+  const { hash } = recordedSourcesOf(workload.rules.all, dependencies, stamp?.recorded, { ...input, key: undefined });
+  return [hash, seal(key, hash)];
+}
+
+/** Whether `hash` stands for today's config, whose own hash is `present`. */
+export function isHashOfToday(hash: string | undefined, present: string, input: VerdictInput): boolean {
+  return hash !== undefined && (hash === present || aliasesOf(input).includes(hash));
 }

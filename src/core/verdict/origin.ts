@@ -1,14 +1,15 @@
-import { extend } from "../../util/extend.ts";
-import { compareText, groupBy, unique } from "../../util/lists.ts";
+import { compareText, groupBy, lowest, unique } from "../../util/lists.ts";
 import { type Change, joinSources, keysOverlap, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import { defaultSoak, provesRollouts } from "../model/policy.ts";
+import type { SourceId } from "../model/source.ts";
 import type { StrategyTraits } from "../model/strategy.ts";
+import type { Pod } from "../model/workload.ts";
 import type { ChangeRecord } from "../stamp/schema.ts";
-import type { RolloutOrigin } from "../stamp/state.ts";
+import { isOwn, type RolloutOrigin, type StartedRollout } from "../stamp/state.ts";
 import { mostChangedKeys } from "../stamp/values.ts";
 import type { ActiveRollout } from "./decision.ts";
-import { isHealthy } from "./health.ts";
+import { baselineOf } from "./health.ts";
 import type { VerdictInput } from "./input.ts";
 
 /** The characters that a stamp has for the names of changed keys. */
@@ -20,27 +21,63 @@ export function originOfRestart(
   strategy: StrategyTraits,
   active: ActiveRollout | undefined,
   input: VerdictInput,
+  isKnownGood = false,
 ): RolloutOrigin {
-  const { policy, pods, now } = input;
+  const { pods, now, stamp } = input;
   const earlier = active?.phase === "watching" ? undefined : active?.state;
   // A restart that replaces an unfinished one is judged by how the workload was before either of them.
-  const wasHealthy = earlier?.wasHealthy ?? isHealthy(pods ?? [], input);
-  const wanted = provesRollouts(policy) ? (changes.some(({ source }) => source?.urgent) ? 0 : policy.soak) : undefined;
-  // Success lifts the halt on what the workload failed with, so while that is unchanged a blink of Ready must not count.
-  const isRetry = earlier?.type === "failed" && !correctsFailure(earlier, changes);
-  const soak = !wasHealthy ? undefined : isRetry ? Math.max(wanted ?? 0, defaultSoak) : wanted;
+  const { wasHealthy, wasCrashing, exitsAtStart, crashedAfter } =
+    earlier && isOwn(earlier) ? earlier : baselineOf(pods ?? [], input);
+  const soak = soakFor(changes, earlier, input, isKnownGood);
   return {
     at: now,
     strategy,
     sources: joinSources(sourcesOf(changes), earlier?.sources),
-    wasHealthy,
     keys: keysOf(changes, earlier),
+    changedSince: earlier ? earlier.changedSince : stamp?.recordedAt,
+    wasHealthy,
+    wasCrashing,
+    exitsAtStart,
+    crashedAfter,
     soak,
-    byPods: soak !== undefined && pods !== undefined,
-    supersedes: earlier !== undefined,
-    good: earlier ? earlier.good : input.stamp?.hash.slice(0, 12),
+    byPods: (soak !== undefined && pods !== undefined) || undefined,
+    exempt: isKnownGood || (!wasHealthy && hasNothingToLose(changes, input)) || undefined,
+    supersedes: earlier && true,
     fixes: earlier?.type === "failed" ? (earlier.fixes ?? 0) + 1 : earlier?.fixes,
   };
+}
+
+function soakFor(
+  changes: Change[],
+  earlier: StartedRollout | undefined,
+  { workload, policy }: VerdictInput,
+  isKnownGood: boolean,
+): number | undefined {
+  const asked = workload.settings.soak ?? (provesRollouts(policy) ? policy.soak : undefined);
+  const wanted = asked && (isKnownGood || changes.some(({ source }) => source?.urgent) ? 0 : asked);
+  if (earlier?.type !== "failed" || !earlier.wasHealthy) return wanted;
+
+  // Success lifts the halt on whatever is left of what the workload failed with, so a blink of Ready must not count.
+  const isCorrected = asked === undefined ? replacesAll(earlier, changes) : correctsFailure(earlier, changes);
+  return isCorrected || isKnownGood ? (wanted ?? 0) : Math.max(wanted ?? 0, defaultSoak);
+}
+
+/** It has no replicas, or none of its pods has been ready since before the change. */
+function hasNothingToLose(changes: Change[], { workload, pods = [], stamp }: VerdictInput): boolean {
+  const { wanted, available } = workload.progress;
+  const changedAt = lowest(
+    changes.map(({ writtenAt }) => writtenAt?.at ?? stamp?.recordedAt ?? 0),
+    0,
+  );
+  const wasDown = ({ ready, createdAt, readyChangedAt = 0 }: Pod): boolean =>
+    !ready && Math.max(createdAt, readyChangedAt) < changedAt;
+  return wanted === 0 || (available === 0 && pods.length > 0 && pods.every(wasDown));
+}
+
+/** Whether every key that the rollout brought is known to have changed again. */
+function replacesAll({ sources, keys }: RolloutOrigin, changes: Change[]): boolean {
+  const changed = (id: SourceId): string[] => changes.find((change) => change.id === id)?.keys ?? [];
+  return namesOf(sources).every((id) => own(keys, id)?.every((key) => changed(id).includes(key)));
 }
 
 /** Whether one of the changes is to a key that the rollout brought. */
@@ -76,11 +113,7 @@ export function changeRecordsOf(changes: Change[]): ChangeRecord[] {
     const by = writers.join(", ") || (writtenAt ?? (source?.writers ? undefined : source?.touched))?.by;
     const brief = { source: id, how, by: by?.slice(0, 128) };
     const unlessEmpty = (some: string[]): string[] | undefined => (some.length > 0 ? some : undefined);
-    const full = extend(brief, {
-      added: unlessEmpty(added),
-      changed: unlessEmpty(changed),
-      removed: unlessEmpty(removed),
-    });
+    const full = { ...brief, added: unlessEmpty(added), changed: unlessEmpty(changed), removed: unlessEmpty(removed) };
     const fitting = [full, brief].find((record) => JSON.stringify(record).length <= room);
     room -= JSON.stringify(fitting ?? "").length;
     return fitting ?? [];

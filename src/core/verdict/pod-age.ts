@@ -3,7 +3,8 @@ import { contentOf, type Write } from "../model/source.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
 import { unmountedOf, type UsedDependency } from "../selection/dependencies.ts";
-import { encodeStamp } from "../stamp/codec.ts";
+import { decodeStamp, encodeStamp, stampIn } from "../stamp/codec.ts";
+import { underKey } from "./drift.ts";
 import { directStrategyFor, podsOfNewest, type VerdictInput } from "./input.ts";
 
 // What a pod's age proves. Times have whole seconds and `managedFields` is a hint, so each test says yes only when it is sure.
@@ -124,7 +125,9 @@ function deployedSinceStamp(input: VerdictInput): boolean {
 }
 
 /** `kubectl replace` wiped the stamp and the token, which moved the workload off the revision that has the stamp's copy. */
-function wasReplaced({ stamp, workload, newest }: VerdictInput): boolean {
-  if (!stamp || workload.stampText !== undefined) return false;
-  return stamp.template === workload.template.fingerprint && newest?.stampText !== encodeStamp(stamp);
+function wasReplaced(input: VerdictInput): boolean {
+  const { stamp, workload, newest } = input;
+  if (!stamp || workload.stampText !== undefined || stamp.template !== workload.template.fingerprint) return false;
+  const copy = underKey(stampIn(decodeStamp(newest?.stampText, input)), input);
+  return !copy || encodeStamp(copy) !== encodeStamp(stamp);
 }

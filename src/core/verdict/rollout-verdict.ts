@@ -1,3 +1,4 @@
+import { second } from "../../util/duration.ts";
 import { type Cause, describeFailure, type Note, type Stall, type VerdictData } from "../model/causes.ts";
 import { namesOf } from "../model/change.ts";
 import { fieldManager } from "../model/names.ts";
@@ -5,8 +6,8 @@ import { own } from "../model/objects.ts";
 import type { Failing } from "../model/outcome.ts";
 import { whyHeld } from "../model/strategy.ts";
 import type { Workload } from "../model/workload.ts";
-import { type Failure, rolloutOf, stalePodsOf, type StartedRollout } from "../stamp/state.ts";
-import { type Decision, nothingChanged, reloading, withNote } from "./decision.ts";
+import { type Failure, ownRolloutOf, rolloutOf, stalePodsOf, type StartedRollout } from "../stamp/state.ts";
+import { type Decision, nothingChanged, reloading, restartOf, withNote } from "./decision.ts";
 import { whyUnplaced } from "./health.ts";
 import { cachedStall } from "./kubelet-cache.ts";
 import {
@@ -18,9 +19,12 @@ import {
   skippedRestart,
 } from "./rollout.ts";
 
+/** A pod that has not started in this time is worth a word. */
+const slowStart = 30 * second;
+
 /** The verdict on a workload whose sources match its stamp. */
 export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): VerdictData {
-  const [stale, rollout] = [stalePodsOf(status.stamp), rolloutOf(status.stamp)];
+  const [stale, rollout] = [stalePodsOf(status.stamp), ownRolloutOf(status.stamp)];
   const { held, closed } = input.workload.progress;
   if (rollout?.type === "requested") {
     const changed = namesOf(rollout.sources);
@@ -42,13 +46,16 @@ export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): Ve
     if (stalePodsOf(input.stamp))
       return { outcome: "reloaded", cause: { type: "reloaded" }, changed: namesOf(before.sources) };
   }
+  if (!rollout) return stale ? current({ type: "rolling" }) : nothingChanged;
   if (status.phase === "watching") return nothingChanged;
-  if (status.phase === "soaking") return current({ type: "soaking", period: rollout?.soak ?? 0 });
+  if (status.phase === "soaking") return current({ type: "soaking", period: rollout.soak ?? 0 });
   if (status.phase === "held" && held) return current({ type: "held", why: held });
   if (status.phase === "timed-out") return current(late(status, input));
-  // A quota keeps the rollout waiting until a person raises it, so the row says so at once.
-  if (rollout && input.workload.progress.refused) return current(late(status, input));
-  return stale || rollout ? current({ type: "rolling" }) : nothingChanged;
+  // A quota or a missing disk keeps the rollout waiting for a person, so the row says so long before its time is up.
+  const unready = podsOtherThan(status.pods, status.stalePods).filter(({ ready }) => !ready);
+  const isUnplaced =
+    unready.length > 0 && unready.every((pod) => pod.unplaced && input.now - pod.createdAt > slowStart);
+  return input.workload.progress.refused || isUnplaced ? current(late(status, input)) : current({ type: "rolling" });
 }
 
 /** The verdict on a restart whose second step an earlier pass did not get to. */
@@ -56,9 +63,10 @@ export function resumed({ sources }: StartedRollout): VerdictData {
   return { outcome: "restarted", cause: { type: "resumed" }, changed: namesOf(sources) };
 }
 
-/** An outage that followed a restart by Restamp, unless this pass is about to replace it. */
-export function failingOf({ rollout, restart }: Decision): Failing | undefined {
-  if (restart || rollout?.state.type !== "failed" || !rollout.state.wasHealthy) return undefined;
+/** An outage that followed a restart by Restamp, or that a halted version caused, unless this pass is about to end it. */
+export function failingOf({ seen: { rollout }, action, verdict }: Decision): Failing | undefined {
+  if (action.type === "restart") return undefined;
+  if (rollout?.state.type !== "failed" || !rollout.state.wasHealthy) return verdict.failing;
   const { state } = rollout;
   return {
     sources: namesOf(state.sources).map((id) => ({ id, keys: own(state.keys, id) })),
@@ -68,7 +76,7 @@ export function failingOf({ rollout, restart }: Decision): Failing | undefined {
 
 /** The verdict with what a person must know about the last rollout, whatever else this pass has to say. */
 export function withRolloutNotes(decision: Decision): VerdictData {
-  const { rollout, restart } = decision;
+  const [{ rollout }, restart] = [decision.seen, restartOf(decision)];
   const failing = failingOf(decision);
   const sources = restart || !rollout?.undone ? [] : rollout.sources.map(({ id }) => id);
   const notes: Note[] = [
@@ -86,7 +94,7 @@ function isToldHow({ cause, afterwards }: VerdictData): boolean {
 function stallOf(status: RolloutStatus, input: RolloutInput): Stall | undefined {
   const { stamp, phase, stalePods = [] } = status;
   const { progress } = input.workload;
-  const rollout = rolloutOf(stamp);
+  const rollout = ownRolloutOf(stamp);
   if (stalePodsOf(stamp)?.cache?.inherited) return cachedStall(input.workload, stalePods);
   if (areRetiring(stalePods, input) && rollout?.type !== "failed") return undefined;
   if (rollout?.type === "progressing" && rollout.undelivered) return { type: "not-reloaded", why: rollout.undelivered };

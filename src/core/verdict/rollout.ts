@@ -1,14 +1,16 @@
 import { minute, second } from "../../util/duration.ts";
-import { extend } from "../../util/extend.ts";
 import { highest, lowest } from "../../util/lists.ts";
-import { type Change, type Exposure, keysOverlap, namesOf, type SourceList } from "../model/change.ts";
+import { type Change, type Exposure, exposuresIn, type SourceList } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import type { RolloutPhase } from "../model/outcome.ts";
+import type { Sources } from "../model/source.ts";
 import { rollsByItself, whyHeld } from "../model/strategy.ts";
-import type { Pod } from "../model/workload.ts";
+import { idOf, pathOf, type Pod } from "../model/workload.ts";
 import { type Dependency, isWaived } from "../selection/dependencies.ts";
+import { writtenSince } from "../stamp/diff.ts";
 import {
   type Failure,
+  isOwn,
   rolloutOf,
   type RolloutOrigin,
   staleAmong,
@@ -17,19 +19,19 @@ import {
   type StartedRollout,
 } from "../stamp/state.ts";
 import type { ActiveRollout } from "./decision.ts";
-import { failureOf, hasRecovered, inStateSince, whyUnplaced } from "./health.ts";
+import { failureOf, hasRecovered, inStateSince, madeUpAt, whyUnplaced } from "./health.ts";
 import { podsOfNewest, type VerdictInput } from "./input.ts";
 import { inheritedCopies } from "./kubelet-cache.ts";
 import { lastReadConfigAt } from "./pod-age.ts";
 import { reloadFailure, stepOn } from "./reload.ts";
 import { afterEvents, type StampEvent, transition } from "./transition.ts";
 
-/** How long after its soak a rollout stays in the stamp. It counts toward the next wave, and a crash still halts. */
+/** How long after its soak a rollout stays in the stamp. A crash in that time still halts the config. */
 export const watchPeriod = 5 * minute;
 
 export type RolloutInput = Pick<
   VerdictInput,
-  "workload" | "stamp" | "pods" | "matchedPods" | "newest" | "dependencies" | "policy" | "now"
+  "workload" | "stamp" | "pods" | "matchedPods" | "newest" | "dependencies" | "policy" | "now" | "resumedAt"
 >;
 
 /** What has become of the stale pods and the rollout that a stamp records. */
@@ -59,12 +61,16 @@ export function observeRollout(input: RolloutInput): RolloutStatus {
   const events = stalePodEvents(input);
   let stamp = afterEvents(input.stamp, events);
   const stale = stalePodsOf(stamp);
-  const stalePods = pods && (stale ? stillStale(pods, stamp!) : []);
-  const observed: Observed = extend(input, {
-    staleRemain: stale !== undefined && !areRetiring(stalePods, input),
+  const isRestoring = rolloutOf(stamp)?.restores === true;
+  // Where an earlier revision was put back, it is the newer pods that have the wrong config.
+  const stalePods =
+    pods && (isRestoring ? podsOtherThan(pods, podsOfNewest(input)) : stale ? stillStale(pods, stamp!) : []);
+  const observed: Observed = {
+    ...input,
+    staleRemain: isRestoring ? Boolean(stalePods?.length) : stale !== undefined && !areRetiring(stalePods, input),
     stalePods: stalePods ?? [],
     newPods: podsOtherThan(pods, stalePods),
-  });
+  };
 
   // Pods that got a kubelet's cached copy show nothing about the new config, and no further rollout would help.
   const isFutile = stale?.cache?.inherited !== undefined;
@@ -79,7 +85,7 @@ export function observeRollout(input: RolloutInput): RolloutStatus {
   }
 
   const state = rolloutOf(stamp);
-  const soakEndsAt = state?.type === "soaking" ? state.since + (state.soak ?? 0) : 0;
+  const soakEndsAt = state?.type === "soaking" ? endOfSoak(state, observed) : 0;
   const phase = state && phaseOf(state, observed);
   return { events, stamp, pods, stalePods, phase, proved, soakEndsAt: soakEndsAt > now ? soakEndsAt : undefined };
 }
@@ -93,14 +99,24 @@ export function activeRolloutOf(
   const { phase, pods, stalePods } = status;
   const state = rolloutOf(status.stamp);
   if (!state || !phase) return undefined;
-  const sources = exposuresOf(state, input.dependencies, changes);
-  const unplaced = whyUnplaced(podsOtherThan(pods, stalePods), input) !== undefined;
+  const newPods = podsOtherThan(pods, stalePods);
+  const unready = newPods.filter(({ ready }) => !ready).map(({ createdAt }) => createdAt);
+  const unplacedSince = whyUnplaced(newPods, input) === undefined ? undefined : lowest(unready, state.at);
   const { hash, count } = status.stamp!;
-  return { state, phase, token: { hash, count }, sources, pods, stalePods, unplaced, undone: isUndone(state, input) };
+  const exposures = exposuresOf(state, input.dependencies, changes);
+  return {
+    state,
+    phase,
+    token: { hash, count },
+    stalePods,
+    unplacedSince,
+    undone: isUndone(state, input),
+    ...exposures,
+  };
 }
 
 /** For a workload that cannot be judged. Its status can end a plain rollout, but neither a soak nor a failure. */
-export function unobservedRollout(input: RolloutInput): ActiveRollout | undefined {
+export function unobservedRollout(input: RolloutInput, sources: Sources | undefined): ActiveRollout | undefined {
   const state = rolloutOf(input.stamp);
   const needsPods = state && (state.soak !== undefined || state.type === "failed");
   const observed = { ...input, staleRemain: false, stalePods: [], newPods: [] };
@@ -108,26 +124,53 @@ export function unobservedRollout(input: RolloutInput): ActiveRollout | undefine
     ? { events: [], stamp: input.stamp, phase: phaseOf(state, observed) }
     : observeRollout(input);
   const rollout = activeRolloutOf(status, input, []);
-  return rollout && { ...rollout, unobserved: true };
+  if (!rollout) return undefined;
+  // Whether its sources still hold what it brought is not known, so it proves nothing about them and halts none.
+  const outdated = rollout.sources.map((each) => ({ ...each, source: sources?.found.get(each.id) }));
+  return { ...rollout, sources: [], outdated };
 }
 
-/** What the rollout brought to the pods, and the sources still hold. */
+/** What the rollout brought to the pods, key by key: that which the sources still hold, and the rest. */
 export function exposuresOf(
-  { sources, keys }: RolloutOrigin,
+  origin: RolloutOrigin,
   dependencies: Dependency[],
   changes: Change[],
-): Exposure[] {
-  return namesOf(sources).flatMap((id) => {
-    const dependency = dependencies.find((each) => each.id === id);
-    const isReplaced = changes.some((change) => change.id === id && keysOverlap(own(keys, id), change.keys));
-    if (isReplaced || (dependency && isWaived(dependency))) return [];
-    return { id, source: dependency?.source, keys: own(keys, id), inUse: dependency?.keys };
+): Pick<ActiveRollout, "sources" | "outdated"> {
+  const changed = exposuresIn(changes);
+  const parts = broughtBy(origin, dependencies).map((brought): [still?: Exposure, again?: Exposure] => {
+    const change = changed.find(({ id }) => id === brought.id);
+    if (!change) return [brought];
+    if (!brought.keys || !change.keys) return [undefined, brought];
+    const [still, again] = [false, true].map((wanted) =>
+      brought.keys!.filter((key) => change.keys!.includes(key) === wanted),
+    );
+    const part = (keys: string[]): Exposure | undefined => (keys.length > 0 ? { ...brought, keys } : undefined);
+    return [part(still!), part(again!)];
   });
+  return { sources: parts.flatMap(([still]) => still ?? []), outdated: parts.flatMap(([, again]) => again ?? []) };
+}
+
+function broughtBy({ sources, keys, changedSince }: RolloutOrigin, dependencies: Dependency[]): Exposure[] {
+  const groups = sources.ids.filter((id) => id.endsWith("/*"));
+  const mayBeUnnamed = ({ id, kind }: Dependency): boolean =>
+    !sources.ids.includes(id) && (sources.more === true || groups.includes(`${kind}/*`));
+  const unnamed =
+    sources.more || groups.length > 0 ? writtenSince(dependencies.filter(mayBeUnnamed), changedSince) : [];
+  const named = sources.ids
+    .filter((id) => unnamed.length === 0 || !groups.includes(id))
+    .flatMap((id) => {
+      const dependency = dependencies.find((each) => each.id === id);
+      return dependency && isWaived(dependency)
+        ? []
+        : { id, source: dependency?.source, keys: own(keys, id), inUse: dependency?.keys };
+    });
+  return [...named, ...unnamed];
 }
 
 /** A stale pod has the present template, so its controller sees nothing to replace. */
 export function isReverted(stalePods: Pod[], input: RolloutInput): boolean {
-  if (rolloutOf(input.stamp)?.strategy.keepsRevision || areRetiring(stalePods, input)) return false;
+  const rollout = rolloutOf(input.stamp);
+  if (rollout?.strategy.keepsRevision || rollout?.restores || areRetiring(stalePods, input)) return false;
   const isDone = input.workload.progress.state === "done";
   return stalePods.length > 0 && (isDone || podsOfNewest(input).some((pod) => stalePods.includes(pod)));
 }
@@ -182,7 +225,7 @@ function areWaived({ ids, more }: SourceList, { dependencies }: RolloutInput): b
 }
 
 /**
- *   progressing ─▶ soaking ─▶ watching ─▶ finished      With no soak it finishes as soon as it serves.
+ *   progressing ─▶ soaking ◀▶ watching ─▶ finished      With no soak it finishes as soon as it serves.
  *        ▲            │           │
  *        └──────── failed ◀───────┘
  */
@@ -190,28 +233,51 @@ function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | un
   const { workload, staleRemain, newPods, now } = observed;
   if (rollout.type === "requested") return undefined;
   // The stamp keeps a failure, so that a rollback of this workload does not let the same config go on to the others.
-  if (rollout.type === "failed") return isOver(rollout, observed) ? { type: "rollout-recovered", at: now } : undefined;
+  if (rollout.type === "failed") {
+    return isOver(rollout, observed) || isRetried(rollout, observed)
+      ? { type: "rollout-recovered", at: now }
+      : undefined;
+  }
   // What goes wrong after a later deploy is that deploy's doing.
   if (!staleRemain && isRedeployed(observed)) return finished;
 
   const isReloading = rollout.strategy.inPlace && rollout.type !== "watching";
   const failure =
     (isReloading ? reloadFailure(observed.pods ?? [], observed.stamp!.count) : undefined) ??
-    failureOf(rollout, newPods, observed);
+    (isOwn(rollout) ? failureOf(rollout, observed.pods && newPods, observed) : undefined);
   if (failure) return { type: "rollout-failed", ...failure };
-  if (rollout.type === "watching") return now - rollout.since >= watchPeriod ? finished : undefined;
+  if (rollout.type === "watching") {
+    if (newPods.some((pod) => madeUpAt(pod, rollout) > now)) return { type: "rollout-served", since: now };
+    return now - rollout.since >= watchPeriod ? finished : undefined;
+  }
   if (staleRemain || !isServing(rollout, observed)) return undefined;
 
   const { soak } = rollout;
   if (soak === undefined || workload.progress.wanted === 0) return finished;
   if (rollout.byPods && !observed.pods) return isLate(rollout, observed) ? finished : undefined;
-  const readyTimes = newPods.filter(({ ready }) => ready).map(inStateSince);
   if (rollout.type === "progressing") {
-    return { type: "rollout-served", since: Math.min(Math.max(highest(readyTimes, now), rollout.at), now) };
+    return { type: "rollout-served", since: Math.min(Math.max(highest(readyTimes(newPods), now), rollout.at), now) };
   }
+  return now >= endOfSoak(rollout, observed) ? { type: "rollout-soaked", at: now } : undefined;
+}
+
+function endOfSoak(rollout: StartedRollout & { since: number }, { newPods, now }: Observed): number {
   // A drain may have replaced the pods that began the soak, and one pod has to last through all of it.
-  const since = Math.max(rollout.since, lowest(readyTimes, 0));
-  return soak === 0 || now - since >= soak ? { type: "rollout-soaked", at: now } : undefined;
+  const since = Math.max(rollout.since, lowest(readyTimes(newPods), 0));
+  return highest([rollout.soak ? since + rollout.soak : now, ...newPods.map((pod) => madeUpAt(pod, rollout))], 0);
+}
+
+function readyTimes(pods: Pod[]): number[] {
+  return pods.filter(({ ready }) => ready).map(inStateSince);
+}
+
+/** A pod that rejected a reload is as it was, so nothing shows a recovery. `restamp resume` has it try again. */
+function isRetried(
+  { strategy, at }: StartedRollout,
+  { workload, resumedAt, staleRemain, stalePods }: Observed,
+): boolean {
+  const isIntact = staleRemain && stalePods.every(({ ready }) => ready);
+  return strategy.inPlace === true && isIntact && (resumedAt?.get(pathOf(idOf(workload))) ?? 0) > at;
 }
 
 /** Whether a failure no longer holds. Pods that blink Ready, or that are gone, do not show that. */
@@ -232,21 +298,18 @@ function isOver(rollout: StartedRollout & Failure, observed: Observed): boolean 
   return pods ? hasRecovered(rollout, newPods, isRedeployed(observed), now) : serves && isRedeployed(observed);
 }
 
-function isProof({ type }: StampEvent, rollout: StartedRollout, { workload }: Observed): boolean {
-  if (workload.progress.wanted === 0) return false;
-  return (
-    type === "rollout-soaked" ||
-    type === "rollout-recovered" ||
-    (type === "rollout-finished" && rollout.type === "watching")
-  );
+function isProof({ type }: StampEvent, rollout: StartedRollout, observed: Observed): boolean {
+  if (observed.workload.progress.wanted === 0) return false;
+  if (type === "rollout-recovered") return rollout.type === "failed" && isOver(rollout, observed);
+  return type === "rollout-soaked" || (type === "rollout-finished" && rollout.type === "watching");
 }
 
 function isRedeployed({ stamp, workload }: RolloutInput): boolean {
   return stamp!.template !== workload.template.fingerprint;
 }
 
-function isUndone({ strategy }: StartedRollout, { stamp, workload }: RolloutInput): boolean {
-  return strategy.changesTemplate === true && (workload.template.token?.count ?? 0) < stamp!.count;
+function isUndone({ strategy, restores }: StartedRollout, { stamp, workload }: RolloutInput): boolean {
+  return strategy.changesTemplate === true && !restores && (workload.template.token?.count ?? 0) < stamp!.count;
 }
 
 function isServing({ strategy }: StartedRollout, { workload, pods = [] }: RolloutInput): boolean {
@@ -267,7 +330,7 @@ function phaseOf(rollout: StartedRollout, observed: Observed): RolloutPhase {
   } else {
     if (whyHeld(rollout.strategy, workload)) return "held";
     if (rollout.type === "failed") return "failed";
-    if (rollout.undelivered) return "held";
+    if (rollout.type === "progressing" && rollout.undelivered) return "held";
     if (byController && (isReverted(stalePods, observed) || skippedRestart(observed))) return "held";
   }
   // A rollout whose first pod has just started is about to pass or fail, and gives up its place only then.

@@ -1,19 +1,22 @@
 import { minute, second } from "../../util/duration.ts";
-import { extend } from "../../util/extend.ts";
 import { shortHash } from "../../util/hash.ts";
 import { highest, lowest } from "../../util/lists.ts";
 import type { Cause, VerdictData } from "../model/causes.ts";
-import { type Change, namesOf, sourcesOf } from "../model/change.ts";
+import { type Change, exposuresIn, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
-import { contentOf, isSharedId, isUnseen } from "../model/source.ts";
-import type { Pod, Workload } from "../model/workload.ts";
+import { contentOf, isSharedId, isUnseen, localId } from "../model/source.ts";
+import type { Workload } from "../model/workload.ts";
+import { isUsed } from "../selection/dependencies.ts";
+import { whyNotRerun } from "../selection/settings.ts";
+import { keyingOf } from "../stamp/digest.ts";
+import { isRecorded } from "../stamp/entries.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
 import { commitOf, deferredRestartOf, rolloutOf, stalePodsOf } from "../stamp/state.ts";
-import { type Decision, defer, withNote } from "./decision.ts";
+import { type Decision, defer, reloading, withNote } from "./decision.ts";
+import { followDeploy } from "./deploys.ts";
 import { isContested } from "./drift.ts";
 import { lastToken, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn } from "./kubelet-cache.ts";
-import { correctsFailure } from "./origin.ts";
 import {
   awaitsFirstPod,
   lastingPods,
@@ -22,8 +25,7 @@ import {
   writtenAfter,
   writtenAfterCreation,
 } from "./pod-age.ts";
-import { stepOn } from "./reload.ts";
-import { pendingSince, restart, type RuleInput } from "./restart.ts";
+import { decide, oldPodsRunToday, pendingSince, restart, type RuleInput } from "./restart.ts";
 import { verdictOnRollout } from "./rollout-verdict.ts";
 import { activeRolloutOf, exposuresOf, observeRollout } from "./rollout.ts";
 import { type Evidence, findUndoneRestart, pendingFromFirstSight, recordStalePods } from "./stale-pods.ts";
@@ -38,6 +40,7 @@ const rules: VerdictRule[] = [
   alreadyRestarted,
   revertedUnderOldPods,
   needsNoRun,
+  notRerun,
   changed,
   olderAtFirstSight,
   podsHaveChanges,
@@ -51,23 +54,29 @@ export function applyRules(evidence: Evidence): Decision {
   const recorded = isCurrent ? undefined : recordSources(evidence);
   const { hash, count } = recorded ?? stamp!;
   const suspected = suspects.changes.length > 0 ? [recordStalePods(suspects, "suspected", evidence)] : [];
-  const input: RuleInput = extend(evidence, {
+  const halted = dependencies.filter((each) => isUsed(each) && evidence.halted?.has(localId(each.id)));
+  const input: RuleInput = {
+    ...evidence,
     base: {
       workload,
-      stamp,
-      restarts: stamp?.restarts,
-      rollout: activeRolloutOf(status, evidence, drift.changes),
-      proved: status.proved && exposuresOf(status.proved, dependencies, drift.changes),
+      seen: {
+        stamp,
+        restarts: stamp?.restarts ?? [],
+        pods: evidence.pods,
+        rollout: activeRolloutOf(status, evidence, drift.changes),
+        proved: status.proved && exposuresOf(status.proved, dependencies, drift.changes).sources,
+        halted: halted.length > 0 ? halted.map(({ id, source, keys }) => ({ id, source, inUse: keys })) : undefined,
+      },
       requeueAt: status.soakEndsAt,
     },
     token: { hash, count },
     record: [...status.events, ...(recorded ? [recorded] : []), ...suspected],
-  });
+  };
   for (const rule of rules) {
     const decision = rule(input);
     if (decision) return decision;
   }
-  return extend(input.base, { verdict: whyNoRestart(input), events: input.record });
+  return decide(input, whyNoRestart(input), input.record);
 }
 
 /** Another restart would be a fight with whatever wound the last one back. */
@@ -76,9 +85,9 @@ function alreadyRestarted(input: RuleInput): Decision | undefined {
   if (!outlived) return undefined;
   const events = [...input.record, outlived];
   const stale = afterErasure(input, events);
-  if (stale) return { ...input.base, verdict: stale, events };
+  if (stale) return decide(input, stale, events);
   const verdict = restamped({ type: "undone" }, input.drift.changes);
-  const decision = { ...input.base, verdict, events };
+  const decision = decide(input, verdict, events);
   return verdict.changed.length > 0
     ? withNote(decision, { type: "undo-keeps-source", sources: verdict.changed })
     : decision;
@@ -94,36 +103,41 @@ function afterErasure(input: RuleInput, events: StampEvent[]): VerdictData | und
 
 /** The workload was rolled back to its old pods, and then the source was put back to what those pods run. */
 function revertedUnderOldPods(input: RuleInput): Decision | undefined {
-  const { status, token, drift, workload, policy, pods = [] } = input;
-  const stale = stalePodsOf(status.stamp);
-  if (stale?.hash !== token.hash || stale.cache || !policy.trustPodAge || workload.progress.state !== "done")
-    return undefined;
-  const neverLeft = (pod: Pod): boolean =>
-    status.stalePods!.includes(pod) && (pod.restartedAt ?? 0) < stale.since && !stepOn(pod, input.stamp?.count);
-  if (drift.changes.length === 0 || pods.length === 0 || !pods.every(neverLeft)) return undefined;
-  return {
-    ...input.base,
-    rollout: undefined,
-    verdict: restamped({ type: "pods-current", hasPods: true }, drift.changes),
-    events: [...input.record, { type: "stale-pods-gone" }, { type: "rollout-finished" }],
-  };
+  const { status, drift, workload, pods = [] } = input;
+  const hasOnlyOldPods = workload.progress.state === "done" && status.stalePods?.length === pods.length;
+  if (drift.changes.length === 0 || !hasOnlyOldPods || !oldPodsRunToday(input)) return undefined;
+  const verdict = restamped({ type: "pods-current", hasPods: true }, drift.changes);
+  const decision = decide(input, verdict, [...input.record, { type: "stale-pods-gone" }, { type: "rollout-finished" }]);
+  return { ...decision, seen: { ...decision.seen, rollout: undefined, proved: exposuresIn(drift.changes) } };
 }
 
 /** A Job does work when it runs, so it is not run for config that it has had from its start or has run with. */
 function needsNoRun(input: RuleInput): Decision | undefined {
-  const { base, workload, stamp, behind, record, lastRunAt = 0 } = input;
+  const { workload, stamp, behind, record, lastRunAt = 0 } = input;
   const { changes } = behind;
   if (!workload.kind.runsToCompletion || changes.length === 0) return undefined;
   const writtenAt = highest(
     changes.map((change) => change.writtenAt?.at ?? Infinity),
     0,
   );
-  const isRestored = (stamp!.recorded.of ?? homeOf(workload)) !== homeOf(workload);
+  const isRestored = (stamp!.recorded.home ?? homeOf(workload)) !== homeOf(workload);
   if (isRestored || writtenAt < workload.createdAt) {
-    return { ...base, verdict: restamped({ type: "new-object" }, changes), events: record };
+    return decide(input, restamped({ type: "new-object" }, changes), record);
   }
   const hasRun = input.policy.trustPodAge && writtenAt < Math.max(lastRunAt, workload.progress.lastScheduledAt ?? 0);
-  return hasRun ? { ...base, verdict: restamped({ type: "already-ran" }, changes), events: record } : undefined;
+  return hasRun ? decide(input, restamped({ type: "already-ran" }, changes), record) : undefined;
+}
+
+/** A task may bill customers or migrate a database, so it runs for a change only if it has asked to. */
+function notRerun(input: RuleInput): Decision | undefined {
+  const { workload, policy, behind, record } = input;
+  const why = whyNotRerun(workload, policy);
+  // A notification runs nothing.
+  if (!why || behind.changes.length === 0 || policy.delegate?.outcome === "notified") return undefined;
+  const cause: Cause = workload.kind.runs
+    ? { type: "next-run" }
+    : { type: "not-rerun", owner: why === "owned" ? workload.owner : undefined };
+  return decide(input, restamped(cause, behind.changes), record);
 }
 
 /** A restore into another namespace gives every Secret other digests, so the stamp of a Job says where it was made. */
@@ -160,6 +174,9 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
   const fellBetweenPasses = ({ id, writtenAt, source, inUse }: Change): boolean => {
     // A shared source that is new to the stamp may only have been given consent.
     if (isSharedId(id) || (wasPassedBefore && contentOf(source!, inUse).mayBeMetadata)) return false;
+    // Passes under an earlier key have seen this write, and left the workload as it was.
+    const entry = stamp?.recorded.sources[id];
+    if (isRecorded(entry) && !keyingOf(entry, input.key)) return false;
     return writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
   };
   const missed = [
@@ -183,19 +200,14 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
     since: found.since,
     stalePods: older.pods.length,
   };
-  return { ...input.base, verdict, events: withStalePods(input) };
+  return decide(input, verdict, withStalePods(input));
 }
 
 function podsHaveChanges(input: RuleInput): Decision | undefined {
-  const { base, behind, pods = [] } = input;
+  const { behind, pods = [] } = input;
   if (behind.changes.length === 0) return undefined;
   const verdict = restamped({ type: "pods-current", hasPods: pods.length > 0 }, behind.changes);
-  const events = withStalePods(input);
-  // A deploy that corrects the config replaces the rollout that failed, and is not to blame for that failure.
-  const rollout = base.rollout?.state;
-  const corrects = rollout?.type === "failed" && correctsFailure(rollout, behind.changes);
-  if (!corrects) return { ...base, verdict, events };
-  return { ...base, verdict, rollout: undefined, events: [...events, { type: "rollout-finished" }] };
+  return followDeploy(decide(input, verdict, withStalePods(input)), input);
 }
 
 /** Pods that an earlier restart did not replace, in a workload that has since asked for eviction. */
@@ -226,7 +238,8 @@ function restartStalePods(input: RuleInput): Decision {
   });
   const decision = restart(input, changes, record, record);
   // No restart is noted as pending, since the stale pods say the same. So the wait counts from when they were found.
-  return { ...decision, restart: decision.restart && { ...decision.restart, pendingSince: stale.since } };
+  const { action } = decision;
+  return action.type === "restart" ? { ...decision, action: { ...action, pendingSince: stale.since } } : decision;
 }
 
 function whyNoRestart(input: RuleInput): VerdictData {
@@ -234,10 +247,13 @@ function whyNoRestart(input: RuleInput): VerdictData {
   if (!stamp || drift.firstSight.length > 0) {
     return { outcome: "adopted", cause: { type: "first-sight", hadStamp: stamp !== undefined }, changed: [] };
   }
-  if (drift.outdated) return restamped({ type: "follows" }, []);
+  // Bringing the stamp up to date must not hide old pods, or the end of a reload.
+  const onRollout = verdictOnRollout(status, input);
+  const isQuiet = onRollout.outcome === "current" && onRollout !== reloading;
+  if (drift.outdated) return isQuiet ? restamped({ type: "follows" }, []) : onRollout;
   if (stamp.pending.type !== "none") return restamped({ type: "no-longer-owed" }, []);
   if (recovered) return afterErasure(input, input.record) ?? restamped({ type: "recovered" }, []);
-  return verdictOnRollout(status, input);
+  return onRollout;
 }
 
 function recordSources(input: VerdictInput): SourcesRecorded {
@@ -246,7 +262,7 @@ function recordSources(input: VerdictInput): SourcesRecorded {
   const { hash, recorded } = recordedSourcesOf(workload.rules.all, dependencies, stamp?.recorded, input, {
     isKept: (id) => isUnseen(id, sources) || (contested && !drift.changes.some((change) => change.id === id)),
     isContested: contested,
-    of: homeOf(workload),
+    home: homeOf(workload),
   });
   const count = Math.max(stamp?.count ?? 0, commitOf(stamp)?.count ?? 0, lastToken(input)?.count ?? 0);
   return { type: "sources-recorded", recorded, hash, count, recordedAt: now, template: workload.template.fingerprint };
@@ -258,13 +274,9 @@ function withStalePods(input: RuleInput): StampEvent[] {
   if (behind.changes.length === 0) return record;
   // The pods that started before the first of the changes all run the stamp's config.
   const pending = deferredRestartOf(stamp);
-  const changedAt = !pending
-    ? firstWrite(behind.changes, input)
-    : pending.type === "changed"
-      ? pending.changedAt
-      : undefined;
+  const changedAt = pending ? pending.changedAt : firstWrite(behind.changes, input);
   const hash = input.pods?.every((pod) => lastReadConfigAt(pod) < (changedAt ?? 0)) ? stamp!.hash : undefined;
-  return [...record, extend(recordStalePods(behind, "known", input), { hash, cache: cachedOn(behind.changes, input) })];
+  return [...record, { ...recordStalePods(behind, "known", input), hash, cache: cachedOn(behind.changes, input) }];
 }
 
 /** Without a write time, a change may have come at any moment since the stamp. */

@@ -1,20 +1,16 @@
-import { extend } from "../../util/extend.ts";
 import { lowest } from "../../util/lists.ts";
 import { type Change, namesOf, sourcesOf, toSourceList } from "../model/change.ts";
-import type { DecisionContext } from "../model/policy.ts";
 import { isUnseen } from "../model/source.ts";
-import type { History, Pod } from "../model/workload.ts";
+import type { Pod } from "../model/workload.ts";
 import { isWaived } from "../selection/dependencies.ts";
 import { commitOf, type DeferredRestart, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
-import { type Diff, obstructed, type Obstructed, type Unchanged } from "./drift.ts";
-import { lastToken, type VerdictInput, verdictInputOf } from "./input.ts";
+import { isHashOfToday, lastToken, type VerdictInput } from "./input.ts";
 import { isMounted, lastReadConfigAt, type PodsBehind, podsWithout, writtenAfter } from "./pod-age.ts";
 import { observeRollout, type RolloutStatus } from "./rollout.ts";
 import type { StalePodsFound } from "./transition.ts";
 
 /** What a workload's pods show: which of them run old config, and how its last restart is going. */
 export interface Evidence extends VerdictInput {
-  type: "evidence";
   status: RolloutStatus;
   /** The changes since the stamp, with the pods that may lack them. */
   behind: PodsBehind;
@@ -22,30 +18,17 @@ export interface Evidence extends VerdictInput {
   suspects: PodsBehind;
 }
 
-/** The step between `diff` and `chooseAction`. Only a workload that drifted has anything to find. */
-export function findStalePods(
-  found: Diff,
-  history: History | undefined,
-  context: DecisionContext,
-): Evidence | Unchanged | Obstructed {
-  if (found.type !== "drifted") return found;
-  if (history?.unreadable !== undefined) {
-    return obstructed(found.workload, "failed", { type: "read", error: history.unreadable }, found.stamp);
-  }
-  return evidenceOf(verdictInputOf(found, history ?? {}, context));
-}
-
 export function evidenceOf(input: VerdictInput): Evidence {
   const changes = [
     ...input.drift.changes.filter(({ unmounted }) => isMounted(unmounted, input.pods)),
     ...returnedChanges(input),
   ];
-  return extend(input, {
-    type: "evidence",
+  return {
+    ...input,
     status: observeRollout(input),
     behind: { changes, pods: podsWithout(changes, input) },
     suspects: writtenAfter(input.pods ?? [], input),
-  });
+  };
 }
 
 /** The event that notes these pods in the stamp, so that later passes can follow them. */
@@ -73,7 +56,7 @@ export function recordStalePods(
 export function findUndoneRestart(input: VerdictInput, hash: string): StalePodsFound | undefined {
   const { stamp, revisions = [], pods, drift, now } = input;
   const token = lastToken(input);
-  if (token?.hash !== hash || token.count <= (stamp?.count ?? 0)) return undefined;
+  if (!token || token.count <= (stamp?.count ?? 0) || !isHashOfToday(token.hash, hash, input)) return undefined;
   // A later commit followed this one, so its pods may have started with the config in between.
   if (token.count < (commitOf(stamp)?.count ?? 0)) return undefined;
 

@@ -1,5 +1,4 @@
 import { second } from "../../util/duration.ts";
-import { extend } from "../../util/extend.ts";
 import { highest, unique } from "../../util/lists.ts";
 import { describeFailure } from "../model/causes.ts";
 import { joinSources, namesOf, type SourceList } from "../model/change.ts";
@@ -36,10 +35,10 @@ export type StampEvent =
   | { type: "commit-pushed"; commit: Commit }
   /** Restamp issued a token with this count, or found one on the pod template. */
   | { type: "token-counted"; count: number }
-  | { type: "restart-started"; origin: RolloutOrigin; records?: ChangeRecord[] }
+  | { type: "restart-started"; origin: RolloutOrigin; records?: ChangeRecord[]; good?: string }
   | { type: "admission-rolled" }
-  /** The GitOps tool applied the token. The restart was counted when it was committed. */
-  | { type: "commit-arrived"; origin: RolloutOrigin }
+  /** Another system began to replace the pods: a deploy, or the GitOps tool that applied a committed token. */
+  | { type: "rollout-followed"; origin: RolloutOrigin }
   | { type: "second-step-made" }
   | { type: "reload-undelivered"; why: string }
   | { type: "rollout-served"; since: number }
@@ -69,8 +68,8 @@ export interface StalePodsFound {
 export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
   if (event.type === "sources-recorded") {
     const { recorded, hash, recordedAt, template, count } = event;
-    const { rollout = none, stalePods = none, restarts = [], last } = stamp ?? {};
-    return { recorded, hash, recordedAt, template, count, pending: none, rollout, stalePods, restarts, last };
+    const { rollout = none, stalePods = none, restarts = [], last, good } = stamp ?? {};
+    return { recorded, hash, recordedAt, template, count, pending: none, rollout, stalePods, restarts, last, good };
   }
   if (!stamp) throw new Error(`${event.type} needs a stamp`);
 
@@ -90,13 +89,14 @@ export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
       const { origin } = event;
       const restarts = [...stamp.restarts, origin.at].slice(-restartsRemembered);
       const last = { at: origin.at, via: origin.strategy.name, changes: event.records ?? [] };
-      const restarted = { ...stamp, restarts, last };
+      const good = event.good ? { hash: event.good, until: origin.at } : stamp.good;
+      const restarted = { ...stamp, restarts, last, good };
       if (origin.strategy.twoStep) return { ...restarted, rollout: { type: "requested", ...origin } };
       return progressing(restarted, origin);
     }
     case "admission-rolled":
-      return { ...stamp, rolled: true };
-    case "commit-arrived":
+      return { ...stamp, admissionRolled: true };
+    case "rollout-followed":
       return progressing(stamp, event.origin);
     case "second-step-made":
       return rollout ? progressing(stamp, rollout) : stamp;
@@ -132,7 +132,7 @@ export function afterEvents(stamp: Stamp | undefined, events: StampEvent[]): Sta
 /** Where nobody replaces pods, as after a Job or a webhook call, there is nothing to follow. */
 function progressing(stamp: Stamp, origin: RolloutOrigin): Stamp {
   if (origin.strategy.replacedBy === "nobody") return { ...ended(stamp, "completed"), rollout: none, stalePods: none };
-  return { ...stamp, rollout: extend(origin, { type: "progressing" as const }) };
+  return { ...stamp, rollout: { ...origin, type: "progressing" } };
 }
 
 /** Notes how the last restart ended. Coming to an end later does not undo a failure. */
@@ -150,9 +150,8 @@ function withDeferred(stamp: Stamp, restart: DeferredRestart): PendingRestart {
     type: "changed",
     since: earlier.since,
     sources: joinSources(earlier.sources, restart.sources),
-    changedAt: earlier.type === "changed" ? earlier.changedAt : undefined,
-    // The first release noted no hash, and no stamp is written only to add one.
-    to: earlier.to && restart.to,
+    changedAt: earlier.changedAt,
+    to: restart.to,
   };
   return commit ? { type: "committed", restart: merged, commit } : merged;
 }

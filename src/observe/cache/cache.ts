@@ -1,10 +1,6 @@
-import type { History } from "../../core/model/workload.ts";
-import { isAtRest } from "../../core/stamp/state.ts";
-import type { Decision } from "../../core/verdict/decision.ts";
 import type { Unchanged } from "../../core/verdict/drift.ts";
-import { second } from "../../util/duration.ts";
 import { unique } from "../../util/lists.ts";
-import { listScopeOf, type Reader } from "../reader.ts";
+import { listScopeOf } from "../reader.ts";
 import { openLiveView, type OpenView } from "../view.ts";
 import type { WorkloadAddress } from "../workloads.ts";
 import type { CacheContext } from "./events.ts";
@@ -15,8 +11,6 @@ import { WorkloadCache } from "./workloads.ts";
 
 /** Up to this many consumers of a changed source get all their sources read at once, which saves a round trip. */
 const fewConsumers = 8;
-/** No pod can have been replaced since a write that is this recent, given that its time is rounded down. */
-const justWritten = 2 * second;
 
 /**
  * The cluster as watches keep it. It is trusted only for "nothing to do": before a write, the pass has the view
@@ -27,7 +21,7 @@ export class ClusterCache {
   readonly #sources: SourceCache;
   readonly #pods: PodCache | undefined;
   /** The workloads whose sources matched their stamps when they were last judged, by UID. */
-  readonly unchanged = new Map<string, Unchanged>();
+  readonly #unchanged = new Map<string, Unchanged>();
 
   constructor(given: CacheContext, onStateChange: () => void) {
     const onGap = (namespace?: string): void => {
@@ -38,7 +32,7 @@ export class ClusterCache {
     this.#workloads = new WorkloadCache(context);
     this.#sources = new SourceCache(context, {
       invalidate: (uids) => {
-        for (const uid of uids) this.unchanged.delete(uid);
+        for (const uid of uids) this.#unchanged.delete(uid);
       },
       areWorkloadsWatched: (namespace) => this.#workloads.isWatched(namespace),
       onStateChange,
@@ -56,7 +50,7 @@ export class ClusterCache {
   beginPass({ judgesAll }: { judgesAll: boolean }): void {
     this.#sources.beginPass();
     if (!judgesAll) return;
-    this.unchanged.clear();
+    this.#unchanged.clear();
     this.#workloads.forgetServed();
   }
 
@@ -71,13 +65,6 @@ export class ClusterCache {
     this.#workloads.noteOutdated(target);
   }
 
-  /** Reads the changed sources of these namespaces, which a pass would do only once it has its Lease. */
-  async prefetch(reader: Reader, namespaces: readonly string[]): Promise<void> {
-    const view = await this.open(reader, namespaces);
-    if (namespaces.every((namespace) => this.#workloads.isWatched(namespace)))
-      await view.sources((await view.workloads()).workloads);
-  }
-
   readonly open: OpenView = async (given, namespaces) => {
     const reader = { ...given, cache: this.#workloads };
     const listScope = await listScopeOf(reader, namespaces);
@@ -87,6 +74,7 @@ export class ClusterCache {
 
     return {
       ...live,
+      unchanged: this.#unchanged,
       sources: (workloads) => {
         const consumers = this.#sources.consumersOfStale(unique(workloads.map(({ namespace }) => namespace)));
         const isFew = consumers.size <= fewConsumers;
@@ -107,40 +95,30 @@ export class ClusterCache {
         for (const { uid } of workloads) confirmed.add(uid);
         return this.#sources.read(reader, listScope, workloads, () => true);
       },
-      histories: async (drifted) => {
-        const cacheable = drifted.filter(
-          ({ drift }) => !drift.changes.some(({ replacedImmutable }) => replacedImmutable),
-        );
+      gather: async (needs) => {
+        const cacheable = needs.filter(({ neighboursOf }) => neighboursOf.length === 0).map(({ workload }) => workload);
         const [sure, rest] = [true, false].map((wanted) =>
-          cacheable.map(({ workload }) => workload).filter(({ uid }) => confirmed.has(uid) === wanted),
+          cacheable.filter(({ uid }) => confirmed.has(uid) === wanted),
         );
-        const cached = this.#pods?.histories(rest!) ?? new Map<string, History>();
-        const found = new Map([...cached, ...((await this.#pods?.withLivePods(sure!)) ?? [])]);
-        const missing = drifted.filter(({ workload }) => !found.has(workload.uid));
+        const found = new Map([
+          ...(this.#pods?.factsOf(rest!) ?? []),
+          ...((await this.#pods?.withLivePods(sure!)) ?? []),
+        ]);
+        const missing = needs.filter(({ workload }) => !found.has(workload.uid));
         for (const { uid } of sure!) withLivePods.add(uid);
         await live.confirm(missing.map(({ workload }) => workload).filter(({ uid }) => confirmed.has(uid)));
-        const read = await live.histories(missing);
-        for (const [uid, history] of read) if (!history.unread) withLivePods.add(uid);
+        const read = await live.gather(missing);
+        for (const [uid, facts] of read) if (!facts.unread) withLivePods.add(uid);
         return new Map([...found, ...read]);
       },
-      isConfirmed: (decision) =>
-        confirmed.has(decision.workload.uid) ||
-        (this.#sources.isLive(decision.workload) &&
-          (withLivePods.has(decision.workload.uid) ||
-            (live.isConfirmed(decision) && !restsOnPods(decision, given.api.now())))),
+      isFresh: (workload, pods) =>
+        confirmed.has(workload.uid) ||
+        (this.#sources.isLive(workload) &&
+          (withLivePods.has(workload.uid) || (pods !== "live" && live.isFresh(workload, pods)))),
     };
   };
 
   get #watchers(): Watcher[] {
     return [...this.#workloads.watchers, ...(this.#pods?.watchers ?? []), ...this.#sources.watchers];
   }
-}
-
-/** Whether pods that the watch has not reported yet could make this decision wrong. */
-function restsOnPods({ workload, stamp, restart, rollout, eviction, verdict }: Decision, now: number): boolean {
-  if (eviction) return true;
-  if (!restart) return stamp ? verdict.outcome !== "deferred" || !isAtRest(stamp) : verdict.outcome !== "adopted";
-  const isPlain =
-    stamp?.template === workload.template.fingerprint && !workload.stampWoundBack && rollout === undefined;
-  return !isPlain || restart.changes.some(({ writtenAt }) => now - (writtenAt?.at ?? 0) >= justWritten);
 }

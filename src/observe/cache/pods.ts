@@ -10,7 +10,7 @@ import {
   toRevision,
 } from "../../core/kinds/pods.ts";
 import type { KubeObject, Resource } from "../../core/model/objects.ts";
-import type { History, Pod, Revision, Workload } from "../../core/model/workload.ts";
+import type { PodFacts, Pod, Revision, Workload } from "../../core/model/workload.ts";
 import { entryOf, groupBy } from "../../util/lists.ts";
 import { podResource, selectorOf } from "../pods.ts";
 import { parallelGets } from "../reader.ts";
@@ -53,26 +53,26 @@ export class PodCache {
     return [this.#pods, ...this.#revisions.values()].flatMap(({ all }) => all.map(({ watcher }) => watcher));
   }
 
-  /** The histories of those among these workloads that the cache can speak for. */
-  histories(workloads: Workload[]): Map<string, History> {
-    const histories = new Map<string, History>();
+  /** The pods and revisions of those among these workloads that the cache can speak for. */
+  factsOf(workloads: Workload[]): Map<string, PodFacts> {
+    const facts = new Map<string, PodFacts>();
     for (const [namespace, some] of groupBy(workloads, (workload) => workload.namespace)) {
       const pods = this.#pods.open(namespace)?.items(namespace);
       const podsByOwner = groupBy(pods ?? [], ({ owner }) => owner);
       for (const [workload, revisions] of pods ? this.#revisionsOf(namespace, some) : []) {
         const owned = [workload, ...revisions].flatMap(({ uid }) => podsByOwner.get(uid) ?? []);
-        histories.set(workload.uid, { revisions, pods: owned.map((each) => withRevision(each, revisions)) });
+        facts.set(workload.uid, { revisions, pods: owned.map((each) => withRevision(each, revisions)) });
       }
     }
-    return histories;
+    return facts;
   }
 
   /**
    * The same with pods that are read live. Revisions are many and rarely change, so the cached ones serve where they
    * account for the present template and for every pod.
    */
-  async withLivePods(workloads: Workload[]): Promise<Map<string, History>> {
-    const histories = new Map<string, History>();
+  async withLivePods(workloads: Workload[]): Promise<Map<string, PodFacts>> {
+    const facts = new Map<string, PodFacts>();
     const read = async ([workload, revisions]: [Workload, Revision[]]): Promise<void> => {
       const { uid, namespace, kind, stampText, stampWoundBack } = workload;
       const labelSelector = selectorOf(workload);
@@ -85,8 +85,7 @@ export class PodCache {
         .catch(() => undefined);
       const isKnown = ({ owner }: OwnedPod): boolean =>
         owner === uid || revisions.some((revision) => revision.uid === owner);
-      if (pods?.every(isKnown))
-        histories.set(uid, { revisions, pods: pods.map((each) => withRevision(each, revisions)) });
+      if (pods?.every(isKnown)) facts.set(uid, { revisions, pods: pods.map((each) => withRevision(each, revisions)) });
     };
     const byNamespace = [...groupBy(workloads, ({ namespace }) => namespace)];
     await pMap(
@@ -94,7 +93,7 @@ export class PodCache {
       read,
       { concurrency: parallelGets },
     );
-    return histories;
+    return facts;
   }
 
   #revisionsOf(namespace: string, workloads: Workload[]): [Workload, Revision[]][] {

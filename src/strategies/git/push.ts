@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { formatToken } from "../../core/kinds/template.ts";
 import type { Note } from "../../core/model/causes.ts";
-import { abandon, type Decision, nextState, withNote } from "../../core/verdict/decision.ts";
+import { abandon, type Decision, restartOf, withNote } from "../../core/verdict/decision.ts";
 import { inClone, publish } from "../../repo/git/clone.ts";
 import { isInside, realPath } from "../../repo/manifests/files.ts";
 import { messageOf, quote } from "../../util/errors.ts";
@@ -43,19 +43,19 @@ export function pushStep(settings: GitSettings, progress: (activity: string) => 
 
   function refuse(decision: Decision, error: string): Decision {
     if (origin.signal?.aborted) return abandon(decision, "deferred", { type: "interrupted" });
-    const { restart, verdict } = decision;
+    const [restart, { verdict }] = [restartOf(decision), decision];
     if (!fallback) return abandon(decision, "failed", { type: "git", error, forRestart: restart !== undefined });
     if (!restart) return withNote(decision, { type: "would-patch", error });
-    const direct = nextState({
+    const direct: Decision = {
       ...decision,
       verdict: { ...verdict, outcome: "restarted" },
-      restart: { ...restart, strategy: restart.direct },
-    });
+      action: { ...restart, origin: { ...restart.origin, strategy: restart.direct } },
+    };
     return withNote(direct, { type: "patched-instead", error });
   }
 
   return async (batch) => {
-    const due = batch.filter((each) => each.restart && !results.has(keyOf(each)) && !obstacleTo(each));
+    const due = batch.filter((each) => restartOf(each) && !results.has(keyOf(each)) && !obstacleTo(each));
     try {
       if (due.length > 0) await push(due);
       else if (batch.some(isFirstStamp) && !index && !outage) await readIndex();
@@ -64,7 +64,7 @@ export function pushStep(settings: GitSettings, progress: (activity: string) => 
     }
 
     return batch.map((decision) => {
-      if (!decision.restart) {
+      if (!restartOf(decision)) {
         const error = isFirstStamp(decision) && obstacleTo(decision);
         return error ? refuse(decision, error) : decision;
       }
@@ -75,8 +75,8 @@ export function pushStep(settings: GitSettings, progress: (activity: string) => 
   };
 }
 
-function keyOf({ workload, restart }: Decision): string {
-  return `${workload.uid} ${formatToken(restart!.token)}`;
+function keyOf(decision: Decision): string {
+  return `${decision.workload.uid} ${formatToken(restartOf(decision)!.token)}`;
 }
 
 /** A workload that the repository lacks is reported when it is adopted, long before a restart depends on that. */

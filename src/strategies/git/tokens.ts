@@ -2,7 +2,7 @@ import { formatToken } from "../../core/kinds/template.ts";
 import { describeChanges } from "../../core/model/change.ts";
 import { gitTokenKey } from "../../core/model/names.ts";
 import { idOf, pathOf } from "../../core/model/workload.ts";
-import type { Decision } from "../../core/verdict/decision.ts";
+import { type Decision, restartOf } from "../../core/verdict/decision.ts";
 import { annotate } from "../../repo/manifests/annotate.ts";
 import { isHelmRelease, type Manifest, type Scope } from "../../repo/manifests/manifest.ts";
 import type { Annotation } from "../../repo/manifests/patch.ts";
@@ -53,8 +53,12 @@ export async function writeTokens(
   return { files: unique(files), refused };
 }
 
-function annotationOf({ workload, restart }: Decision): Annotation {
-  return { templatePath: workload.kind.templatePath, key: gitTokenKey, value: formatToken(restart!.token) };
+function annotationOf(decision: Decision): Annotation {
+  return {
+    templatePath: decision.workload.kind.templatePath,
+    key: gitTokenKey,
+    value: formatToken(restartOf(decision)!.token),
+  };
 }
 
 /** With no namespace, which a chart's objects often lack until Helm installs them. */
@@ -66,6 +70,8 @@ function renderedOf(decision: Decision): Rendered {
 export function commitMessage(restarts: Decision[]): string {
   const paths = restarts.map(({ workload }) => pathOf(idOf(workload)));
   const names = paths.join(", ");
-  const lines = restarts.map(({ restart }, index) => `- ${paths[index]}: ${describeChanges(restart!.changes)}`);
+  const lines = restarts.map(
+    (decision, index) => `- ${paths[index]}: ${describeChanges(restartOf(decision)!.changes)}`,
+  );
   return [`Restart ${names.length <= 60 ? names : counted(paths.length, "workload")}`, "", ...lines, ""].join("\n");
 }

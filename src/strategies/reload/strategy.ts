@@ -4,7 +4,7 @@ import type { PodObject } from "../../core/kinds/pods.ts";
 import { reloadKey } from "../../core/model/names.ts";
 import type { Pod, PodReload } from "../../core/model/workload.ts";
 import { reloadPlanOf } from "../../core/selection/reload-plan.ts";
-import type { Decision } from "../../core/verdict/decision.ts";
+import { type Decision, withPhase } from "../../core/verdict/decision.ts";
 import {
   afterFailure,
   endpointOf,
@@ -19,7 +19,7 @@ import { ApiError, isConflict, isForbidden, isNotFound } from "../../kube/errors
 import { podResource } from "../../observe/pods.ts";
 import { formatDuration, second } from "../../util/duration.ts";
 import { messageOf } from "../../util/errors.ts";
-import { amendStamp, forEachRollout } from "../steps.ts";
+import { forEachRollout } from "../steps.ts";
 import type { Strategy, StrategyContext } from "../strategy.ts";
 import { type Deliver, postReload, sendSignal, Undeliverable } from "./deliver.ts";
 import { hasFiles } from "./verify.ts";
@@ -59,31 +59,33 @@ async function advance(
   deliver: Deliver,
   context: StrategyContext,
 ): Promise<Decision> {
-  if (!decision.eviction) return decision;
-  const { workload, rollout } = decision;
+  const { workload, seen, action } = decision;
+  if (action.type !== "evict") return decision;
   let event: StampEvent | undefined;
   try {
     // A tenant can write any stamp, and must get nothing by it that the annotations and the flag do not allow.
     if (workload.settings.strategy !== name || !context.policy.allowReload?.includes(name)) {
       throw new Undeliverable(`the strategy ${name} is no longer asked for or allowed`);
     }
-    event = await nextStep(decision, decision.eviction.pod, deliver, context);
+    event = await nextStep(decision, action.pod, deliver, context);
   } catch (error) {
     if (isConflict(error) || isNotFound(error)) return decision;
     if (!(error instanceof Undeliverable) && !isForbidden(error)) throw error;
     event = { type: "reload-undelivered", why: messageOf(error) };
   }
-  if (event) await amendStamp(workload, rollout!.token!.count, event, context);
-  return { ...decision, rollout: { ...rollout!, phase: "rolling" } };
+  // A later restart may have replaced this reload meanwhile.
+  if (event)
+    await context.amendStamp(workload, ({ count }) => (count === seen.rollout!.token!.count ? event : undefined));
+  return withPhase(decision, "rolling");
 }
 
 async function nextStep(
-  { workload, rollout }: Decision,
+  { workload, seen: { rollout, pods = [] } }: Decision,
   pod: Pod,
   deliver: Deliver,
   { api, stopped }: StrategyContext,
 ): Promise<StampEvent | undefined> {
-  const { token, sources, pods = [pod] } = rollout!;
+  const { token, sources } = rollout!;
   const address = { resource: podResource, namespace: workload.namespace, name: pod.name };
   const endpoint = endpointOf(workload.settings);
   // A StatefulSet's next pod has the same name, and the UID makes the patch fail on that one.

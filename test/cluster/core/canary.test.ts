@@ -130,7 +130,7 @@ describe("a halt", () => {
     await ns.delete("Deployment", "a");
     proxy.intercept(to("GET", "/restamp-state"), answer(403));
     expect(await reconcile(via)).toMatchObject({ code: 1, summary: { deferred: 2 } });
-    await ns.patch("ConfigMap", "restamp-state", { data: { halts: '{"v":2}' } });
+    await ns.patch("ConfigMap", "restamp-state", { data: { halts: '{"v":3}' } });
     expect(await reconcile(ns)).toMatchObject({ code: 1, summary: { deferred: 2 } });
   });
 });
@@ -160,18 +160,95 @@ test("a lone worker that crashes is reported as failing, though it is current", 
   expect((await command(ns, "status")).stdout).toMatch(/current \(failing\).*failing on ConfigMap\/app/);
 });
 
-test("a default soak does not count against --timeout, and one that was asked for does", async ({ ns }) => {
+test("--timeout counts the time in which nothing moves, which a soak is not", async ({ ns }) => {
   await adopt(ns, [app("A"), web()]);
   await ns.apply(app("B"));
-  await reconcile(ns, "--soak", "3s");
+  await reconcile(ns, "--soak", "4s");
   await ns.rolledOut("Deployment", "web");
-  const args = ["reconcile", "--wait", "--timeout", "1ms", "--kubeconfig", ns.kubeconfig, "-n", ns.name];
-  expect((await restamp(args, { env: { RESTAMP_SOAK: undefined } })).code).toBe(0);
+  expect((await reconcile(ns, "--wait", "--timeout", "1ms")).code).toBe(0);
 
+  await ns.kubelet.holdStarts();
   await ns.apply(app("C"));
-  await reconcile(ns, "--soak", "10m");
-  await ns.rolledOut("Deployment", "web");
-  expect((await restamp([...args, "--soak", "10m"])).stderr).toContain("--timeout 1ms ran out");
+  expect((await reconcile(ns, "--wait", "--timeout", "1ms")).stderr).toContain("--timeout 1ms ran out");
+});
+
+test("a plain pass with no flags starts the canary, and says how to see the rest through", async ({ ns }) => {
+  const names = [..."abcdef"];
+  await adopt(ns, [app("A"), ...names.map((name) => consumer(name))]);
+  await ns.apply(app("crash"));
+  const args = ["reconcile", "--kubeconfig", ns.kubeconfig, "-n", ns.name, "--settle", "0s"];
+  const { stdout } = await restamp(args, { env: { RESTAMP_CANARY: undefined, RESTAMP_SOAK: undefined } });
+  expect(stdout).toContain("6 workloads: 1 restarted, 5 deferred\n5 restarts still to come");
+  expect(stdout).toContain("add --wait");
+});
+
+test("a revert keeps the canary's pods that never left the old value", async ({ ns }) => {
+  await adopt(ns, [
+    app("A"),
+    consumer("a", { replicas: 2, container: { readinessProbe: { tcpSocket: { port: 80 } } } }),
+  ]);
+  const old = (await ns.pods("a")).map(({ metadata }) => metadata.uid).sort();
+  await ns.nextSecond();
+  await ns.apply(app("crash"));
+  expect((await reconcile(ns, ...untilCrash)).code).toBe(1);
+  await ns.apply(app("A"));
+  expect(await reconcile(ns, ...untilCrash)).toMatchObject({ code: 0, outcomes: { a: "restarted" } });
+  await ns.rolledOut("Deployment", "a");
+  expect((await ns.pods("a")).map(({ metadata }) => metadata.uid).sort()).toEqual(old);
+
+  await ns.apply(app("B"));
+  expect((await reconcile(ns, "--wait")).code).toBe(0);
+  expect(await running(ns, "a")).toEqual(["B", "B"]);
+});
+
+test("approve passes a halt for one workload, and releases all that are held for a source", async ({ ns }) => {
+  const held = (name) => consumer(name, { annotations: { ...auto, "restamp.io/hold": "true" } });
+  await halted(ns, consumer("c"), held("x"), held("y"));
+  expect((await command(ns, "approve", "deployment/c")).stdout).toContain("in spite of the halt");
+  expect((await reconcile(ns, ...canary)).outcomes).toMatchObject({ b: "blocked", c: "restarted", x: "deferred" });
+
+  await ns.apply(app("B"));
+  await reconcile(ns, ...canary, "--wait");
+  expect((await command(ns, "approve", "configmap/app")).stdout).toContain(
+    `${ns.name}/Deployment/x, ${ns.name}/Deployment/y`,
+  );
+  expect((await reconcile(ns, ...canary)).outcomes).toMatchObject({ x: "restarted", y: "restarted" });
+  const { entries } = JSON.parse((await command(ns, "history", "--output", "json")).stdout);
+  expect(entries.filter(({ type }) => type === "halt-ended")).toContainEqual(
+    expect.objectContaining({ workload: "Deployment/a" }),
+  );
+});
+
+test.for(["emptied", "deleted"])(
+  "a state that is %s freezes the cluster until a person decides",
+  async (how, { ns }) => {
+    await adopt(ns, [app("A"), web()]);
+    await command(ns, "freeze", "--reason", "incident");
+    await ns.apply(app("B"));
+    expect((await reconcile(ns)).outcomes).toEqual({ web: "deferred" });
+
+    if (how === "deleted") await ns.delete("ConfigMap", "restamp-state");
+    else await ns.kubectl(["replace", "-f", "-"], { input: JSON.stringify(configMap("restamp-state", {})) });
+    for (const report of [await reconcile(ns), await reconcile(ns)]) {
+      expect(report.row("web")).toMatchObject({
+        outcome: "deferred",
+        reason: expect.stringContaining("was emptied or deleted"),
+      });
+    }
+    await restamp(["unfreeze", "--kubeconfig", ns.kubeconfig]);
+    expect((await reconcile(ns)).outcomes).toEqual({ web: "restarted" });
+  },
+);
+
+test("a StatefulSet whose pod was unready before a rotation gets the new value", async ({ ns }) => {
+  await ns.apply(app("crash"), web({}, "StatefulSet"));
+  await eventually(async () => expect(JSON.stringify(await ns.pods("web"))).toContain("CrashLoopBackOff"));
+  await ns.kubelet.holdBackOffs();
+  await reconcile(ns);
+  await ns.nextSecond();
+  await ns.apply(app("B"));
+  expect((await reconcile(ns, ...canary, "--wait")).code).toBe(0);
+  expect(await running(ns)).toEqual(["B"]);
 });
 
 describe("a database that runs and never turns Ready", () => {

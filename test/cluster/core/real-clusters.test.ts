@@ -15,7 +15,7 @@ const outcome = async (ns, ...args) => (await reconcile(ns, ...args)).outcomes.w
 const cronJob = (spec = {}) => ({
   apiVersion: "batch/v1",
   kind: "CronJob",
-  metadata: { name: "web", annotations: auto },
+  metadata: { name: "web", annotations: { ...auto, "restamp.io/rerun": "true" } },
   spec: {
     schedule: "0 0 29 2 *",
     jobTemplate: {
@@ -217,7 +217,7 @@ test("a full quota halts nobody, and the row names it", async ({ ns }) => {
   await ns.patch("ResourceQuota", "tight", { status: { hard, used: hard } }, { subresource: "status" });
   await edit(ns, app("B"));
   await eventually(async () => {
-    const report = await reconcile(ns, "--canary", "1", "--soak", "1s");
+    const report = await reconcile(ns, "--canary", "1", "--soak", "1s", "--rollout-timeout", "1s");
     expect(report.row("a").reason).toContain("the ResourceQuota tight");
     expect(await running(ns, "b")).toEqual(["B"]);
   });

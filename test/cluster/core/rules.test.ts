@@ -145,8 +145,8 @@ test("a sidecar is fed from three namespaces, by consent alone", async ({ ns }) 
   await pass();
   expect(Object.keys((await stampOf(ns)).sources)).toEqual([
     "ConfigMap/own",
-    `ConfigMap/${b.name}_new`,
-    `ConfigMap/${b.name}_private`,
+    `ConfigMap/${b.name}/new`,
+    `ConfigMap/${b.name}/private`,
   ]);
   expect(await rollouts(ns)).toBe(2);
 

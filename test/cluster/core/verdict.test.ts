@@ -271,7 +271,7 @@ describe("pods that nothing replaces are stale until they are gone", () => {
     await eventually(async () => expect(await ns.pods("web")).toHaveLength(2));
     await ns.nextSecond();
     const late = await reconcile(ns, "--rollout-timeout", "1ms");
-    expect(late.row("web")).toMatchObject({ outcome: "stale", reason: expect.stringMatching(/has not finished/) });
+    expect(late.row("web")).toMatchObject({ outcome: "stale", reason: expect.stringMatching(/cannot start/) });
 
     await ns.kubectl(["rollout", "undo", "deployment/web"]);
     await ns.rolledOut("Deployment", "web");

@@ -86,7 +86,8 @@ describe.sequential("with the shipped account", () => {
     const api = new Api({ ...plane.cluster, token: await ns.tokenOf("restamp", "restamp-system") });
 
     const state = "/api/v1/namespaces/restamp-system/configmaps/restamp-state";
-    await api.put(state, { ...(await api.get(state)), data: {} });
+    const stored = await api.get(state);
+await api.put(state, { ...stored, data: { ...stored.data, note: "written" } });
 
     for (const namespace of [ns.name, "restamp-system"]) {
       for (const source of [configMap("mine", {}), secret("mine", {})]) {

@@ -16,7 +16,7 @@ export async function deployEveryKind(ns: Sandbox): Promise<KubeObject[]> {
   const object = (apiVersion, kind, spec) => ({
     apiVersion,
     kind,
-    metadata: { name: kind.toLowerCase(), annotations: auto },
+    metadata: { name: kind.toLowerCase(), annotations: { ...auto, "restamp.io/rerun": "true" } },
     spec,
   });
   const run = (name) => ({ template: podTemplate(name, { envFrom, pod: { restartPolicy: "Never" } }) });

@@ -121,7 +121,7 @@ describe("a change is applied once, and reported, through", () => {
 
     const result = await spawnRestamp(inject("bin"), [...passArgs(ns), "--settle", "1s"], { env }).done;
     expect(reportOf(result).outcomes).toEqual({ web: "restarted" });
-    expect(Math.abs((await stampOf(ns)).at - Date.now())).toBeLessThan(600_000);
+    expect(Math.abs((await stampOf(ns)).recordedAt - Date.now())).toBeLessThan(600_000);
     expect((await reconcile(ns, "--lock-timeout", "1s")).outcomes).toEqual({ web: "current" });
     await expectOneRestart(ns);
   });

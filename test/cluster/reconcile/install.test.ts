@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, inject, test } from "vitest";
 import { type ControlPlane, startControlPlane } from "../../support/control-plane/start.ts";
 import { eventually } from "../../support/eventually.ts";
-import { configMap, deployment } from "../../support/objects.ts";
+import { configMap, deployment, secret } from "../../support/objects.ts";
 import { passArgs, reconcile, reportOf, restamp } from "../../support/restamp.ts";
 import { Sandbox } from "../../support/sandbox.ts";
-import { adopt, app, auto } from "../../support/scenario.ts";
+import { adopt, app, auto, deploy, tokenOf } from "../../support/scenario.ts";
 
 // An install is found from every namespace, so it would reach the other tests on a shared control plane.
 let plane: ControlPlane;
@@ -19,7 +19,7 @@ async function installIn(ns: Sandbox) {
   await eventually(() => plane.api.get(cached));
 }
 
-test("every command finds the same install, and a run from a shell obeys it", async () => {
+test.sequential("every command finds the same install, and a run from a shell obeys it", async () => {
   const ns = await Sandbox.create(plane.cluster);
   const [system, second] = [await ns.sibling(), await ns.sibling()];
   const command = (...args: string[]) => restamp([...args, "--kubeconfig", ns.kubeconfig]);
@@ -48,5 +48,60 @@ test("every command finds the same install, and a run from a shell obeys it", as
   await installIn(second);
   const several = expect.stringContaining("choose one with --state-namespace");
   expect(await command("freeze", "--reason", "x")).toMatchObject({ code: 2, stderr: several });
-  expect(await reconcile(ns)).toMatchObject({ stderr: several });
+  expect(await restamp(passArgs(ns))).toMatchObject({ code: 2, stderr: several });
+  expect(await reconcile(ns, "--dry-run")).toMatchObject({ stderr: several });
+  for (const each of [system, second]) await each.delete("ConfigMap", "restamp-state");
+  await eventually(async () => expect((await reconcile(ns, "--dry-run")).stderr).not.toContain("is installed in"));
 });
+
+test.sequential(
+  "a pass from a shell has the install's Lease, key and settings, and writes nothing without that Lease",
+  async () => {
+    const ns = await Sandbox.create(plane.cluster);
+    const system = await ns.sibling();
+    await installIn(system);
+    await deploy(
+      ns,
+      secret("db", { password: "old" }),
+      deployment("a", { envFrom: ["Secret/db"] }),
+      deployment("b", { envFrom: ["Secret/db"] }),
+    );
+    const install = async () => {
+      const args = [...passArgs(ns), "--state-namespace", system.name, "--auto-reload-all", "--canary=1", "--soak=10m"];
+      return reportOf(await restamp(args, { env: { KUBERNETES_SERVICE_HOST: "127.0.0.1" } }));
+    };
+    await install();
+    await ns.apply(secret("db", { password: "new" }));
+    expect((await install()).outcomes).toEqual({ a: "restarted", b: "deferred" });
+
+    const fromShell = await restamp(passArgs(ns), { env: { RESTAMP_CANARY: undefined, RESTAMP_SOAK: undefined } });
+    expect(reportOf(fromShell).row("b").reason).toContain("waiting for Deployment/a to prove it");
+    expect([await ns.get("Lease", "restamp"), await ns.get("Secret", "restamp-key")]).toEqual([undefined, undefined]);
+
+    const everything = [{ apiGroups: ["*"], resources: ["*"], verbs: ["*"] }];
+    const tenant = { name: ns.name, kubeconfig: await ns.kubeconfigFor(everything) };
+    expect(await restamp([...passArgs(tenant), "--state-namespace", system.name])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`get and update on leases.coordination.k8s.io/restamp in ${system.name}`),
+    });
+    // This user cannot find the install, but the stamps name it.
+    const guest = await reconcile(tenant, "--auto-reload-all");
+    expect(guest.row("b")).toMatchObject({
+      outcome: "blocked",
+      reason: expect.stringContaining(`--state-namespace ${system.name}`),
+    });
+    expect(await tokenOf(ns, "b")).toBeUndefined();
+
+    const status = await restamp([
+      "status",
+      ...passArgs(tenant).slice(1),
+      "--auto-reload-all",
+      "--state-namespace",
+      system.name,
+    ]);
+    expect(reportOf(status).row("a")).toMatchObject({
+      outcome: "blocked",
+      reason: expect.stringContaining("Secret/db cannot be compared"),
+    });
+  },
+);

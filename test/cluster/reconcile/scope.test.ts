@@ -107,7 +107,10 @@ test("over 200 sources are read in one list, which gives the same stamp as fetch
 test("a forged stamp cannot get a Deployment recreated as if it were a Job", async ({ ns, proxy }) => {
   await adopt(ns, [idle("web")]);
   const stamp = await stampOf(ns);
-  const forged = { ...stamp, rollout: { at: stamp.at, via: "recreate", sources: [], healthy: true } };
+  const forged = {
+    ...stamp,
+    rollout: { type: "requested", at: stamp.recordedAt, strategy: "recreate", sources: { ids: [] }, wasHealthy: true },
+  };
   await ns.patch("Deployment", "web", { metadata: { annotations: { "restamp.io/stamp": JSON.stringify(forged) } } });
 
   const report = await reconcile({ name: ns.name, kubeconfig: proxy.kubeconfig });

@@ -13,7 +13,8 @@ export const halts: States = {
     outcomes: halted,
     async carryOn(install) {
       await install.ns.apply(app("C"));
-      await expectPass(install, { api: "restarted", web: "restarted" });
+      // That release did not record which keys had changed, so the halt lasts until `api` has run with the correction.
+      expect((await install.pass("--canary=1", "--soak=1s", "--wait")).summary).toEqual({ restarted: 2 });
       await expectOneRollout(install);
     },
   },
@@ -22,7 +23,7 @@ export const halts: States = {
     async carryOn(install) {
       await install.ns.apply(db("first"));
       await expectPass(install, { api: "restarted", web: "current" });
-      expect(await rollouts(install.ns, "api")).toBe(3);
+      await install.ns.rolledOut("Deployment", "api");
       await expectPass(install, { api: "current", web: "current" });
       expect(await rollouts(install.ns, "web")).toBe(1);
     },

@@ -66,7 +66,7 @@ test.for([
 test.for([
   ["a canary of two", { flags: [...flags, "--canary=2"] }, "beyond its wave"],
   ["a soak that is too short", { flags: [...flags, "--soak=2s"] }, "beyond its wave"],
-  ["halts that are not stored", { flags, losesHalts: true }, "had failed on it"],
+  ["a state that is not stored", { flags, losesHalts: true }, "was given"],
 ] as const)("the histories catch %s", { timeout: patience }, async ([, setup, breach]) => {
   await expect(check(setup, 2000, { endOnFailure: true })).rejects.toThrow(breach);
 });

@@ -25,8 +25,7 @@ type Row = { name: string; outcome: string; cause: string; reason: string };
 export class FleetOracle {
   hasRule = true;
   hasConsent = true;
-  /** A pass over one namespace counts the waves there, and only halts reach it from outside. */
-  only?: string;
+
   /** How often each situation came up. With too few, the property would prove nothing. */
   readonly seen = { restarts: 0, evictions: 0, halts: 0, laterWaves: 0, sharedRestarts: 0 };
   private readonly lines: string[] = [];
@@ -163,11 +162,10 @@ export class FleetOracle {
     );
     const failed = earlier.find(({ seenFailing }) => seenFailing);
     if (failed) this.fail(`w${index} was given ${value} after w${failed.index} had failed on it`);
-    const proven = earlier.filter(({ at }) => trial.at - at >= soak && value.startsWith("good")).length;
-    const counted = earlier.filter(
-      (each) => !each.disturbed && [undefined, this.members[each.index]!.namespace].includes(this.only),
-    ).length;
-    if (counted >= (proven === 0 ? 1 : proven < 4 ? 4 : 13)) this.fail(`w${index} was given ${value} beyond its wave`);
+    const isProven = ({ at }: Trial) => trial.at - at >= soak && value.startsWith("good");
+    const proven = earlier.filter(isProven).length;
+    const counted = earlier.filter((each) => !each.disturbed && !isProven(each)).length;
+    if (counted >= (proven === 0 ? 1 : proven < 4 ? 3 : 9)) this.fail(`w${index} was given ${value} beyond its wave`);
     if (proven > 0) this.seen.laterWaves++;
     this.noteTrial(trial);
   }

@@ -2,11 +2,11 @@ import { parseRulesFile } from "../../../src/cli/rules-parser.ts";
 import type { Api } from "../../../src/kube/api.ts";
 import { ApiError } from "../../../src/kube/errors.ts";
 import type { Context } from "../../../src/pass/context.ts";
-import { pass } from "../../../src/pass/pass.ts";
-import { annotationStore } from "../../../src/state/stamp-store.ts";
+import { takeTurn } from "../../../src/pass/turn.ts";
+import { toKey } from "../../../src/core/stamp/digest.ts";
 import { CachedProcess } from "../cached.ts";
 import { holdKey } from "../manifests.ts";
-import { contextFor } from "../passes.ts";
+import { contextFor, through } from "../passes.ts";
 import { apiOver } from "../simulated/api.ts";
 import { undo } from "../simulated/world.ts";
 import { auto, FleetCluster, rulesFile, type SourceName } from "./cluster.ts";
@@ -159,9 +159,8 @@ class Player {
   }
 
   private async pass({ only, failingList }: Extract<Step, { do: "pass" }>): Promise<void> {
-    this.oracle.only = only;
     const live = this.context(failingList);
-    const { outcomes } = await pass((await this.cache?.contextOf(live)) ?? live, only && [only]);
+    const { outcomes } = await takeTurn((await this.cache?.contextOf(live)) ?? live, only && [only]);
     this.oracle.notePass(outcomes, { sawAll: !failingList && !this.cache?.isStalled });
   }
 
@@ -192,13 +191,11 @@ class Player {
       },
     };
     const central = this.hasRule ? parseRulesFile(rulesFile, "rules.yaml", base.policy) : undefined;
-    return {
+    return through(api, {
       ...base,
-      api,
-      stamps: annotationStore(api),
       policy: { ...base.policy, central },
       scope: { ignoredNamespaces: [] },
-      key: Buffer.from(`key number ${this.key}, which only Restamp has`),
-    };
+      key: toKey(Buffer.from(`key number ${this.key}, which only Restamp has`)),
+    });
   }
 }

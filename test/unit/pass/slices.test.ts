@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { diff, select } from "../../../src/core/verdict/drift.ts";
-import { diffEach } from "../../../src/pass/plan.ts";
+import { judgeAll } from "../../../src/pass/judge-all.ts";
 import { policyFrom, Scene } from "../../support/scene.ts";
 
 test.for([
@@ -11,13 +10,15 @@ test.for([
   const actor = scene.add("web", { annotations: { "reloader.stakater.com/auto": "true" } });
   scene.pass();
   const { workload, sources } = scene.read(actor);
+  const snapshot = { workloads: Array(count).fill(workload), sources: new Map([["ns", sources!]]) };
   const context = { policy: policyFrom(), now: scene.now };
   let ran = false;
   setImmediate(() => (ran = true));
 
-  const diffs = await diffEach(Array(count).fill(workload), undefined, (each) =>
-    diff(select(each, sources!, context.policy), each.stampText, context),
-  );
+  const outcomes: string[] = [];
+  for await (const decisions of judgeAll(snapshot, { gather: async () => new Map() } as any, () => context)) {
+    outcomes.push(...decisions.map(({ verdict }) => verdict.outcome));
+  }
   expect(ran).toBe(yields);
-  expect(diffs.map(({ type }) => type)).toEqual(Array(count).fill("unchanged"));
+  expect(outcomes).toEqual(Array(count).fill("current"));
 });

@@ -5,7 +5,7 @@ import { outcome, restarted, result } from "./outcomes.ts";
 const failed = (path: string) => outcome(path, { outcome: "failed", cause: "read" });
 
 async function samples(name: string, ...passes: ReturnType<typeof result>[]): Promise<string[]> {
-  const metrics = new Metrics({ countByNamespace: false, dryRun: false });
+  const metrics = new Metrics({ countByNamespace: false, isRehearsal: false });
   for (const pass of passes) metrics.passed(pass);
   const lines = (await metrics.text()).split("\n").filter((line) => line.startsWith(name));
   return lines.map((line) => line.slice(name.length));

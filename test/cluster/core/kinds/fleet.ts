@@ -8,6 +8,7 @@ import { type Cases, cm, csi, secret, sources, type Step } from "./checklist.ts"
 import { octopusFlag } from "./crds.ts";
 
 const flags = [
+  "--rerun-jobs",
   "--is-argo-rollouts",
   "--enable-csi-integration",
   octopusFlag,

@@ -1,13 +1,17 @@
 import { describe, expect } from "vitest";
 import type { KubeObject } from "../../../support/objects.ts";
 import { answer, type Match, startProxy, to } from "../../../support/proxy.ts";
-import { reconcile, type Report } from "../../../support/restamp.ts";
+import { reconcile, type Report, restamp } from "../../../support/restamp.ts";
 import { eventually, type Sandbox, test } from "../../../support/sandbox.ts";
 import { adopt, app, auto, stampOf, web } from "../../../support/scenario.ts";
 import { anyWorkload } from "./builders.ts";
 
 function task(kind: string, options: Parameters<typeof anyWorkload>[2] = {}): KubeObject {
-  return anyWorkload(kind, "task", { annotations: auto, envFrom: ["ConfigMap/app"], ...options });
+  return anyWorkload(kind, "task", {
+    annotations: { ...auto, "restamp.io/rerun": "true" },
+    envFrom: ["ConfigMap/app"],
+    ...options,
+  });
 }
 
 async function jobNames(ns: Sandbox): Promise<string[]> {
@@ -46,6 +50,50 @@ const creates =
     to("POST", "/jobs")(request) && name.test(JSON.parse(request.body).metadata.name);
 const marksBegun: Match = ({ method, path, body }) =>
   method === "PATCH" && path.includes("/batch/") && !/rollout|managedFields/.test(body);
+
+describe("a task that has not asked to run again", () => {
+  const plain = (kind: string, name: string, annotations = {}) =>
+    anyWorkload(kind, name, { annotations: { ...auto, ...annotations }, envFrom: ["ConfigMap/app"] });
+  const uids = async (ns: Sandbox) => (await ns.list("Job")).map(({ metadata }) => metadata.uid);
+
+  test("is left as it is, and its row and doctor say how to opt in", async ({ ns }) => {
+    await adopt(ns, [app("A"), plain("CronJob", "billing"), plain("Job", "migration")]);
+    const before = await uids(ns);
+    await ns.nextSecond();
+    await ns.apply(app("B"));
+    const report = await reconcile(ns);
+    expect(report.row("billing")).toMatchObject({
+      outcome: "restamped",
+      reason: expect.stringContaining("its next run reads the new config"),
+    });
+    expect(report.row("migration").reason).toMatch(/it ran with the old config.*restamp.io\/rerun/);
+    expect(await uids(ns)).toEqual(before);
+    const { stdout } = await restamp(["doctor", "--kubeconfig", ns.kubeconfig, "-n", ns.name]);
+    expect(stdout).toContain(`${ns.name}/CronJob/billing is not run when its config changes`);
+  });
+
+  test("runs under --rerun-jobs, unless it says no or another controller owns it", async ({ ns }) => {
+    const [owner] = await ns.apply(app("A"));
+    const owned = plain("Job", "owned", { "restamp.io/rerun": "true" });
+    owned.metadata.ownerReferences = [
+      { apiVersion: "v1", kind: "ConfigMap", name: "app", uid: owner!.metadata.uid, controller: true },
+    ];
+    await adopt(ns, [plain("Job", "asked"), plain("Job", "refuses", { "restamp.io/rerun": "false" }), owned]);
+    await ns.nextSecond();
+    await ns.apply(app("B"));
+    const report = await reconcile(ns, "--rerun-jobs");
+    expect(report.outcomes).toEqual({ asked: "restarted", refuses: "restamped", owned: "restamped" });
+    expect(report.row("owned").reason).toContain("It belongs to ConfigMap/app");
+  });
+});
+
+test("a task runs only once another consumer has proven the value", async ({ ns }) => {
+  const waves = ["--canary=5", "--soak=1s"];
+  await adopt(ns, [app("A"), task("CronJob"), web()]);
+  await ns.apply(app("B"));
+  expect((await reconcile(ns, ...waves)).outcomes).toEqual({ web: "restarted", task: "deferred" });
+  expect((await reconcile(ns, ...waves, "--wait")).outcomes.task).toBe("restarted");
+});
 
 describe("a CronJob", () => {
   test("starts one Job that it owns, without GitOps tracking metadata", async ({ ns }) => {
@@ -139,7 +187,11 @@ describe("a Job", () => {
     const { metadata, spec } = await ns.get("Job", "task");
     expect(spec).toMatchObject({ ...given, suspend: false, template: { spec: old.spec.template.spec } });
     expect(metadata.labels).toEqual({ team: "a" });
-    expect(metadata.annotations).toEqual({ ...auto, "restamp.io/stamp": expect.any(String) });
+    expect(metadata.annotations).toEqual({
+      ...auto,
+      "restamp.io/rerun": "true",
+      "restamp.io/stamp": expect.any(String),
+    });
     // The tool that deployed the Job can apply it again, although its template is immutable.
     await ns.apply(task("Job", { labels: { team: "a" }, job: given }));
   });

@@ -288,7 +288,7 @@ test("--wait waits for the sync and the rollout, and fails if no sync comes", as
   await fleet.adopt([app("1")], [web()]);
   await ns.apply(app("2"));
   const waiting = start([...passArgs(ns), ...fleet.flags, "--wait"], { env });
-  await eventually(async () => expect((await stampOf(ns)).owed?.sent).toBeDefined());
+  await eventually(async () => expect((await stampOf(ns)).pending?.commit).toBeDefined());
   await fleet.sync();
   expect(reportOf(await waiting.done)).toMatchObject({ code: 0, outcomes: { web: "committed" } });
   expect(await running(ns)).toEqual(["2"]);
@@ -323,7 +323,10 @@ test("an outage leaves the stamp untouched, and --git-fallback patch restarts di
 });
 
 test("restarts that change no template are made directly, and need no manifest", async ({ ns, fleet }) => {
-  const cronJob = anyWorkload("CronJob", "task", { annotations: auto, envFrom: ["ConfigMap/app"] });
+  const cronJob = anyWorkload("CronJob", "task", {
+    annotations: { ...auto, "restamp.io/rerun": "true" },
+    envFrom: ["ConfigMap/app"],
+  });
   await deploy(ns, app("1"), cronJob, web({ annotations: { ...auto, "restamp.io/strategy": "evict" } }));
   expect((await fleet.pass(...fleet.unreachable)).summary).toEqual({ adopted: 2 });
   await ns.apply(app("2"));

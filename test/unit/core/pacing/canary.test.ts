@@ -1,36 +1,10 @@
 import { describe, expect, test } from "vitest";
+import { parseCommandLine } from "../../../../src/cli/parse.ts";
+import { policyOf } from "../../../../src/cli/policy.ts";
 import { configMap, secret } from "../../../support/objects.ts";
 import { policyFrom, Scene } from "../../../support/scene.ts";
 
-const auto = { "reloader.stakater.com/auto": "true" };
-const wait = "--wait";
-
-/** Stamped workloads `w00`, `w01` and so on, which share the ConfigMap `app`. */
-function fleet(size: number, options: (index: number) => any = () => ({})) {
-  const scene = new Scene();
-  const change = (data: Record<string, string>, metadata = {}) => scene.write(configMap("app", data, metadata)).tick(1);
-  change({ value: "A", other: "1" });
-  const actors = Array.from({ length: size }, (_, index) => {
-    const { annotations, ...rest } = options(index);
-    return scene.add(`w${String(index).padStart(2, "0")}`, {
-      annotations: { ...auto, ...annotations },
-      envFrom: ["ConfigMap/app"],
-      ...rest,
-    });
-  });
-  scene.pass();
-  const set = (value: string, metadata = {}) => change({ value, other: "1" }, metadata);
-  /** The indexes of the workloads that one pass restarts. */
-  const restarts = (...args: string[]) =>
-    scene.outcomes(wait, ...args).flatMap((outcome, index) => (outcome === "restarted" ? index : []));
-  const finish = (indexes: number[]) => (scene.tick(1), indexes.forEach((index) => actors[index]!.finishRollout()));
-  const crashOnce = (index: number, ranFor = 12_000) =>
-    Object.assign(actors[index]!.pods[0]!, {
-      restartedAt: scene.now,
-      lastCrash: { container: "app", exitCode: 1, at: scene.now, ranFor, count: 1 },
-    });
-  return { scene, change, set, actors, restarts, finish, crashOnce };
-}
+import { auto, fleet, waves } from "./fleet.ts";
 
 function waveSizes({ scene, restarts, finish }: ReturnType<typeof fleet>, ...args: string[]): number[] {
   const sizes: number[] = [];
@@ -46,15 +20,15 @@ function waveSizes({ scene, restarts, finish }: ReturnType<typeof fleet>, ...arg
 
 describe("the flags", () => {
   test.for([
-    [[], undefined, 0],
-    [[wait], { count: 1 }, 30_000],
-    [["--canary", "10%"], { percent: 10 }, 30_000],
-    [["--soak", "1m"], { count: 1 }, 60_000],
-    [[wait, "--canary", "0"], undefined, 30_000],
-    [[wait, "--canary", "0", "--soak", "0s"], undefined, 0],
-    [["--canary", "0"], undefined, 0],
+    [["reconcile"], { count: 1 }, 30_000],
+    [["run"], { count: 1 }, 30_000],
+    [["status"], { count: 1 }, 30_000],
+    [["reconcile", "--canary", "10%", "--soak", "1m"], { percent: 10 }, 60_000],
+    [["reconcile", "--canary", "0"], undefined, 30_000],
+    [["reconcile", "--canary", "0", "--soak", "0s"], undefined, 0],
   ] as const)("%j give the canary %j and the soak %i", ([args, canary, soak]) => {
-    expect(policyFrom(...args)).toMatchObject({ canary, soak });
+    const { options } = parseCommandLine([...args], { env: {}, stdout: {} } as any)!;
+    expect(policyOf(options as any)).toMatchObject({ canary, soak });
   });
 
   test.for(["-1", "101%", "1.5", "many"])("--canary=%s is refused", (text) => {
@@ -113,7 +87,7 @@ describe("waves", () => {
     write("1");
     for (const path of ["x/web", "y/web"]) scene.add(path, { annotations: auto, envFrom: ["Secret/db"] });
     scene.pass();
-    expect(write("2").pass(wait)[1]!.reason).toBe(
+    expect(write("2").pass(...waves)[1]!.reason).toBe(
       "Secret/db changed; waiting for 1 workload in other namespaces to prove it",
     );
   });
@@ -159,68 +133,82 @@ describe("the canary", () => {
       "is refused by a quota",
       (actor) => (actor.object.status.conditions = [{ type: "ReplicaFailure", status: "True" }]),
     ],
-  ] as const)("gives way when its new pod %s, and halts nothing at its deadline", ([, block]) => {
+  ] as const)("whose new pod %s lets one other try after a while, and halts nothing at its deadline", ([, block]) => {
     const { scene, set, actors, restarts } = fleet(3);
     set("B");
     restarts();
     block(actors[0]!);
+    scene.tick(119);
+    expect(restarts()).toEqual([]);
+    scene.tick(1);
     expect(restarts()).toEqual([1]);
+    block(actors[1]!);
+    expect(scene.tick(3600).pass(...waves)[2]).toMatchObject({
+      cause: "stalled",
+      reason: expect.stringContaining("restamp approve Deployment/w02 -n ns"),
+    });
     (actors[0]!.object.status.conditions ??= []).push({ reason: "ProgressDeadlineExceeded" });
-    expect(scene.pass(wait)[0]!.reason).toContain("not the config's fault");
-    expect(scene.halts).toEqual([]);
+    expect(scene.pass(...waves)[0]!.reason).toContain("not the config's fault");
+    expect(scene.state.halts).toEqual([]);
   });
 });
 
 describe("a crash", () => {
-  test.for([12, 45])("%i seconds after the rollout halts the rest, and a Ready pod does not lift that", (seconds) => {
-    const { scene, set, restarts, finish, crashOnce } = fleet(8);
-    set("bad");
-    finish(restarts());
-    scene.tick(seconds - 1);
-    restarts();
-    scene.tick(1);
-    crashOnce(0, seconds * 1000);
-    expect(scene.outcomes(wait).at(-1)).toBe("blocked");
-    expect(scene.tick(50).pass()).toMatchObject({
-      0: { failing: { how: expect.stringContaining(`after ${seconds}s`) } },
-      7: { outcome: "blocked" },
-    });
-  });
+  test.for([12, 45])(
+    "every %i seconds halts the rest when it comes again, and a Ready pod does not lift that",
+    (seconds) => {
+      const { scene, set, restarts, finish, exits } = fleet(8);
+      set("bad");
+      finish(restarts());
+      scene.tick(seconds - 1);
+      restarts();
+      scene.tick(1);
+      exits(0, 1, seconds * 1000);
+      expect(scene.outcomes(...waves).at(-1)).toBe("deferred");
+      scene.tick(seconds);
+      exits(0, 2, seconds * 1000);
+      expect(scene.outcomes(...waves).at(-1)).toBe("blocked");
+      expect(scene.tick(50).pass()).toMatchObject({
+        0: { failing: { how: expect.stringContaining(`after ${seconds}s`) } },
+        7: { outcome: "blocked" },
+      });
+    },
+  );
 
-  test("that does not come again lets the others go on, after a fresh soak", () => {
-    const { scene, set, restarts, finish, crashOnce } = fleet(5);
+  test("loop that ends by itself lets the others go on, after a fresh soak", () => {
+    const { scene, set, restarts, finish, exits } = fleet(5);
     set("B");
     finish(restarts());
-    crashOnce(0);
-    expect(scene.outcomes(wait)[1]).toBe("blocked");
-    expect(scene.tick(60).outcomes(wait)[1]).toBe("deferred");
+    exits(0, 2);
+    expect(scene.outcomes(...waves)[1]).toBe("blocked");
+    expect(scene.tick(60).outcomes(...waves)[1]).toBe("deferred");
     scene.tick(30);
     expect(restarts()).toEqual([1, 2, 3]);
   });
 
   test("is corrected on the broken workload first, however often that takes", () => {
-    const { scene, set, restarts, finish, crashOnce } = fleet(3);
+    const { scene, set, restarts, finish, exits } = fleet(3);
     for (let attempt = 0; attempt < 7; attempt++) {
       set(`bad ${attempt}`);
       // By now it is flapping, so a value has to stand for a minute.
       if (attempt >= 5) {
         expect(restarts("--canary", "3")).toEqual([]);
         scene.tick(61);
-        crashOnce(0);
+        exits(0, 2);
       }
       expect(restarts("--canary", attempt === 0 ? "1" : "3")).toEqual([0]);
       finish([0]);
-      crashOnce(0);
-      expect(scene.outcomes(wait).slice(1)).toEqual(["blocked", "blocked"]);
+      exits(0, 2);
+      expect(scene.outcomes(...waves).slice(1)).toEqual(["blocked", "blocked"]);
     }
   });
 
   test("stays halted through a change to another key, until the workload that failed runs with it", () => {
-    const { scene, change, set, restarts, finish, crashOnce } = fleet(2);
+    const { scene, change, set, restarts, finish, exits } = fleet(2);
     set("needs other");
     finish(restarts());
-    crashOnce(0);
-    scene.pass(wait);
+    exits(0, 2);
+    scene.pass(...waves);
     expect(change({ value: "needs other", other: "2" }).outcomes()).toEqual(["restarted", "blocked"]);
     finish([0]);
     expect(scene.tick(29).outcomes()).toEqual(["current", "blocked"]);
@@ -232,13 +220,13 @@ describe("a crash", () => {
     set("bad");
     restarts();
     actors[0]!.crash();
-    scene.pass(wait);
+    scene.pass(...waves);
     actors[0]!.pods.pop();
     actors[0]!.setToken(undefined);
     actors[0]!.object.status.updatedReplicas = 1;
-    expect(scene.pass(wait)[0]!.reason).toContain("a rollback does not restore ConfigMap/app");
-    expect(set("A").outcomes(wait)).toEqual(["restamped", "restamped"]);
-    expect(scene.outcomes(wait)).toEqual(["current", "current"]);
+    expect(scene.pass(...waves)[0]!.reason).toContain("a rollback does not restore ConfigMap/app");
+    expect(set("A").outcomes(...waves)).toEqual(["restamped", "restamped"]);
+    expect(scene.outcomes(...waves)).toEqual(["current", "current"]);
   });
 });
 

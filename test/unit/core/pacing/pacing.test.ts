@@ -94,7 +94,10 @@ describe("the budget", () => {
 
 describe("the halt", () => {
   const one = ["--max-rollouts", "1"];
-  const pastDeadline = (actor) => (actor.object.status.conditions = [{ reason: "ProgressDeadlineExceeded" }]);
+  const pastDeadline = (actor) => {
+    actor.pods.push(actor.newPod({ ready: false, failsProbes: true }));
+    actor.object.status.conditions = [{ reason: "ProgressDeadlineExceeded" }];
+  };
 
   test.for([
     ["crash-loops", (actor) => actor.crash()],

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { compositeHash, digestOf, stableDigestOf } from "../../../../src/core/stamp/digest.ts";
+import { compositeHash, digestOf, toKey } from "../../../../src/core/stamp/digest.ts";
 import { toSource } from "../../../../src/core/stamp/source.ts";
 import { configMap, secret } from "../../../support/objects.ts";
 import { policyFrom, Scene } from "../../../support/scene.ts";
@@ -23,7 +23,7 @@ test.for([
   ["47DEQpj8HBSa-_TImW-5JC", () => digest(configMap("app", {}))],
   ["gQ0DmEeFRUz0UeedWoMq4x", () => digest({ ...configMap("app", { text: "é" }), binaryData: { bin: "AP8=" } })],
   ["4T9DD8EZUlwvBCtT9U1YCR", () => digest(db)],
-  ["RCK26wnMm3k7Mb3tCTcwAs", () => stableDigestOf(source(db), undefined, key)],
+  ["RCK26wnMm3k7Mb3tCTcwAs", () => digestOf(source(db), undefined, { key: toKey(key) })],
   ["06fc4029cf4e7dac8b89df785626fcfc", () => compositeHash({ "Secret/db": digest(db), "ConfigMap/app": digest(app) })],
 ] as const)("the vector %s holds, and is in the manual", ([expected, compute]) => {
   expect(compute()).toBe(expected);

@@ -70,9 +70,9 @@ describe("a reload", () => {
     mark(first, "sent");
     expect(pass()).toMatchObject({ outcome: "current", cause: "reloading", evicts: first.name });
     mark(first, "done");
-    scene.freezes = [{ reason: "x", at: 0 }];
+    scene.state = { ...scene.state, freezes: [{ reason: "x", at: 0 }] };
     expect(pass()).toMatchObject({ outcome: "deferred", evicts: undefined });
-    scene.freezes = [];
+    scene.state = { ...scene.state, freezes: [] };
     expect(pass().evicts).toBe(second.name);
     mark(second, "done");
     expect([pass().outcome, pass().outcome]).toEqual(["reloaded", "current"]);
@@ -89,7 +89,7 @@ describe("a reload", () => {
       evicts: undefined,
       failing: { how: expect.stringContaining("unready") },
     });
-    expect(scene.tick(600).halts).toMatchObject([{ source: "ConfigMap/app", keys: ["value"] }]);
+    expect(scene.tick(600).state.halts).toMatchObject([{ source: "ConfigMap/app", keys: ["value"] }]);
 
     scene.write(data("bad", "2"));
     expect(pass().outcome).toBe("blocked");

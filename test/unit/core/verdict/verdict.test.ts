@@ -104,13 +104,10 @@ describe("per source, stamp against now", () => {
     expect(scene.outcomes()).toEqual(["adopted"]);
   });
 
-  test("a Secret recreated with the same bytes is the same, and a new key alone causes no write", () => {
+  test("a Secret recreated with the same bytes is the same", () => {
     const db = secret("db", { password: "1" });
     const { scene } = adopted({ annotations: auto, envFrom: ["Secret/db"] }, db);
     expect(scene.delete("Secret/db").write(db).outcomes()).toEqual(["restamped"]);
-
-    scene.key = Buffer.from("another key altogether");
-    expect(scene.pass()).toMatchObject([{ outcome: "current", wrote: false }]);
   });
 });
 
@@ -202,9 +199,13 @@ describe("per workload", () => {
   });
 
   test.for([
-    ["of a newer version is left alone", (stamp) => JSON.stringify({ ...stamp, v: 2 }), "blocked"],
+    ["of a newer version is left alone", (stamp) => JSON.stringify({ ...stamp, v: 3 }), "blocked"],
     ["that is unreadable counts as none", () => "{", "adopted"],
-    ["from the future counts as none", (stamp) => JSON.stringify({ ...stamp, at: stamp.at + 3_600_000 }), "adopted"],
+    [
+      "from the future counts as none",
+      (stamp) => JSON.stringify({ ...stamp, recordedAt: stamp.recordedAt + 3_600_000 }),
+      "adopted",
+    ],
   ] as const)("a stamp %s", ([, spoil, outcome]) => {
     const { scene, web } = adopted(whole, configMap("app", { a: "1" }));
     web.annotate({ "restamp.io/stamp": spoil(web.stamp) });

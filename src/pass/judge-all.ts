@@ -1,0 +1,76 @@
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
+import pMap from "p-map";
+import type { VerdictData } from "../core/model/causes.ts";
+import type { DecisionContext } from "../core/model/policy.ts";
+import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { type Decision, rollingOnWrite } from "../core/verdict/decision.ts";
+import { type Diff, diff } from "../core/verdict/drift.ts";
+import { judge } from "../core/verdict/judge.ts";
+import { needsOf } from "../core/verdict/needs.ts";
+import type { ClusterView, Snapshot } from "../observe/view.ts";
+import { parallelWrites } from "../strategies/strategy.ts";
+import { messageOf } from "../util/errors.ts";
+import type { Effects } from "./effects.ts";
+
+/** Between two slices the Lease is renewed and probes are answered, and a slice's decisions are made small. */
+const sliceSize = 500;
+
+/** Judges these workloads, and hands over the decisions a slice at a time. An error costs only its own workload. */
+export async function* judgeAll(
+  { workloads, sources }: Snapshot,
+  view: ClusterView,
+  contextNow: () => DecisionContext,
+): AsyncGenerator<Decision[]> {
+  const before = contextNow();
+  // A halt makes a workload worth a look although nothing about it has changed.
+  const remembered = before.halted ? undefined : view.unchanged;
+  const diffOf = (workload: ManagedWorkload): Diff => {
+    const earlier = remembered?.get(workload.uid);
+    const found = earlier?.workload === workload ? earlier : diff(workload, sources.get(workload.namespace)!, before);
+    if (found.type === "unchanged") remembered?.set(workload.uid, found);
+    return found;
+  };
+  const diffs: Diff[] = [];
+  for (let start = 0; start < workloads.length; start += sliceSize) {
+    if (start > 0) await yieldToEventLoop();
+    for (const workload of workloads.slice(start, start + sliceSize))
+      diffs.push(
+        attempt(
+          () => diffOf(workload),
+          (verdict) => ({ type: "obstructed", workload, verdict }),
+        ),
+      );
+  }
+
+  // Pods and revisions are read only for the workloads that drifted.
+  const facts = await view.gather(
+    diffs.filter((each) => each.type === "drifted").map((each) => needsOf(each, before.policy)),
+  );
+  const context = contextNow();
+  while (diffs.length > 0) {
+    yield diffs.splice(0, sliceSize).map((found) =>
+      attempt(
+        () => judge(found, facts.get(found.workload.uid), context),
+        (verdict) => judge({ type: "obstructed", workload: found.workload, verdict }, undefined, context),
+      ),
+    );
+    if (diffs.length > 0) await yieldToEventLoop();
+  }
+}
+
+function attempt<T>(step: () => T, onError: (verdict: VerdictData) => T): T {
+  try {
+    return step();
+  } catch (error) {
+    return onError({ outcome: "failed", cause: { type: "internal", error: messageOf(error) }, changed: [] });
+  }
+}
+
+/** Finds the workloads that an admission webhook would roll when they get their first stamp, so that pacing covers them. */
+export function checkAdmission(decisions: Decision[], effects: Effects): Promise<Decision[]> {
+  const isFirst = ({ seen, action, workload: { kind, progress } }: Decision): boolean =>
+    !seen.stamp && action.type !== "none" && !kind.runsToCompletion && progress.wanted > 0 && !progress.held;
+  const check = async (decision: Decision): Promise<Decision> =>
+    isFirst(decision) && (await effects.wouldRoll(decision.workload)) ? rollingOnWrite(decision) : decision;
+  return decisions.some(isFirst) ? pMap(decisions, check, { concurrency: parallelWrites }) : Promise.resolve(decisions);
+}

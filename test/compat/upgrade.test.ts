@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import type { Recorded } from "../support/proxy.ts";
 import { eventually } from "../support/sandbox.ts";
+import { guessableDigestsIn, storedNow } from "./guessable.ts";
 import { readRecordings } from "./recordings.ts";
 import { testWithReplay } from "./replay.ts";
 import { halts } from "./states/halts.ts";
@@ -41,6 +42,14 @@ test.for(cases)("an upgrade from %s carries on: %s", async ([, name, recording],
 
   const first = await install.watchedPass();
   expectOutcomes(first, state.outcomes);
+  const guessable = guessableDigestsIn(recording.objects);
+  if (guessable.length > 0) {
+    const stored = await storedNow(install.scope, recording.objects);
+    expect(
+      guessable.filter((digest) => stored.includes(digest)),
+      stored,
+    ).toEqual([]);
+  }
   if (!state.isDue) {
     expect(first.writes.filter((write) => !isBookkeeping(write)).map(describeWrite)).toEqual([]);
     await install.controllersCaughtUp();

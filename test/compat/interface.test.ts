@@ -127,7 +127,8 @@ describe("like the first release, Restamp", () => {
 
   test("gives the JSON fields and exit codes of diff and stamp", async ({ cwd }) => {
     const workload = web({ envFrom: ["ConfigMap/app", "Secret/elsewhere"] });
-    const spec = { values: { annotations: auto } };
+    const sourceRef = { kind: "HelmRepository", name: "elsewhere" };
+    const spec = { chart: { spec: { chart: "web", sourceRef } }, values: { annotations: auto } };
     const chart = { apiVersion: "helm.toolkit.fluxcd.io/v2", kind: "HelmRelease", metadata: { name: "chart" }, spec };
     write(cwd, { "a.yaml": [app("A"), workload, chart], "b.yaml": [app("B"), workload, chart] });
     const row = { kind: "Deployment", namespace: "default", name: "web", reason: text, changed: ["ConfigMap/app"] };
@@ -135,8 +136,7 @@ describe("like the first release, Restamp", () => {
     const notAnalysed = expect.arrayContaining([expect.objectContaining(release)]);
 
     expect(await json(["diff", "--rendered", "a.yaml", "b.yaml", "--check"], { cwd })).toMatchObject({
-      // The release that could not be rendered fails the check.
-      code: 1,
+      code: 3,
       workloads: [{ ...row, outcome: "restarted", path: "b.yaml", keys: { "ConfigMap/app": ["value"] } }],
       summary: { restarted: 1 },
       notAnalysed,

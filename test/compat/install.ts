@@ -15,7 +15,6 @@ function isWrite({ method, path, status }: Recorded): boolean {
 export class Install {
   /** The namespace that has Restamp's own objects. */
   readonly ns: Sandbox;
-  readonly env: NodeJS.ProcessEnv = { ...env };
 
   constructor(
     readonly scope: Sandbox[],
@@ -28,7 +27,7 @@ export class Install {
   }
 
   async pass(...args: string[]): Promise<Report> {
-    const { ns, kubeconfig, flags, env } = this;
+    const { ns, kubeconfig, flags } = this;
     const base = passArgs({ name: ns.name, kubeconfig });
     return reportOf(await restamp([...base, ...this.scopeFlags, ...flags, ...args], { env }));
   }

@@ -2,7 +2,16 @@ import { expect } from "vitest";
 import { configMap } from "../../support/objects.ts";
 import { app, rollouts } from "../../support/scenario.ts";
 import type { States } from "./state.ts";
-import { closedWindow, db, deleteFailedWorkload, expectOneRollout, expectPass, openWindow } from "./steps.ts";
+import {
+  closedWindow,
+  db,
+  deleteFailedWorkload,
+  expectOneRollout,
+  expectPass,
+  openWindow,
+  restartsOnce,
+  rightsWithoutKey,
+} from "./steps.ts";
 
 const canary = ["--canary=1", "--soak=10m"];
 const halted = { api: "stale", web: "blocked" };
@@ -26,6 +35,16 @@ export const halts: States = {
       await install.ns.rolledOut("Deployment", "api");
       await expectPass(install, { api: "current", web: "current" });
       expect(await rollouts(install.ns, "web")).toBe(1);
+    },
+  },
+  "halted on a Secret, with no key": {
+    rights: rightsWithoutKey,
+    outcomes: halted,
+    async carryOn(install) {
+      await deleteFailedWorkload(install);
+      await expectPass(install, { web: "blocked" });
+      await install.ns.apply(db("second"));
+      await restartsOnce(install);
     },
   },
   "halted on a key of a ConfigMap": {

@@ -28,7 +28,7 @@ const interruptedTask: State = {
 /** Tasks and custom resources, whose restarts can be left half done. */
 export const kinds: States = {
   "deferred while a CronJob is suspended": {
-    prepare: ({ env }) => (env.RESTAMP_RERUN_JOBS = "true"),
+    flags: ["--rerun-jobs"],
     outcomes: { task: "deferred" },
     async carryOn(install) {
       await install.ns.patch("CronJob", "task", { spec: { suspend: false } });

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { configMap, secret } from "../../support/objects.ts";
 import { rollouts } from "../../support/scenario.ts";
 import type { State, States } from "./state.ts";
-import { closedWindow, db, expectOneRollout, expectPass, openWindow, restartsOnce } from "./steps.ts";
+import { closedWindow, db, expectOneRollout, expectPass, openWindow, restartsOnce, rightsWithoutKey } from "./steps.ts";
 
 const member = { labels: { plugin: "a" } };
 
@@ -59,15 +59,7 @@ export const sources: States = {
   },
   "an install with no key": {
     flags: [closedWindow],
-    rights: [
-      { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list"] },
-      { apiGroups: [""], resources: ["configmaps", "pods", "events"], verbs: ["*"] },
-      {
-        apiGroups: ["apps", "batch", "coordination.k8s.io", "events.k8s.io", "apps.openshift.io"],
-        resources: ["*"],
-        verbs: ["*"],
-      },
-    ],
+    rights: rightsWithoutKey,
     outcomes: { api: "current", web: "deferred" },
     async carryOn(install) {
       await expectPass(install, { api: "current", web: "restarted" }, openWindow);

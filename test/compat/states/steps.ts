@@ -7,6 +7,17 @@ import type { Install } from "../install.ts";
 export const closedWindow = "--window=0 0 29 2 *";
 export const openWindow = "--window=* * * * *";
 
+/** They do not allow creating a Secret, so the install cannot keep a key. */
+export const rightsWithoutKey = [
+  { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list"] },
+  { apiGroups: [""], resources: ["configmaps", "pods", "events"], verbs: ["*"] },
+  {
+    apiGroups: ["apps", "batch", "coordination.k8s.io", "events.k8s.io", "apps.openshift.io"],
+    resources: ["*"],
+    verbs: ["*"],
+  },
+];
+
 export const db = (password: string, metadata = {}) => secret("db", { password }, metadata);
 
 /** Whether a pass wrote a stamp again is no concern of a user's, so `restamped` counts as `current`. */

@@ -20,6 +20,8 @@ export interface Command<O = never> {
   arguments?: string;
   summary: string;
   groups: readonly OptionGroup[];
+  /** The options that `--help` shows beside the everyday ones. By default those of the first group. */
+  featured?: string[];
   /** Each is a comment and a command line. */
   examples: [string, string][];
   /** Resolves to the exit code. */

@@ -14,9 +14,11 @@ import {
   type FreezeOptions,
   historyGroups,
   type HistoryOptions,
+  resumeGroups,
   type ResumeOptions,
   statusGroups,
   type StatusOptions,
+  unfreezeGroups,
   type UnfreezeOptions,
 } from "./options/on-call.ts";
 import { blaming, flagOf } from "./options/option.ts";
@@ -27,6 +29,7 @@ const reconcile: Command<ReconcileOptions> = {
   name: "reconcile",
   summary: "Make one pass: restart the workloads whose config changed",
   groups: reconcileGroups,
+  featured: ["check", "wait", "timeout", "workload", "argocdApp", "canary", "soak", "maxRollouts"],
   examples: [
     ["See what a pass would do", "restamp reconcile --dry-run"],
     [
@@ -43,6 +46,7 @@ const run: Command<RunOptions> = {
   name: "run",
   summary: "Keep making passes: on a schedule, and as soon as a source changes",
   groups: runGroups,
+  featured: ["schedule", "shadow", "metricsAddr", "config", "autoReloadAll", "canary", "soak", "maxRollouts"],
   examples: [
     ["Keep the whole cluster current", "restamp run"],
     ["Beside Reloader, to see what Restamp would do", "restamp run --shadow"],
@@ -55,6 +59,7 @@ const status: Command<StatusOptions> = {
   name: "status",
   summary: "Say which workloads run stale config, since when and why. Writes nothing",
   groups: statusGroups,
+  featured: ["workload", "workloadSelector", "autoReloadAll"],
   examples: [
     ["What is stale, whether or not it has opted in", "restamp status --auto-reload-all"],
     ["One namespace, for a script", "restamp status -n shop --output json"],
@@ -78,7 +83,7 @@ const resume: Command<ResumeOptions> = {
   name: "resume",
   arguments: "<KIND/NAME>",
   summary: "Lift the halt on a source, so that the workloads that wait for it go on",
-  groups: actingGroups,
+  groups: resumeGroups,
   examples: [["The canary failed for a reason of its own", "restamp resume configmap/app -n shop"]],
   run: async (invocation) => (await import("./actions/resume.ts")).resume(invocation),
 };
@@ -98,16 +103,19 @@ const history: Command<HistoryOptions> = {
 
 const freeze: Command<FreezeOptions> = {
   name: "freeze",
-  summary: "Stop all restarts, in the cluster or in some namespaces",
+  summary: "Stop all restarts, in the cluster or in some namespaces. restamp.io/hold stops one workload",
   groups: freezeGroups,
-  examples: [["Stop everything for two hours", 'restamp freeze --reason "incident 42" --for 2h']],
+  examples: [
+    ["Stop everything for two hours", 'restamp freeze --reason "incident 42" --for 2h'],
+    ["One namespace, until it is lifted", 'restamp freeze --reason "month end" -n billing'],
+  ],
   run: async (invocation) => (await import("./actions/freeze.ts")).freeze(invocation),
 };
 
 const unfreeze: Command<UnfreezeOptions> = {
   name: "unfreeze",
   summary: "Lift the freeze on the cluster, on some namespaces, or with -A every freeze",
-  groups: actingGroups,
+  groups: unfreezeGroups,
   examples: [["Let restarts go on", "restamp unfreeze"]],
   run: async (invocation) => (await import("./actions/freeze.ts")).unfreeze(invocation),
 };
@@ -158,6 +166,7 @@ const diff: Command<DiffOptions> = {
   arguments: "<base> [head]",
   summary: "Say which workloads a change to the manifests will restart. Needs no cluster",
   groups: diffGroups,
+  featured: ["path", "rendered", "helmValues", "all", "check", "offline", "config"],
   examples: [
     ["What the uncommitted edits will restart", "restamp diff HEAD"],
     ["A comment for a pull request", "restamp diff origin/main...HEAD --path clusters/prod --output markdown"],
@@ -171,6 +180,7 @@ const stamp: Command<StampOptions> = {
   arguments: "[paths...]",
   summary: "Write the hash of each workload's config into its manifest. Needs no cluster",
   groups: stampGroups,
+  featured: ["check", "keyFile", "commit", "push", "repo", "branch", "config"],
   examples: [
     ["Ship config and restart in one commit", "restamp stamp deploy/"],
     ["Fail a pull request whose hashes are out of date", "restamp stamp deploy/ --check"],

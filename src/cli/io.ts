@@ -20,6 +20,11 @@ export function isColoured({ stdout, env }: Io): boolean {
   return stdout.isTTY === true && !env.NO_COLOR && env.TERM !== "dumb";
 }
 
+/** How many columns a report may take. */
+export function widthOf({ stdout, env }: Io): number {
+  return stdout.columns || Math.max(Math.trunc(Number(env.COLUMNS)) || 0, 0) || 100;
+}
+
 export function isInPod({ env }: Io): boolean {
   return Boolean(env.KUBERNETES_SERVICE_HOST);
 }

@@ -2,7 +2,8 @@ import { Command as Parser, CommanderError, Option as Flag } from "commander";
 import { UsageError } from "../util/errors.ts";
 import type { Command, Invocation } from "./command.ts";
 import { commands } from "./commands.ts";
-import type { Io } from "./io.ts";
+import { closingText, examplesText, isFeatured } from "./help.ts";
+import { type Io, widthOf } from "./io.ts";
 import { logging } from "./options/general.ts";
 import { flagOf, givenTexts, type Option, resolve, type Values } from "./options/option.ts";
 import { fromReloader, isSwitchValue, notesOnVariables } from "./reloader-spellings.ts";
@@ -24,7 +25,11 @@ export interface Row {
 }
 
 const description = "Restarts Kubernetes workloads whose ConfigMaps or Secrets changed.";
-const variablesHelp = "Every option is also a variable: --log-level is RESTAMP_LOG_LEVEL.";
+
+const firstSteps: Command["examples"] = [
+  ["What is changing, what is stuck, and what to do about it", "restamp status"],
+  ["What a pass would restart", "restamp reconcile --dry-run"],
+];
 
 export function rowsOf({ groups }: Command): Row[] {
   return [...groups, logging].flatMap(({ title, options }) =>
@@ -34,7 +39,9 @@ export function rowsOf({ groups }: Command): Row[] {
 
 /** What the command line asks for. `undefined` when that was help or the version, which has been printed. */
 export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | undefined {
-  const { argv, notes } = fromReloader(withCommand(args, io));
+  const showsAll = args.includes("--help-all");
+  const words = args.map((word) => (word === "--help-all" ? "--help" : word));
+  const { argv, notes } = fromReloader(withCommand(words, io));
   if (argv[0] === "run") notes.push(...notesOnVariables(io.env));
   let parsed: ParsedCommandLine | undefined;
   const program = new Parser("restamp")
@@ -43,16 +50,23 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ writeOut: (text) => void io.stdout.write(text), writeErr: () => undefined })
-    .configureHelp({ optionTerm: ({ flags }) => flags.replace(" [on]", ""), helpWidth: io.stdout.columns ?? 110 })
-    .addHelpText("after", examplesText(commands.flatMap(({ examples }) => examples.slice(0, 1))));
+    .configureHelp({ optionTerm: ({ flags }) => flags.replace(" [on]", ""), helpWidth: widthOf(io) })
+    .helpCommand(false)
+    .addHelpText("before", examplesText(firstSteps))
+    .addHelpText("after", "\nrestamp COMMAND --help has examples and options for each.");
 
   for (const command of commandsFor(argv[0])) {
     const rows = rowsOf(command);
     const parser = program.command(`${command.name} ${command.arguments ?? ""}`.trim()).description(command.summary);
     const takesRef = command.arguments?.includes("KIND/NAME") === true;
     parser.allowExcessArguments(takesRef);
-    for (const row of rows) parser.addOption(toFlag(row));
-    parser.addHelpText("after", `\n${variablesHelp}\n${examplesText(command.examples)}`).action(() => {
+    for (const row of rows) {
+      const flag = toFlag(row);
+      parser.addOption(showsAll ? flag.helpGroup(`${row.title}:`) : flag.hideHelp(!isFeatured(command, row.key)));
+    }
+    parser.addHelpOption(new Flag("-h, --help").hideHelp());
+    parser.addHelpText("before", examplesText(command.examples)).addHelpText("after", closingText(command, showsAll));
+    parser.action(() => {
       const given = parser.opts<Record<string, string[] | undefined>>();
       const values = rows.map(({ key, option }) => [key, resolve(key, option, given[key], io.env)]);
       const texts = rows.map(({ key, option }) => [key, givenTexts(key, option, given[key], io.env)] as const);
@@ -73,6 +87,7 @@ export function parseCommandLine(args: string[], io: Io): ParsedCommandLine | un
     if (error.code === "commander.help" && error.exitCode !== 0) {
       throw new UsageError(`name a command: ${commands.map(({ name }) => name).join(", ")}; see restamp --help`);
     }
+    if (error.code === "commander.unknownOption") refuseOthersOption(argv[0], error);
     if (error.exitCode !== 0) throw new UsageError(usageMessageOf(error));
   }
   return parsed;
@@ -101,6 +116,14 @@ function asOneRef({ name }: Command, args: string[]): string[] {
   throw new UsageError(`too many arguments for '${name}', which takes one KIND/NAME`);
 }
 
+/** An option that is spelt right needs no guess at what was meant. */
+function refuseOthersOption(name: string | undefined, { message }: CommanderError): void {
+  const flag = /unknown option '(--[\w-]+)/.exec(message)?.[1];
+  const takers = commands.filter((each) => rowsOf(each).some(({ key }) => flagOf(key) === flag));
+  if (takers.length === 0 || takers.some((each) => each.name === name)) return;
+  throw new UsageError(`${flag} has no effect on ${name}. It is for ${takers.map((each) => each.name).join(", ")}`);
+}
+
 /** Commander's message without the value of an unknown flag, which may be a credential. */
 function usageMessageOf({ message }: CommanderError): string {
   return message
@@ -113,13 +136,14 @@ function usageMessageOf({ message }: CommanderError): string {
     .replaceAll("\n", " ");
 }
 
-function toFlag({ key, title, option }: Row): Flag {
+function toFlag({ key, option }: Row): Flag {
   const { short, placeholder, help, fallback } = option;
   const term = `${short ? `-${short}, ` : ""}${flagOf(key)} ${placeholder ? `<${placeholder}>` : "[on]"}`;
   const suffix = fallback === undefined || fallback === "false" ? "" : ` (default: ${fallback})`;
-  return new Flag(term, help + suffix)
-    .helpGroup(`${title}:`)
-    .argParser((text: string, earlier: string[] | undefined) => [...(earlier ?? []), text]);
+  return new Flag(term, help + suffix).argParser((text: string, earlier: string[] | undefined) => [
+    ...(earlier ?? []),
+    text,
+  ]);
 }
 
 /** Rewrites each switch as `--x=value`, so that `--x false` works and no other argument is taken as its value. */
@@ -136,8 +160,4 @@ function withSwitchValues(argv: string[]): string[] {
     args[index] += `=${hasValue ? args.splice(index + 1, 1)[0]!.toLowerCase() : "true"}`;
   }
   return args;
-}
-
-function examplesText(examples: Command["examples"]): string {
-  return `\nExamples:\n${examples.map(([comment, line]) => `  # ${comment}\n  ${line}`).join("\n")}`;
 }

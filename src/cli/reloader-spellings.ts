@@ -34,7 +34,7 @@ const translators: Record<string, (text: string) => string> = {
 
 const noProfiler = "pprof profiles Go programs, and Restamp is not one";
 
-const ignoredFlags: Record<string, { isSwitch?: true; why: string }> = {
+export const ignoredFlags: Record<string, { isSwitch?: true; why: string }> = {
   "--sync-after-restart": { isSwitch: true, why: "every pass finds what changed while Restamp was down" },
   "--enable-ha": { isSwitch: true, why: "passes always take turns through a Lease, so any number of replicas is safe" },
   "--enable-pprof": { isSwitch: true, why: noProfiler },

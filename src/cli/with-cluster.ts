@@ -24,7 +24,7 @@ import { delegateSettingsOf } from "./delegate.ts";
 import { identityOf, isInPod } from "./io.ts";
 import { readKeyFile } from "./key-file.ts";
 import { scope } from "./options/cluster.ts";
-import type { ClusterOptions } from "./options/groups.ts";
+import { type ClusterOptions, withDefaults } from "./options/groups.ts";
 import { blaming, type Values } from "./options/option.ts";
 import { policyOf } from "./policy.ts";
 import { type Install, readInstall, settingsOf } from "./published.ts";
@@ -56,10 +56,11 @@ const mostWarningsKept = 10_000;
 
 /** Turns options into what a pass needs, and closes the connections afterwards. Bad usage is found before any request. */
 export async function withCluster<T>(
-  invocation: Invocation<ClusterOptions>,
+  asked: Invocation<Partial<ClusterOptions>>,
   use: ClusterUse,
   work: (context: Context, recordHistory: Effects["recordHistory"]) => Promise<T>,
 ): Promise<T> {
+  const invocation = { ...asked, options: withDefaults(asked.options) };
   const { options: given, texts, io, log } = invocation;
   const { mode, install: stance, runner, lockTimeout = 0, onRequest, progress = invocation.progress } = use;
   const ownPolicy = await policyFor(invocation, undefined);
@@ -169,8 +170,8 @@ function scopeOf(options: Values<typeof scope>, { kinds }: Policy, currentNamesp
 }
 
 /** The one namespace of a command that takes an object's name: that of `-n`, or else the current one. */
-export function namespaceOf({ options, texts }: Invocation<ClusterOptions>, { api }: Context): string {
-  const given = "namespaces" in texts ? options.namespaces : [];
+export function namespaceOf({ options }: Invocation<Partial<ClusterOptions>>, { api }: Context): string {
+  const given = options.namespaces ?? [];
   if (given.length > 1 || options.allNamespaces)
     throw new UsageError("a name belongs to one namespace; give that with -n");
   return given[0] ?? api.defaultNamespace;

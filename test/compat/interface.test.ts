@@ -23,7 +23,16 @@ const test = base.extend<{ cwd: string }>({
   },
 });
 
-const { flags, variables } = options;
+/** These say how to reach Git, so they never affected a command that only reads the cluster. */
+const isAboutGit = (name: string) => /git[-_](?!repo)|kustomize[-_]arg/i.test(name);
+const withEffect = (all: Record<string, string[]>) =>
+  Object.fromEntries(
+    Object.entries(all).map(([command, names]) => [
+      command,
+      ["status", "explain"].includes(command) ? names.filter((name) => !isAboutGit(name)) : names,
+    ]),
+  );
+const [flags, variables] = [withEffect(options.flags), withEffect(options.variables)];
 const operands: Record<string, string[]> = { explain: ["Deployment/web"], diff: ["HEAD"] };
 const text = expect.any(String);
 const time = expect.stringMatching(/^\d{4}-\d\d-\d\dT[\d:]{8}Z$/);

@@ -2,7 +2,6 @@ import { examine, type Finding } from "../../operator/doctor.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { counted, printable } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import type { ClusterOptions } from "../options/groups.ts";
 import type { DoctorOptions } from "../options/on-call.ts";
 import { requireNamespaces, withCluster } from "../with-cluster.ts";
 
@@ -27,7 +26,7 @@ export function doctor(invocation: Invocation<DoctorOptions>): Promise<number> {
   });
 }
 
-function isNarrowed(options: ClusterOptions): boolean {
+function isNarrowed(options: DoctorOptions): boolean {
   const { namespaces, allNamespaces, namespacesToIgnore, namespaceSelector, workload, workloadSelector } = options;
   const lists = [allNamespaces ? [] : namespaces, namespacesToIgnore, namespaceSelector, workload, workloadSelector];
   return lists.some((list) => list !== undefined && list.length > 0);

@@ -1,4 +1,3 @@
-import { settingKeys } from "../../core/model/names.ts";
 import type { KubeObject } from "../../core/model/objects.ts";
 import { selects } from "../../core/model/selector.ts";
 import type { Freeze } from "../../core/pacing/freeze.ts";
@@ -12,7 +11,6 @@ import { UsageError } from "../../util/errors.ts";
 import { unique } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import type { ClusterOptions } from "../options/groups.ts";
 import type { FreezeOptions, UnfreezeOptions } from "../options/on-call.ts";
 import { modeOf, requireNamespaces, withCluster } from "../with-cluster.ts";
 
@@ -22,7 +20,6 @@ export function freeze(invocation: Invocation<FreezeOptions>): Promise<number> {
   if (!reason) throw new UsageError("--reason: say why, for whoever finds the freeze");
   if (reason.length > longestReason) throw new UsageError(`--reason: it is over ${longestReason} characters long`);
   if (options.for === 0) throw new UsageError("--for: a freeze of no length would stop nothing");
-  refuseWorkloads(options);
 
   return withCluster(invocation, { mode: modeOf(options), install: "needed" }, async (context) => {
     const namespaces = await namespacesMeant(invocation, context);
@@ -44,7 +41,6 @@ export function freeze(invocation: Invocation<FreezeOptions>): Promise<number> {
 
 export function unfreeze(invocation: Invocation<UnfreezeOptions>): Promise<number> {
   const { options, io } = invocation;
-  refuseWorkloads(options);
 
   return withCluster(invocation, { mode: modeOf(options), install: "needed" }, async (context) => {
     const namespaces = await namespacesMeant(invocation, context);
@@ -63,16 +59,9 @@ export function unfreeze(invocation: Invocation<UnfreezeOptions>): Promise<numbe
   });
 }
 
-function refuseWorkloads({ workload, workloadSelector }: ClusterOptions): void {
-  if (workload.length === 0 && !workloadSelector) return;
-  throw new UsageError(
-    `a freeze covers namespaces or the cluster. To stop one workload, annotate it with ${settingKeys.hold}`,
-  );
-}
-
 /** `undefined` is the whole cluster. Only the user's own flags narrow it, and not the install's. */
 async function namespacesMeant(
-  { options }: Invocation<ClusterOptions>,
+  { options }: Invocation<UnfreezeOptions>,
   { api }: Context,
 ): Promise<string[] | undefined> {
   const { namespaces, namespaceSelector, namespacesToIgnore, allNamespaces } = options;

@@ -6,24 +6,14 @@ import { reporting } from "./general.ts";
 import { gitAccess } from "./git.ts";
 import { hooks } from "./hooks.ts";
 import { loop } from "./loop.ts";
-import { toggle, value } from "./option.ts";
+import { type Option, resolve, toggle, value } from "./option.ts";
 import { pacing } from "./pacing.ts";
 import { reloader } from "./reloader.ts";
 import { selection, verdict } from "./rules.ts";
 import { metricsExport, telemetry } from "./telemetry.ts";
 
-/** What every command that judges a cluster takes, so that `status` can be given the install's own arguments. */
-export const passGroups = [
-  scope,
-  selection,
-  verdict,
-  pacing,
-  webhook,
-  writeBack,
-  gitAccess,
-  reloader,
-  connection,
-] as const;
+/** What a command that restarts workloads takes. */
+const passGroups = [scope, selection, verdict, pacing, webhook, writeBack, gitAccess, reloader, connection] as const;
 
 const once = {
   title: "One pass",
@@ -52,3 +42,10 @@ export const runGroups = [loop, ...passGroups, locking, telemetry] as const;
 export type RunOptions = OptionsOf<typeof runGroups>;
 
 export type ClusterOptions = OptionsOf<typeof passGroups> & { installSettings?: boolean };
+
+/** A command takes only the options that affect it. The others have their defaults, whatever the variables say. */
+export function withDefaults(given: Partial<ClusterOptions>): ClusterOptions {
+  const rows = passGroups.flatMap(({ options }) => Object.entries<Option<unknown>>(options));
+  const defaults = Object.fromEntries(rows.map(([key, option]) => [key, resolve(key, option, undefined, {})]));
+  return { ...(defaults as ClusterOptions), ...given };
+}

@@ -4,13 +4,30 @@ import { parseSourceRef } from "../../core/model/workload-ref.ts";
 import { minute, parseDuration } from "../../util/duration.ts";
 import { ParseError, quote } from "../../util/errors.ts";
 import type { OptionsOf } from "../command.ts";
-import { install } from "./cluster.ts";
+import { connection, install, scope } from "./cluster.ts";
+import { webhook, writeBack } from "./delegates.ts";
 import { reporting } from "./general.ts";
-import { passGroups } from "./groups.ts";
-import { optional, toggle } from "./option.ts";
+import { only, optional, toggle } from "./option.ts";
+import { pacing } from "./pacing.ts";
+import { reloader } from "./reloader.ts";
+import { selection, verdict } from "./rules.ts";
 
-/** What each of those commands takes. */
-const common = [reporting, ...passGroups, install] as const;
+/** A preview of a pass needs to know that restarts are handed to another system, but not how to reach that. */
+const previewing = [
+  selection,
+  verdict,
+  pacing,
+  webhook,
+  only(writeBack, "gitRepo"),
+  reloader,
+  connection,
+  install,
+] as const;
+
+/** For a command that reads no Secret, and so needs no key. */
+const access = only(connection, "kubeconfig", "context", "stateNamespace");
+
+const common = [reporting, scope, ...previewing] as const;
 
 const strictness = {
   title: "Report",
@@ -31,11 +48,17 @@ const rehearsal = {
   options: { dryRun: toggle("Show what would be done, and write nothing") },
 };
 
-/** For `resume`, `unfreeze` and `approve`. */
+/** For `approve`, which may release workloads in several namespaces. */
 export const actingGroups = [rehearsal, ...common] as const;
-export type ResumeOptions = OptionsOf<typeof actingGroups>;
-export type UnfreezeOptions = ResumeOptions;
-export type ApproveOptions = ResumeOptions;
+export type ApproveOptions = OptionsOf<typeof actingGroups>;
+
+export const resumeGroups = [rehearsal, reporting, only(scope, "namespaces"), ...previewing] as const;
+export type ResumeOptions = OptionsOf<typeof resumeGroups>;
+
+const namespaces = only(scope, "namespaces", "allNamespaces", "namespacesToIgnore", "namespaceSelector");
+
+export const unfreezeGroups = [namespaces, rehearsal, reporting, access] as const;
+export type UnfreezeOptions = OptionsOf<typeof unfreezeGroups>;
 
 const freezing = {
   title: "Freezing",
@@ -45,7 +68,7 @@ const freezing = {
   },
 };
 
-export const freezeGroups = [freezing, ...actingGroups] as const;
+export const freezeGroups = [freezing, ...unfreezeGroups] as const;
 export type FreezeOptions = OptionsOf<typeof freezeGroups>;
 
 const listing = {
@@ -57,7 +80,18 @@ const listing = {
   },
 };
 
-export const historyGroups = [listing, ...common] as const;
+/** The history is completed from the stamps of the workloads that have opted in. */
+const optingIn = only(
+  selection,
+  "config",
+  "wave",
+  "autoReloadAll",
+  "ignoredWorkloadTypes",
+  "isArgoRollouts",
+  "customKind",
+);
+
+export const historyGroups = [listing, reporting, scope, optingIn, reloader, access, install] as const;
 export type HistoryOptions = OptionsOf<typeof historyGroups>;
 
 /** A duration that may begin with days, as people write them here. */

@@ -25,6 +25,14 @@ export interface OptionGroup<O extends Options = Options> {
 
 export type Values<G extends OptionGroup> = { [K in keyof G["options"]]: ReturnType<G["options"][K]["parse"]> };
 
+/** The part of a group that affects a command. */
+export function only<O extends Options, const K extends keyof O & string>(
+  { title, options }: OptionGroup<O>,
+  ...keys: K[]
+): OptionGroup<Pick<O, K>> {
+  return { title, options: Object.fromEntries(keys.map((key) => [key, options[key]])) as Pick<O, K> };
+}
+
 type Extras = Pick<Option<unknown>, "short" | "variables">;
 
 export function toggle(help: string, fallback = false, extras?: Extras): Option<boolean> {

@@ -1,7 +1,8 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import manifest from "../../../package.json" with { type: "json" };
 import { commands } from "../../../src/cli/commands.ts";
-import { parseCommandLine } from "../../../src/cli/parse.ts";
+import { flagOf } from "../../../src/cli/options/option.ts";
+import { parseCommandLine, rowsOf } from "../../../src/cli/parse.ts";
 import { startProgress } from "../../../src/cli/progress.ts";
 import { restamp } from "../../support/restamp.ts";
 
@@ -14,7 +15,8 @@ test("--version prints the package's version", async () => {
 
 test.for(commands)("$name has help, and every example in it parses", async ({ name, examples }) => {
   const help = await restamp([name, "--help"]);
-  expect(help).toMatchObject({ code: 0, stdout: expect.stringContaining("Examples:") });
+  expect(help).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Examples:\n/) });
+  expect(help.stdout.trimEnd().split("\n").length).toBeLessThanOrEqual(42);
   for (const [, line] of examples) {
     const words = /restamp ([^|>]*)/
       .exec(line)![1]!
@@ -22,6 +24,15 @@ test.for(commands)("$name has help, and every example in it parses", async ({ na
       .map((word) => word.replace(/^["']|["']$/g, ""));
     expect(parseCommandLine(words, { env: {}, stdout: {} } as any)!.command.name).toBe(name);
   }
+});
+
+test.for(commands)("$name --help-all lists every option, and --help those that it features", async (command) => {
+  const [brief, all] = await Promise.all(["--help", "--help-all"].map((flag) => restamp([command.name, flag])));
+  const missing = (keys: string[], text: string) => keys.filter((key) => !text.includes(`${flagOf(key)} `));
+  const keys = rowsOf(command).map(({ key }) => key);
+  expect(missing(keys, all!.stdout)).toEqual([]);
+  expect(missing(command.featured ?? [], brief!.stdout)).toEqual([]);
+  expect(brief!.stdout).not.toContain("--auto-annotation");
 });
 
 test("a flag beats its variable, which beats the default", () => {
@@ -39,6 +50,9 @@ describe("bad usage is one line that names its cause, and exit code 2", () => {
   test.for<[string[], RegExp, object?]>([
     [["reconcil"], /reconcile/],
     [["reconcile", "--dry-runn"], /--dry-runn.*--dry-run/],
+    [["freeze", "--kustomize-arg=x"], /--kustomize-arg has no effect on freeze. It is for reconcile, run/],
+    [["freeze", "--workload", "deploy/web"], /--workload has no effect on freeze/],
+    [["status", "--git-token-file=secret"], /--git-token-file has no effect on status/],
     [["reconcile", "--dry-run=maybe"], /--dry-run: "maybe"/],
     [["reconcile", "--lock-timeout", "2 minutes"], /--lock-timeout: .*such as 90s/],
     [["reconcile", "--max-rollouts", "-1"], /--max-rollouts: "-1"/],

@@ -32,6 +32,8 @@ await build({
   alias: {
     // Its build for Node prints what it parses, Secrets included, when LOG_TOKENS or LOG_STREAM is set.
     yaml: "./node_modules/yaml/browser/index.js",
+    // Its main build hides its own files from a bundler.
+    "jsonc-parser": "./node_modules/jsonc-parser/lib/esm/main.js",
     // node-fetch wants only `URL` from it, and it loads a module that newer Nodes warn about.
     "whatwg-url": "node:url",
   },

@@ -1,3 +1,4 @@
+import type { Inspection } from "../core/model/inspection.ts";
 import type { Source, SourceId, Sources } from "../core/model/source.ts";
 import type { PodFacts, Workload } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
@@ -5,6 +6,7 @@ import type { Unchanged } from "../core/verdict/drift.ts";
 import type { Freshness, Needs } from "../core/verdict/needs.ts";
 import { StateStore } from "../state/state-store.ts";
 import { counted } from "../util/text.ts";
+import { inspectSources } from "./inspect.ts";
 import { addNeighbours, readPodFacts } from "./pods.ts";
 import { listScopeOf, type Reader } from "./reader.ts";
 import { readSource, readSources } from "./sources.ts";
@@ -22,6 +24,7 @@ export interface ClusterView {
   sources(workloads: ManagedWorkload[]): Promise<Map<string, Sources>>;
   /** What the rules have asked for, by workload UID. */
   gather(needs: Needs[]): Promise<Map<string, PodFacts>>;
+  inspect(sources: Source[]): Promise<Map<Source, Inspection>>;
   /** Whether the workload's sources were read live, and its pods at least this recently. */
   isFresh(workload: ManagedWorkload, pods: Freshness): boolean;
   /** The sources of these workloads as the API server has them. From now on their pods are read live too. */
@@ -89,6 +92,7 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
       }
       return facts;
     },
+    inspect: (sources) => inspectSources(reader.api, sources),
     isFresh: ({ uid }, pods) => pods === "any" || !unread.has(uid) || confirmed.has(uid),
     confirm(workloads) {
       for (const { uid } of workloads) confirmed.add(uid);

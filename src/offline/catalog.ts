@@ -210,5 +210,6 @@ function combined(sources: SourceManifest[]): SourceManifest {
   });
   const form = sources.some((source) => source.form === "plain") ? "plain" : "encrypted";
   const field = kind === "Secret" ? "data" : "binaryData";
-  return { kind, form, manifest, object: { metadata: object.metadata, [field]: Object.fromEntries(values) } };
+  const joined = { metadata: object.metadata, [field]: Object.fromEntries(values) };
+  return { kind, form, manifest, object: joined, isCombined: true };
 }

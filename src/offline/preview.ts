@@ -17,6 +17,7 @@ import { danglingAfter, type ManifestOutcome, outcomeAt } from "./findings.ts";
 import type { WorkloadManifest } from "./inventory.ts";
 import { areApart, LocationIndex, mayBeAnotherCluster, placeOf } from "./nearest.ts";
 import { danglingNames, type ReviewContext } from "./review.ts";
+import { validated } from "./validation.ts";
 
 type PreviewContext = ReviewContext & Pick<Comparison, "delayOf"> & { policy: DiffPolicy };
 
@@ -65,10 +66,11 @@ function outcomeOf(
   // A new pod template that Flux holds back cannot roll the workload for config that arrives at once.
   const isHeld = context.delayOf(manifest)?.isPartial === false && delays.some((delay) => !delay);
   const deployed = isHeld ? { ...workload, template: earlier.template } : workload;
+  const expected = verdictOn(changes, earlier, deployed, policy, (id) => now.view.found.get(id));
   const verdict =
     missingSourceVerdict(then, now, policy) ??
     delayed(
-      verdictOn(changes, earlier, deployed, policy, (id) => now.view.found.get(id)),
+      validated(expected, changes, then.view, now.view),
       changes.length > 0 ? delays : [context.delayOf(manifest)],
     );
   const keyed = changes.filter(({ keys }) => keys.length > 0);

@@ -19,6 +19,8 @@ export interface SourceManifest {
   keys?: string[];
   /** Set if it only adds keys to a Secret that something else creates. */
   patch?: true;
+  /** It stands for several manifests, so its values are good only for telling a change. */
+  isCombined?: true;
   manifest: Manifest;
 }
 

@@ -43,10 +43,10 @@ export async function* judgeAll(
   }
 
   // Pods and revisions are read only for the workloads that drifted.
-  const facts = await view.gather(
-    diffs.filter((each) => each.type === "drifted").map((each) => needsOf(each, before.policy)),
-  );
-  const context = contextNow();
+  const needs = diffs.filter((each) => each.type === "drifted").map((each) => needsOf(each, before.policy));
+  const inspections = await view.inspect(needs.flatMap(({ inspectionOf }) => inspectionOf));
+  const facts = await view.gather(needs);
+  const context = { ...contextNow(), inspections };
   while (diffs.length > 0) {
     yield diffs.splice(0, sliceSize).map((found) =>
       attempt(

@@ -5,7 +5,7 @@ import { noSources } from "../../src/core/model/source.ts";
 import { dependenciesOf, unmountedOf } from "../../src/core/selection/dependencies.ts";
 import { workloadParser } from "../../src/core/selection/managed-workload.ts";
 import { sourceQueryOf } from "../../src/core/selection/source-query.ts";
-import { toSource } from "../../src/core/stamp/source.ts";
+import { toSource, valuesOf } from "../../src/core/stamp/source.ts";
 import type { Gap } from "../../src/core/pacing/gate.ts";
 import { type Halt, haltFacts } from "../../src/core/pacing/halts.ts";
 import { pace } from "../../src/core/pacing/pace.ts";
@@ -14,6 +14,8 @@ import { toKey } from "../../src/core/stamp/digest.ts";
 import { restartOf } from "../../src/core/verdict/decision.ts";
 import { diff } from "../../src/core/verdict/drift.ts";
 import { judge } from "../../src/core/verdict/judge.ts";
+import { needsOf } from "../../src/core/verdict/needs.ts";
+import { inspect } from "../../src/observe/inspect.ts";
 import { nextStamp } from "../../src/core/verdict/next-stamp.ts";
 import { toOutcome } from "../../src/pass/result.ts";
 import type { KubeObject } from "./control-plane/api.ts";
@@ -182,7 +184,15 @@ export class Scene {
     const actors = this.actors.filter(({ object }) => covers(object.metadata.namespace));
     const judged = actors.map((actor) => {
       const { workload, sources } = this.read(actor, context.policy);
-      return judge(diff(workload!, sources!, context), { pods: actor.pods, revisions: actor.revisions }, context);
+      const found = diff(workload!, sources!, context);
+      const asked = found.type === "drifted" ? needsOf(found, context.policy).inspectionOf : [];
+      const inspections = new Map(
+        asked.map((source) => {
+          const object = this.objects.get(`${source.namespace}/${source.kind}/${source.name}`);
+          return [source, inspect(source, valuesOf(source.kind, object as any))];
+        }),
+      );
+      return judge(found, { pods: actor.pods, revisions: actor.revisions }, { ...context, inspections });
     });
     const findSource = ({ namespace, source }: Halt) => {
       const object = this.objects.get(`${namespace}/${source}`);

@@ -2,7 +2,7 @@ import { formatDuration } from "../../util/duration.ts";
 import { quoteWhole } from "../../util/errors.ts";
 import { abridged, counted, isoTime, printable } from "../../util/text.ts";
 import { type Change, describeChanges, describeKeys } from "./change.ts";
-import { allowEmptyKey, keySecretName, settingKeys, stampKey } from "./names.ts";
+import { allowEmptyKey, keySecretName, settingKeys, stampKey, validateKey } from "./names.ts";
 import { own } from "./objects.ts";
 import type { Failing, OutcomeName, RolloutFailure } from "./outcome.ts";
 import type { SourceId } from "./source.ts";
@@ -51,6 +51,7 @@ const delays = {
 `If that needs this workload to go first, run ${approve}, and give it ${settingKeys.after}. To go on regardless: ${resume}`,
   blank: ({ source }: { source: SourceId }) =>
     `every value of ${source} is empty. Restore it or, to restart regardless, annotate it with ${allowEmptyKey}: "true"`,
+  malformed: describeFlaw,
   incomplete: ({ why }: { why: string }) => `waiting until Restamp can read ${why}`,
   canary: (ahead: Ahead) => `waiting for ${describeAhead(ahead) || "the canary"} to prove it`,
 stalled: (ahead: Ahead & { approve: string }) =>
@@ -75,6 +76,23 @@ proving: () => "it first has to finish proving its last change, for which others
   "not-synced": ({ committedAt, timeout }: { committedAt: number; timeout: number }) =>
     `the commit of ${isoTime(committedAt)} has not reached the cluster in ${formatDuration(timeout)}`,
 } satisfies Table;
+
+/** What is wrong with a value. It never quotes the value. */
+export interface Flaw {
+  source: SourceId;
+  key: string;
+  what: string;
+  /** When it will be right without any change. */
+  until?: number;
+}
+
+export function describeFlaw({ source, key, what }: Flaw): string {
+  return `key ${key} of ${source} ${what}. Correct it or, to restart regardless, annotate the source with ${validateKey}: "false"`;
+}
+
+export function describeUnchecked({ source, key, why }: { source: SourceId; key: string; why: string }): string {
+  return `key ${key} of ${source} was not validated, because ${why}`;
+}
 
 /** The workloads that a restart waits for. Those in other namespaces are only counted. */
 export interface Ahead {
@@ -189,6 +207,7 @@ const notes = {
   "undo-keeps-source": ({ sources }: { sources: SourceId[] }) =>
     `a rollback does not restore ${abridged(sources)}, so every new pod or restarted container still reads the new value`,
   "instead-of-reload": ({ why }: { why: string }) => `it is not reloaded, because ${why}`,
+  "not-validated": describeUnchecked,
   "unseen-too": describeUnseen,
   "read-anyway": ({ pods }: { pods: string[] }) =>
     `${abridged(pods)} started or restarted after the change, and read this version all the same`,

@@ -29,6 +29,7 @@ export const ownDomain = "restamp.io";
 export const urgentKey = `${ownDomain}/urgent`;
 
 export const allowEmptyKey = `${ownDomain}/allow-empty`;
+export const validateKey = `${ownDomain}/validate`;
 export const shareWithKey = `${ownDomain}/share-with`;
 export const sourceNamespacesKey = `${ownDomain}/source-namespaces`;
 export const settingKeys = {

@@ -1,7 +1,8 @@
 import { second } from "../../util/duration.ts";
+import type { Inspection } from "./inspection.ts";
 import type { CentralAnnotations, Strings } from "./objects.ts";
 import type { Selector } from "./selector.ts";
-import type { SourceId, SourceKind } from "./source.ts";
+import type { Source, SourceId, SourceKind } from "./source.ts";
 import type { StrategyTraits } from "./strategy.ts";
 import type { Window } from "./window.ts";
 import type { Kind } from "./workload.ts";
@@ -127,6 +128,8 @@ export interface DecisionContext {
   halted?: ReadonlySet<SourceId>;
   /** When a person last lifted a halt that a workload had set, by that workload's path. */
   resumedAt?: ReadonlyMap<string, number>;
+  /** What parsing has shown of the sources that `needsOf` asked for. */
+  inspections?: ReadonlyMap<Source, Inspection>;
 }
 
 export interface Key {

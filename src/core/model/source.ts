@@ -81,6 +81,9 @@ export interface Source {
   matched: boolean;
   urgent: boolean;
   allowsEmpty?: boolean;
+  skipsValidation?: boolean;
+  /** It is a Secret of the type kubernetes.io/tls. */
+  isTls?: boolean;
   /** The other namespaces whose workloads may depend on it. */
   sharedWith?: NamespaceSet;
   /** The last write by whoever gave that consent. Absent where a central rule gives it. */

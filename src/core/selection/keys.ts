@@ -10,6 +10,7 @@ import {
   stampKey,
   tokenKey,
   urgentKey,
+  validateKey,
 } from "../model/names.ts";
 import type { AnnotationKeys, SourceKindKeys } from "../model/policy.ts";
 
@@ -78,5 +79,5 @@ export function workloadKeys(keys: AnnotationKeys): string[] {
 
 /** Every key that means something on a ConfigMap or Secret. */
 export function sourceKeys(keys: AnnotationKeys): string[] {
-  return [keys.match, keys.ignore, urgentKey, allowEmptyKey, shareWithKey];
+  return [keys.match, keys.ignore, urgentKey, allowEmptyKey, validateKey, shareWithKey];
 }

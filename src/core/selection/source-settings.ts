@@ -1,7 +1,7 @@
 import { closest } from "fastest-levenshtein";
 import { messageOf, quote } from "../../util/errors.ts";
 import { parseBoolean } from "../../util/scalars.ts";
-import { allowEmptyKey, shareWithKey, urgentKey } from "../model/names.ts";
+import { allowEmptyKey, shareWithKey, urgentKey, validateKey } from "../model/names.ts";
 import { parseNamespaceSet } from "../model/namespaces.ts";
 import type { Strings } from "../model/objects.ts";
 import type { AnnotationKeys } from "../model/policy.ts";
@@ -11,7 +11,10 @@ import { sourceKeys, workloadKeys } from "./keys.ts";
 import { looksLikeOurs, misplacedLabels, mostWarnings } from "./mistakes.ts";
 
 /** What a source's annotations ask for. */
-export type SourceSettings = Pick<Source, "ignored" | "matched" | "urgent" | "allowsEmpty" | "sharedWith" | "mistakes">;
+export type SourceSettings = Pick<
+  Source,
+  "ignored" | "matched" | "urgent" | "allowsEmpty" | "skipsValidation" | "sharedWith" | "mistakes"
+>;
 
 const nothingAsked: SourceSettings = { ignored: false, matched: false, urgent: false };
 
@@ -46,6 +49,7 @@ export function readSourceSettings(
     matched: read(keys.match, parseBoolean) ?? false,
     urgent: read(urgentKey, parseBoolean) ?? false,
     allowsEmpty: read(allowEmptyKey, parseBoolean),
+    skipsValidation: read(validateKey, parseBoolean) === false || undefined,
     sharedWith: read(shareWithKey, parseNamespaceSet),
     mistakes: mistakes.length > 0 ? mistakes.slice(0, mostWarnings) : undefined,
   };

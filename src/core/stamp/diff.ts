@@ -33,6 +33,7 @@ import {
 import { baseOf, digestOfGroup, type Group, possibleGroups } from "./groups.ts";
 import { compareWithoutDigests, isGroupUntouched, isKeptUnderOtherKey } from "./rekey.ts";
 import type { Entry, Recorded, RecordedSources } from "./schema.ts";
+import { lacksParseMarks } from "./syntax.ts";
 import { keyDifferences, mostChangedKeys } from "./values.ts";
 
 /** Comparing needs no clock and no cluster, so manifests in files can be compared too. */
@@ -192,7 +193,8 @@ function compareDetails(then: Recorded, dependency: UsedDependency, keying: Keyi
   // An older report of a CSI driver leaves the entry as it is, so there would be nothing to write.
   if (source.reported && source.reported.order < (then.order ?? "")) return undefined;
   const isRecreated = then.object !== undefined && then.object !== witnessOf(source).object;
-  return annotations === "unknown" || then.sealed || isRecreated ? "follow" : undefined;
+  const isIncomplete = annotations === "unknown" || lacksParseMarks(then, dependency);
+  return isIncomplete || then.sealed || isRecreated ? "follow" : undefined;
 }
 
 function compareUsed(

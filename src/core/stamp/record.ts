@@ -7,6 +7,7 @@ import { compositeHash, digestOf, keyFor } from "./digest.ts";
 import { annotationsDigest, entryFor, isRecorded, keyMarks, witnessOf } from "./entries.ts";
 import { baseOf, digestOfGroup, type Group, possibleGroups, witnessOfGroup } from "./groups.ts";
 import type { Digests, Entry, RecordedSources } from "./schema.ts";
+import { parseMarks } from "./syntax.ts";
 import { valueDigests } from "./values.ts";
 
 export const mostMembers = 50;
@@ -28,7 +29,7 @@ export function recordedSourcesOf(
   rules: Rule[],
   dependencies: Dependency[],
   previous: RecordedSources | undefined = empty,
-  { policy, key, install, isGuest }: DecisionContext,
+  { policy, key, install, isGuest, inspections }: DecisionContext,
   { isKept = () => false, home, isContested }: Keeping = {},
 ): { hash: string; recorded: RecordedSources } {
   const groups = possibleGroups(rules, dependencies, policy);
@@ -42,7 +43,7 @@ export function recordedSourcesOf(
     groups: picked(previous.groups ?? {}, (id) => isOthers(id) || isOthersView(id)),
   };
   const entries = dependencies.flatMap((dependency) => {
-    const entry = fullEntry(dependency, previous.sources[dependency.id], policy, key);
+    const entry = fullEntry(dependency, previous.sources[dependency.id], policy, key, inspections);
     return entry ? [{ dependency, entry }] : [];
   });
 
@@ -105,6 +106,7 @@ export function fullEntry(
   previous: Entry | undefined,
   policy: SelectionPolicy,
   ownKey?: Key,
+  inspections?: DecisionContext["inspections"],
 ): Entry | undefined {
   const key = keyFor(dependency.kind, ownKey);
   const entry = entryFor(dependency, previous, { key });
@@ -115,6 +117,7 @@ export function fullEntry(
   return {
     key: key?.id,
     keyMarks: keyMarks(dependency),
+    parses: parseMarks(dependency, inspections?.get(source)),
     values: valueDigests(dependency, { key }),
     immutable: source.immutable || undefined,
     writtenAt: contentOf(source, keys).written?.at,
@@ -140,7 +143,9 @@ function withoutValues(entry: Entry): Entry {
 }
 
 function withoutMarks(entry: Entry): Entry {
-  return isRecorded(entry) ? { ...entry, values: undefined, writtenAt: undefined, keyMarks: undefined } : entry;
+  return isRecorded(entry)
+    ? { ...entry, values: undefined, writtenAt: undefined, keyMarks: undefined, parses: undefined }
+    : entry;
 }
 
 function ifItFits(recorded: RecordedSources): RecordedSources | undefined {

@@ -45,6 +45,8 @@ const recorded = v.object({
   keysInUse: v.optional(word),
   /** Four characters for each key that was there, to tell when one is lost. */
   keyMarks: v.optional(v.string()),
+  /** The same for the keys that are named as JSON, YAML or TOML, and parsed as that. */
+  parses: v.optional(v.string()),
   /** `key:digest` for each key in use, to tell which ones changed. */
   values: v.optional(v.string()),
   immutable: flag,

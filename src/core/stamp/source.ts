@@ -90,6 +90,8 @@ export function toSource(
   return withDefined(usual, {
     trackingId: annotations?.[trackingIdKey],
     allowsEmpty: settings.allowsEmpty,
+    skipsValidation: settings.skipsValidation,
+    isTls: object.type === "kubernetes.io/tls" || undefined,
     sharedWith: settings.sharedWith,
     sharedAt: settings.sharedWith && newest(managedFields.filter(ownsConsent))?.at,
     central,

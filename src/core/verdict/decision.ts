@@ -121,7 +121,7 @@ export function recording(events: StampEvent[] | undefined): Action {
 /** Leaves whatever would replace pods for a later pass. Any other decision stays as it is. */
 export function defer(decision: Decision, cause: Delay, requeueAt?: number): Decision {
   const { action, seen, verdict } = decision;
-  const outcome = cause.type === "halted" || cause.type === "blank" ? "blocked" : "deferred";
+  const outcome = ["halted", "blank", "malformed"].includes(cause.type) ? "blocked" : "deferred";
   const waiting = (about: Omit<VerdictData, "outcome" | "cause">, events?: StampEvent[]): Decision => ({
     ...decision,
     verdict: { ...about, outcome, cause },

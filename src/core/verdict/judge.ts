@@ -10,6 +10,7 @@ import { lastToken, verdictInputOf } from "./input.ts";
 import { unobservedRollout } from "./rollout.ts";
 import { applyRules } from "./rules.ts";
 import { evidenceOf } from "./stale-pods.ts";
+import { validated } from "./validation.ts";
 
 /** What to do about one workload, before pacing. `facts` are what `needsOf` asked for, if it drifted. */
 export function judge(found: Diff, facts: PodFacts | undefined, context: DecisionContext): Decision {
@@ -21,7 +22,8 @@ export function judge(found: Diff, facts: PodFacts | undefined, context: Decisio
   }
 
   const evidence = evidenceOf(verdictInputOf(found, facts ?? {}, context));
-  const decision = commitsToGit(context.policy) ? followCommit(applyRules(evidence), evidence) : applyRules(evidence);
+  const ruled = validated(applyRules(evidence), evidence);
+  const decision = commitsToGit(context.policy) ? followCommit(ruled, evidence) : ruled;
   const namespaces = unseenBy(evidence.workload, evidence.sources);
   return namespaces.length > 0 ? withNote(decision, { type: "unseen-too", namespaces }) : decision;
 }

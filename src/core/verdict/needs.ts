@@ -1,10 +1,11 @@
 import { second } from "../../util/duration.ts";
 import type { Policy } from "../model/policy.ts";
-import type { SourceId } from "../model/source.ts";
+import type { Source, SourceId } from "../model/source.ts";
 import { isAtRest } from "../stamp/state.ts";
 import type { Decision } from "./decision.ts";
 import type { Drifted } from "./drift.ts";
 import { strategyFor } from "./input.ts";
+import { sourcesToInspect } from "./validation.ts";
 
 // What the rules need to know beside a workload's sources and stamp. A view gathers it, and knows none of the rules.
 
@@ -13,6 +14,8 @@ export interface Needs extends Pick<Drifted, "workload" | "sources"> {
   canWait: boolean;
   /** The sources whose other users in the namespace matter, since they keep a replaced immutable source on a node. */
   neighboursOf: SourceId[];
+  /** The sources whose values have to be parsed. */
+  inspectionOf: Source[];
 }
 
 /** How recent the pods behind a decision have to be. Its sources must always have been read live. */
@@ -21,7 +24,8 @@ export type Freshness = "any" | "watched" | "live";
 /** No pod can have been replaced since a write that is this recent, given that its time is rounded down. */
 const justWritten = 2 * second;
 
-export function needsOf({ workload, sources, stamp, drift }: Drifted, policy: Policy): Needs {
+export function needsOf(drifted: Drifted, policy: Policy): Needs {
+  const { workload, sources, stamp, drift } = drifted;
   const { template, progress, stampWoundBack, reload } = workload;
   const strategy = strategyFor(workload, policy);
   const isPlain =
@@ -39,6 +43,7 @@ export function needsOf({ workload, sources, stamp, drift }: Drifted, policy: Po
     sources,
     canWait: isPlain && serves && strategy.changesTemplate === true,
     neighboursOf: drift.changes.filter(({ replacedImmutable }) => replacedImmutable).map(({ id }) => id),
+    inspectionOf: sourcesToInspect(drifted),
   };
 }
 

@@ -5,6 +5,7 @@ import { unchanged, type Verdict } from "../core/model/outcome.ts";
 import type { Source, SourceId } from "../core/model/source.ts";
 import { pathOf } from "../core/model/workload.ts";
 import { describeMissing } from "../core/selection/dependencies.ts";
+import { whyNotRerun } from "../core/selection/settings.ts";
 import { chooseReload } from "../core/verdict/reload.ts";
 import type { Comparison } from "../repo/gitops/compare.ts";
 import type { Delay } from "../repo/gitops/delays.ts";
@@ -130,6 +131,12 @@ function verdictOn(
     return then === now
       ? { outcome: "current", cause: unchanged, reason: "nothing changed", changed }
       : { outcome: "restamped", cause: "git-hash", reason: `${gitHashKey} changed, which rolls it`, changed };
+  }
+  if (whyNotRerun(managed!, policy)) {
+    const [cause, effect] = managed!.kind.runs
+      ? ["next-run", "its next run reads the new config"]
+      : ["not-rerun", "it is not run again"];
+    return { outcome: "restamped", cause, reason: `${what}, and ${effect}`, changed };
   }
   if (dig(manifest.object, "spec", "replicas") === 0) {
     return { outcome: "restamped", cause: "no-pods", reason: `${what}, and it has no pods`, changed };

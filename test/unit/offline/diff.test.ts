@@ -189,3 +189,22 @@ test("a pod may require a key that Kubernetes writes into a service account's Se
   write(top, { "k8s/web.yaml": app("web", ["ConfigMap/config"], { container: { env: [variable] } }) });
   expect((await report(top, "diff", "HEAD")).outcomes).toEqual({ web: "current" });
 });
+
+test("a CronJob is run for a change only if it asks, as in a pass", async () => {
+  const cronJob = (name, more = {}) => ({
+    apiVersion: "batch/v1",
+    kind: "CronJob",
+    metadata: { name, annotations: { ...auto, ...more } },
+    spec: { jobTemplate: { spec: { template: web.spec.template } } },
+  });
+  const top = repository({
+    ...plain,
+    "k8s/web.yaml": [cronJob("plain"), cronJob("asks", { "restamp.io/rerun": "true" })],
+  });
+  write(top, { "k8s/config.yaml": config("2") });
+  expect((await report(top, "diff", "HEAD")).outcomes).toEqual({ plain: "restamped", asks: "restarted" });
+  expect((await report(top, "diff", "HEAD", "--rerun-jobs")).outcomes).toEqual({
+    plain: "restarted",
+    asks: "restarted",
+  });
+});

@@ -1,8 +1,11 @@
 import { hostname } from "node:os";
+import type { Layout } from "../report/layout.ts";
+
 export interface Output {
   write(text: string | Uint8Array): unknown;
   isTTY?: boolean;
   columns?: number;
+  rows?: number;
 }
 
 /** A command's access to its process. Tests pass their own, and so need not spawn one. */
@@ -16,8 +19,13 @@ export interface Io {
   signal: AbortSignal;
 }
 
-export function isColoured({ stdout, env }: Io): boolean {
-  return stdout.isTTY === true && !env.NO_COLOR && env.TERM !== "dumb";
+/** A terminal that understands escapes, for colour and for redrawing. */
+export function isTerminal({ stdout, env }: Io): boolean {
+  return stdout.isTTY === true && env.TERM !== "dumb";
+}
+
+export function layoutOf(io: Io, { output }: { output: string }): Layout {
+  return { coloured: isTerminal(io) && !io.env.NO_COLOR, width: output === "wide" ? Infinity : widthOf(io) };
 }
 
 /** How many columns a report may take. */

@@ -1,5 +1,6 @@
 import { type OutcomeName, unchanged } from "../core/model/outcome.ts";
 import { exitCodeOf, exitCodes } from "../report/exit-code.ts";
+import { type Layout, paragraph } from "../report/layout.ts";
 import { codeSpan, markdownDetails, markdownTable, markdownText } from "../report/markdown.ts";
 import { inOrder, outcomeColours, outcomeJson, publicFields, summaryLine } from "../report/outcomes.ts";
 import { type Cell, formatTable } from "../report/table.ts";
@@ -7,7 +8,7 @@ import { compareText, groupBy } from "../util/lists.ts";
 import { counted, printable } from "../util/text.ts";
 import { danglingAfter, type Findings, type ManifestOutcome, type NotAnalysed, nothingAnalysed } from "./findings.ts";
 
-export type Format = "table" | "json" | "markdown";
+export type Format = "table" | "wide" | "json" | "markdown";
 
 interface Section {
   title?: string;
@@ -24,7 +25,7 @@ const bytesOfRows = 48_000;
 /** With more clusters than this, they share one table. */
 const mostClusterTables = 12;
 
-export function formatFindings(findings: Findings, format: Format, coloured: boolean, closing?: string): string {
+export function formatFindings(findings: Findings, format: Format, layout: Layout, closing?: string): string {
   if (format === "json") {
     const fields = (outcome: ManifestOutcome): object => {
       const { path, cluster, application, keys, keyChanges, warnings, leftToCluster } = outcome;
@@ -38,16 +39,16 @@ export function formatFindings(findings: Findings, format: Format, coloured: boo
   }
   const sections = sectionsOf(findings, format).filter(({ rows }) => rows.length > 0);
   const ending = closing === undefined ? [] : [`${closing}\n`];
-  if (format === "table") {
+  if (format !== "markdown") {
     const tables = sections.map(({ title, subject, heading, rows }) => {
       const table = formatTable(
         heading.map((word) => word.toUpperCase()),
         rows,
-        coloured,
+        layout,
       );
       return title ? `${title}${subject ? ` ${printable(subject)}` : ""}:\n${table}` : table;
     });
-    return [...tables, [`${summaryOf(findings)}\n`, ...ending].join("")].join("\n");
+    return [...tables, [paragraph(summaryOf(findings), layout), ...ending].join("")].join("\n");
   }
   return [`### Restamp\n\n${markdownText(summaryOf(findings))}\n`, ...markdownSections(sections), ...ending].join("\n");
 }

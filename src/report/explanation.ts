@@ -6,6 +6,7 @@ import type { Consumer } from "../operator/consumers.ts";
 import { centralOf, type Explanation } from "../operator/explanation.ts";
 import { abridged, isoTime, printable } from "../util/text.ts";
 import { changeFields, describeEnd, describeRecords, endOf, verbFor } from "./history.ts";
+import { type Layout, paragraph } from "./layout.ts";
 import { outcomeWord, publicFields } from "./outcomes.ts";
 import { formatTable } from "./table.ts";
 
@@ -26,9 +27,9 @@ export function explanationJson(outcome: Outcome, explanation: Explanation): str
   return `${JSON.stringify({ ...publicFields(outcome), sources: listed, passedOver, matchNothing, rules: rules.length > 0 ? rules : undefined, lastRestart })}\n`;
 }
 
-export function explanationText(outcome: Outcome, explanation: Explanation, coloured: boolean): string {
+export function explanationText(outcome: Outcome, explanation: Explanation, layout: Layout): string {
   const table = (heading: string[], rows: string[][]): string[] =>
-    rows.length > 0 ? [formatTable(heading, rows, coloured)] : [];
+    rows.length > 0 ? [formatTable(heading, rows, layout)] : [];
   const sources = explanation.sources.map(({ id, selectedBy, keys, allKeys, written }) => [
     id,
     allKeys ? `all (${abridged(keys, mostKeysShown) || "it is empty"})` : abridged(keys, mostKeysShown),
@@ -36,7 +37,7 @@ export function explanationText(outcome: Outcome, explanation: Explanation, colo
     selectedBy.join("; "),
   ]);
   return [
-    `${pathOf(outcome)}\n${describeLast(explanation.lastRestart)}\n`,
+    `${pathOf(outcome)}\n${paragraph(describeLast(explanation.lastRestart), layout)}`,
     ...table(["SOURCE", "KEYS IN USE", "LAST WRITE", "SELECTED BY"], sources),
     ...table(
       ["PASSED OVER", "WHY"],
@@ -50,21 +51,21 @@ export function explanationText(outcome: Outcome, explanation: Explanation, colo
       ["SOURCE", "A CHANGE"],
       explanation.sources.flatMap(({ id, onChange }) => (onChange ? [[id, onChange]] : [])),
     ),
-    ...rulesTable(explanation.rules, coloured),
-    `Next pass: ${outcomeWord(outcome)} (${printable(outcome.reason)})\n`,
+    ...rulesTable(explanation.rules, layout),
+    paragraph(`Next pass: ${outcomeWord(outcome)} (${outcome.reason})`, layout),
   ].join("\n");
 }
 
 function describeLast(last: LastRestart | undefined): string {
-  if (!last) return "Its stamp tells of no restart";
+  if (!last) return "Restamp has not restarted it";
   return printable(
     `Last ${verbFor(last.via)} at ${isoTime(last.at)}: ${describeRecords(last.changes)}; ${describeEnd(last)}`,
   );
 }
 
-function rulesTable(rules: Explanation["rules"], coloured: boolean): string[] {
+function rulesTable(rules: Explanation["rules"], layout: Layout): string[] {
   const rows = rules.map(({ annotation, value, rule }) => [annotation, value, rule]);
-  return rows.length > 0 ? [formatTable(["FROM A CENTRAL RULE", "VALUE", "RULE"], rows, coloured)] : [];
+  return rows.length > 0 ? [formatTable(["FROM A CENTRAL RULE", "VALUE", "RULE"], rows, layout)] : [];
 }
 
 export function consumersJson(source: Source, consumers: Consumer[]): string {
@@ -73,7 +74,7 @@ export function consumersJson(source: Source, consumers: Consumer[]): string {
   return `${JSON.stringify({ kind, namespace, name, keys, consumers: listed, rules: centralOf(source) })}\n`;
 }
 
-export function consumersText(source: Source, consumers: Consumer[], coloured: boolean): string {
+export function consumersText(source: Source, consumers: Consumer[], layout: Layout): string {
   const rows = consumers.map(({ namespace, kind, name, keys, effect, why }) => [
     namespace,
     `${kind}/${name}`,
@@ -84,8 +85,8 @@ export function consumersText(source: Source, consumers: Consumer[], coloured: b
   return [
     `${pathOf(source)} has ${source.keys.length > 0 ? `the keys ${abridged(source.keys, mostKeysShown)}` : "no keys"}\n`,
     rows.length > 0
-      ? formatTable(["NAMESPACE", "WORKLOAD", "KEYS IN USE", "AN EDIT", "WHY"], rows, coloured)
+      ? formatTable(["NAMESPACE", "WORKLOAD", "KEYS IN USE", "AN EDIT", "WHY"], rows, layout)
       : "No workload uses it\n",
-    ...rulesTable(centralOf(source), coloured),
+    ...rulesTable(centralOf(source), layout),
   ].join("\n");
 }

@@ -5,6 +5,7 @@ import { own } from "../core/model/objects.ts";
 import type { ChangeRecord } from "../core/stamp/schema.ts";
 import { quoteWhole } from "../util/errors.ts";
 import { abridged, isoTime } from "../util/text.ts";
+import type { Layout } from "./layout.ts";
 import { formatTable } from "./table.ts";
 
 /** The fields of an entry in `--output json`. */
@@ -79,8 +80,8 @@ function cellsOf(entry: HistoryEntry): [event: string, details: string] {
     case "halt":
       return ["halted", `${sources}: ${detail}`];
     case "halt-ended":
-return ["halt ended", sources];
-case "resume":
+      return ["halt ended", sources];
+    case "resume":
       return ["resumed", sources + signed];
     case "freeze":
       return ["frozen", `${quoteWhole(detail ?? "")}${until === undefined ? "" : ` until ${isoTime(until)}`}${signed}`];
@@ -97,10 +98,10 @@ function placeCells({ at, namespace = "(all)", workload = "-" }: HistoryEntry): 
   return [isoTime(at), namespace, workload];
 }
 
-export function historyText(entries: HistoryEntry[], coloured: boolean): string {
+export function historyText(entries: HistoryEntry[], layout: Layout): string {
   if (entries.length === 0) return "The history has no such entry\n";
   const rows = entries.map((entry) => [...placeCells(entry), ...cellsOf(entry)]);
-  return formatTable(["WHEN", "NAMESPACE", "WORKLOAD", "EVENT", "DETAILS"], rows, coloured);
+  return formatTable(["WHEN", "NAMESPACE", "WORKLOAD", "EVENT", "DETAILS"], rows, layout);
 }
 
 const verdicts: Record<ComparedRestart["verdict"], string> = {
@@ -117,7 +118,7 @@ export function countsOf(compared: ComparedRestart[]): Record<string, number> {
   );
 }
 
-export function comparisonText(compared: ComparedRestart[], coloured: boolean): string {
+export function comparisonText(compared: ComparedRestart[], layout: Layout): string {
   if (compared.length === 0) return "Nothing to compare yet. Entries come from restamp run --shadow\n";
   const rows = compared.map(({ verdict, entry }) => [
     ...placeCells(entry),
@@ -125,5 +126,5 @@ export function comparisonText(compared: ComparedRestart[], coloured: boolean): 
     entry.changes ? `${verdicts[verdict]}: ${describeRecords(entry.changes)}` : verdicts[verdict],
   ]);
   const counts = Object.entries(countsOf(compared)).flatMap(([name, count]) => (count > 0 ? `${count} ${name}` : []));
-  return `${formatTable(["WHEN", "NAMESPACE", "WORKLOAD", "VERDICT", "DETAILS"], rows, coloured)}\n${counts.join(", ")}\n`;
+  return `${formatTable(["WHEN", "NAMESPACE", "WORKLOAD", "VERDICT", "DETAILS"], rows, layout)}\n${counts.join(", ")}\n`;
 }

@@ -2,7 +2,8 @@ import { type Outcome, type OutcomeName, outcomeNames, unchanged } from "../core
 import { pathOf } from "../core/model/workload.ts";
 import { compareText, groupBy } from "../util/lists.ts";
 import { counted } from "../util/text.ts";
-import { type Colour, formatTable } from "./table.ts";
+import type { Colour, Layout } from "./layout.ts";
+import { formatTable } from "./table.ts";
 
 export const outcomeColours: Record<OutcomeName, Colour> = {
   restarted: "green",
@@ -47,7 +48,7 @@ export function summaryLine(outcomes: Outcome[], wordFor: (outcome: Outcome) => 
 }
 
 /** What changed and why. Workloads about which there is nothing to say are only counted. */
-export function outcomeTable(outcomes: Outcome[], coloured: boolean): string {
+export function outcomeTable(outcomes: Outcome[], layout: Layout): string {
   const rows = inOrder(outcomes.filter(({ cause }) => cause !== unchanged)).map(
     ({ namespace, kind, name, outcome, reason, failing }) => [
       namespace,
@@ -56,7 +57,7 @@ export function outcomeTable(outcomes: Outcome[], coloured: boolean): string {
       reason,
     ],
   );
-  return rows.length === 0 ? "" : `${formatTable(["NAMESPACE", "WORKLOAD", "OUTCOME", "REASON"], rows, coloured)}\n`;
+  return rows.length === 0 ? "" : `${formatTable(["NAMESPACE", "WORKLOAD", "OUTCOME", "REASON"], rows, layout)}\n`;
 }
 
 /** For people. JSON and metrics keep `restarted` for a Job too, since programs rely on it. */

@@ -13,7 +13,12 @@ export interface Logger {
   error: Log;
 }
 
-export function createLogger(level: LogLevel, format: LogFormat, stream: { write(text: string): unknown }): Logger {
+interface LogStream {
+  write(text: string): unknown;
+  isTTY?: boolean;
+}
+
+export function createLogger(level: LogLevel, format: LogFormat, stream: LogStream): Logger {
   const logger = pino(
     {
       level,
@@ -21,7 +26,7 @@ export function createLogger(level: LogLevel, format: LogFormat, stream: { write
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },
-    { write: (line) => void stream.write(format === "json" ? line : asText(line)) },
+    { write: (line) => void stream.write(format === "json" ? line : asText(line, stream)) },
   );
   return {
     debug: (message, fields = {}) => logger.debug(fields, "%s", message),
@@ -31,8 +36,9 @@ export function createLogger(level: LogLevel, format: LogFormat, stream: { write
   };
 }
 
-function asText(line: string): string {
+/** A person at a terminal sees each line as it comes. Anywhere else it is read later, and needs its time. */
+function asText(line: string, { isTTY }: LogStream): string {
   const { level, msg, time, ...fields } = JSON.parse(line) as { level: string; msg: string; time: string };
   const pairs = Object.entries(fields).map(([name, value]) => ` ${name}=${JSON.stringify(value)}`);
-  return `${printable(`${level}: ${msg}${pairs.join("")}`)}\n`;
+  return `${isTTY ? "" : `${time} `}${printable(`${level}: ${msg}${pairs.join("")}`)}\n`;
 }

@@ -17,8 +17,11 @@ export interface RunOptions {
   terminal?: boolean;
 }
 
-/** Canary and soak would make every test wait. To get the product's own default, set the variable to `undefined`. */
-export const defaultEnv: NodeJS.ProcessEnv = { RESTAMP_CANARY: "0", RESTAMP_SOAK: "0s" };
+/** Canary and soak would make every test wait, and a wrapped sentence is hard to match. To get the product's own default, set the variable to `undefined`. */
+export const defaultEnv: NodeJS.ProcessEnv = { RESTAMP_CANARY: "0", RESTAMP_SOAK: "0s", COLUMNS: "1000" };
+
+/** Log lines without the time that they start with. */
+const timeless = (text: string) => text.replace(/^\d{4}-\d\d-\d\dT[\d:.]+Z (?=\w+: )/gm, "");
 
 /** Starts a command line in this process. `output` grows as it runs. */
 export function start(args: string[], options: RunOptions = {}) {
@@ -26,7 +29,7 @@ export function start(args: string[], options: RunOptions = {}) {
   const output = { stdout: "", stderr: "" };
   const stream = (name: keyof typeof output) => ({
     isTTY: terminal,
-    write: (text: string | Uint8Array) => (output[name] += Buffer.from(text).toString()),
+    write: (text: string | Uint8Array) => (output[name] += timeless(Buffer.from(text).toString())),
   });
   const io = { env: { ...defaultEnv, ...env }, cwd, signal, stdout: stream("stdout"), stderr: stream("stderr") };
   const done = main(args, { ...io, stdin: () => Readable.from([Buffer.from(stdin)]) });
@@ -46,7 +49,7 @@ export function spawnRestamp(bin: string, args: string[], { env = {}, cwd }: Run
   });
   const output = { stdout: "", stderr: "" };
   child.stdout.on("data", (chunk) => (output.stdout += chunk));
-  child.stderr.on("data", (chunk) => (output.stderr += chunk));
+  child.stderr.on("data", (chunk) => (output.stderr = timeless(output.stderr + chunk)));
   const done = new Promise<Result>((resolve) => child.on("close", (code) => resolve({ code, ...output })));
   return { child, output, done };
 }

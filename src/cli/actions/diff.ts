@@ -12,7 +12,7 @@ import { readText } from "../../repo/manifests/files.ts";
 import { refuseBroken } from "../../repo/manifests/read.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
-import { type Io, isColoured } from "../io.ts";
+import { type Io, layoutOf } from "../io.ts";
 import type { DiffOptions } from "../options/offline.ts";
 import { selectionPolicyOf } from "../policy.ts";
 import { warnOfRules, withRulesFile } from "../rules-file.ts";
@@ -41,7 +41,7 @@ export async function diff(invocation: Invocation<DiffOptions>): Promise<number>
   const findings = withoutRulesFile(judgeChange(comparison, policy), options.config, io.cwd);
   progress(undefined);
 
-  io.stdout.write(formatFindings(findings, options.output, isColoured(io)));
+  io.stdout.write(formatFindings(findings, options.output, layoutOf(io, options)));
   logFindings(invocation, findings);
   return exitCodeFor(findings, options);
 }

@@ -7,7 +7,7 @@ import { exitCodeOf } from "../../report/exit-code.ts";
 import { consumersJson, consumersText, explanationJson, explanationText } from "../../report/explanation.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Invocation } from "../command.ts";
-import { isColoured } from "../io.ts";
+import { layoutOf } from "../io.ts";
 import type { ExplainOptions } from "../options/on-call.ts";
 import { blaming } from "../options/option.ts";
 import { namespaceOf, requireNamespaces, withCluster } from "../with-cluster.ts";
@@ -50,7 +50,7 @@ async function explainOne(
   const text =
     options.output === "json"
       ? explanationJson(outcome, explanation)
-      : explanationText(outcome, explanation, isColoured(io));
+      : explanationText(outcome, explanation, layoutOf(io, options));
   return { text, errors, code: exitCodeOf({ outcomes: [outcome], errors }, {}) };
 }
 
@@ -61,6 +61,8 @@ async function explainSource(
 ): Promise<Report> {
   const { source, consumers, errors } = await consumersOf(context, namespace, parseSourceRef(args[0]!));
   const text =
-    options.output === "json" ? consumersJson(source, consumers) : consumersText(source, consumers, isColoured(io));
+    options.output === "json"
+      ? consumersJson(source, consumers)
+      : consumersText(source, consumers, layoutOf(io, options));
   return { text, errors, code: exitCodeOf({ outcomes: [], errors }, {}) };
 }

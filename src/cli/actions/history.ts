@@ -8,7 +8,7 @@ import { comparisonText, countsOf, historyFields, historyText } from "../../repo
 import { listScopeOf } from "../../observe/reader.ts";
 import { isoTime } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import { isColoured } from "../io.ts";
+import { layoutOf } from "../io.ts";
 import type { HistoryOptions } from "../options/on-call.ts";
 import { blaming } from "../options/option.ts";
 import { namespaceOf, requireNamespaces, withCluster } from "../with-cluster.ts";
@@ -58,7 +58,9 @@ export function history(invocation: Invocation<HistoryOptions>): Promise<number>
         : { entries: entries.map(historyFields) };
       io.stdout.write(`${JSON.stringify({ ...report, droppedUntil: dropped })}\n`);
     } else {
-      const text = compared ? comparisonText(compared, isColoured(io)) : historyText(entries, isColoured(io));
+      const text = compared
+        ? comparisonText(compared, layoutOf(io, options))
+        : historyText(entries, layoutOf(io, options));
       // The freezes over its namespace are listed too, and would make a misspelt name look right.
       const isUnknown = subject && !compared && entries.every(({ type }) => type === "freeze" || type === "unfreeze");
       const note = isUnknown

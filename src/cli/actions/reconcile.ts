@@ -6,7 +6,7 @@ import { passUntilDone, type Run } from "../../runner/wait.ts";
 import type { Metrics } from "../../telemetry/metrics.ts";
 import { counted } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import { isColoured, isInPod } from "../io.ts";
+import { layoutOf, isInPod } from "../io.ts";
 import type { ReconcileOptions } from "../options/groups.ts";
 import { withMetrics, withNotifier } from "../telemetry.ts";
 import { modeOf, warnOfNamespaces, withCluster } from "../with-cluster.ts";
@@ -27,7 +27,7 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
     io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}));
   } else if (outcomes.length > 0 || errors.length === 0) {
     const note = dryRun ? " (dry run: nothing was written)" : "";
-    io.stdout.write(`${outcomeTable(outcomes, isColoured(io))}${summaryLine(outcomes)}${note}\n`);
+    io.stdout.write(`${outcomeTable(outcomes, layoutOf(io, options))}${summaryLine(outcomes)}${note}\n`);
     if (!dryRun && !options.wait) io.stdout.write(whatStillWaits(outcomes));
   }
   for (const error of errors) log.error(error);

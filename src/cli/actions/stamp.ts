@@ -14,7 +14,7 @@ import { UsageError } from "../../util/errors.ts";
 import { unique } from "../../util/lists.ts";
 import { abridged } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import { isColoured } from "../io.ts";
+import { layoutOf } from "../io.ts";
 import { readKeyFile } from "../key-file.ts";
 import { credentialsOf, originOf } from "../options/git.ts";
 import type { StampOptions } from "../options/offline.ts";
@@ -57,7 +57,7 @@ export async function stamp(invocation: Stamp): Promise<number> {
     options.check && "Nothing was written.",
   ];
   io.stdout.write(
-    formatFindings(findings, options.output, isColoured(io), closing.filter(Boolean).join(" ") || undefined),
+    formatFindings(findings, options.output, layoutOf(io, options), closing.filter(Boolean).join(" ") || undefined),
   );
   if (note && options.output === "json") log.info(note);
   logFindings(invocation, findings);

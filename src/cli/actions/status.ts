@@ -7,7 +7,7 @@ import { outcomeJson } from "../../report/outcomes.ts";
 import { statusFields, statusText } from "../../report/status.ts";
 import { abridged } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import { isColoured } from "../io.ts";
+import { layoutOf } from "../io.ts";
 import type { StatusOptions } from "../options/on-call.ts";
 import { warnOfNamespaces, withCluster } from "../with-cluster.ts";
 
@@ -43,7 +43,7 @@ export async function status(invocation: Invocation<StatusOptions>): Promise<num
     io.stdout.write(outcomeJson(outcomes, extra, statusFields));
   } else if (outcomes.length > 0 || errors.length === 0) {
     io.stdout.write(
-      statusText(outcomes, now, isColoured(io)) +
+      statusText(outcomes, now, layoutOf(io, options)) +
         haltsText(halts, result.stateNamespace) +
         freezesText("Frozen", result.freezes),
     );

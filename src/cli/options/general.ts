@@ -12,5 +12,7 @@ export const logging = {
 
 export const reporting = {
   title: "Report",
-  options: { output: choice(["table", "json"], "The format of the report, which goes to stdout", { short: "o" }) },
+  options: {
+    output: choice(["table", "json", "wide"], "The report's format. wide wraps and leaves out nothing", { short: "o" }),
+  },
 };

@@ -20,7 +20,7 @@ export const manifests = {
 export const findings = {
   title: "Report",
   options: {
-    output: choice(["table", "json", "markdown"], "The format of the report, which goes to stdout", { short: "o" }),
+    output: choice(["table", "json", "markdown", "wide"], "The report's format. wide wraps nothing", { short: "o" }),
     strict: toggle("Exit 1 if a workload is invalid or blocked"),
   },
 };

@@ -64,7 +64,7 @@ describe("explain", () => {
 
     const { stdout, code } = await restamp(["explain", "deploy/web", ...on(ns)]);
     expect(stdout.replaceAll(/\d{4}-\S+Z/g, "2000-01-01T00:00:00Z")).toBe(`${ns.name}/Deployment/web
-Its stamp tells of no restart
+Restamp has not restarted it
 
 SOURCE         KEYS IN USE  LAST WRITE            SELECTED BY
 ConfigMap/app  value        2000-01-01T00:00:00Z  configmap.reloader.stakater.com/auto

@@ -14,7 +14,7 @@ test("--version prints the package's version", async () => {
 });
 
 test.for(commands)("$name has help, and every example in it parses", async ({ name, examples }) => {
-  const help = await restamp([name, "--help"]);
+  const help = await restamp([name, "--help"], { env: { COLUMNS: undefined } });
   expect(help).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Examples:\n/) });
   expect(help.stdout.trimEnd().split("\n").length).toBeLessThanOrEqual(42);
   for (const [, line] of examples) {

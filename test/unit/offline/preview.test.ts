@@ -506,7 +506,10 @@ describe("for a reviewer", () => {
       },
     })) as any;
     const notAnalysed = workloads.map(({ path }) => ({ path, reason: long, touched: "directly" }));
-    const text = formatFindings({ workloads, notAnalysed, warnings: [long], notes: [] }, "markdown", false);
+    const text = formatFindings({ workloads, notAnalysed, warnings: [long], notes: [] }, "markdown", {
+      coloured: false,
+      width: 100,
+    });
     expect(Buffer.byteLength(text)).toBeLessThan(65_000);
     expect(text).toMatch(/`Deployment\/web-799`.*`blocked`/);
     expect(text).toMatch(/And \d+ more/);

@@ -5,7 +5,11 @@ import { createLogger } from "../../../src/util/logger.ts";
 async function warningsFor(expression) {
   const lines = [];
   checkSchedule(expression);
-  await startSchedule(expression, createLogger("warn", "text", { write: (line) => lines.push(line) }), () => {})();
+  await startSchedule(
+    expression,
+    createLogger("warn", "text", { isTTY: true, write: (line) => lines.push(line) }),
+    () => {},
+  )();
   return lines;
 }
 

@@ -15,11 +15,11 @@ export async function fanOut(bench: Bench): Promise<void> {
   const { programs, report, settings } = bench;
   const count = bench.scaled(1000);
   const site = await startSite();
-  report.heading(`fan-out: one ConfigMap shared by ${count} Deployments, no budget, Events on`);
+  report.heading(`fan-out: one ConfigMap shared by ${count} Deployments, no waves, no budget, Events on`);
 
   const pairs = await repeat(Math.min(settings.runs, 3), async (run) => {
     const namespace = `run-${run}`;
-    const flags = ["--namespaces", namespace, "--max-rollouts", "0", "--settle", "0s"];
+    const flags = ["--namespaces", namespace, "--max-rollouts=0", "--canary=0", "--soak=0s", "--settle=0s"];
     await createSharers(site, namespace, count, (owner) => createRevision(site, owner, 1, 1));
     await reconcile(site, programs, `${count} adopted`, flags);
     await editAfterPods(site, namespace);

@@ -51,7 +51,9 @@ export const test = base.extend<Fixtures>({
   async cli({ ns }, use) {
     const started: ReturnType<typeof spawnRestamp>[] = [];
     const start: Cli["start"] = (args, options = {}) => {
-      const env = { PATH: process.env.PATH, KUBECONFIG: ns.kubeconfig, ...options.env };
+      // A command would otherwise join the install of another test, since they share the cluster.
+      const own = { PATH: process.env.PATH, KUBECONFIG: ns.kubeconfig, RESTAMP_STATE_NAMESPACE: ns.name };
+      const env = { ...own, ...options.env };
       started.push(spawnRestamp(inject("bin"), args, { ...options, env }));
       return started.at(-1)!;
     };

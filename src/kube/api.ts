@@ -21,6 +21,8 @@ export interface Query {
   firstPageSize?: number;
   /** Throw a ResponseTooLargeError at a page over this size, where a list would otherwise ask for a smaller page. */
   givesUpAtBytes?: number;
+  /** The server ends a watch after this long, and not after the usual few minutes. */
+  watchSeconds?: number;
   /** Is told the version of the list, to watch from. */
   onVersion?: (resourceVersion: string) => void;
 }

@@ -17,7 +17,7 @@ export async function* watch<T>(
 ): AsyncGenerator<WatchEvent<T>> {
   const { watchMs, stallMs } = transport.timings;
   // Jitter keeps watches that began together from ending together.
-  const timeoutSeconds = Math.ceil((watchMs * (1 - Math.random() / 4)) / 1000);
+  const timeoutSeconds = query.watchSeconds ?? Math.ceil((watchMs * (1 - Math.random() / 4)) / 1000);
   // With no version, or "0", the server replays every object first, and 1.34 on an old etcd refuses outright.
   resourceVersion ??= await latestVersion(transport, query);
   if (signal.aborted) return;

@@ -61,6 +61,12 @@ export class Driver {
     this.#triggers.onGap();
   }
 
+  /** A scheduled pass vouches for the whole scope, so the cache has to prove itself first. Other passes go on meanwhile. */
+  async scheduledTick(): Promise<void> {
+    await this.#resident?.cache.verify();
+    this.tick();
+  }
+
   async resync(): Promise<void> {
     await this.#resident?.cache.resync();
     this.tick();

@@ -89,7 +89,7 @@ async function lead(context: Context, settings: LoopSettings): Promise<void> {
     { ...context, policy },
     { ...settings.driver, onRepaired: (resource, count) => observer.repaired(resource, count) },
   );
-  const stopSchedule = startSchedule(schedule, log, () => driver.tick());
+  const stopSchedule = startSchedule(schedule, log, () => void driver.scheduledTick());
   let failures = 0;
 
   const passOnce = async (): Promise<void> => {

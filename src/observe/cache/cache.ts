@@ -22,6 +22,7 @@ export class ClusterCache {
   readonly #pods: PodCache | undefined;
   /** The workloads whose sources matched their stamps when they were last judged, by UID. */
   readonly #unchanged = new Map<string, Unchanged>();
+  #verifying: Promise<unknown> | undefined;
 
   constructor(given: CacheContext, onStateChange: () => void) {
     const onGap = (namespace?: string): void => {
@@ -41,7 +42,7 @@ export class ClusterCache {
     this.#pods = context.scope.workloads ? undefined : new PodCache(context);
   }
 
-  /** Resolves once each watch is open or has failed, so that nothing falls between the first pass and the watches. */
+  /** Resolves once each watch is open, has failed or is slow, so that nothing falls between the first pass and the watches. */
   async started(): Promise<void> {
     await Promise.all(this.#watchers.map(({ started }) => started));
   }
@@ -58,6 +59,14 @@ export class ClusterCache {
   async resync(): Promise<void> {
     this.#sources.beginResync();
     for (const watcher of this.#watchers) await watcher.resync();
+  }
+
+  /** Resolves once each watch has given a reason to trust it, or what it keeps has been read again. It never throws. */
+  async verify(): Promise<void> {
+    this.#verifying ??= Promise.all(this.#watchers.map((watcher) => watcher.verify())).finally(() => {
+      this.#verifying = undefined;
+    });
+    await this.#verifying;
   }
 
   /** Keeps the cache from showing a workload as it was before a write. */

@@ -10,13 +10,12 @@ const isWatch = ({ query }) => query.watch === "true";
 const runs = (ns, value, name = "web") => eventually(async () => expect(await running(ns, name)).toEqual([value]));
 const consumer = (name) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/app"] });
 
+const silent = ({ response }) => response.writeHead(200, { "content-type": "application/json" }).flushHeaders();
+
 /** Each such watch opens, and then brings no event. */
 function stall(proxy, plural) {
   for (let count = 0; count < 5; count++) {
-    proxy.intercept(
-      (request) => isWatch(request) && request.path.endsWith(`/${plural}`),
-      ({ response }) => response.writeHead(200, { "content-type": "application/json" }).flushHeaders(),
-    );
+    proxy.intercept((request) => isWatch(request) && request.path.endsWith(`/${plural}`), silent);
   }
 }
 
@@ -81,19 +80,53 @@ test("a loop that is stopped during a resync ends, and frees the leader's Lease"
   expect((await ns.get("Lease", "restamp-leader")).spec.holderIdentity).toBeFalsy();
 });
 
+test("behind a proxy that holds back the headers of watches, the loop works from its schedule and says why", async ({
+  ns,
+  proxy,
+  run,
+}) => {
+  await adopt(ns, [app("1"), web()]);
+  proxy.intercept(isWatch, () => undefined, Infinity);
+  const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "--schedule", "* * * * * *"]);
+  await loop.ready();
+  await ns.apply(app("2"));
+  await runs(ns, "2");
+  await loop.logged("a watch is slow to open");
+  expect((await loop.stop()).code).toBe(0);
+});
+
 describe("a watch that has stalled", () => {
   test("on sources is repaired by a resync", async ({ ns, proxy, run }) => {
     await adopt(ns, [app("1"), web()]);
-    proxy.intercept(
-      (request) => isWatch(request) && request.path.endsWith("/configmaps"),
-      ({ response }) => response.writeHead(200, { "content-type": "application/json" }).flushHeaders(),
-    );
+    proxy.intercept((request) => isWatch(request) && request.path.endsWith("/configmaps"), silent);
     const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "--resync", "3s"]);
     await loop.ready();
     await ns.apply(app("2"));
     await runs(ns, "2");
     expect(await rollouts(ns)).toBe(2);
     expect(await loop.metric("restamp_resync_repairs_total", 'resource="sources"')).toBe(1);
+  });
+
+  const isLasting = (request) => isWatch(request) && Number(request.query.timeoutSeconds) > 1;
+  const endsChecks = ({ request, response }) => {
+    silent({ response });
+    if (!isLasting(request)) response.end();
+  };
+
+  test.for([
+    ["while a new connection still brings events", isLasting, silent],
+    ["while no connection brings any", isWatch, silent],
+    ["while a proxy ends each new one at once", isWatch, endsChecks],
+  ] as const)("hides nothing from the schedule, %s", async ([, match, fault], { ns, proxy, run }) => {
+    await adopt(ns, [app("1"), web()]);
+    proxy.intercept(match, fault, Infinity);
+    const loop = await run([...loopArgs({ ...ns, kubeconfig: proxy.kubeconfig }), "--schedule", "* * * * * *"]);
+    await loop.ready();
+    await ns.apply(app("2"), consumer("later"));
+    await runs(ns, "2");
+    await eventually(async () => expect(await stampOf(ns, "later")).toBeDefined());
+    await loop.logged("a watch is open and brings no events");
+    expect(await rollouts(ns)).toBe(2);
   });
 
   test("on sources cannot stamp old config over new", async ({ ns, proxy, run }) => {

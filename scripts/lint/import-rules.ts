@@ -8,7 +8,7 @@ import ts from "typescript";
 /** A folder may import only from itself and from those before it. */
 const layers = [
   "util",
-  ...["model", "kinds", "selection", "stamp", "verdict", "pacing", "history"].map((folder) => `core/${folder}`),
+  ...["model", "kinds", "selection", "stamp", "verdict", "pacing", "pins", "history"].map((folder) => `core/${folder}`),
   "kube",
   "repo",
   "state",

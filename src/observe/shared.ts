@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import type { KubeObject, SourceObject } from "../core/model/objects.ts";
+import { withoutVersions } from "../core/model/pins.ts";
 import { type SharedSources, type Source, sourceKinds } from "../core/model/source.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { picksShared } from "../core/selection/rules.ts";
@@ -34,7 +35,13 @@ export async function readShared(reader: Reader, workloads: ManagedWorkload[]): 
   const list = ({ kind, namespace, some }: (typeof lists)[number]): Promise<Located[] | undefined> =>
     api
       .list(
-        { resource: sourceKinds[kind], namespace, fieldSelector: withoutHelmReleases(kind), metadataOnly: true },
+        {
+          resource: sourceKinds[kind],
+          namespace,
+          fieldSelector: withoutHelmReleases(kind),
+          labelSelector: withoutVersions,
+          metadataOnly: true,
+        },
         ({ metadata: { name, namespace = "", labels } }: KubeObject) => {
           const source = { kind, namespace, name, labels };
           return listScope.includes(namespace) && some.some((rule) => picksShared(rule, source)) ? source : undefined;

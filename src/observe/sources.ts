@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import type { SourceObject } from "../core/model/objects.ts";
+import { withoutVersions } from "../core/model/pins.ts";
 import {
   isPossibleName,
   noSources,
@@ -153,7 +154,12 @@ async function readOnly(read: SourceRead, wanted: Located[]): Promise<void> {
 async function listOnly(read: SourceRead, namespace: string, wanted: Located[]): Promise<void> {
   const { reader, kind } = read;
   const names = new Set(wanted.map(({ name }) => name));
-  const query = { resource: sourceKinds[kind], namespace, fieldSelector: withoutHelmReleases(kind) };
+  const query = {
+    resource: sourceKinds[kind],
+    namespace,
+    fieldSelector: withoutHelmReleases(kind),
+    labelSelector: withoutVersions,
+  };
   const exclusions = await reader.api.list({ ...query, metadataOnly: true }, ({ metadata: { name } }: SourceObject) =>
     names.has(name) ? undefined : `metadata.name!=${name}`,
   );
@@ -196,7 +202,10 @@ async function listMatching<R>(
   };
   const list = (namespace: string | undefined): Promise<R[]> =>
     reader.api
-      .list({ resource: sourceKinds[kind], namespace, fieldSelector, ...options }, ifMatching)
+      .list(
+        { resource: sourceKinds[kind], namespace, fieldSelector, labelSelector: withoutVersions, ...options },
+        ifMatching,
+      )
       .catch((error: unknown) => {
         if (options.givesUpAtBytes && isGivenUp(error)) throw error;
         for (const each of namespace ? [namespace] : namespaces) {

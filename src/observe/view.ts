@@ -7,6 +7,7 @@ import type { Freshness, Needs } from "../core/verdict/needs.ts";
 import { StateStore } from "../state/state-store.ts";
 import { counted } from "../util/text.ts";
 import { inspectSources } from "./inspect.ts";
+import { type PinsRead, readPins, readVersion, readVersionsInUse } from "./pins.ts";
 import { addNeighbours, readPodFacts } from "./pods.ts";
 import { listScopeOf, type Reader } from "./reader.ts";
 import { readSource, readSources } from "./sources.ts";
@@ -31,6 +32,10 @@ export interface ClusterView {
   confirm(workloads: ManagedWorkload[]): Promise<Map<string, Sources>>;
   /** One source, whether or not a workload uses it. `undefined` for a kind that is out of scope or is not read by name. */
   source(namespace: string, id: SourceId): Promise<Source | "absent" | undefined>;
+  pins(): Promise<PinsRead>;
+  /** An earlier version, in place of its source. */
+  version(source: Source, name: string): Promise<Source | undefined>;
+  versionsInUse(namespace: string): Promise<Set<SourceId>>;
   covers(namespace: string): boolean;
   /** A cache's memory of the workloads that matched their stamps, by UID. It drops one when any of its sources changes. */
   unchanged?: Map<string, Unchanged>;
@@ -99,6 +104,9 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
       return Promise.resolve(waitingSources);
     },
     source: (namespace, id) => readSource(reader, namespace, id),
+    pins: () => readPins(reader, scope),
+    version: (source, name) => readVersion(reader, source, name),
+    versionsInUse: (namespace) => readVersionsInUse(reader, namespace),
     covers: (namespace) => scope.includes(namespace),
   };
 };

@@ -1,11 +1,14 @@
 import type { HistoryEntry } from "../core/history/entries.ts";
 import type { Strings } from "../core/model/objects.ts";
+import type { SourceId } from "../core/model/source.ts";
 import type { Workload } from "../core/model/workload.ts";
+import type { WantedVersion } from "../core/pins/table.ts";
 import type { Stamp } from "../core/stamp/state.ts";
 import type { Decision } from "../core/verdict/decision.ts";
 import { type LeaseFacts, type LeaseMemory, readLease } from "../kube/lease.ts";
 import type { Reader } from "../observe/reader.ts";
 import { type KeyFacts, readKey } from "../state/key.ts";
+import type { StoredPinTable } from "../state/pin-table.ts";
 import type { StampTarget } from "../state/stamp-store.ts";
 import type { SaveState } from "../state/state-store.ts";
 
@@ -24,6 +27,10 @@ export interface Effects {
   writeStamps(decisions: Decision[]): Promise<Result[]>;
   /** Makes the next step of restarts that take several, and returns the decisions as they stand afterwards. */
   takeSteps(decisions: Decision[]): Promise<Decision[]>;
+  createVersion(version: WantedVersion): Promise<void>;
+  deleteVersion(namespace: string, id: SourceId): Promise<void>;
+  /** With `isAwaited`, pods are about to be made that must get these pins, so the policy is given a moment to see them. */
+  savePins(table: StoredPinTable, isAwaited: boolean): Promise<StoredPinTable>;
   /** Never throws. */
   recordHistory(entries: HistoryEntry[]): Promise<void>;
 }
@@ -55,6 +62,9 @@ export function dryRunEffects({ api, stateNamespace }: Pick<Reader, "api" | "sta
     wouldRoll: () => Promise.resolve(false),
     writeStamps: () => Promise.resolve([]),
     takeSteps: (decisions) => Promise.resolve(decisions),
+    createVersion: () => Promise.resolve(),
+    deleteVersion: () => Promise.resolve(),
+    savePins: (table) => Promise.resolve(table),
     recordHistory: () => Promise.resolve(),
   };
 }

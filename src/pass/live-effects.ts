@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { keySecretName } from "../core/model/names.ts";
 import { isConfidential } from "../core/model/source.ts";
 import { isListed } from "../core/selection/rules.ts";
@@ -5,7 +6,9 @@ import type { Decision } from "../core/verdict/decision.ts";
 import { acquireLease, type LeaseLock } from "../kube/lease.ts";
 import type { Reader } from "../observe/reader.ts";
 import { ensureKey } from "../state/key.ts";
+import { writePinTable } from "../state/pin-table.ts";
 import { annotationStore } from "../state/stamp-store.ts";
+import { createVersion, deleteVersion } from "../state/versions.ts";
 import type { StrategyContext } from "../strategies/strategy.ts";
 import type { Logger } from "../util/logger.ts";
 import { Applier } from "./apply.ts";
@@ -23,6 +26,9 @@ export interface LiveSettings
   needsLease?: boolean;
   recordHistory: Effects["recordHistory"];
 }
+
+/** The policy reads the tables from a watch, which is mostly a few milliseconds behind. */
+const policyCatchUp = 500;
 
 /** Makes the writes. It serves one pass at a time. */
 export function liveEffects(settings: LiveSettings): Effects {
@@ -61,6 +67,15 @@ export function liveEffects(settings: LiveSettings): Effects {
       return turn!.applier.write(decisions);
     },
     takeSteps: (decisions) => turn!.applier.takeSteps(decisions),
+    createVersion: (version) => createVersion(api, version),
+    deleteVersion: (namespace, id) => deleteVersion(api, namespace, id),
+    async savePins(table, isAwaited) {
+      const why = turn!.stopped();
+      if (why) throw new Error(why);
+      const saved = await writePinTable(api, table);
+      if (isAwaited) await sleep(policyCatchUp);
+      return saved;
+    },
     recordHistory: settings.recordHistory,
   };
 }

@@ -7,6 +7,7 @@ import { freezesInForce } from "../core/pacing/freeze.ts";
 import { haltFacts, reportsOf } from "../core/pacing/halts.ts";
 import { pace } from "../core/pacing/pace.ts";
 import { skippedCanaries } from "../core/pacing/waves.ts";
+import { exposedToNewHalts } from "../core/pins/rollback.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { abandon, type Decision, eventsOf, restartOf } from "../core/verdict/decision.ts";
 import { freshnessFor } from "../core/verdict/needs.ts";
@@ -17,6 +18,7 @@ import { unique } from "../util/lists.ts";
 import type { Effects } from "./effects.ts";
 import { checkAdmission, judgeAll } from "./judge-all.ts";
 import { Ledger } from "./ledger.ts";
+import { Pinner } from "./pinner.ts";
 import type { PassReport } from "./result.ts";
 import type { PassSettings } from "./settings.ts";
 import { StoredState } from "./stored-state.ts";
@@ -30,7 +32,10 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
   const ledger = new Ledger();
 
   // Observe.
-  const state = await StoredState.read(view, settings);
+  const [state, pinner] = await Promise.all([
+    StoredState.read(view, settings),
+    policy.pin ? Pinner.open(view, settings) : undefined,
+  ]);
   const contextNow = (): DecisionContext => ({ policy, now: clock(), ...facts, ...haltFacts(state.current.halts) });
   const errors: string[] = [];
   let observe = async (): Promise<Snapshot> => {
@@ -45,16 +50,22 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
   // then paces them all, since a restart that was not made frees its place for another.
   for (;;) {
     // Judge.
-    for await (const decisions of judgeAll(await observe(), view, contextNow))
+    for await (const decisions of judgeAll(
+      await observe(),
+      view,
+      contextNow,
+      pinner && { pinner, halts: state.current.halts },
+    ))
       ledger.add(await checkAdmission(decisions, effects));
     observe = nothing;
 
     // Pace.
-    const paced = pace(ledger.decisions(), state.current, state.pacingInput(contextNow()));
-    const due = paced.decisions.filter((each) => each.action.type !== "none" && ledger.isInFilter(each));
+    const [before, input] = [state.current, state.pacingInput(contextNow())];
+    const paced = pace(ledger.decisions(), before, input);
+    const isDue = (decision: Decision): boolean => decision.action.type !== "none" && ledger.isInFilter(decision);
 
-    // Apply, but only on the word of live reads, and only once the halts and the promotions are stored.
-    const unconfirmed = unique([...due, ...skippedCanaries(paced.decisions)])
+    // Apply, but only on the word of live reads, and only once the halts, the promotions and the pins are stored.
+    const unconfirmed = unique([...paced.decisions.filter(isDue), ...skippedCanaries(paced.decisions)])
       .filter((each) => !view.isFresh(each.workload, freshnessFor(each, clock())))
       .map(({ workload }) => workload);
     if (unconfirmed.length > 0) {
@@ -63,6 +74,14 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
     }
     if (!(await state.save(paced.state, effects))) continue;
 
+    // A new halt is a reason to go back for those that have its version, so they are judged again.
+    const exposed = pinner ? exposedToNewHalts(paced, before.halts) : [];
+    if (exposed.length > 0) {
+      observe = () => readAgain(exposed, view, ledger);
+      continue;
+    }
+    const planned = (await pinner?.prepare(paced, ledger, input, effects)) ?? paced.decisions;
+    const due = planned.filter(isDue);
     const results = await effects.writeStamps(nextWrites(due));
     if (results.length > 0) {
       const conflicted = ledger.record(results);
@@ -72,10 +91,11 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
 
     const steps = due.filter(({ action }) => action.type === "evict" || action.type === "second-step");
     const stepped = new Map((await effects.takeSteps(steps)).map((after, index) => [steps[index]!, after]));
-    const decisions = paced.decisions.map((decision) => stepped.get(decision) ?? decision);
+    const decisions = planned.map((decision) => stepped.get(decision) ?? decision);
     await Promise.all([
       effects.recordHistory([...ledger.history, ...state.history(clock())]),
       state.close(effects, ledger.hasWritten),
+      pinner?.collect(clock(), effects, settings),
     ]);
     warnOf(decisions, settings);
     return {
@@ -84,7 +104,7 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
       halts: reportsOf(paced.halts).filter(({ namespace }) => view.covers(namespace)),
       allHalts: paced.halts,
       freezes: freezesInForce(paced.state.freezes, clock()),
-      hasWork: due.length > 0 || state.isUnsaved,
+      hasWork: due.length > 0 || state.isUnsaved || pinner?.hasWritten === true,
     };
   }
 }
@@ -99,16 +119,14 @@ function nextWrites(due: Decision[]): Decision[] {
   return restarts.length > 0 ? restarts : due.filter((each) => each.action.type === "adopt" || eventsOf(each));
 }
 
-/** Reads the workloads whose write conflicted, and then their sources. One that is gone or has opted out is left out. */
-async function readAgain(conflicted: Decision[], view: ClusterView, ledger: Ledger): Promise<Snapshot> {
+/** Reads these workloads again, and then their sources. One that is gone or has opted out is left out. */
+async function readAgain(decisions: Decision[], view: ClusterView, ledger: Ledger): Promise<Snapshot> {
   const reread = (decision: Decision): Promise<ManagedWorkload | undefined> =>
     view.reread(decision.workload).catch((error: unknown) => {
       ledger.add([abandon(decision, "failed", { type: "read", error: messageOf(error) })]);
       return undefined;
     });
-  const workloads = (await pMap(conflicted, reread, { concurrency: parallelGets })).filter(
-    (each) => each !== undefined,
-  );
+  const workloads = (await pMap(decisions, reread, { concurrency: parallelGets })).filter((each) => each !== undefined);
   return { workloads, sources: await view.sources(workloads) };
 }
 

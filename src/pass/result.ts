@@ -69,6 +69,7 @@ export function toOutcome(decision: Decision): PassOutcome {
     awaits: needs && { hash: needs.token.hash, after: restarts.at(-1) ?? 0, changes: needs.records },
     requeueAt,
     failing: failingOf(decision),
+    runs: verdict.runs,
     count: stamp?.count ?? 0,
     stamped: action.type !== "none",
     byTimesAlone: cause.type === "suspected" || changes?.every(({ how }) => how === "unseen"),

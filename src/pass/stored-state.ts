@@ -3,7 +3,7 @@ import { haltChanges, type HistoryEntry } from "../core/history/entries.ts";
 import { readableKey, stateConfigMapName, stateKeptKey } from "../core/model/names.ts";
 import type { DecisionContext } from "../core/model/policy.ts";
 import type { Gap, PacingInput } from "../core/pacing/gate.ts";
-import { type FindSource, type Halt, hasHaltedValue } from "../core/pacing/halts.ts";
+import { type FindSource, type Halt, hasHaltedValue, withValuesOf } from "../core/pacing/halts.ts";
 import { emptyState, type State } from "../core/pacing/state.ts";
 import { isForbidden, isNotFound, UnreachableError } from "../kube/errors.ts";
 import { parallelGets } from "../observe/reader.ts";
@@ -77,6 +77,10 @@ export class StoredState {
       ({ namespace, correctedAt }) => correctedAt === undefined && this.view.covers(namespace),
     );
     await pMap(groupBy(open, sourcePath), read, { concurrency: parallelGets });
+    this.current = {
+      ...this.current,
+      halts: await pMap(this.current.halts, (halt) => this.#withValues(halt), { concurrency: parallelGets }),
+    };
   }
 
   pacingInput(context: DecisionContext): PacingInput {
@@ -141,6 +145,16 @@ export class StoredState {
       if (store.holds(keptEntry, true)) effects.noteOnLease({ [stateKeptKey]: "true" });
     }
     effects.noteOnLease({ [readableKey]: [...this.#readable].sort(compareText).join(",") });
+  }
+
+  /** Whoever asks for a rollback may not be able to read the source, so the halt only names two versions at first. */
+  async #withValues(halt: Halt): Promise<Halt> {
+    const source = this.#haltedSources.get(sourcePath(halt));
+    if (!halt.rollback || halt.values.length > 0 || typeof source !== "object") return halt;
+    const [from, to] = await Promise.all(
+      [halt.rollback.from, halt.rollback.to].map((name) => this.view.version(source, name).catch(() => undefined)),
+    );
+    return from && to ? withValuesOf(halt, from, to, this.settings.facts.key) : halt;
   }
 
   #take(store: StateStore): void {

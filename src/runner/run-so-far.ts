@@ -69,7 +69,7 @@ function failureOf(outcome: PassOutcome, wasRolling: boolean, policy: Policy): s
     return `the rollout of ${path} failed${outcome.failing ? `: ${outcome.failing.how}` : ""}`;
   if (outcome.failing) return `${path} is failing on a halted version: ${outcome.failing.how}`;
   if (wasRolling && isUndelivered(outcome)) return `the new config did not reach the pods of ${path}`;
-  if (outcome.cause === "halted" && provesRollouts(policy))
+  if (outcome.cause === "rolled-back" || (outcome.cause === "halted" && (provesRollouts(policy) || policy.pin)))
     return `${abridged(outcome.changed)} is halted in ${outcome.namespace}`;
   const isOurs = ["restarted", "committed"].includes(outcome.outcome) || outcome.cause === "synced";
   return isOurs && outcome.rollout === "timed-out" ? `the rollout of ${path} passed --rollout-timeout` : undefined;

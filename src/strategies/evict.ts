@@ -26,10 +26,10 @@ async function evictNext(api: Api, decision: Decision): Promise<Decision> {
     await api.post({ resource: podResource, namespace, name: pod.name, subresource: "eviction" }, eviction);
   } catch (error) {
     const isOverBudget = error instanceof ApiError && error.status === 429;
-    if (unblocks && (isOverBudget || isForbidden(error))) return stuckOn(pod, decision);
+    if (unblocks && decision.seen.rollout && (isOverBudget || isForbidden(error))) return stuckOn(pod, decision);
     if (isOverBudget) return withNote(decision, { type: "disruption-budget", pod: pod.name });
     unlessDone(error);
   }
   // A rollout that waited past --rollout-timeout for a hold or a window is moving again.
-  return withPhase(decision, "rolling");
+  return decision.seen.rollout?.state.type === "progressing" ? withPhase(decision, "rolling") : decision;
 }

@@ -34,6 +34,7 @@ const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = 
 ];
 
 export function toNotice(outcome: PassOutcome): Notice | undefined {
+  if (outcome.cause === "rolled-back") return { type: "Warning", title: "RolledBack", outcome };
   if (isReload(outcome)) return { type: "Normal", title: "Reloaded", outcome };
   if (outcome.outcome === "reloaded") return { type: "Normal", title: "ReloadedInPlace", outcome };
   const title = warnings.find(([, applies]) => applies(outcome))?.[0];

@@ -51,3 +51,7 @@ export function typedList(text: string): string[] {
 export function entryOf<K, V>(map: Map<K, V>, key: K, make: () => V): V {
   return map.get(key) ?? map.set(key, make()).get(key)!;
 }
+
+export function mapValues<T, R>(map: Record<string, T>, convert: (value: T, key: string) => R): Record<string, R> {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value, key)]));
+}

@@ -23,6 +23,11 @@ export const pacing = {
     maxRolloutsPerNamespace: value("COUNT", parseCount, "0", "The same in each namespace. 0 is unlimited"),
     rolloutTimeout: value("DURATION", parseDuration, "10m", "After this long a rollout gives up its place"),
     haltOnFailure: toggle("Keep a config that broke one rollout from the workloads still waiting for it", true),
+    pin: toggle(
+      "Keep versions of each source, and pin pods to those that they run, so that a bad change can be undone",
+    ),
+    pinSecrets: toggle('With --pin, also copy the Secrets that have restamp.io/pin: "true"'),
+    rollbackOnFailure: toggle("With --pin, take every workload back from a version that broke one", true),
     settle: value("DURATION", parseDuration, "3s", "How long a source must be quiet before its workloads restart"),
     cooldown: value("DURATION", parseDuration, "0s", "The least time between two restarts of a workload"),
     window: optional("CRON", parseWindow, 'The minutes in which restarts are allowed, such as "* 2-4 * * 1-5"'),

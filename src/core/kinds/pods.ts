@@ -11,6 +11,7 @@ import {
 } from "../model/objects.ts";
 import type { Crash, Pod, Revision } from "../model/workload.ts";
 import { parseReload } from "./pod-reload.ts";
+import { versionsIn } from "./pod-versions.ts";
 import { readTemplate } from "./template.ts";
 
 /** A ReplicaSet or ReplicationController has `spec`. A ControllerRevision has `revision` and `data`. */
@@ -96,6 +97,7 @@ export function toPod(object: PodObject, revisions: Revision[]): Pod {
     crashLooping: waitingFor(["CrashLoopBackOff"]) !== undefined,
     starts: new Map(containers.flatMap(firstStart)),
     node: spec?.nodeName,
+    versions: versionsIn(spec),
     volumes: mountedVolumes(spec),
     reload: parseReload(metadata.annotations?.[reloadKey]),
     readyChangedAt: timeOf(condition("Ready")?.lastTransitionTime),

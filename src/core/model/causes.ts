@@ -4,7 +4,7 @@ import { abridged, counted, isoTime, printable } from "../../util/text.ts";
 import { type Change, describeChanges, describeKeys } from "./change.ts";
 import { allowEmptyKey, keySecretName, settingKeys, stampKey, validateKey } from "./names.ts";
 import { own } from "./objects.ts";
-import type { Failing, OutcomeName, RolloutFailure } from "./outcome.ts";
+import type { Failing, Outcome, OutcomeName, RolloutFailure } from "./outcome.ts";
 import type { SourceId } from "./source.ts";
 import type { Kind } from "./workload.ts";
 
@@ -33,11 +33,13 @@ interface Halted {
   /** The failed workloads in the same namespace. */
   failed: string[];
   how: string;
-/** For a halt that only covers copies any more: when it ends by itself. */
-until?: number;
-/** The commands that lift the halt, and that let this one workload past it. */
-resume: string;
-approve: string;
+  /** A person set it with `restamp rollback`. */
+  isByHand?: boolean;
+  /** For a halt that only covers copies any more: when it ends by itself. */
+  until?: number;
+  /** The commands that lift the halt, and that let this one workload past it. */
+  resume: string;
+  approve: string;
 }
 
 /** Why a restart waits. Each follows what changed: `ConfigMap/app changed; on hold until…`. */
@@ -45,19 +47,21 @@ const delays = {
   frozen: ({ reason, until }: { reason: string; until?: number }) =>
     `frozen until ${until === undefined ? "restamp unfreeze" : isoTime(until)}: ${quoteWhole(printable(reason))}`,
   hold: () => `on hold until ${settingKeys.hold} is removed, or restamp approve lets this change through`,
-  halted: ({ source, keys, failed, how, until, resume, approve }: Halted) =>
-`halted until ${source} is corrected${until === undefined ? "" : `, or until ${isoTime(until)}`}: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
-`${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. ` +
-`If that needs this workload to go first, run ${approve}, and give it ${settingKeys.after}. To go on regardless: ${resume}`,
+  halted: ({ source, keys, failed, how, isByHand, until, resume, approve }: Halted) =>
+    isByHand
+      ? `halted until ${describeKeys({ id: source, keys })} is corrected: ${how}. To go on regardless: ${resume}`
+      : `halted until ${source} is corrected${until === undefined ? "" : `, or until ${isoTime(until)}`}: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
+        `${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. ` +
+        `If that needs this workload to go first, run ${approve}, and give it ${settingKeys.after}. To go on regardless: ${resume}`,
   blank: ({ source }: { source: SourceId }) =>
     `every value of ${source} is empty. Restore it or, to restart regardless, annotate it with ${allowEmptyKey}: "true"`,
   malformed: describeFlaw,
   incomplete: ({ why }: { why: string }) => `waiting until Restamp can read ${why}`,
   canary: (ahead: Ahead) => `waiting for ${describeAhead(ahead) || "the canary"} to prove it`,
-stalled: (ahead: Ahead & { approve: string }) =>
-`waiting for ${describeAhead(ahead)}, whose new pods have given no verdict for long. To let this one go regardless: ${ahead.approve}`,
-stage: (ahead: Ahead & { stage: number }) => `waiting for stage ${ahead.stage} to prove it: ${describeAhead(ahead)}`,
-proving: () => "it first has to finish proving its last change, for which others wait",
+  stalled: (ahead: Ahead & { approve: string }) =>
+    `waiting for ${describeAhead(ahead)}, whose new pods have given no verdict for long. To let this one go regardless: ${ahead.approve}`,
+  stage: (ahead: Ahead & { stage: number }) => `waiting for stage ${ahead.stage} to prove it: ${describeAhead(ahead)}`,
+  proving: () => "it first has to finish proving its last change, for which others wait",
   settling: ({ period }: { period: number }) => `waiting for ${formatDuration(period)} of quiet`,
   "pause-period": ({ until }: { until: number }) => `its pause-period ends at ${isoTime(until)}`,
   cooldown: ({ period, until }: { period: number; until: number }) =>
@@ -112,6 +116,7 @@ function describeUnseen({ namespaces }: { namespaces: string[] }): string {
 const failures: Record<RolloutFailure, string> = {
   deadline: "the rollout passed its progress deadline",
   "crash-loop": "its new pods crash-loop",
+  reported: "a person rolled it back",
 };
 
 export function describeFailure({ failure, detail }: { failure: RolloutFailure; detail?: string }): string {
@@ -123,6 +128,8 @@ const stalls = {
   held: ({ why }: { why: string }) => why,
   reverted: ({ by }: { by?: string }) =>
     `its pod template was put back${by ? ` by ${by}. To replace the pods without it, set ${settingKeys.strategy}: evict` : ""}`,
+  "pinned-back": ({ command }: { command: string }) =>
+    `its revision was put back, and with it the config of that time. To take the present config: ${command}`,
   "not-restarted": () =>
     `its controller finished the rollout without restarting their containers. Delete those pods, and set ${settingKeys.strategy}: env-vars`,
   "rollout-failed": describeFailure,
@@ -147,10 +154,16 @@ const results = {
   "new-object": (_: unknown, { changes }) => `${changes}, but it was created or restored since, so it is not run`,
   "already-ran": (_: unknown, { changes }) => `${changes}, and it has run since`,
   "next-run": (_: unknown, { changes }) => `${changes}, and its next run reads the new config`,
-"not-rerun": ({ owner }: { owner?: string }, { changes }) =>
-`${changes}, and it ran with the old config. ` +
-(owner ? `It belongs to ${owner}, so it is never run again` : `To run it again on a change, set ${settingKeys.rerun}: "true"`),
-"admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
+  "not-rerun": ({ owner }: { owner?: string }, { changes }) =>
+    `${changes}, and it ran with the old config. ` +
+    (owner
+      ? `It belongs to ${owner}, so it is never run again`
+      : `To run it again on a change, set ${settingKeys.rerun}: "true"`),
+  "rolled-back": ({ versions }: { versions: string[] }, { sources }) =>
+    `rolled back to ${abridged(versions)}. The halt stays until ${sources} itself is corrected`,
+  unpinned: ({ error }: Failed) => `its new pods get the live sources: ${error}`,
+  "pin-failed": ({ error }: Failed, { changes }) => `${changes}, but its pins cannot be moved: ${error}`,
+  "admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
   rolling: () => "its pods are being replaced",
   reloading: () => "its pods are being reloaded",
   reloaded: (_: unknown, { changes }) => `${changes}, and every pod has reloaded the new files`,
@@ -179,10 +192,10 @@ const results = {
   "newer-stamp": ({ version }: { version: number }) =>
     `${stampKey} has format version ${version}, which takes a newer Restamp`,
   "no-key": ({ secrets, error, hasChanges }: Failed & { secrets: SourceId[]; hasChanges: boolean }, { changes }) =>
-`${hasChanges ? `${changes}; ` : ""}${abridged(secrets)} cannot be compared without Restamp's key: ${error}`,
-"other-lock": ({ install }: { install: string }) =>
-`the install in ${install} looks after it, and this pass does not hold that install's Lease. Give --state-namespace ${install}`,
-"missing-source": ({ missing }: { missing: string[] }) =>
+    `${hasChanges ? `${changes}; ` : ""}${abridged(secrets)} cannot be compared without Restamp's key: ${error}`,
+  "other-lock": ({ install }: { install: string }) =>
+    `the install in ${install} looks after it, and this pass does not hold that install's Lease. Give --state-namespace ${install}`,
+  "missing-source": ({ missing }: { missing: string[] }) =>
     `its pods require ${abridged(missing)}, which ${missing.length === 1 ? "is" : "are"} missing`,
   "no-rights": ({ error }: Failed) => `it is not run for changes until it can be stamped: ${error}`,
 
@@ -212,6 +225,10 @@ const notes = {
   "read-anyway": ({ pods }: { pods: string[] }) =>
     `${abridged(pods)} started or restarted after the change, and read this version all the same`,
   "one-object": () => `without the Secret ${keySecretName}, this halt does not cover copies in other namespaces`,
+  unpinned: ({ error }: Failed) => `its new pods get the live sources: ${error}`,
+  "was-rolled-back": () => "it was rolled back, and runs the last good version",
+  "not-rolled-back": ({ why }: { why: string }) => `it is not rolled back, because ${why}`,
+  "replacing-pod": ({ pod }: { pod: string }) => `its pod ${pod} is being replaced by one that can start`,
   "may-be-cached": () => "the source was immutable, so a kubelet may give the new pods its old copy",
   pushed: ({ commit, branch }: { commit?: string; branch?: string }) =>
     commit ? `pushed ${commit.slice(0, 12)}${branch ? ` to ${branch}` : ""}` : "the repository already has its token",
@@ -225,7 +242,7 @@ const notes = {
 /** These causes are counted under a broader one in metrics. */
 const labels = {
   resumed: "changed",
-proving: "canary",
+  proving: "canary",
   "after-cycle": "annotation",
   "pods-unknown": "read",
   "token-dropped": "write",
@@ -250,8 +267,9 @@ export interface VerdictData {
   /** Since when pods have run old config, if they do. */
   since?: number;
   notes?: Note[];
-/** Its pods fail on a halted version that Restamp did not give them. */
-failing?: Failing;
+  runs?: Outcome["runs"];
+  /** Its pods fail on a halted version that Restamp did not give them. */
+  failing?: Failing;
   /** For a commit that has arrived: how the rollout that it started stands. */
   afterwards?: VerdictData;
 }

@@ -13,6 +13,7 @@ const phrases = {
   annotated: "has a changed annotation that counts as content",
   returned: "changed and changed back while a pod started",
   unseen: "was written after its pods started",
+  "rolled-back": "was rolled back",
 };
 
 /** One reason to restart a workload. */
@@ -25,8 +26,8 @@ export interface Change {
   /** Absent when it is gone. For a group, the member that was written last. */
   source?: Source;
   reference?: Reference;
-/** For a group: the members that may have changed. */
-members?: Exposure[];
+  /** For a group: the members that may have changed. */
+  members?: Exposure[];
   /** The keys in use that changed, sorted. Absent where the stamp cannot tell. */
   keys?: string[];
   /** Those among them that are new, and those that are gone. */
@@ -83,7 +84,10 @@ export function namesOf({ ids, more }: SourceList): SourceId[] {
 
 /** The inverse of `namesOf`. */
 export function toSourceList(names: readonly SourceId[]): SourceList {
-  return { ids: unique(names).filter((name) => name !== otherSources), more: names.includes(otherSources) || undefined };
+  return {
+    ids: unique(names).filter((name) => name !== otherSources),
+    more: names.includes(otherSources) || undefined,
+  };
 }
 
 export function sourcesOf(changes: Change[]): SourceList {

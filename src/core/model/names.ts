@@ -40,9 +40,11 @@ export const settingKeys = {
   strategy: `${ownDomain}/strategy`,
   canary: `${ownDomain}/canary`,
   stage: `${ownDomain}/stage`,
-soak: `${ownDomain}/soak`,
-rerun: `${ownDomain}/rerun`,
-signal: `${ownDomain}/signal`,
+  soak: `${ownDomain}/soak`,
+  rerun: `${ownDomain}/rerun`,
+  /** On a source too. */
+  pin: `${ownDomain}/pin`,
+  signal: `${ownDomain}/signal`,
   reloadUrl: `${ownDomain}/reload-url`,
   reloadFallback: `${ownDomain}/reload-fallback`,
 } as const;

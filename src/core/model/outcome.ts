@@ -39,6 +39,8 @@ export interface Outcome extends WorkloadId, Verdict {
   requeueAt?: number;
   /** It served until Restamp restarted it, and has not recovered since. */
   failing?: Failing;
+  /** Set while its pods are pinned to an earlier version than a source has now. */
+  runs?: "previous";
 }
 
 export interface Failing {
@@ -52,7 +54,7 @@ export interface Failing {
  */
 export type RolloutPhase = "rolling" | "soaking" | "watching" | "held" | "timed-out" | "failed";
 
-export type RolloutFailure = "deadline" | "crash-loop";
+export type RolloutFailure = "deadline" | "crash-loop" | "reported";
 
 /** The cause of a `stale` outcome that rests on write times alone, and so fires no alert. */
 export const suspected = "suspected";

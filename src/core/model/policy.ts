@@ -100,8 +100,15 @@ export interface PacingPolicy {
   window?: Window;
 }
 
+export interface PinPolicy {
+  pin: boolean;
+  /** The install may copy the Secrets that ask for it. */
+  pinSecrets: boolean;
+  rollbackOnFailure: boolean;
+}
+
 /** The operator's choices. Durations are in milliseconds. */
-export type Policy = SelectionPolicy & VerdictPolicy & PacingPolicy;
+export type Policy = SelectionPolicy & VerdictPolicy & PacingPolicy & PinPolicy;
 
 /** All that a decision knows beside the snapshot. */
 export interface DecisionContext {

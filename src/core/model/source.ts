@@ -84,6 +84,8 @@ export interface Source {
   skipsValidation?: boolean;
   /** It is a Secret of the type kubernetes.io/tls. */
   isTls?: boolean;
+  /** `restamp.io/pin`. A ConfigMap is pinned unless it says no, and a Secret only if it says yes. */
+  pin?: boolean;
   /** The other namespaces whose workloads may depend on it. */
   sharedWith?: NamespaceSet;
   /** The last write by whoever gave that consent. Absent where a central rule gives it. */

@@ -1,4 +1,5 @@
 import type { KubeObject, PodTemplate, Resource, Strings } from "./objects.ts";
+import type { Pins } from "./pins.ts";
 
 export interface WorkloadId {
   kind: string;
@@ -118,9 +119,11 @@ export interface Workload {
   /** Its metadata has annotations, without which a JSON patch cannot add one. */
   annotated: boolean;
   /** One of its containers has a readiness probe, so a pod that does not work is not taken for available. */
-hasProbe: boolean;
-ownStrategy?: string;
-progress: Progress;
+  hasProbe: boolean;
+  /** The image of its first container. */
+  image: string;
+  ownStrategy?: string;
+  progress: Progress;
   stampText?: string;
   /** Another field manager wrote the stamp, as a rollback does, so a newer one may exist. */
   stampWoundBack: boolean;
@@ -162,6 +165,8 @@ export interface Pod {
   /** When a container last restarted in place. It read its variables again then. */
   restartedAt?: number;
   reload?: PodReload;
+  /** The versions that its spec names, by their sources. It never sees a change to those sources. */
+  versions?: Record<string, string>;
 }
 
 /** How far the last reload of a pod has come. */
@@ -204,6 +209,8 @@ export interface PodFacts {
   lastRunAt?: number;
   /** Where an immutable source was replaced: the other pods in the namespace that use it. */
   neighbours?: Pick<Pod, "node" | "createdAt">[];
+  /** The pins that a new pod gets, where the policy is there to apply them. */
+  pins?: Pins;
   /** They were left unread, because the restart may have to wait anyway. */
   unread?: boolean;
   /** Why a read failed for any other reason. */

@@ -63,7 +63,8 @@ function queueOf(namespace: string, decisions: Decision[], rolling: number): Can
 }
 
 function byPrecedence(a: Decision, b: Decision): number {
-  const urgency = ({ action }: Decision): number => (action.type === "restart" ? 1 + Number(isUrgent(action)) : 0);
+  const urgency = ({ action }: Decision): number =>
+    action.type === "restart" ? 1 + Number(action.origin.isRollback === true || isUrgent(action)) : 0;
   return (
     urgency(b) - urgency(a) ||
     Number(replacesFailure(b)) - Number(replacesFailure(a)) ||

@@ -6,6 +6,7 @@ import { idOf, pathOf, type Pod, type Workload } from "../model/workload.ts";
 import { isOwn } from "../stamp/state.ts";
 import type { ActiveRollout, Decision, Restart } from "../verdict/decision.ts";
 import { inStateSince } from "../verdict/health.ts";
+import { readsLive } from "../verdict/pinned.ts";
 import { lastReadConfigAt } from "../verdict/pod-age.ts";
 import { podsOtherThan } from "../verdict/rollout.ts";
 
@@ -60,8 +61,8 @@ export function partsOf(decision: Decision, context: DecisionContext, counting: 
 }
 
 /** A task, a notification and an exempt workload put no running pod at risk. */
-export function takesPlace({ origin }: Restart, { kind }: Workload): boolean {
-  return !origin.exempt && !kind.runsToCompletion && origin.strategy.replacedBy !== "nobody";
+export function takesPlace({ origin }: Restart, { kind, progress }: Workload): boolean {
+  return !origin.exempt && progress.wanted > 0 && !kind.runsToCompletion && origin.strategy.replacedBy !== "nobody";
 }
 
 function partsOfRollout(rollout: ActiveRollout, decision: Decision, context: DecisionContext): [Exposure[], Part][] {
@@ -122,7 +123,9 @@ function exposedByPodsSince({ changes, origin }: Restart, pods: Pod[], now: numb
   );
   // A container that has ended again and again may have done so since long before the change.
   const readAt = (pod: Pod): number => ((pod.lastCrash?.count ?? 0) > 1 ? pod.createdAt : lastReadConfigAt(pod));
-  const exposed = pods.filter((pod) => !pod.unplaced && readAt(pod) > changedAt);
+  const exposed = pods.filter(
+    (pod) => !pod.unplaced && readAt(pod) > changedAt && changes.some(({ id }) => readsLive(pod, id)),
+  );
   const hasLasted = (pod: Pod): boolean => pod.ready && now - inStateSince(pod) >= (origin.soak ?? 0);
   return exposed.length === 0 || exposed.some(hasLasted) ? undefined : lowest(exposed.map(readAt), now);
 }

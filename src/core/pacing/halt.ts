@@ -2,11 +2,13 @@ import { compareText, groupBy, highest, unique } from "../../util/lists.ts";
 import { describeFailure, type Note } from "../model/causes.ts";
 import { type Exposure, exposuresIn, keysAtStake, keysOverlap } from "../model/change.ts";
 import { own } from "../model/objects.ts";
+import type { DecisionContext } from "../model/policy.ts";
 import { localId, type SourceId } from "../model/source.ts";
 import { type Pod, refOf } from "../model/workload.ts";
 import { deferredRestartOf } from "../stamp/state.ts";
 import { type Decision, defer, restartOf, withNote } from "../verdict/decision.ts";
 import { troubleOf } from "../verdict/health.ts";
+import { hasByPin, readsLive } from "../verdict/pinned.ts";
 import { lastReadConfigAt } from "../verdict/pod-age.ts";
 import { failingOf } from "../verdict/rollout-verdict.ts";
 import { approvalFor, approveCommand } from "./approval.ts";
@@ -123,6 +125,7 @@ function halted(decision: Decision, source: SourceId, halts: Halt[], { stateName
     source,
     keys: first.keys,
     failed: unique(here.map((halt) => `${halt.namespace}/${halt.workload}`)),
+    isByHand: first.rollback !== undefined,
     how: describeFailure(here[0] ?? { failure: first.failure }),
     until: ends.includes(Infinity) ? undefined : highest(ends, 0),
     resume: resumeCommand({ source, namespace: workload.namespace }, stateNamespace),
@@ -148,7 +151,7 @@ function readSince(id: SourceId, decision: Decision): Pod[] {
   const [restart, { stamp, pods = [] }] = [restartOf(decision), decision.seen];
   const changedAt =
     restart?.changes.find((change) => change.id === id)?.writtenAt?.at ?? deferredRestartOf(stamp)?.since;
-  return restart ? pods.filter((pod) => lastReadConfigAt(pod) > (changedAt ?? Infinity)) : [];
+  return restart ? pods.filter((pod) => readsLive(pod, id) && lastReadConfigAt(pod) > (changedAt ?? Infinity)) : [];
 }
 
 /** A pod can get a halted version from a drain, a scale-up or a deploy, and its workload is then failing on it too. */
@@ -157,14 +160,18 @@ function withFailing(decision: Decision, find: FindHalts, context: PacingContext
   if (failingOf(decision)) return decision;
   for (const exposure of seen.halted ?? []) {
     const [halt] = find(exposure, workload.namespace);
-    const since = Math.min(halt?.at ?? Infinity, exposure.source!.whole.written?.at ?? Infinity);
-    const failures = (halt ? (seen.pods ?? []) : []).flatMap(
-      (pod) => (lastReadConfigAt(pod) >= since && troubleOf(pod, context)) || [],
-    );
+    const pods = halt ? podsOn(halt, exposure, decision, context) : [];
+    const failures = pods.flatMap((pod) => troubleOf(pod, context) ?? []);
     if (!failures[0]) continue;
     const failing = { sources: [{ id: exposure.id, keys: halt!.keys }], how: describeFailure(failures[0]) };
     const cause = verdict.outcome === "current" ? ({ type: "rollout-failed", ...failures[0] } as const) : verdict.cause;
     return { ...decision, verdict: { ...verdict, cause, failing } };
   }
   return decision;
+}
+
+/** The workload's pods that have read a halted source as it is now. */
+export function podsOn(halt: Halt, exposure: Exposure, { seen }: Decision, { key }: DecisionContext): Pod[] {
+  const since = Math.min(halt.at, exposure.source!.whole.written?.at ?? Infinity);
+  return (seen.pods ?? []).filter((pod) => hasByPin(pod, exposure, { key }) ?? lastReadConfigAt(pod) >= since);
 }

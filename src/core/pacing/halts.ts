@@ -1,5 +1,5 @@
 import { minute, second } from "../../util/duration.ts";
-import { groupBy } from "../../util/lists.ts";
+import { compareText, groupBy, unique } from "../../util/lists.ts";
 import { isoTime } from "../../util/text.ts";
 import { describeFailure } from "../model/causes.ts";
 import { describeKeys, type Exposure, keysAtStake, keysOverlap } from "../model/change.ts";
@@ -8,15 +8,17 @@ import type { DecisionContext, Key } from "../model/policy.ts";
 import { isConfidential, isPossibleName, localId, type Source, type SourceId, splitSourceId } from "../model/source.ts";
 import { idOf, pathOf, refOf } from "../model/workload.ts";
 import { keyFor } from "../stamp/digest.ts";
-import { versionOf } from "../stamp/values.ts";
+import { valueHashOf, versionOf } from "../stamp/values.ts";
 import type { Decision } from "../verdict/decision.ts";
 
 /** A version of a source that broke a workload. It outlasts that workload and its stamp. */
 export interface Halt {
   namespace: string;
   source: SourceId;
-  /** `Kind/name`. */
+  /** `Kind/name`. Empty where a person has asked for a rollback. */
   workload: string;
+  /** For such a halt: the versions to go back from and to. A pass fills in `keys` and `values` from them. */
+  rollback?: { from: string; to: string; by?: string };
   /**
    * The keys that changed. Where that is unknown, no edit shows that the right one was corrected, so in its own
    * namespace the halt covers every version until the workload has run with one.
@@ -100,7 +102,7 @@ function afterTrial(halt: Halt, { source, ...exposure }: Exposure, context: Deci
 function afterReading(halt: Halt, source: ReturnType<FindSource>, context: DecisionContext): Halt | undefined {
   const { key, now } = context;
   if (halt.correctedAt !== undefined) return now - halt.correctedAt < copiesCoveredFor ? halt : undefined;
-  if (source === undefined) return halt;
+  if (source === undefined || (halt.rollback && halt.values.length === 0)) return halt;
   if (halt.values.length === 0)
     return source === "absent" && isPossibleName(splitSourceId(halt.source).name) ? halt : undefined;
   if (source === "absent") return corrected(halt, context);
@@ -118,7 +120,7 @@ function afterReading(halt: Halt, source: ReturnType<FindSource>, context: Decis
       ),
     };
   }
-  const isInDoubt = held.includes(undefined) || (!halt.keys && halt.liftedAt === undefined);
+  const isInDoubt = held.includes(undefined) || (!halt.keys && !halt.rollback && halt.liftedAt === undefined);
   return isInDoubt ? halt : corrected(halt, context);
 }
 
@@ -174,6 +176,7 @@ export function reportsOf(halts: Halt[]): HaltReport[] {
 
 export function describeHalt(halt: HaltReport): string {
   const { namespace, source, keys, workload, until } = halt;
+  if (workload === "") return `${describeKeys({ id: source, keys })} in ${namespace}: ${describeFailure(halt)}`;
   const where = workload
     ? `: the rollout of ${namespace}/${workload}`
     : ` in ${namespace}: with the same values, a rollout in another namespace`;
@@ -217,6 +220,15 @@ function failuresOf({ workload, seen: { rollout } }: Decision, { key, now }: Dec
     at: Math.max(now, at),
     coversCopies: soak !== undefined,
   }));
+}
+
+/** Gives a person's halt the values in which the two versions differ. */
+export function withValuesOf(halt: Halt, from: Source, to: Source, key: Key | undefined): Halt {
+  const differing = unique([...from.keys, ...to.keys])
+    .filter((name) => valueHashOf(from, name) !== valueHashOf(to, name))
+    .sort(compareText);
+  const keys = differing.length > 0 && differing.length <= mostKeysInUse ? differing : undefined;
+  return { ...halt, keys, ...haltedValues(from, keys?.map((name) => [name]) ?? [undefined], key) };
 }
 
 function haltedValues(

@@ -1,4 +1,4 @@
-import { type Decision, restartOf } from "../verdict/decision.ts";
+import { type Decision, isRollback, restartOf } from "../verdict/decision.ts";
 import { planNextStep } from "../verdict/eviction.ts";
 import { afterWrite, nextStamp, withoutIdleWrite } from "../verdict/next-stamp.ts";
 import { blankGate } from "./blank.ts";
@@ -18,7 +18,17 @@ import { waveGate } from "./waves.ts";
  * The first gate that defers a restart gives the reason. The waves and the budget are last, so that no place in them
  * goes unused.
  */
-const gates: Gate[] = [freezeGate, holdGate, haltGate, blankGate, gapGate, timingGate, orderGate, waveGate, budgetGate];
+const gates: Gate[] = [
+  freezeGate,
+  ...[holdGate, haltGate, blankGate, gapGate, timingGate, orderGate, waveGate].map(exceptRollbacks),
+  budgetGate,
+];
+
+/** A rollback ends an outage with config that has run well, so only a freeze and the budget hold it back. */
+function exceptRollbacks(gate: Gate): Gate {
+  return (decisions, context) =>
+    gate(decisions, context).map((after, index) => (isRollback(decisions[index]!) ? decisions[index]! : after));
+}
 
 export interface Paced {
   decisions: Decision[];
@@ -26,6 +36,7 @@ export interface Paced {
   state: State;
   /** Also those that the state has no room for. */
   halts: Halt[];
+  promotions: Promotions;
 }
 
 /** Leaves for a later pass the restarts, and the steps of earlier ones, that should not happen now. */
@@ -46,5 +57,5 @@ export function pace(judged: Decision[], stored: State, input: PacingInput): Pac
   const paced = gates.reduce((decisions, gate) => gate(decisions, context), planned);
   const promotions = storablePromotions(new Promotions(stored.promotions, paced, known, true).toStore());
   const decisions = judged.map((decision, index) => (isSent(decision) ? decision : withoutIdleWrite(paced[index]!)));
-  return { decisions, state: { ...state, promotions }, halts };
+  return { decisions, state: { ...state, promotions }, halts, promotions: before.promotions };
 }

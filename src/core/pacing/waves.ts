@@ -192,8 +192,9 @@ function waveOf(consumers: Consumer[], now: number): Wave {
 function hasRoom(wave: Wave, decision: Decision, own: Consumer | undefined, { canary }: Policy): boolean {
   if (!canary) return true;
   const { workload } = decision;
-  // What a task has done cannot be undone, so it waits for proof for as long as another consumer can give any.
-  if (workload.kind.runsToCompletion) {
+  // What a task has done cannot be undone, and an idle workload shows nothing. Both wait for proof for as long as
+  // another consumer can give any.
+  if (workload.kind.runsToCompletion || workload.progress.wanted === 0) {
     return (
       wave.proven > 0 ||
       !wave.consumers.some((each) => isUnproven(each) && (each.stage ?? 0) <= (workload.settings.stage ?? 0))

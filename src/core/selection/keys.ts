@@ -79,5 +79,5 @@ export function workloadKeys(keys: AnnotationKeys): string[] {
 
 /** Every key that means something on a ConfigMap or Secret. */
 export function sourceKeys(keys: AnnotationKeys): string[] {
-  return [keys.match, keys.ignore, urgentKey, allowEmptyKey, validateKey, shareWithKey];
+  return [keys.match, keys.ignore, settingKeys.pin, urgentKey, allowEmptyKey, validateKey, shareWithKey];
 }

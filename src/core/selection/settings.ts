@@ -27,6 +27,8 @@ export interface Settings {
   soak?: number;
   /** For a Job or CronJob: run it when its config changes. */
   rerun?: boolean;
+  /** `false` leaves its pods on the live sources. */
+  pin?: boolean;
   signal?: SignalSetting;
   reloadUrl?: UrlSetting;
   /** What to do about a change that cannot be reloaded. */
@@ -48,6 +50,7 @@ export function readSettings(places: Annotated, { keys, kinds, strategies }: Sel
     stage: read(settingKeys.stage, parseStage),
     soak: read(settingKeys.soak, parseDuration),
     rerun: read(settingKeys.rerun, parseBoolean),
+    pin: read(settingKeys.pin, parseBoolean),
     signal: read(settingKeys.signal, parseSignal),
     reloadUrl: read(settingKeys.reloadUrl, parseReloadUrl),
     reloadFallback: read(settingKeys.reloadFallback, (text) => parseChoice(text, ["restart", "stale"] as const)),

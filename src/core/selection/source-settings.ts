@@ -1,7 +1,7 @@
 import { closest } from "fastest-levenshtein";
 import { messageOf, quote } from "../../util/errors.ts";
 import { parseBoolean } from "../../util/scalars.ts";
-import { allowEmptyKey, shareWithKey, urgentKey, validateKey } from "../model/names.ts";
+import { allowEmptyKey, settingKeys, shareWithKey, urgentKey, validateKey } from "../model/names.ts";
 import { parseNamespaceSet } from "../model/namespaces.ts";
 import type { Strings } from "../model/objects.ts";
 import type { AnnotationKeys } from "../model/policy.ts";
@@ -13,7 +13,7 @@ import { looksLikeOurs, misplacedLabels, mostWarnings } from "./mistakes.ts";
 /** What a source's annotations ask for. */
 export type SourceSettings = Pick<
   Source,
-  "ignored" | "matched" | "urgent" | "allowsEmpty" | "skipsValidation" | "sharedWith" | "mistakes"
+  "ignored" | "pin" | "matched" | "urgent" | "allowsEmpty" | "skipsValidation" | "sharedWith" | "mistakes"
 >;
 
 const nothingAsked: SourceSettings = { ignored: false, matched: false, urgent: false };
@@ -48,6 +48,7 @@ export function readSourceSettings(
     ignored: read(keys.ignore, parseBoolean) ?? false,
     matched: read(keys.match, parseBoolean) ?? false,
     urgent: read(urgentKey, parseBoolean) ?? false,
+    pin: read(settingKeys.pin, parseBoolean),
     allowsEmpty: read(allowEmptyKey, parseBoolean),
     skipsValidation: read(validateKey, parseBoolean) === false || undefined,
     sharedWith: read(shareWithKey, parseNamespaceSet),

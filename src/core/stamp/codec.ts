@@ -39,7 +39,18 @@ export function decodeStamp(text: string | undefined, { now, policy }: DecodeCon
   const { success, output } = v.safeParse(storedStamp, version === 1 ? fromVersion1(json) : json, { abortEarly: true });
   if (!success) return none;
 
-  const { hash, count, recordedAt, template, admissionRolled, last, good, restarts = [], rollout } = output;
+  const {
+    hash,
+    count,
+    recordedAt,
+    template,
+    admissionRolled,
+    last,
+    good,
+    rolledBackAt,
+    restarts = [],
+    rollout,
+  } = output;
   const { rules, sources, groups, waived, flags, contested, home, install } = output;
   const stamp: Stamp = {
     recorded: { rules, sources, groups, waived, flags, contested, home, install },
@@ -54,6 +65,7 @@ export function decodeStamp(text: string | undefined, { now, policy }: DecodeCon
     restarts,
     last,
     good,
+    rolledBackAt,
   };
   return timesIn(stamp).some((time = 0) => time > now + clockSkew) ? none : { type: "stamp", stamp };
 }

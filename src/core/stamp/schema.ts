@@ -76,16 +76,17 @@ const origin = {
   sources: sourceList,
   keys: v.optional(v.record(id, v.array(keyName))),
   changedSince: v.optional(time),
-wasHealthy: v.boolean(),
-wasCrashing: flag,
-exitsAtStart: v.optional(count),
-crashedAfter: v.optional(time),
-soak: v.optional(time),
-byPods: flag,
-exempt: flag,
-supersedes: flag,
-restores: flag,
-fixes: v.optional(count),
+  wasHealthy: v.boolean(),
+  wasCrashing: flag,
+  exitsAtStart: v.optional(count),
+  crashedAfter: v.optional(time),
+  soak: v.optional(time),
+  byPods: flag,
+  exempt: flag,
+  supersedes: flag,
+  restores: flag,
+  isRollback: flag,
+  fixes: v.optional(count),
 };
 
 const rollout = v.variant("type", [
@@ -150,7 +151,8 @@ export const storedStamp = v.object({
   pending: v.optional(v.variant("type", [deferred, committed])),
   restarts: v.optional(v.pipe(v.array(time), v.maxLength(10))),
   last: v.optional(last),
-good: v.optional(v.object({ hash: word, until: time })),
+  rolledBackAt: v.optional(time),
+  good: v.optional(v.object({ hash: word, until: time })),
 });
 
 export function isKeyName(text: string): boolean {

@@ -12,6 +12,7 @@ import {
   withDefined,
   without,
 } from "../model/objects.ts";
+import { versionLabel } from "../model/pins.ts";
 import type { RuleTarget, SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
 import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
@@ -92,6 +93,7 @@ export function toSource(
     allowsEmpty: settings.allowsEmpty,
     skipsValidation: settings.skipsValidation,
     isTls: object.type === "kubernetes.io/tls" || undefined,
+    pin: settings.pin,
     sharedWith: settings.sharedWith,
     sharedAt: settings.sharedWith && newest(managedFields.filter(ownsConsent))?.at,
     central,
@@ -137,7 +139,9 @@ function isHidden(
   { sourceSelector, stateNamespace }: SourceScope,
 ): boolean {
   const ownNames = kind === "Secret" ? [keySecretName] : [stateConfigMapName, historyConfigMapName];
-  const isOwn = ownNames.includes(metadata.name) && metadata.namespace === stateNamespace;
+  const isOwn =
+    (ownNames.includes(metadata.name) && metadata.namespace === stateNamespace) ||
+    own(metadata.labels, versionLabel) !== undefined;
   return isOwn || (sourceSelector !== undefined && !selects(sourceSelector, metadata.labels));
 }
 

@@ -22,6 +22,8 @@ export interface Stamp {
   /** The times of the latest restarts, oldest first. */
   restarts: number[];
   last?: LastRestart;
+  /** When it was last rolled back. One halt gives one rollback, even where the pins do not hold. */
+  rolledBackAt?: number;
   /** The composite hash of the config that it last ran well before a restart, and when it left that. */
   good?: { hash: string; until: number };
   /** Writing this stamp made an admission webhook change the pod template. */
@@ -71,7 +73,7 @@ export type StartedRollout = RolloutOrigin &
   );
 
 export interface Failure {
-  failure: RolloutFailure;
+  failure: Exclude<RolloutFailure, "reported">;
   /** What the pods showed, such as `container app exited with code 1 after 12s`. */
   detail?: string;
 }
@@ -106,6 +108,8 @@ export interface RolloutOrigin extends Baseline {
   supersedes?: boolean;
   /** It put an earlier token back, so that the pods of that revision stay. */
   restores?: boolean;
+  /** It pins the workload to earlier versions, since the sources themselves are halted. */
+  isRollback?: boolean;
   /** How many restarts in a row, this one included, have followed a failure. */
   fixes?: number;
 }

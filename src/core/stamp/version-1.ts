@@ -1,9 +1,8 @@
 import { second } from "../../util/duration.ts";
 import { type SourceList, toSourceList } from "../model/change.ts";
-import type { RolloutFailure } from "../model/outcome.ts";
 import type { SourceId } from "../model/source.ts";
 import { type Digests, type Recorded, stampVersion, type StoredStamp } from "./schema.ts";
-import type { Commit, RolloutOrigin, StalePodSet } from "./state.ts";
+import type { Commit, Failure, RolloutOrigin, StalePodSet } from "./state.ts";
 
 // Opens the stamps of format version 1. No other file knows that format.
 
@@ -44,7 +43,7 @@ interface Stamp1 extends Pick<StoredStamp, "hash" | "count" | "template" | "rule
     sources: string[];
     healthy: boolean;
     begun?: true;
-    failed?: RolloutFailure;
+    failed?: Failure["failure"];
     detail?: string;
     soaking?: number;
     watching?: number;

@@ -1,8 +1,9 @@
 import type { Cause, Delay, Note, VerdictData } from "../model/causes.ts";
 import { type Change, type Exposure, namesOf } from "../model/change.ts";
 import type { OutcomeName, RolloutPhase } from "../model/outcome.ts";
+import type { Source, SourceId } from "../model/source.ts";
 import type { StrategyTraits } from "../model/strategy.ts";
-import type { Pod, Token } from "../model/workload.ts";
+import type { Pod, Revision, Token } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import type { ChangeRecord } from "../stamp/schema.ts";
 import type { RolloutOrigin, Stamp, StartedRollout } from "../stamp/state.ts";
@@ -34,10 +35,20 @@ export interface Observation {
   needs?: Restart;
   /** Those of its sources that are halted somewhere. */
   halted?: Exposure[];
+  /** What its pins are made from. Absent where they need no work. */
+  pinning?: Pinning;
   /** An admission webhook started a rollout when its stamp was written, and that is still under way. */
   isRolledByAdmission?: boolean;
   /** It could not be judged, so all of this is only what its stamp says. */
   isUnjudged?: boolean;
+}
+
+export interface Pinning {
+  /** The sources that its pods can be pinned to, as its stamp will describe them. One that `waits` is not yet. */
+  sources: { id: SourceId; source: Source; digest: string; version: string; waits: boolean }[];
+  revisions?: Revision[];
+  /** What `PinnedWorkload.settled` would be. */
+  signature: string;
 }
 
 export type Action =
@@ -60,7 +71,7 @@ export interface Restart {
   /** The other composite hashes that stand for the same config. */
   aliases: string[];
   /** Where the old pods already run this config: the token of their revision, if it has one, to put back. */
-  restores?: { token: Token | undefined };
+  restores?: { token: Token | undefined; revision: Revision };
   changes: Change[];
   records: ChangeRecord[];
   /** When a pass first saw the need for it. */
@@ -181,4 +192,12 @@ export function withPhase(decision: Decision, phase: RolloutPhase): Decision {
 /** Whether the hash stands for the config that this restart brings. */
 export function bringsHash({ token, aliases }: Restart, hash: string): boolean {
   return token.hash === hash || aliases.includes(hash);
+}
+
+/** It takes the workload back from a halted version, or is a step of that. */
+export function isRollback({ action, seen }: Decision): boolean {
+  return (
+    (action.type === "restart" ? action.origin : action.type === "evict" ? seen.rollout?.state : undefined)
+      ?.isRollback === true
+  );
 }

@@ -29,6 +29,7 @@ interface Selection {
 export interface Unchanged {
   type: "unchanged";
   workload: ManagedWorkload;
+  hash: string;
   restarts: number[];
   /** What there is to say although nothing changed. */
   cause?: Cause;
@@ -55,8 +56,8 @@ export interface Drifted extends Selection {
 
 export type Diff = Unchanged | Obstructed | Drifted;
 
-/** Finds the sources that a workload depends on, and compares them with its stamp. */
-export function diff(workload: ManagedWorkload, sources: Sources, context: DecisionContext): Diff {
+/** Finds the sources that a workload depends on, and compares them with its stamp. With `needsPods` it is never unchanged. */
+export function diff(workload: ManagedWorkload, sources: Sources, context: DecisionContext, needsPods = false): Diff {
   const { policy, halted } = context;
   const decoded = decodeStamp(workload.stampText, context);
   const stamp = underKey(stampIn(decoded), context);
@@ -73,6 +74,7 @@ export function diff(workload: ManagedWorkload, sources: Sources, context: Decis
     stamp &&
     !drift.outdated &&
     !isSealed &&
+    !needsPods &&
     isAtRest(stamp) &&
     !workload.stampWoundBack &&
     !(commitsToGit(policy) && hasStrayToken(workload, stamp)) &&
@@ -88,7 +90,7 @@ export function diff(workload: ManagedWorkload, sources: Sources, context: Decis
         ? { type: "other-install" }
         : undefined;
   const admissionRolledAt = stamp.admissionRolled ? stamp.recordedAt : undefined;
-  return { type: "unchanged", workload, restarts: stamp.restarts, cause, admissionRolledAt };
+  return { type: "unchanged", workload, hash: stamp.hash, restarts: stamp.restarts, cause, admissionRolledAt };
 }
 
 export function underKey(stamp: Stamp | undefined, { key }: DecisionContext): Stamp | undefined {

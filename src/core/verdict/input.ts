@@ -15,7 +15,7 @@ export interface VerdictInput
   extends
     DecisionContext,
     Omit<Drifted, "type">,
-    Pick<PodFacts, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours"> {
+    Pick<PodFacts, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours" | "pins"> {
   /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions. */
   recovered: boolean;
   /** The revision of the present template, once its controller has made it. */
@@ -24,7 +24,7 @@ export interface VerdictInput
 
 export function verdictInputOf(drifted: Drifted, facts: PodFacts, context: DecisionContext): VerdictInput {
   const { workload, sources, dependencies, stamp: own } = drifted;
-  const { pods, matchedPods, revisions, runs, lastRunAt, neighbours } = facts;
+  const { pods, matchedPods, revisions, runs, lastRunAt, neighbours, pins } = facts;
   const stamp = newestStamp(own, workload, revisions ?? [], context);
   return {
     workload,
@@ -39,6 +39,7 @@ export function verdictInputOf(drifted: Drifted, facts: PodFacts, context: Decis
     runs,
     lastRunAt,
     neighbours,
+    pins,
     newest: revisions && workload.kind.revisions?.newest(workload, revisions),
     ...context,
   };

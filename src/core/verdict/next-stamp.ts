@@ -41,7 +41,11 @@ export function withoutIdleWrite(decision: Decision): Decision {
 export function compacted(decision: Decision): Decision {
   const { seen, verdict, action } = decision;
   if (verdict.outcome !== "adopted" || action.type !== "record" || (seen.stamp ?? seen.halted)) return decision;
-  return { ...decision, seen: { restarts: [] }, action: { type: "adopt", text: nextStamp(decision)!.text } };
+  return {
+    ...decision,
+    seen: { restarts: [], pinning: seen.pinning },
+    action: { type: "adopt", text: nextStamp(decision)!.text },
+  };
 }
 
 /** A decision once its stamp is written: nothing is left to do, and a restart has become a rollout. */
@@ -68,7 +72,7 @@ export function afterWrite(decision: Decision, stamp: Stamp | undefined): Decisi
   };
   return {
     ...decision,
-    seen: { ...seen, rollout, restarts: stamp.restarts, needs: undefined },
+    seen: { ...seen, rollout, restarts: stamp.restarts, needs: undefined, pinning: undefined },
     // No pod has reloaded yet, and `reloaded` is reported only once all have.
     verdict: origin.strategy.inPlace ? reloading : verdict,
     action: noAction,

@@ -63,7 +63,7 @@ function soakFor(
 }
 
 /** It has no replicas, or none of its pods has been ready since before the change. */
-function hasNothingToLose(changes: Change[], { workload, pods = [], stamp }: VerdictInput): boolean {
+function hasNothingToLose(changes: Change[], { workload, pods = [], stamp, pins }: VerdictInput): boolean {
   const { wanted, available } = workload.progress;
   const changedAt = lowest(
     changes.map(({ writtenAt }) => writtenAt?.at ?? stamp?.recordedAt ?? 0),
@@ -71,7 +71,9 @@ function hasNothingToLose(changes: Change[], { workload, pods = [], stamp }: Ver
   );
   const wasDown = ({ ready, createdAt, readyChangedAt = 0 }: Pod): boolean =>
     !ready && Math.max(createdAt, readyChangedAt) < changedAt;
-  return wanted === 0 || (available === 0 && pods.length > 0 && pods.every(wasDown));
+  // A pin keeps the next pod of an idle workload on a proven version, which is something to lose.
+  if (wanted === 0) return !pins;
+  return available === 0 && pods.length > 0 && pods.every(wasDown);
 }
 
 /** Whether every key that the rollout brought is known to have changed again. */

@@ -4,8 +4,10 @@ import { rollsByItself } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
 import { unmountedOf, type UsedDependency } from "../selection/dependencies.ts";
 import { decodeStamp, encodeStamp, stampIn } from "../stamp/codec.ts";
+import { rolloutOf } from "../stamp/state.ts";
 import { underKey } from "./drift.ts";
 import { directStrategyFor, podsOfNewest, type VerdictInput } from "./input.ts";
+import { hasByPin, isPinnedElsewhere } from "./pinned.ts";
 
 // What a pod's age proves. Times have whole seconds and `managedFields` is a hint, so each test says yes only when it is sure.
 
@@ -29,6 +31,9 @@ export function podsWithout(changes: Change[], input: VerdictInput): Pod[] {
 /** This test keeps a sync that changes image and config together at one rollout. */
 export function podsAlreadyHave(changes: Change[], input: VerdictInput): boolean {
   if (!input.pods || !input.policy.trustPodAge) return false;
+  // Whatever the present pods have, the next one would get what the revision is pinned to.
+  if (rolloutOf(input.stamp)?.isRollback && rolloutOf(input.stamp)!.type === "progressing") return false;
+  if (changes.some((change) => isPinnedElsewhere(change, input))) return false;
   if (input.pods.length === 0) return input.workload.progress.wanted === 0;
   const lacking = podsWithout(changes, input);
   const newest = podsOfNewest(input);
@@ -51,11 +56,14 @@ export function lastingPods(input: VerdictInput): Pod[] {
 }
 
 /** At first sight: the sources that were written after one of these pods started, and those pods. */
-export function writtenAfter(pods: Pod[], { drift }: VerdictInput): PodsBehind {
+export function writtenAfter(pods: Pod[], input: VerdictInput): PodsBehind {
   const isOlder = (pod: Pod, change: Change): boolean =>
-    pod.createdAt < change.writtenAt!.at && !waitedFor(pod, change) && !startedWith(pod, change);
+    !(
+      hasByPin(pod, change, input) ??
+      (pod.createdAt >= change.writtenAt!.at || waitedFor(pod, change) || startedWith(pod, change))
+    );
 
-  const changes = drift.firstSight
+  const changes = input.drift.firstSight
     .filter((dependency) => isMounted(unmountedOf(dependency), pods))
     .map(lastWriteTo)
     .filter((change) => change.writtenAt && pods.some((pod) => isOlder(pod, change)));
@@ -89,6 +97,8 @@ export function isMounted(volumes: string[] | undefined, pods: Pod[] | undefined
 
 function has(pod: Pod, change: Change, input: VerdictInput): boolean {
   const { writtenAt } = change;
+  const byPin = hasByPin(pod, change, input);
+  if (byPin !== undefined) return byPin;
   if (startedWith(pod, change)) return true;
   if (!writtenAt) return false;
   if (pod.createdAt > writtenAt.at || waitedFor(pod, change)) return true;

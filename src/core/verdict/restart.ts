@@ -10,6 +10,7 @@ import { type Decision, defer, recording, type Restart, withRollout } from "./de
 import { aliasesOf, directStrategyFor, isHashOfToday, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn } from "./kubelet-cache.ts";
 import { changeRecordsOf, originOfRestart } from "./origin.ts";
+import { readsLive } from "./pinned.ts";
 import { chooseReload, type ReloadChoice, stepOn } from "./reload.ts";
 import type { Evidence } from "./stale-pods.ts";
 import { afterEvents, type StampEvent } from "./transition.ts";
@@ -105,7 +106,9 @@ export function oldPodsRunToday(input: RuleInput): boolean {
   const { status, token, policy, stamp } = input;
   const [stale, pods = []] = [stalePodsOf(status.stamp), status.stalePods];
   if (!stale || stale.cache || !policy.trustPodAge || pods.length === 0) return false;
-  const neverLeft = (pod: Pod): boolean => (pod.restartedAt ?? 0) < stale.since && !stepOn(pod, stamp?.count);
+  const neverLeft = (pod: Pod): boolean =>
+    ((pod.restartedAt ?? 0) < stale.since || !stale.sources.ids.some((id) => readsLive(pod, id))) &&
+    !stepOn(pod, stamp?.count);
   return pods.every(neverLeft) && isHashOfToday(stale.hash, token.hash, input);
 }
 
@@ -119,7 +122,7 @@ function revisionToRestore(strategy: StrategyTraits, input: RuleInput): Restart[
   const { fingerprint, token } = revision?.template ?? {};
   const differsInToken =
     fingerprint === workload.template.fingerprint && token?.count !== workload.template.token?.count;
-  return isTheirsAlone && differsInToken ? { token } : undefined;
+  return isTheirsAlone && differsInToken ? { token, revision: revision! } : undefined;
 }
 
 /** Beside what the change allows, a reload needs pods that lack nothing else. */

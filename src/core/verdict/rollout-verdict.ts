@@ -78,7 +78,8 @@ export function failingOf({ seen: { rollout }, action, verdict }: Decision): Fai
 export function withRolloutNotes(decision: Decision): VerdictData {
   const [{ rollout }, restart] = [decision.seen, restartOf(decision)];
   const failing = failingOf(decision);
-  const sources = restart || !rollout?.undone ? [] : rollout.sources.map(({ id }) => id);
+  const isRestored = decision.verdict.cause.type === "pinned-back";
+  const sources = restart || isRestored || !rollout?.undone ? [] : rollout.sources.map(({ id }) => id);
   const notes: Note[] = [
     ...(failing ? [{ type: "failing", ...failing, isToldHow: isToldHow(decision.verdict) } as const] : []),
     ...(sources.length > 0 ? [{ type: "undo-keeps-source", sources } as const] : []),

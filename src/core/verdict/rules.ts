@@ -5,7 +5,7 @@ import type { Cause, VerdictData } from "../model/causes.ts";
 import { type Change, exposuresIn, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import { contentOf, isSharedId, isUnseen, localId } from "../model/source.ts";
-import type { Workload } from "../model/workload.ts";
+import type { Pod, Workload } from "../model/workload.ts";
 import { isUsed } from "../selection/dependencies.ts";
 import { whyNotRerun } from "../selection/settings.ts";
 import { keyingOf } from "../stamp/digest.ts";
@@ -17,6 +17,7 @@ import { followDeploy } from "./deploys.ts";
 import { isContested } from "./drift.ts";
 import { lastToken, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn } from "./kubelet-cache.ts";
+import { hasByPin, restartCommand, undoneWithRevision } from "./pinned.ts";
 import {
   awaitsFirstPod,
   lastingPods,
@@ -248,7 +249,16 @@ function whyNoRestart(input: RuleInput): VerdictData {
     return { outcome: "adopted", cause: { type: "first-sight", hadStamp: stamp !== undefined }, changed: [] };
   }
   // Bringing the stamp up to date must not hide old pods, or the end of a reload.
-  const onRollout = verdictOnRollout(status, input);
+  const undone = status.phase === "rolling" && !input.base.seen.rollout?.undone ? [] : undoneWithRevision(input);
+  const onRollout: VerdictData =
+    undone.length > 0
+      ? {
+          outcome: "stale",
+          cause: { type: "pinned-back", command: restartCommand(input.workload) },
+          changed: undone,
+          stalePods: input.pods?.length,
+        }
+      : verdictOnRollout(status, input);
   const isQuiet = onRollout.outcome === "current" && onRollout !== reloading;
   if (drift.outdated) return isQuiet ? restamped({ type: "follows" }, []) : onRollout;
   if (stamp.pending.type !== "none") return restamped({ type: "no-longer-owed" }, []);
@@ -275,7 +285,9 @@ function withStalePods(input: RuleInput): StampEvent[] {
   // The pods that started before the first of the changes all run the stamp's config.
   const pending = deferredRestartOf(stamp);
   const changedAt = pending ? pending.changedAt : firstWrite(behind.changes, input);
-  const hash = input.pods?.every((pod) => lastReadConfigAt(pod) < (changedAt ?? 0)) ? stamp!.hash : undefined;
+  const hasOldConfig = (pod: Pod): boolean =>
+    behind.changes.every((change) => !(hasByPin(pod, change, input) ?? lastReadConfigAt(pod) >= (changedAt ?? 0)));
+  const hash = input.pods?.every(hasOldConfig) ? stamp!.hash : undefined;
   return [...record, { ...recordStalePods(behind, "known", input), hash, cache: cachedOn(behind.changes, input) }];
 }
 

@@ -5,6 +5,7 @@ import type { Pod } from "../model/workload.ts";
 import { isWaived } from "../selection/dependencies.ts";
 import { commitOf, type DeferredRestart, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
 import { isHashOfToday, lastToken, type VerdictInput } from "./input.ts";
+import { hasByPin } from "./pinned.ts";
 import { isMounted, lastReadConfigAt, type PodsBehind, podsWithout, writtenAfter } from "./pod-age.ts";
 import { observeRollout, type RolloutStatus } from "./rollout.ts";
 import type { StalePodsFound } from "./transition.ts";
@@ -87,8 +88,11 @@ function returnedChanges(input: VerdictInput): Change[] {
   const { stamp, drift, pods, policy } = input;
   const pending = deferredRestartOf(stamp);
   if (pending?.type !== "changed") return [];
-  if (policy.trustPodAge && pods?.every((pod) => lastReadConfigAt(pod) < (pending.changedAt ?? -Infinity))) return [];
-  return stillPending(pending, "returned", input).filter(({ id }) => !drift.changes.some((other) => other.id === id));
+  const neverLeft = (pod: Pod, change: Change): boolean =>
+    hasByPin(pod, change, input) ?? (policy.trustPodAge && lastReadConfigAt(pod) < (pending.changedAt ?? -Infinity));
+  return stillPending(pending, "returned", input).filter(
+    (change) => !drift.changes.some(({ id }) => id === change.id) && !pods?.every((pod) => neverLeft(pod, change)),
+  );
 }
 
 /** Ignoring or excluding a source, or editing it out of the workload, calls off the restart that was pending for it. */

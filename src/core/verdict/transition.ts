@@ -68,8 +68,21 @@ export interface StalePodsFound {
 export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
   if (event.type === "sources-recorded") {
     const { recorded, hash, recordedAt, template, count } = event;
-    const { rollout = none, stalePods = none, restarts = [], last, good } = stamp ?? {};
-    return { recorded, hash, recordedAt, template, count, pending: none, rollout, stalePods, restarts, last, good };
+    const { rollout = none, stalePods = none, restarts = [], last, good, rolledBackAt } = stamp ?? {};
+    return {
+      recorded,
+      hash,
+      recordedAt,
+      template,
+      count,
+      pending: none,
+      rollout,
+      stalePods,
+      restarts,
+      last,
+      good,
+      rolledBackAt,
+    };
   }
   if (!stamp) throw new Error(`${event.type} needs a stamp`);
 
@@ -90,7 +103,13 @@ export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
       const restarts = [...stamp.restarts, origin.at].slice(-restartsRemembered);
       const last = { at: origin.at, via: origin.strategy.name, changes: event.records ?? [] };
       const good = event.good ? { hash: event.good, until: origin.at } : stamp.good;
-      const restarted = { ...stamp, restarts, last, good };
+      const restarted = {
+        ...stamp,
+        restarts,
+        last,
+        good,
+        rolledBackAt: origin.isRollback ? origin.at : stamp.rolledBackAt,
+      };
       if (origin.strategy.twoStep) return { ...restarted, rollout: { type: "requested", ...origin } };
       return progressing(restarted, origin);
     }

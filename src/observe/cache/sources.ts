@@ -1,5 +1,6 @@
 import { historyConfigMapName, keySecretName, stateConfigMapName } from "../../core/model/names.ts";
-import type { ObjectMeta } from "../../core/model/objects.ts";
+import { type ObjectMeta, own } from "../../core/model/objects.ts";
+import { versionLabel } from "../../core/model/pins.ts";
 import {
   keySetId,
   mountReports,
@@ -254,6 +255,9 @@ export class SourceCache {
       if (name === stateConfigMapName) this.hooks.onStateChange();
       return;
     }
+    // A version is never a source, but the loss of one has to be made good.
+    if (own(labels, versionLabel) !== undefined)
+      return isDeleted ? listener.onSourceChange(namespace, versionLabel) : undefined;
     const [id, source] = [sourceId(kind, name), { kind, namespace, name, labels }];
     this.#beforeResync.delete(`${namespace} ${id}`);
 

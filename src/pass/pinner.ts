@@ -1,0 +1,237 @@
+import pMap from "p-map";
+import { own } from "../core/model/objects.ts";
+import { currentPins, emptyPinTable, type PinnedWorkload, versionId } from "../core/model/pins.ts";
+import type { DecisionContext } from "../core/model/policy.ts";
+import { type SourceId, sourceId, type Sources } from "../core/model/source.ts";
+import { type PodFacts, refOf, type Workload } from "../core/model/workload.ts";
+import type { PacingInput } from "../core/pacing/gate.ts";
+import { type Halt, hasHaltedValue } from "../core/pacing/halts.ts";
+import type { Paced } from "../core/pacing/pace.ts";
+import { keepsRevision, withRevisions } from "../core/pins/entry.ts";
+import { pinningOf, signatureOf } from "../core/pins/pinnable.ts";
+import { asRollback, retreatsOf, unpinned, withPinSteps, withRevertProven } from "../core/pins/rollback.ts";
+import {
+  afterCollecting,
+  nextTable,
+  planEntries,
+  type TableContext,
+  unusedVersions,
+  versionsOf,
+} from "../core/pins/table.ts";
+import { abandon, type Decision, isRollback, restartOf, withNote } from "../core/verdict/decision.ts";
+import { diff, type Drifted, type Unchanged } from "../core/verdict/drift.ts";
+import { judge } from "../core/verdict/judge.ts";
+import { UnreachableError } from "../kube/errors.ts";
+import type { PinsRead } from "../observe/pins.ts";
+import type { ClusterView } from "../observe/view.ts";
+import { isSameTable, type StoredPinTable } from "../state/pin-table.ts";
+import { parallelWrites } from "../strategies/strategy.ts";
+import { messageOf } from "../util/errors.ts";
+import { entryOf, groupBy, unique } from "../util/lists.ts";
+import { abridged } from "../util/text.ts";
+import type { Effects } from "./effects.ts";
+import { Ledger } from "./ledger.ts";
+import type { PassSettings } from "./settings.ts";
+
+/** The pins and versions of one pass. The decisions are in `core/pins`; this gathers their evidence and has them stored. */
+export class Pinner {
+  /** Whether it has had anything written. */
+  hasWritten = false;
+
+  /** Why a version could not be made, by `namespace/id`, or a table not be stored, by its namespace. */
+  readonly #errors = new Map<string, string>();
+
+  private constructor(
+    private readonly view: ClusterView,
+    private readonly read: PinsRead,
+    /** Why nothing is known of the pins. */
+    private readonly unreadable?: string,
+  ) {}
+
+  static async open(view: ClusterView, { warnOnce }: PassSettings): Promise<Pinner> {
+    try {
+      const read = await view.pins();
+      if (read.whyUnenforced)
+        warnOnce(`versions are kept, but no pod is pinned and nothing is rolled back: ${read.whyUnenforced}`);
+      return new Pinner(view, read);
+    } catch (error) {
+      if (error instanceof UnreachableError) throw error;
+      return new Pinner(view, { tables: new Map(), versions: new Map() }, messageOf(error));
+    }
+  }
+
+  /** Whether an unchanged workload's pins are as they should be, so that its pods need not be read. */
+  isSettled({ workload, hash }: Unchanged, sources: Sources, context: DecisionContext): boolean {
+    const [entry, signature] = [this.#entryOf(workload), signatureOf(workload, sources, hash, context)];
+    if (!entry) return signature === "";
+    const existing = this.#versionsIn(workload.namespace);
+    return (
+      entry.uid === workload.uid && entry.settled === signature && versionsOf(entry).every((id) => existing.has(id))
+    );
+  }
+
+  /** Judges a drifted workload with what its pins show, and again against earlier versions if it has to go back. */
+  async judge(found: Drifted, gathered: PodFacts = {}, halts: Halt[], context: DecisionContext): Promise<Decision> {
+    const { workload, sources } = found;
+    const entry = this.read.whyUnenforced
+      ? undefined
+      : withRevisions(this.#entryOf(workload), workload, gathered.revisions);
+    const pins = currentPins(entry);
+    const facts = { ...gathered, pins: entry && pins };
+    const judged = (each: Drifted): Decision => {
+      const decision = judge(each, facts, context);
+      return decision.seen.isUnjudged
+        ? decision
+        : { ...decision, seen: { ...decision.seen, pinning: pinningOf(each, decision, facts.revisions, context) } };
+    };
+    const decision = judged(found);
+    if (!decision.seen.halted) return decision;
+
+    const retreats = retreatsOf(decision, found, pins, this.#tableOf(workload.namespace).table, halts, context);
+    if (retreats.length === 0) return withRevertProven(decision, pins);
+    const stays = (why: string): Decision => withNote(decision, { type: "not-rolled-back", why });
+    const obstacle = this.unreadable ?? this.read.whyUnenforced;
+    if (obstacle)
+      return stays(`${obstacle}. The way back is in: restamp versions ${retreats[0]!.id} -n ${workload.namespace}`);
+
+    const targets = new Map<SourceId, string>();
+    const earlier = new Map(sources.found);
+    // A change to another source that is still unproven must not come along.
+    for (const { id, source } of found.drift.changes.filter(({ id }) => own(pins, id))) {
+      const pinned = source && (await this.view.version(source, pins[id]!.version));
+      if (pinned) earlier.set(id, pinned);
+    }
+    for (const { id, source, halt, candidates } of retreats) {
+      for (const name of candidates) {
+        const version = await this.view.version(source, name);
+        if (!version || hasHaltedValue(version, halt, context.key)) continue;
+        earlier.set(id, version);
+        targets.set(id, name);
+        break;
+      }
+    }
+    if (targets.size === 0)
+      return stays(`no earlier version of ${abridged(retreats.map(({ id }) => id))} is known to be good`);
+    const back = diff(workload, { ...sources, found: earlier }, context, true);
+    return back.type === "drifted"
+      ? asRollback(judged(back), targets)
+      : stays(`it cannot run with ${abridged([...targets.values()])}`);
+  }
+
+  /** Makes the versions and stores the pins that the paced decisions need. It comes before their restarts. */
+  async prepare(paced: Paced, ledger: Ledger, input: PacingInput, effects: Effects): Promise<Decision[]> {
+    const byNamespace = groupBy(paced.decisions, ({ workload }) => workload.namespace);
+    const prepared = new Map<Decision, Decision>();
+    const prepareIn = async (namespace: string): Promise<void> => {
+      // The workloads that a hook leaves out keep their entries as they are.
+      const decisions = (byNamespace.get(namespace) ?? []).map((each) =>
+        ledger.isInFilter(each) ? each : { ...each, seen: { ...each.seen, pinning: undefined } },
+      );
+      const existing = this.#versionsIn(namespace);
+      const context = {
+        ...input,
+        existing,
+        isComplete: input.covers(namespace),
+        halts: paced.halts,
+        promotions: paced.promotions,
+      };
+      if (!this.unreadable) await this.#store(namespace, decisions, context, effects);
+      for (const decision of decisions.filter(({ seen }) => seen.pinning))
+        prepared.set(decision, this.#afterStoring(decision, context));
+    };
+    await pMap(unique([...byNamespace.keys(), ...this.read.tables.keys()]), prepareIn, { concurrency: parallelWrites });
+    return paced.decisions.map((decision) => prepared.get(decision) ?? decision);
+  }
+
+  /** Removes the versions that no pin and no pod can reach. A failure leaves them for a later pass. */
+  async collect(now: number, effects: Effects, { warnOnce }: PassSettings): Promise<void> {
+    const collectIn = async ({ namespace, table, resourceVersion }: StoredPinTable): Promise<void> => {
+      const unused = unusedVersions(table, now);
+      if (unused.length === 0 || this.#errors.has(namespace)) return;
+      try {
+        const inUse = await this.view.versionsInUse(namespace);
+        const removed = unused.filter((id) => !inUse.has(id));
+        // The table goes first, and its resourceVersion shows that nobody has pinned one of them meanwhile.
+        await effects.savePins(
+          { namespace, resourceVersion, table: afterCollecting(table, unused, removed, now) },
+          false,
+        );
+        for (const id of removed) await effects.deleteVersion(namespace, id);
+      } catch (error) {
+        warnOnce(`unused versions are not removed: ${messageOf(error)}`);
+      }
+    };
+    await pMap(this.read.tables.values(), collectIn, { concurrency: parallelWrites });
+  }
+
+  /** Versions are made before the table names them, so a pass that is killed in between leaves every pod able to start. */
+  async #store(namespace: string, decisions: Decision[], context: TableContext, effects: Effects): Promise<void> {
+    const stored = this.#tableOf(namespace);
+    const { workloads, wanted } = planEntries(stored.table, decisions, context);
+    for (const version of wanted) {
+      const id = sourceId(version.source.kind, version.name);
+      if (this.#errors.has(`${namespace}/${id}`)) continue;
+      await effects.createVersion(version).then(
+        () => this.#versionsIn(namespace).add(id),
+        (error: unknown) => this.#errors.set(`${namespace}/${id}`, messageOf(error)),
+      );
+    }
+    const table = nextTable(stored.table, workloads, decisions, context);
+    if (isSameTable(table, stored.table) || this.#errors.has(namespace)) return;
+    this.hasWritten = true;
+    await effects
+      .savePins(
+        { ...stored, table },
+        decisions.some((each) => dependsOnPins(each)),
+      )
+      .then(
+        (saved) => this.read.tables.set(namespace, saved),
+        (error: unknown) => this.#errors.set(namespace, messageOf(error)),
+      );
+  }
+
+  #afterStoring(decision: Decision, context: TableContext): Decision {
+    const { workload, seen } = decision;
+    const { namespace } = workload;
+    const { sources, signature } = seen.pinning!;
+    const tableError = signature === "" ? undefined : (this.unreadable ?? this.#errors.get(namespace));
+    const error =
+      tableError ??
+      sources.map(({ id, version }) => this.#errors.get(`${namespace}/${versionId(id, version)}`)).find(Boolean);
+    // Such a restart would bring the very config that it is meant to replace.
+    if (
+      error &&
+      (isRollback(decision) || (tableError && dependsOnPins(decision) && seen.pods?.some(({ versions }) => versions)))
+    ) {
+      return abandon(decision, "failed", { type: "pin-failed", error });
+    }
+    if (tableError) return unpinned(decision, tableError);
+    if (this.read.whyUnenforced) return decision;
+    const stepped = withPinSteps(decision, this.#entryOf(workload), context.halts, {
+      ...context,
+      exists: (id) => context.existing.has(id),
+    });
+    return error ? unpinned(stepped, error) : stepped;
+  }
+
+  #tableOf(namespace: string): StoredPinTable {
+    return this.read.tables.get(namespace) ?? { namespace, table: emptyPinTable };
+  }
+
+  #entryOf(workload: Workload): PinnedWorkload | undefined {
+    return own(this.#tableOf(workload.namespace).table.workloads, refOf(workload));
+  }
+
+  #versionsIn(namespace: string): Set<SourceId> {
+    return entryOf(this.read.versions, namespace, () => new Set<SourceId>());
+  }
+}
+
+/** With no pin, or the one from before, its new pods would not get what the restart is for. */
+function dependsOnPins(decision: Decision): boolean {
+  const restart = restartOf(decision);
+  return (
+    restart !== undefined &&
+    (restart.origin.isRollback === true || keepsRevision(restart.origin.strategy, decision.workload))
+  );
+}

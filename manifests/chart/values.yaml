@@ -31,6 +31,15 @@ options: {}
 # Fields of the CronJob's spec, such as schedule, timeZone or suspend. Read in cronjob mode.
 cronjob: {}
 
+# Pins pods to versions of their config, and undoes a change that breaks a workload. See docs/pins.md.
+pin: false
+# Also keeps versions of the Secrets that have `restamp.io/pin: "true"`.
+pinSecrets: false
+# With pin, ships the PinTable resource and the policy that reads it. Turn it off for a second release in one cluster.
+createPinPolicy: true
+# Runs every Job and CronJob that has opted in when its config changes, as Reloader does.
+rerunJobs: false
+
 # Grants pods/eviction, which `restamp.io/strategy: evict` needs.
 eviction: false
 # Grants the listing of HelmReleases, for Flux hooks that share this account.

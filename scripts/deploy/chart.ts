@@ -6,6 +6,7 @@ import { gitCredentialsPath, rulesPath } from "./components.ts";
 import { cronSettings, jobLimits, reconcileArgs } from "./jobs.ts";
 import { dnsPorts } from "./manifests.ts";
 import { alertGroups } from "./monitoring.ts";
+import { pinPolicy, pinTableDefinition, versionGuard } from "./pins.ts";
 import { container, pod, serving } from "./pod.ts";
 import { yamlFile } from "./yaml.ts";
 
@@ -37,6 +38,7 @@ export function chartFiles(): Files {
     cronjob: { args: reconcileArgs, spec: cronSettings, job: jobLimits },
     network: { dnsPorts },
     alerts: { groups: alertGroups },
+    pins: { definition: pinTableDefinition, policy: pinPolicy(""), guard: versionGuard("") },
     "known-values": knownKeys(schema),
   };
   return {

@@ -1,6 +1,7 @@
 import project from "../../package.json" with { type: "json" };
 import { optionalRights, type Right, toRule } from "../../src/core/model/rights.ts";
 import type { Files } from "../files.ts";
+import { admissionGroup, pinPolicy, pinTableDefinition, versionGuard } from "./pins.ts";
 import { noted, toYaml, yamlFile } from "./yaml.ts";
 
 /** Items to append to the lists of Restamp's roles and pods. */
@@ -11,6 +12,8 @@ interface Component {
   env?: object[];
   volumeMounts?: object[];
   volumes?: object[];
+  /** Its resources, by file name. */
+  files?: Files;
   /** Further fields of its kustomization. */
   extra?: object;
 }
@@ -18,7 +21,27 @@ interface Component {
 export const rulesPath = "/etc/restamp/rules";
 export const gitCredentialsPath = "/etc/restamp/git";
 
-const components: Record<string, Omit<Component, "rights">> = {
+function pinning(version: string, kubernetes: string): Component {
+  const isRestamp = `request.userInfo.username.matches("^system:serviceaccount:[^:]+:restamp$")`;
+  return {
+    about: `Pins pods to versions of their config, for Kubernetes ${kubernetes}. See docs/pins.md.`,
+    rights: optionalRights.pin,
+    args: ["--pin"],
+    files: {
+      "pin-table.yaml": yamlFile("", pinTableDefinition),
+      "pin-policy.yaml": yamlFile(
+        "Points a new pod's references at its revision's versions.",
+        ...pinPolicy(`${admissionGroup}/${version}`),
+      ),
+      "version-guard.yaml": yamlFile(
+        "If you rename Restamp's ServiceAccount, rename it here too.",
+        ...versionGuard(isRestamp),
+      ),
+    },
+  };
+}
+
+const components: Record<string, Component> = {
   "argo-rollouts": { about: "Looks after Argo Rollouts too.", args: ["--is-Argo-Rollouts=true"] },
   openshift: { about: "Needed wherever the cluster serves DeploymentConfigs." },
   csi: { about: "Treats SecretProviderClasses as sources.", args: ["--enable-csi-integration"] },
@@ -40,6 +63,9 @@ const components: Record<string, Omit<Component, "rights">> = {
     about: "An example: copy it, and name your own kind in the rule and the flag.",
     args: ["--custom-kind=example.com/v1/Widget:spec.template"],
   },
+  pin: pinning("v1beta1", "1.34 and 1.35, with the feature gate"),
+  "pin-v1": pinning("v1", "1.36 and later"),
+  "pin-secrets": { about: "Beside pin: also keeps versions of the Secrets that ask for it.", args: ["--pin-secrets"] },
   "own-namespace": {
     about: "Looks only at the pod's namespace, as Roles alone require.",
     env: [{ name: "RESTAMP_NAMESPACES", value: "$(POD_NAMESPACE)" }],
@@ -96,15 +122,19 @@ function patches({ rights = [], args, env, volumeMounts, volumes }: Component): 
 
 export function componentFiles(): Files {
   const rightsByName: Record<string, Right[]> = optionalRights;
+  const filesOf = (name: string, { files, ...component }: Component): Files => ({
+    ...files,
+    "kustomization.yaml": yamlFile(component.about, {
+      apiVersion: "kustomize.config.k8s.io/v1alpha1",
+      kind: "Component",
+      resources: files && Object.keys(files),
+      ...component.extra,
+      patches: patches({ rights: rightsByName[name], ...component }),
+    }),
+  });
   return Object.fromEntries(
-    Object.entries(components).map(([name, component]) => [
-      `kustomize/components/${name}/kustomization.yaml`,
-      yamlFile(component.about, {
-        apiVersion: "kustomize.config.k8s.io/v1alpha1",
-        kind: "Component",
-        ...component.extra,
-        patches: patches({ ...component, rights: rightsByName[name] }),
-      }),
-    ]),
+    Object.entries(components).flatMap(([name, component]) =>
+      Object.entries(filesOf(name, component)).map(([file, text]) => [`kustomize/components/${name}/${file}`, text]),
+    ),
   );
 }

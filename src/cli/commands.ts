@@ -16,10 +16,14 @@ import {
   type HistoryOptions,
   resumeGroups,
   type ResumeOptions,
+  rollbackGroups,
+  type RollbackOptions,
   statusGroups,
   type StatusOptions,
   unfreezeGroups,
   type UnfreezeOptions,
+  versionsGroups,
+  type VersionsOptions,
 } from "./options/on-call.ts";
 import { blaming, flagOf } from "./options/option.ts";
 
@@ -86,6 +90,27 @@ const resume: Command<ResumeOptions> = {
   groups: resumeGroups,
   examples: [["The canary failed for a reason of its own", "restamp resume configmap/app -n shop"]],
   run: async (invocation) => (await import("./actions/resume.ts")).resume(invocation),
+};
+
+const versions: Command<VersionsOptions> = {
+  name: "versions",
+  arguments: "<KIND/NAME>",
+  summary: "List the versions that are kept of a source, and who runs each. Writes nothing",
+  groups: versionsGroups,
+  examples: [
+    ["What did this look like before?", "restamp versions configmap/app -n shop"],
+    ["Put an earlier version back", "restamp versions configmap/app -n shop --print 3f2a91c07b | kubectl apply -f -"],
+  ],
+  run: async (invocation) => (await import("./actions/versions.ts")).versions(invocation),
+};
+
+const rollback: Command<RollbackOptions> = {
+  name: "rollback",
+  arguments: "<KIND/NAME>",
+  summary: "Halt a source's present version, and take its consumers back to the one before",
+  groups: rollbackGroups,
+  examples: [["The pods are Ready, and the value is wrong", "restamp rollback configmap/app -n shop"]],
+  run: async (invocation) => (await import("./actions/versions.ts")).rollback(invocation),
 };
 
 const history: Command<HistoryOptions> = {
@@ -199,6 +224,8 @@ export const commands: Command[] = [
   unfreeze,
   approve,
   resume,
+  versions,
+  rollback,
   doctor,
   diff,
   stamp,

@@ -1,6 +1,13 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import pMap from "p-map";
-import { formatOf, type Inspected, type Inspection, type KeyPair } from "../core/model/inspection.ts";
+import {
+  certificateKey,
+  formatOf,
+  type Inspected,
+  type Inspection,
+  type KeyPair,
+  privateKeyKey,
+} from "../core/model/inspection.ts";
 import type { SourceObject } from "../core/model/objects.ts";
 import { type Source, sourceKinds } from "../core/model/source.ts";
 import { fingerprintOf, type Value } from "../core/stamp/digest.ts";

@@ -15,6 +15,7 @@ import { notRerunAdvice, whyNotRerun } from "../core/selection/settings.ts";
 import { isAllowed, type ServiceAccount } from "../kube/access.ts";
 import { UnreachableError } from "../kube/errors.ts";
 import { readLease } from "../kube/lease.ts";
+import { servedBindings, whyPinsAreNotEnforced } from "../observe/pins.ts";
 import { listScopeOf, parallelLists } from "../observe/reader.ts";
 import type { Context } from "../pass/context.ts";
 import type { PassResult } from "../pass/result.ts";
@@ -33,7 +34,7 @@ import { statusOf } from "./status.ts";
 
 /** Something that is wrong with an install, or that could not be checked. */
 export interface Finding {
-  check: "state" | "rights" | "passes" | "rivals" | "annotations" | "rules" | "unmanaged" | "halts" | "tasks";
+  check: "state" | "rights" | "passes" | "rivals" | "annotations" | "rules" | "unmanaged" | "halts" | "tasks" | "pins";
   level: "problem" | "note" | "unchecked";
   what: string;
   fix: string;
@@ -79,6 +80,7 @@ export async function examine(given: Context, isNarrowed: boolean): Promise<Find
     rules: async () => checkRules(quiet, (await everyWorkload).workloads, isNarrowed),
     halts: async () => checkHalts(await preview),
     tasks: async () => checkTasks(quiet, (await everyWorkload).workloads),
+    pins: async () => ((await isShadow) ? [] : checkPins(quiet, await preview)),
     unmanaged: async () => checkUnmanaged(quiet, await preview),
   };
   const run = async ([check, find]: [string, () => Promise<Found[]>]): Promise<Finding[]> => {
@@ -124,6 +126,19 @@ function checkHalts({ halts, stateNamespace }: PassResult): Found[] {
   }));
 }
 
+async function checkPins({ api, policy }: Context, { outcomes }: PassResult): Promise<Found[]> {
+  const turnOn = "Set the chart's pin: true, or add the component pin. See docs/pins.md";
+  if (!policy.pin) {
+    const what = "this cluster can pin pods to versions of their config, so that a bad change undoes itself";
+    return (await servedBindings(api)) ? [{ level: "note", what, fix: turnOn }] : [];
+  }
+  const why = await whyPinsAreNotEnforced(api);
+  if (why) return [problem(`--pin is on, but no pod is pinned and nothing is rolled back: ${why}`, turnOn)];
+  return outcomes
+    .filter(({ cause }) => cause === "unpinned" || cause === "pin-failed")
+    .map((each) => problem(`${pathOf(each)}: ${each.reason}`, "See docs/pins.md#when-a-workload-is-not-pinned"));
+}
+
 function checkTasks({ policy }: Context, workloads: ManagedWorkload[]): Found[] {
   const silent = workloads.filter(
     (each) => !each.unmanaged && each.settings.rerun === undefined && whyNotRerun(each, policy) === "not-asked",
@@ -163,6 +178,8 @@ async function checkRights(
         ...(policy.allowReload?.length
           ? optionalRights[policy.allowReload.includes("http") ? "reload-http" : "reload-signal"]
           : []),
+        ...(policy.pin ? optionalRights.pin.filter(({ names }) => !names) : []),
+        ...(policy.pinSecrets ? optionalRights["pin-secrets"] : []),
         ...(policy.strategy === "evict" ? optionalRights.eviction : []),
         ...(policy.kinds.some(({ name }) => name === "Rollout") ? optionalRights["argo-rollouts"] : []),
       ];

@@ -1,9 +1,10 @@
 import { settingKeys, sourceNamespacesKey } from "../core/model/names.ts";
 import type { CentralAnnotations } from "../core/model/objects.ts";
 import type { Outcome } from "../core/model/outcome.ts";
-import type { SelectionPolicy } from "../core/model/policy.ts";
+import type { Policy, SelectionPolicy } from "../core/model/policy.ts";
 import { contentOf, noSources, type Reference, type SourceId, type Sources, type Write } from "../core/model/source.ts";
 import { idOf, pathOf } from "../core/model/workload.ts";
+import { whyNeverPinned, whyNotPinned } from "../core/pins/pinnable.ts";
 import {
   dependenciesOf,
   type Dependency,
@@ -11,6 +12,7 @@ import {
   isOnlyReferenced,
   isUsed,
   unreadableFor,
+  type UsedDependency,
 } from "../core/selection/dependencies.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import type { Rule } from "../core/selection/rules.ts";
@@ -37,6 +39,8 @@ export interface Explanation {
     allKeys: boolean;
     written?: Write;
     onChange?: string;
+    /** With `--pin`: `yes`, or why not. */
+    pinned?: string;
   }[];
   passedOver: { id: SourceId; why: string }[];
   /** Rules and names that come to nothing, which is what a typing mistake looks like. */
@@ -103,12 +107,11 @@ async function whyOutOfScope(context: Context, namespace: string): Promise<strin
 }
 
 /** `neighbours` are the namespace's workloads that opted in, as `Kind/name`. */
-function explain(
-  workload: ManagedWorkload,
-  sources: Sources,
-  neighbours: string[],
-  policy: SelectionPolicy,
-): Explanation {
+function explain(workload: ManagedWorkload, sources: Sources, neighbours: string[], policy: Policy): Explanation {
+  const whyUnpinned = ({ source, reference }: UsedDependency): string => {
+    const why = whyNeverPinned(workload, policy) ?? whyNotPinned(source, reference, policy, true);
+    return why ? `no: ${why}` : "yes";
+  };
   const dependencies = dependenciesOf(workload, sources, policy)
     .filter(({ status }) => status !== "unshared")
     .sort((a, b) => compareText(a.id, b.id));
@@ -134,6 +137,7 @@ function explain(
         selectedBy: rules.map(({ origin }) => origin),
         keys: keys ?? source.keys,
         allKeys: keys === undefined,
+        pinned: policy.pin ? whyUnpinned(dependency) : undefined,
         onChange:
           reload &&
           (reload.strategy

@@ -51,6 +51,10 @@ export function explanationText(outcome: Outcome, explanation: Explanation, layo
       ["SOURCE", "A CHANGE"],
       explanation.sources.flatMap(({ id, onChange }) => (onChange ? [[id, onChange]] : [])),
     ),
+    ...table(
+      ["SOURCE", "PINNED"],
+      explanation.sources.flatMap(({ id, pinned }) => (pinned ? [[id, pinned]] : [])),
+    ),
     ...rulesTable(explanation.rules, layout),
     paragraph(`Next pass: ${outcomeWord(outcome)} (${outcome.reason})`, layout),
   ].join("\n");

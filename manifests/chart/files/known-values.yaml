@@ -13,6 +13,10 @@ global:
   imagePullSecrets: true
 options: true
 cronjob: true
+pin: true
+pinSecrets: true
+createPinPolicy: true
+rerunJobs: true
 eviction: true
 flux: true
 customKinds: true

@@ -18,6 +18,9 @@
   "enable-csi-integration" $reloader.enableCSIIntegration
   "resource-label-selector" $reloader.resourceLabelSelector
   "allow-reload" (include "restamp.commas" .Values.allowReload)
+  "pin" .Values.pin
+  "pin-secrets" .Values.pinSecrets
+  "rerun-jobs" .Values.rerunJobs
   "log-level" $reloader.logLevel
   "log-format" $reloader.logFormat
 -}}

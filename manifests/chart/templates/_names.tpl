@@ -65,3 +65,12 @@ metadata:
   annotations: {{- include "restamp.strings" (list $root .) | nindent 4 }}
   {{- end }}
 {{- end -}}
+
+{{/* The API version in which the cluster serves MutatingAdmissionPolicy, if it does. */}}
+{{- define "restamp.pinPolicyVersion" -}}
+{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1
+{{- else if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1beta1
+{{- end -}}
+{{- end -}}

@@ -22,6 +22,10 @@ WARNING: no image is published. Unless the nodes already have this one, set imag
 WARNING: image.repository names Reloader's image, which cannot run these arguments.
 {{- end -}}
 
+{{- if and .Values.pin (not (include "restamp.pinPolicyVersion" .)) }}
+WARNING: this cluster serves no MutatingAdmissionPolicy. Versions are kept, but no pod is pinned and nothing is rolled back.
+{{- end -}}
+
 {{- $limit := toString (dig "limits" "memory" "" ($reloader.deployment.resources | default dict)) -}}
 {{- if and (regexMatch "^[0-9]+Mi?$" $limit) (lt (regexFind "[0-9]+" $limit | atoi) 256) }}
 WARNING: a memory limit of {{ $limit }} is tight for Restamp. Allow 256Mi or more.

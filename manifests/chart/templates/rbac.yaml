@@ -47,6 +47,8 @@ kind: ServiceAccount
   "reload-signal" (has "signal" (.Values.allowReload | default list))
   "reload-http" (has "http" (.Values.allowReload | default list))
   "flux" .Values.flux
+  "pin" .Values.pin
+  "pin-secrets" .Values.pinSecrets
   "namespace-selector" (and $reloader.watchGlobally $reloader.namespaceSelector)
 }}
 {{- if $wanted }}{{ $rules = concat $rules (get $shared $group) }}{{ end }}

@@ -24,6 +24,10 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [get, list]
+  # List versions, and roll back
+  - apiGroups: [restamp.io]
+    resources: [pintables]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -55,6 +55,36 @@ export type ApproveOptions = OptionsOf<typeof actingGroups>;
 export const resumeGroups = [rehearsal, reporting, only(scope, "namespaces"), ...previewing] as const;
 export type ResumeOptions = OptionsOf<typeof resumeGroups>;
 
+const aboutVersions = [
+  reporting,
+  only(scope, "namespaces"),
+  only(pacing, "pin", "haltOnFailure"),
+  access,
+  install,
+] as const;
+
+const printing = {
+  title: "Versions",
+  options: {
+    print: optional(
+      "VERSION",
+      String,
+      "Print the source with this version's content, as a manifest. It shows a Secret's values",
+    ),
+  },
+};
+
+export const versionsGroups = [printing, ...aboutVersions] as const;
+export type VersionsOptions = OptionsOf<typeof versionsGroups>;
+
+const goingBack = {
+  title: "Rolling back",
+  options: { to: optional("VERSION", String, "The version to go back to. By default the latest that is not halted") },
+};
+
+export const rollbackGroups = [goingBack, rehearsal, ...aboutVersions] as const;
+export type RollbackOptions = OptionsOf<typeof rollbackGroups>;
+
 const namespaces = only(scope, "namespaces", "allNamespaces", "namespacesToIgnore", "namespaceSelector");
 
 export const unfreezeGroups = [namespaces, rehearsal, reporting, access] as const;

@@ -5,7 +5,8 @@ export type Format = "JSON" | "YAML" | "TOML";
 export type Syntax =
   { type: "valid" } | { type: "invalid"; line: number; cause: string } | { type: "unchecked"; why: string };
 
-export const [certificateKey, privateKeyKey] = ["tls.crt", "tls.key"];
+export const certificateKey = "tls.crt";
+export const privateKeyKey = "tls.key";
 
 export interface KeyPair {
   /** When the certificate is valid. Absent when it cannot be read. */

@@ -1,4 +1,5 @@
 import { historyConfigMapName, keySecretName, stateConfigMapName } from "./names.ts";
+import { pinPolicyName } from "./pins.ts";
 
 /** One RBAC rule. Its reason goes into the manifests and the manual. */
 export interface Right {
@@ -114,6 +115,7 @@ export const operatorRights = {
       why: "Read the change that waits in a stamp",
     },
     { group: "batch", resources: ["cronjobs", "jobs"], verbs: ["get", "list"], why: "The same for CronJobs and Jobs" },
+    { group: "restamp.io", resources: ["pintables"], verbs: ["get"], why: "List versions, and roll back" },
   ],
   state: [
     {
@@ -190,6 +192,41 @@ export const optionalRights = {
   ],
   "custom-kind": [
     { group: "example.com", resources: ["widgets"], verbs: restart, why: "Stamp and restart a kind that you declare" },
+  ],
+  pin: [
+    {
+      group: "",
+      resources: ["configmaps"],
+      verbs: ["create", "delete"],
+      why: "Keep versions; a policy confines this to them",
+    },
+    {
+      group: "restamp.io",
+      resources: ["pintables"],
+      verbs: ["get", "list", "create", "update"],
+      why: "Keep each namespace's pins",
+    },
+    {
+      group: "",
+      resources: ["pods/eviction"],
+      verbs: ["create"],
+      why: "Replace a pod that is down on a halted version",
+    },
+    {
+      group: "admissionregistration.k8s.io",
+      resources: ["mutatingadmissionpolicybindings"],
+      names: [pinPolicyName],
+      verbs: ["get"],
+      why: "See that pins are enforced",
+    },
+  ],
+  "pin-secrets": [
+    {
+      group: "",
+      resources: ["secrets"],
+      verbs: ["create", "delete"],
+      why: "Keep versions of the Secrets that ask for it",
+    },
   ],
 } satisfies Record<string, Right[]>;
 

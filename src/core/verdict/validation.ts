@@ -1,7 +1,7 @@
 import { second } from "../../util/duration.ts";
 import type { Flaw, Note } from "../model/causes.ts";
 import { type Exposure, exposuresIn, keysAtStake, keysOverlap } from "../model/change.ts";
-import { formatOf, type Inspected, type KeyPair } from "../model/inspection.ts";
+import { certificateKey, formatOf, type Inspected, type KeyPair, privateKeyKey } from "../model/inspection.ts";
 import type { Source } from "../model/source.ts";
 import { isUsed } from "../selection/dependencies.ts";
 import { isRecorded } from "../stamp/entries.ts";

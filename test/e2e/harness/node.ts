@@ -156,6 +156,8 @@ function apiServerFlags(files: Credentials["files"]): string[] {
     `--client-ca-file=${files.clientCa}`,
     `--token-auth-file=${files.tokens}`,
     "--authorization-mode=RBAC",
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
     "--service-account-issuer=https://kubernetes.default.svc",
     `--service-account-key-file=${files.signingKey}`,
     `--service-account-signing-key-file=${files.signingKey}`,

@@ -41,6 +41,8 @@ export function apiServerFlags(port: number, etcdUrl: string, files: Credentials
     `--client-ca-file=${files.clientCa}`,
     `--token-auth-file=${files.tokens}`,
     "--authorization-mode=RBAC",
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
     "--service-account-issuer=https://kubernetes.default.svc",
     `--service-account-key-file=${files.signingKey}`,
     `--service-account-signing-key-file=${files.signingKey}`,

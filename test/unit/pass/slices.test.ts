@@ -16,7 +16,11 @@ test.for([
   setImmediate(() => (ran = true));
 
   const outcomes: string[] = [];
-  for await (const decisions of judgeAll(snapshot, { gather: async () => new Map() } as any, () => context)) {
+  for await (const decisions of judgeAll(
+    snapshot,
+    { gather: async () => new Map(), inspect: async () => new Map() } as any,
+    () => context,
+  )) {
     outcomes.push(...decisions.map(({ verdict }) => verdict.outcome));
   }
   expect(ran).toBe(yields);

@@ -72,6 +72,7 @@ const approval = v.object({
   workload: text(320),
   uid: text(64),
   hash: text(64),
+  byUid: flag,
   after: time,
   freezes: v.array(time),
   passes: v.array(v.picklist(brakes)),

@@ -18,7 +18,7 @@ const migrations: Record<string, (value: never) => unknown> = {
       byUid: (version && !version.shared) || undefined,
     })),
   approvals: (approvals: Omit<Approval, "passes">[]): Approval[] =>
-    approvals.map((each) => ({ ...each, passes: ["hold"] })),
+    approvals.map((each) => ({ ...each, passes: ["hold"], byUid: true })),
 };
 
 /** The entry's value in today's format, which the caller has yet to validate. `undefined` if it has another shape. */

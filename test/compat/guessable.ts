@@ -20,6 +20,7 @@ export function guessableDigestsIn(objects: KubeObject[]): string[] {
   return [
     ...objects.filter(isWorkload).flatMap((workload) => inStamp(JSON.parse(stampIn(workload)!))),
     ...stored("halts").flatMap(({ source, version }) => (isSecret(source) ? version.local : [])),
+    ...stored("approvals").flatMap(({ sources, hash }) => (sources.some(isSecret) ? hash.slice(0, hashPrefix) : [])),
   ];
 }
 
@@ -36,14 +37,14 @@ function inStamp({ sources, groups, hash, old, owed, rollout }: any): string[] {
   return [...digests, ...hashes.map((each) => each?.slice(0, hashPrefix))].filter(Boolean);
 }
 
-/** The stamps that the recorded workloads have now, and Restamp's ConfigMaps. Approvals keep their old hash. */
+/** The stamps that the recorded workloads have now, and Restamp's ConfigMaps. */
 export async function storedNow(scope: Sandbox[], recorded: KubeObject[]): Promise<string> {
   const stamps = recorded.filter(isWorkload).map(async ({ kind, metadata }) => {
     const ns = scope.find(({ name }) => name === metadata.namespace)!;
     return stampIn(await ns.get(kind, metadata.name));
   });
   const state = ["restamp-state", "restamp-history"].map(async (name) =>
-    Object.values({ ...(await scope[0]!.get("ConfigMap", name))?.data, approvals: "" }),
+    Object.values((await scope[0]!.get("ConfigMap", name))?.data ?? {}),
   );
   return (await Promise.all([...stamps, ...state])).flat().join("\n");
 }

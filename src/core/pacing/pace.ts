@@ -1,6 +1,7 @@
 import { type Decision, isRollback, restartOf } from "../verdict/decision.ts";
 import { planNextStep } from "../verdict/eviction.ts";
 import { afterWrite, nextStamp, withoutIdleWrite } from "../verdict/next-stamp.ts";
+import { keyedApprovals } from "./approval.ts";
 import { blankGate } from "./blank.ts";
 import { budgetGate } from "./budget.ts";
 import { gapGate } from "./gaps.ts";
@@ -49,7 +50,8 @@ export function pace(judged: Decision[], stored: State, input: PacingInput): Pac
   );
 
   const known = { ...input, halts: nextHalts(stored.halts, planned, findSource, input) };
-  const before = { ...stored, ...known, promotions: new Promotions(stored.promotions, planned, known) };
+  const approvals = keyedApprovals(stored.approvals, judged, input.key);
+  const before = { ...stored, ...known, approvals, promotions: new Promotions(stored.promotions, planned, known) };
   const halts = withCopies(planned, before);
   const state = withStorableHalts({ ...(isStateLost ? frozenFor(lossReason, stored, now) : stored), halts }, now);
 
@@ -57,5 +59,5 @@ export function pace(judged: Decision[], stored: State, input: PacingInput): Pac
   const paced = gates.reduce((decisions, gate) => gate(decisions, context), planned);
   const promotions = storablePromotions(new Promotions(stored.promotions, paced, known, true).toStore());
   const decisions = judged.map((decision, index) => (isSent(decision) ? decision : withoutIdleWrite(paced[index]!)));
-  return { decisions, state: { ...state, promotions }, halts, promotions: before.promotions };
+  return { decisions, state: { ...state, promotions, approvals }, halts, promotions: before.promotions };
 }

@@ -1,4 +1,6 @@
 import { expect } from "vitest";
+import { to } from "../../support/proxy.ts";
+import { eventually } from "../../support/sandbox.ts";
 import { rollouts } from "../../support/scenario.ts";
 import type { State, States } from "./state.ts";
 import { closedWindow, db, expectOneRollout, expectPass, openWindow, restartsOnce } from "./steps.ts";
@@ -46,6 +48,17 @@ export const pending: States = {
       await install.ns.apply(db("third"));
       await expectPass(install, { api: "deferred", web: "deferred" });
       expect(await rollouts(install.ns, "api")).toBe(1);
+    },
+  },
+  "a changed Secret approved past a freeze, and one of two pods evicted": {
+    flags: ["--reload-strategy=evict"],
+    outcomes: { web: "current" },
+    async carryOn(install) {
+      const { ns } = install;
+      await ns.kubelet.release();
+      await eventually(async () => expect((await ns.get("StatefulSet", "web")).status.availableReplicas).toBe(2));
+      const { writes, stdout } = await install.watchedPass();
+      expect(writes.filter(to("POST", "/eviction")), stdout).toHaveLength(1);
     },
   },
   "a changed Secret approved, and waiting for its window": waitsForWindow,

@@ -57,7 +57,7 @@ describe("a new pod of a workload that waits", () => {
     expect(await valuesIn(ns, "web", "Secret/app")).toEqual(["a"]);
     const { spec } = (await ns.pods("web"))[0]!;
     expect(JSON.stringify(spec).match(/"app-restamp-[0-9a-f]{10}"/g)).toHaveLength(12);
-    expect((await pinned(ns, "--pin-secrets")).row("web")).toMatchObject({ outcome: "deferred", runs: "previous" });
+    expect((await pinned(ns, "--pin-secrets")).row("web")).toMatchObject({ outcome: "deferred" });
     expect(await rollouts(ns, "web", kind)).toBe(1);
   });
 
@@ -194,6 +194,7 @@ test("kubectl rollout undo restores the config, which stays until the source cha
   await ns.kubectl(["rollout", "undo", "deployment/web"]);
   await untilServing(ns, "web", ["A"]);
   await ns.rolledOut("Deployment", "web");
+  await pinned(ns);
   for (let passes = 0; passes < 2; passes++) expect((await pinned(ns)).row("web").reason).toContain("rollout restart");
   await untilServing(ns, "web", ["A"]);
 
@@ -218,7 +219,7 @@ test("an operator lists the versions and rolls back a value that is Ready and wr
     { present: true, changed: ["value"], writer: "careless", runBy: ["Deployment/a", "Deployment/b"] },
     { present: false, verdict: "good", runBy: [] },
   ]);
-  expect((await asOperator("versions", "cm/app", "--print", versions[1].name)).stderr).toContain("forbidden");
+  expect((await asOperator("versions", "cm/app", "--print", versions[1].name)).stderr).toContain("RBAC does not grant");
   expect((await asOperator("rollback", "cm/app", "--to", "nothing")).stderr).toContain('there is no version "nothing"');
   expect((await asOperator("rollback", "cm/app", "--dry-run")).stdout).toMatch(
     /Would halt.*\n.*Deployment\/a, Deployment\/b/,

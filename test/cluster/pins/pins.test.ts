@@ -212,7 +212,7 @@ test("an operator lists the versions and rolls back a value that is Ready and wr
     name: ns.name,
     kubeconfig: await ns.kubeconfigFor([...operatorRights.cluster, ...operatorRights.state].map(toRule)),
   };
-  const asOperator = (...args) => command(operator, ...args, "--state-namespace", ns.name);
+  const asOperator = (...args) => command(operator, ...args, "--pin", "--state-namespace", ns.name);
 
   const { versions } = JSON.parse((await asOperator("versions", "cm/app", "--output=json")).stdout);
   expect(versions).toMatchObject([

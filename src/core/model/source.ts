@@ -1,3 +1,4 @@
+import { highest, unique } from "../../util/lists.ts";
 import type { NamespaceSet } from "./namespaces.ts";
 import type { CentralAnnotations, Resource, Strings } from "./objects.ts";
 
@@ -55,6 +56,16 @@ export interface Write {
   at: number;
   /** Set when a single field manager wrote in that second. */
   by?: string;
+}
+
+export function latestOf(writes: Write[]): Write | undefined {
+  if (writes.length === 0) return undefined;
+  const at = highest(
+    writes.map((write) => write.at),
+    0,
+  );
+  const managers = unique(writes.filter((write) => write.at === at).map(({ by }) => by));
+  return { at, by: managers.length === 1 ? managers[0] : undefined };
 }
 
 /** Some or all of a source's keys, with their values hashed away. */

@@ -21,7 +21,7 @@ import { neededByName } from "./source-query.ts";
  * Only a `used` source can restart the workload. The others say why one that a rule chose does not.
  * Nothing about an `unshared` one may be stored or shown: it is here only to tell withdrawn consent from deletion.
  */
-export type DependencyStatus = "used" | "absent" | "ignored" | "excluded" | "hidden" | "unshared";
+export type DependencyStatus = "used" | "absent" | "ignored" | "excluded" | "unmatched" | "hidden" | "unshared";
 
 export interface Dependency {
   id: SourceId;
@@ -48,13 +48,14 @@ export function isUsed(dependency: Dependency): dependency is UsedDependency {
 }
 
 export function isWaived({ status }: Dependency): boolean {
-  return status === "ignored" || status === "excluded" || status === "unshared";
+  return status === "ignored" || status === "excluded" || status === "unmatched" || status === "unshared";
 }
 
 /** The union of what the workload's rules select. */
 export function dependenciesOf(workload: ManagedWorkload, sources: Sources, { sourceKinds }: Scope): Dependency[] {
   const { found, shared } = sources;
   const chosen = new Map<SourceId, Dependency>();
+  const unmatched: Dependency[] = [];
   const references = new Map(workload.references.map((reference) => [reference.id, reference]));
   const choose = (id: SourceId, rule: Rule, keys?: string[], source = found.get(id)): void => {
     const earlier = chosen.get(id);
@@ -84,12 +85,14 @@ export function dependenciesOf(workload: ManagedWorkload, sources: Sources, { so
       if (found.has(id)) choose(id, rule);
     } else {
       for (const { id, kind, name, consumed, keys } of workload.references) {
-        const unmatched = rule.type === "search" && found.get(id)?.matched === false;
-        if (kind === rule.kind && consumed && !unmatched && isPossibleName(name)) choose(id, rule, keys);
+        if (kind !== rule.kind || !consumed || !isPossibleName(name)) continue;
+        const source = found.get(id);
+        if (rule.type === "auto" || source?.matched !== false) choose(id, rule, keys);
+        else unmatched.push({ id, kind, status: "unmatched", rules: [rule], keys, source });
       }
     }
   }
-  return [...chosen.values()];
+  return [...chosen.values(), ...unmatched.filter(({ id, source }) => !chosen.has(id) && !source!.hidden)];
 }
 
 /** The pod reads it only through its references, so what those leave out cannot reach it. */

@@ -1,12 +1,13 @@
 import { closest } from "fastest-levenshtein";
 import { quote } from "../../util/errors.ts";
-import { typedList } from "../../util/lists.ts";
+import { typedList, unique } from "../../util/lists.ts";
 import { settingKeys, sourceNamespacesKey } from "../model/names.ts";
 import { own, type Strings } from "../model/objects.ts";
 import type { AnnotationKeys, SelectionPolicy } from "../model/policy.ts";
 import { isPossibleName, providerClass } from "../model/source.ts";
 import type { Annotated } from "./annotations.ts";
 import { byLabelSwitch, selectingKeys, sourceKeys, waveKeys, workloadKeys, writtenKeys } from "./keys.ts";
+import { keysReadTogether } from "./rules.ts";
 
 export const mostWarnings = 5;
 
@@ -27,16 +28,29 @@ export function findMistakes(places: Annotated, labels: Strings, policy: Selecti
     if (key === byLabelSwitch) return [`${key} is a label, not an annotation`];
     return looksLikeOurs(key) ? [`unknown annotation ${quote(key)}; did you mean ${closest(key, real)}?`] : [];
   };
-  const onlyOnWorkload = [...Object.values(keys.perKind).map(({ exclude }) => exclude), ...Object.values(waveKeys)];
+
   return [
     ...Object.keys({ ...metadata, ...template }).flatMap(mistakeIn),
     ...misplacedLabels(labels, { ...metadata, ...template }, real),
-    ...onlyOnWorkload
+    ...hiddenOnTemplate(places, policy),
+    ...Object.values(waveKeys)
       .filter((key) => Object.hasOwn(template, key) && !Object.hasOwn(metadata, key))
       .map((key) => `${key} belongs on the workload, not on its pod template`),
     ...impossibleNames({ ...template, ...metadata }, keys),
     ...switchedOff(places, policy),
   ].slice(0, mostWarnings);
+}
+
+/** Many charts put the same annotations in both places, and a key that the workload repeats loses nothing. */
+function hiddenOnTemplate({ metadata, template }: Annotated, { keys, sourceKinds }: SelectionPolicy): string[] {
+  const sets = sourceKinds.flatMap((kind) => [keysReadTogether(kind, keys), [keys.perKind[kind].exclude]]);
+  return unique(
+    sets.flatMap((set) => {
+      const hider = set.find((key) => Object.hasOwn(metadata, key));
+      const hidden = set.filter((key) => hider && own(template, key) && template[key] !== metadata[key]);
+      return hidden.map((key) => `${hider} on the workload hides ${key} on its pod template; put them in one place`);
+    }),
+  );
 }
 
 /** Settings on a workload that nothing opts in. */

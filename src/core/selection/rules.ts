@@ -4,8 +4,8 @@ import { typedList } from "../../util/lists.ts";
 import { parseBoolean } from "../../util/scalars.ts";
 import { sourceNamespacesKey } from "../model/names.ts";
 import { hasNamespace, type NamespaceSet, parseNamespace, parseNamespaceSet } from "../model/namespaces.ts";
-import { own, type Strings } from "../model/objects.ts";
-import type { SelectionPolicy } from "../model/policy.ts";
+import type { Strings } from "../model/objects.ts";
+import type { AnnotationKeys, SelectionPolicy } from "../model/policy.ts";
 import { hasNegation, parseSelector, type Selector, selects } from "../model/selector.ts";
 import { isPossibleName, providerClass, type SourceKind, sourceKindNames } from "../model/source.ts";
 import { type Annotated, parsed, parsedAnywhere, unlessEmpty } from "./annotations.ts";
@@ -52,7 +52,7 @@ export function readRules(places: Annotated, labels: Strings, policy: SelectionP
   const widenable = [...local, ...wave].filter((rule) => isListed(rule) && !rule.from && rule.kind !== providerClass);
   const shared = from ? widenable.map((rule) => widened(rule, from, policy)) : [];
   const excluded = sourceKindNames.flatMap((kind) =>
-    typedList(own(onWorkload, policy.keys.perKind[kind].exclude) ?? "").map((name) => `${kind}/${name}`),
+    (parsedAnywhere(places, policy.keys.perKind[kind].exclude, typedList) ?? []).map((name) => `${kind}/${name}`),
   );
   const extra = wave.filter(({ id }, index) => ![...local, ...wave.slice(0, index)].some((rule) => rule.id === id));
   return { all: [...local, ...extra, ...shared], excluded: new Set(excluded) };
@@ -121,10 +121,14 @@ function waveExtras(kind: "ConfigMap" | "Secret", text: string, home: string | u
   });
 }
 
+/** Reloader never merges the two places: any of these keys on the workload hides all of them on the pod template. */
+export function keysReadTogether(kind: SourceKind, { perKind, auto, search }: AnnotationKeys): string[] {
+  return [perKind[kind].named, perKind[kind].auto, auto, search];
+}
+
 function reloaderRules(kind: SourceKind, places: Annotated, { keys, autoReloadAll }: SelectionPolicy): Rule[] {
   const { auto: typedAuto, named } = keys.perKind[kind];
-  // Reloader never merges the two places: any of these keys on the workload hides the pod template's.
-  const onWorkload = [named, typedAuto, keys.auto, keys.search].some((key) => Object.hasOwn(places.metadata, key));
+  const onWorkload = keysReadTogether(kind, keys).some((key) => Object.hasOwn(places.metadata, key));
   const annotations = { ...places.central?.annotations, ...(onWorkload ? places.metadata : places.template) };
 
   const autos = [keys.auto, typedAuto].map((key) => ({ key, on: parsed(annotations, key, flag) }));

@@ -30,7 +30,7 @@ import {
   membership,
   witnessOf,
 } from "./entries.ts";
-import { baseOf, digestOfGroup, type Group, possibleGroups } from "./groups.ts";
+import { baseOf, counting, digestOfGroup, type Group, lastWriteTo, possibleGroups } from "./groups.ts";
 import { compareWithoutDigests, isGroupUntouched, isKeptUnderOtherKey } from "./rekey.ts";
 import type { Entry, Recorded, RecordedSources } from "./schema.ts";
 import { lacksParseMarks } from "./syntax.ts";
@@ -150,13 +150,15 @@ function compareGroup(group: Group, comparison: Comparison): Finding {
   if (then.digest === digestOfGroup(group, keying)) {
     const annotations = compareAnnotations(then.annotations, annotationsDigest(group.members, policy, keying));
     if (annotations === "changed") return groupChange(group, comparison);
-    return annotations === "unknown" || then.sealed ? "follow" : undefined;
+    return annotations === "unknown" || then.sealed || !then.object ? "follow" : undefined;
   }
   if (key && then.stableDigest === digestOfGroup(group, { key })) return "follow";
 
-  const reachesOut = group.rules.some(({ from }) => from);
-  const isOnlyConsent = reachesOut && digestOfGroup(beforeConsentChanged(group, comparison), keying) === then.digest;
-  return isOnlyConsent ? "follow" : groupChange(group, comparison);
+  // A member that only stopped or began to count is no change of content.
+  const earlier = [counting(group, "excluded"), counting(group, "ignored"), beforeConsentChanged(group, comparison)];
+  return earlier.some((each) => digestOfGroup(each, keying) === then.digest)
+    ? "follow"
+    : groupChange(group, comparison);
 }
 
 /** Two installs with different keys must not put the stamp under their own key in turn. */
@@ -292,10 +294,12 @@ function labelRulesOf(id: SourceId, entry: Entry | undefined, rules: Rule[]): Ru
   return rules.filter((rule) => rule.kind === splitSourceId(id).kind && memberships.includes(membership(rule)));
 }
 
-function groupChange({ kind, members }: Group, { recordedAt }: Comparison): Change {
+function groupChange(group: Group, { recorded, recordedAt = 0 }: Comparison): Change {
+  const { id, kind, members } = group;
+  const writtenAt = lastWriteTo(group, recorded.groups![id]!, recordedAt);
   const sources = members.filter(isUsed).map(({ source }) => source);
   const source = sources.toSorted((a, b) => (a.touched?.at ?? 0) - (b.touched?.at ?? 0)).at(-1);
-  return { id: `${kind}/*`, how: "group", source, members: writtenSince(members, recordedAt) };
+  return { id: `${kind}/*`, how: "group", writtenAt, source, members: writtenSince(members, recordedAt) };
 }
 
 /** Where a stamp has no room to name what changed, it may be any source that has been written since. */

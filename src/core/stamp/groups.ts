@@ -1,8 +1,9 @@
+import { wholeSecond } from "../../util/duration.ts";
 import { shortHash } from "../../util/hash.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { formatSelector } from "../model/selector.ts";
-import { keySetId, type Source, type SourceKind } from "../model/source.ts";
-import { type Dependency, isUsed } from "../selection/dependencies.ts";
+import { keySetId, latestOf, type Source, type SourceKind, type Write } from "../model/source.ts";
+import { type Dependency, type DependencyStatus, isUsed } from "../selection/dependencies.ts";
 import type { Rule } from "../selection/rules.ts";
 import { digestOf, groupDigest, type Keying, under } from "./digest.ts";
 import { witnessOf } from "./entries.ts";
@@ -56,7 +57,28 @@ export function digestOfGroup({ members }: Group, keying: Keying): string {
   return under(keying, (key) => groupDigest(used.map(({ id, source, keys }) => [id, digestOf(source, keys, { key })])));
 }
 
-/** What shows, under any key or none, that a group of Secrets is as it was recorded. */
+/** The group as it would be if its members with this status still counted. */
+export function counting(group: Group, status: DependencyStatus): Group {
+  const members = group.members.map((each): Dependency =>
+    each.source && each.status === status ? { ...each, status: "used" } : each,
+  );
+  return { ...group, members };
+}
+
+/**
+ * The write after which a pod has every change to the group. Removing something leaves no time, so there is one only if
+ * every member and every key that the stamp knew is still there.
+ */
+export function lastWriteTo(group: Group, then: Digests, recordedAt: number): Write | undefined {
+  const used = group.members.filter(isUsed);
+  const known = used.filter(({ source }) => source.createdAt < recordedAt);
+  const isComplete = [used, known].some((members) => witnessOfGroup({ ...group, members }).object === then.object);
+  if (!isComplete || !used.every(({ source }) => source.whole.written)) return undefined;
+  const write = latestOf(used.map(({ source }) => source.touched!));
+  return write && write.at >= wholeSecond(recordedAt) ? write : undefined;
+}
+
+/** What shows, under any key or none, that a group is as it was recorded. */
 export function witnessOfGroup({ members }: Group): Pick<Digests, "object" | "version"> {
   const over = (textOf: (source: Source) => string): string =>
     groupDigest(members.filter(isUsed).map(({ id, source }) => [id, textOf(source)])).slice(0, 8);

@@ -84,14 +84,14 @@ export function recordedSourcesOf(
   return { hash: compositeHash(Object.fromEntries(digests)), recorded };
 }
 
-/** What ignored and excluded sources held when they were last looked at, to tell whether they differ once they count again. */
+/** What ignored, excluded and unmatched sources held when last looked at, to tell whether they differ once they count. */
 function waivedDigests(
   dependencies: Dependency[],
   previous: RecordedSources,
   key: Key | undefined,
 ): RecordedSources["waived"] {
   const digests = dependencies.flatMap(({ id, status, source, keys }) => {
-    if (!source || (status !== "ignored" && status !== "excluded")) return [];
+    if (!source || !["ignored", "excluded", "unmatched"].includes(status)) return [];
     const entry = previous.sources[id];
     const earlier = isRecorded(entry)
       ? { digest: entry.digest, key: entry.key, sealed: entry.sealed }
@@ -130,11 +130,13 @@ export function fullEntry(
 
 function groupEntry(group: Group, policy: SelectionPolicy, ownKey: Key | undefined): Digests {
   const key = keyFor(group.kind, ownKey);
+  const { object, version } = witnessOfGroup(group);
   return {
     digest: digestOfGroup(group, { key }),
     key: key?.id,
     annotations: annotationsDigest(group.members, policy, { key }),
-    ...(key && witnessOfGroup(group)),
+    object,
+    version: key && version,
   };
 }
 

@@ -1,4 +1,3 @@
-import { highest, unique } from "../../util/lists.ts";
 import { trackingIdKey } from "../kinds/workload.ts";
 import { historyConfigMapName, keySecretName, shareWithKey, stateConfigMapName } from "../model/names.ts";
 import {
@@ -15,7 +14,7 @@ import {
 import { versionLabel } from "../model/pins.ts";
 import type { RuleTarget, SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
-import { type Content, keySetId, type Source, type SourceKind, type Write } from "../model/source.ts";
+import { type Content, keySetId, latestOf, type Source, type SourceKind, type Write } from "../model/source.ts";
 import { readSourceSettings } from "../selection/source-settings.ts";
 import { fingerprintOf, type Value } from "./digest.ts";
 import { hashValues } from "./values.ts";
@@ -49,7 +48,7 @@ export function toSource(
   const createdAt = timeOf(creationTimestamp);
   // A restore from a backup brings the old `managedFields` with it, but nothing was written before the object existed.
   const newest = (entries: ManagedFields[]): Write | undefined => {
-    const write = newestOf(entries);
+    const write = latestOf(entries.map(({ time, manager }) => ({ at: timeOf(time), by: manager })));
     return write && write.at < createdAt ? { at: createdAt } : write;
   };
   const touched = newest(managedFields);
@@ -151,12 +150,4 @@ function ownersOf(keys: string[], managedFields: ManagedFields[]): ManagedFields
     ["f:data", "f:binaryData", "f:stringData"].some((field) => fieldsV1?.[field]?.[`f:${key}`]);
   if (!keys.every((key) => managedFields.some((entry) => owns(entry, key)))) return [];
   return managedFields.filter((entry) => keys.some((key) => owns(entry, key)));
-}
-
-function newestOf(entries: ManagedFields[]): Write | undefined {
-  if (entries.length === 0) return undefined;
-  const times = entries.map(({ time }) => timeOf(time));
-  const at = highest(times, 0);
-  const managers = unique(entries.filter((_, index) => times[index] === at).map(({ manager }) => manager));
-  return { at, by: managers.length === 1 ? managers[0] : undefined };
 }

@@ -175,6 +175,10 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
   const fellBetweenPasses = ({ id, writtenAt, source, inUse }: Change): boolean => {
     // A shared source that is new to the stamp may only have been given consent.
     if (isSharedId(id) || (wasPassedBefore && contentOf(source!, inUse).mayBeMetadata)) return false;
+    // The same goes for one that may only have been marked as a match, unless the stamp knows what it held before.
+    const isJustMatched =
+      source!.matched && stamp?.template === input.workload.template.fingerprint && !stamp.recorded.waived?.[id];
+    if (isJustMatched && contentOf(source!, inUse).mayBeMetadata) return false;
     // Passes under an earlier key have seen this write, and left the workload as it was.
     const entry = stamp?.recorded.sources[id];
     if (isRecorded(entry) && !keyingOf(entry, input.key)) return false;

@@ -53,8 +53,8 @@ const delays = {
       : `halted until ${source} is corrected${until === undefined ? "" : `, or until ${isoTime(until)}`}: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
         `${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. ` +
         `If that needs this workload to go first, run ${approve}, and give it ${settingKeys.after}. To go on regardless: ${resume}`,
-  blank: ({ source }: { source: SourceId }) =>
-    `every value of ${source} is empty. Restore it or, to restart regardless, annotate it with ${allowEmptyKey}: "true"`,
+  blank: ({ source, keys }: { source: SourceId; keys: string[] }) =>
+    `${describeKeys({ id: source, keys })} has been emptied. Restore it or, to restart regardless, annotate it with ${allowEmptyKey}: "true"`,
   malformed: describeFlaw,
   incomplete: ({ why }: { why: string }) => `waiting until Restamp can read ${why}`,
   canary: (ahead: Ahead) => `waiting for ${describeAhead(ahead) || "the canary"} to prove it`,

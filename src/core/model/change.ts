@@ -33,6 +33,8 @@ export interface Change {
   /** Those among them that are new, and those that are gone. */
   added?: string[];
   removed?: string[];
+  /** For an edit of a Secret: the keys in use that went from filled to empty. */
+  emptied?: string[];
   /** Set where only an injected container can have read it: the volumes that it would have to mount. */
   unmounted?: string[];
   /** The keys in use. Absent when all are. */

@@ -107,8 +107,7 @@ export interface Source {
   mistakes?: string[];
   /** A hash of the annotations that count as content, if it has any. */
   annotationsHash?: string;
-  /** It has values, and every one is empty. */
-  blank?: boolean;
+
   immutable?: boolean;
   resourceVersion?: string;
   keys: string[];

@@ -1,11 +1,25 @@
+import type { Change, Exposure } from "../model/change.ts";
+import { emptyKeysOf } from "../stamp/empty.ts";
 import { type Decision, defer, restartOf } from "../verdict/decision.ts";
 
-/** A manifest with placeholders, applied over a Secret that an operator fills, leaves every value empty. */
+/** The pods may be all that still knows the value of a key that has been emptied, so they are not replaced. */
 export function blankGate(decisions: Decision[]): Decision[] {
   return decisions.map((decision) => {
-    const blanked = restartOf(decision)?.changes.find(
-      ({ how, source }) => how === "edited" && source?.kind === "Secret" && source.blank && !source.allowsEmpty,
-    );
-    return blanked ? defer(decision, { type: "blank", source: blanked.id }) : decision;
+    const blanked = restartOf(decision)
+      ?.changes.flatMap(emptiedBy)
+      .find(({ source, keys }) => keys?.length && !source?.allowsEmpty);
+    return blanked ? defer(decision, { type: "blank", source: blanked.id, keys: blanked.keys! }) : decision;
   });
+}
+
+function emptiedBy(change: Change): Exposure[] {
+  const { id, how, source, emptied, members = [] } = change;
+  if (emptied) return [{ id, source, keys: emptied }];
+  return (how === "unseen" ? [change] : members).flatMap(whollyEmpty);
+}
+
+/** Where the stamp does not say what a Secret held, only one with no value in use left is taken to be emptied. */
+function whollyEmpty({ id, source, inUse }: Exposure): Exposure[] {
+  const keys = source ? emptyKeysOf(source, inUse) : [];
+  return keys.length === (inUse ?? source?.keys)?.length ? [{ id, source, keys }] : [];
 }

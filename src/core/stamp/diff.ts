@@ -21,6 +21,7 @@ import {
 import { isListed, picks, picksShared, type Rule, type Rules } from "../selection/rules.ts";
 import { beforeConsentChanged, cameWithConsent, type ConsentTimes } from "./consent.ts";
 import { digestOf, type Keying, keyingOf } from "./digest.ts";
+import { emptiedKeys } from "./empty.ts";
 import {
   annotationsDigest,
   compareAnnotations,
@@ -253,6 +254,7 @@ function compareUsed(
         added: inView(differences.added),
         removed: inView(differences.removed),
       }),
+    emptied: inView(emptiedKeys(then, dependency, differences)),
     // One that is immutable now may have been made so before it was replaced, with no pass in between.
     replacedImmutable:
       then.immutable || (source.immutable && source.createdAt + second > (comparison.recordedAt ?? Infinity)),

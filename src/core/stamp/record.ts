@@ -4,6 +4,7 @@ import { contentOf, isConfidential, splitSourceId } from "../model/source.ts";
 import { type Dependency, isUsed } from "../selection/dependencies.ts";
 import { isListed, type Rule } from "../selection/rules.ts";
 import { compositeHash, digestOf, keyFor } from "./digest.ts";
+import { emptyMarks } from "./empty.ts";
 import { annotationsDigest, entryFor, isRecorded, keyMarks, witnessOf } from "./entries.ts";
 import { baseOf, digestOfGroup, type Group, possibleGroups, witnessOfGroup } from "./groups.ts";
 import type { Digests, Entry, RecordedSources } from "./schema.ts";
@@ -118,6 +119,7 @@ export function fullEntry(
     key: key?.id,
     keyMarks: keyMarks(dependency),
     parses: parseMarks(dependency, inspections?.get(source)),
+    emptyMarks: emptyMarks(dependency),
     values: valueDigests(dependency, { key }),
     immutable: source.immutable || undefined,
     writtenAt: contentOf(source, keys).written?.at,
@@ -146,7 +148,14 @@ function withoutValues(entry: Entry): Entry {
 
 function withoutMarks(entry: Entry): Entry {
   return isRecorded(entry)
-    ? { ...entry, values: undefined, writtenAt: undefined, keyMarks: undefined, parses: undefined }
+    ? {
+        ...entry,
+        values: undefined,
+        writtenAt: undefined,
+        keyMarks: undefined,
+        parses: undefined,
+        emptyMarks: undefined,
+      }
     : entry;
 }
 

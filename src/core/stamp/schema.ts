@@ -47,6 +47,8 @@ const recorded = v.object({
   keyMarks: v.optional(v.string()),
   /** The same for the keys that are named as JSON, YAML or TOML, and parsed as that. */
   parses: v.optional(v.string()),
+  /** The same for each key of a Secret that was empty. */
+  emptyMarks: v.optional(v.string()),
   /** `key:digest` for each key in use, to tell which ones changed. */
   values: v.optional(v.string()),
   immutable: flag,

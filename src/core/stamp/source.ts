@@ -98,7 +98,7 @@ export function toSource(
     central,
     mistakes: settings.mistakes,
     annotationsHash: hashAnnotations(annotations, scope),
-    blank: (values.size > 0 && [...values.values()].every(({ length }) => length === 0)) || undefined,
+
     immutable: object.immutable,
     writers: managedFields.length > 1 ? keys.map((key) => newest(ownersOf([key], managedFields))?.by) : undefined,
     parts: keySets.length > 0 ? new Map(keySets.map((keySet) => [keySetId(keySet), contentOver(keySet)])) : undefined,

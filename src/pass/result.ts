@@ -17,6 +17,8 @@ export interface PassOutcome extends Outcome {
   stamped?: boolean;
   /** Only write times say that its pods run old config. */
   byTimesAlone?: boolean;
+  /** A renewed certificate is kept from its pods, and theirs expires then. */
+  expiresAt?: number;
   /** How a deploy stands that brought new config, and that Restamp follows for its proof. */
   deploy?: RolloutPhase;
   /** The restart that it still needs, as an approval would name it. */
@@ -70,6 +72,7 @@ export function toOutcome(decision: Decision): PassOutcome {
     requeueAt,
     failing: failingOf(decision),
     runs: verdict.runs,
+    expiresAt: verdict.expiresAt,
     count: stamp?.count ?? 0,
     stamped: action.type !== "none",
     byTimesAlone: cause.type === "suspected" || changes?.every(({ how }) => how === "unseen"),

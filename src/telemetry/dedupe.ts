@@ -2,9 +2,9 @@ import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
 import type { PassOutcome } from "../pass/result.ts";
 
 /** Identifies an outcome across passes and processes. It changes only when the workload's problem does. */
-export function dedupeKey({ uid, outcome, cause, reason, changed, count }: PassOutcome): string {
+export function dedupeKey({ uid, outcome, cause, reason, changed, count, expiresAt }: PassOutcome): string {
   // When sources changed, the reason also holds pod counts and times, which differ from pass to pass.
-  const detail = changed.length > 0 ? changed.join() : outcome === "failed" ? "" : reason;
+  const detail = changed.length > 0 ? changed.join() + (expiresAt ?? "") : outcome === "failed" ? "" : reason;
   // The restart count tells a problem that came back from one that lasts. A flapping workload's count keeps rising.
   return [uid, outcome, cause, detail, cause === "flapping" ? "" : count].join(" ");
 }

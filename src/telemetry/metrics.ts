@@ -75,6 +75,14 @@ export class Metrics {
     registers: [],
   });
 
+  readonly #expiringByNamespace = new Map<string, PassOutcome[]>();
+  readonly #expiries = new Gauge({
+    name: "restamp_certificate_expiry_timestamp_seconds",
+    help: "When the certificate in a workload's pods expires, while its renewal is kept from them",
+    labelNames: ["namespace", "workload"],
+    registers: [],
+  });
+
   readonly #rulesValid = new Gauge({
     name: "restamp_config_valid",
     help: "0 while the file of --config is bad, and the last good rules are in force",
@@ -135,6 +143,13 @@ export class Metrics {
 
     renew(this.#tallies, only, byNamespace(outcomes, tally));
     this.#registry.registerMetric(this.#workloads);
+    const expiring = outcomes.filter(({ expiresAt }) => expiresAt !== undefined);
+    renew(
+      this.#expiringByNamespace,
+      only,
+      byNamespace(expiring, (some) => some),
+    );
+    this.#registry.registerMetric(this.#expiries);
     if (!only && isSuccess(result)) this.#succeededAt(Date.now() / second);
   }
 
@@ -162,6 +177,7 @@ export class Metrics {
   forget(): void {
     this.#tallies.clear();
     this.#haltsByNamespace.clear();
+    this.#expiringByNamespace.clear();
     this.#freezes.reset();
     this.#queueDepth.set(0);
   }
@@ -179,6 +195,10 @@ export class Metrics {
     this.#workloads.reset();
     this.#workloads.set(placeholder, 0);
     for (const [labels, count] of [...this.#tallies.values()].flat()) this.#workloads.inc(labels, count);
+    this.#expiries.reset();
+    this.#expiries.set(0);
+    for (const { namespace, kind, name, expiresAt } of [...this.#expiringByNamespace.values()].flat())
+      this.#expiries.set({ namespace, workload: `${kind}/${name}` }, expiresAt! / second);
     this.#halts.reset();
     this.#halts.set(0);
     for (const { namespace, source, keys, workload = "in another namespace", failure } of [

@@ -27,6 +27,7 @@ const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = 
     "RolloutFailed",
     ({ cause, failing }) => cause === "rollout-failed" || (failing !== undefined && cause === "synced"),
   ],
+  ["CertificateExpiring", ({ expiresAt }) => expiresAt !== undefined],
   ["Blocked", ({ outcome }) => outcome === "blocked"],
   ["Invalid", ({ outcome }) => outcome === "invalid"],
   // A new install may suspect thousands of workloads, so each is reported only by the pass that stamps it.

@@ -222,6 +222,8 @@ const notes = {
   "instead-of-reload": ({ why }: { why: string }) => `it is not reloaded, because ${why}`,
   "not-validated": describeUnchecked,
   "unseen-too": describeUnseen,
+  expiring: ({ expiresAt }: { expiresAt: number }) =>
+    `the certificate that its pods have is valid only until ${isoTime(expiresAt)}`,
   "read-anyway": ({ pods }: { pods: string[] }) =>
     `${abridged(pods)} started or restarted after the change, and read this version all the same`,
   "one-object": () => `without the Secret ${keySecretName}, this halt does not cover copies in other namespaces`,
@@ -266,6 +268,8 @@ export interface VerdictData {
   stalePods?: number;
   /** Since when pods have run old config, if they do. */
   since?: number;
+  /** A renewed certificate is kept from its pods, and theirs expires then. */
+  expiresAt?: number;
   notes?: Note[];
   runs?: Outcome["runs"];
   /** Its pods fail on a halted version that Restamp did not give them. */

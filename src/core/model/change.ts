@@ -35,6 +35,8 @@ export interface Change {
   removed?: string[];
   /** For an edit of a Secret: the keys in use that went from filled to empty. */
   emptied?: string[];
+  /** It renews a certificate, and the one that the pods have expires then. */
+  expiresAt?: number;
   /** Set where only an injected container can have read it: the volumes that it would have to mount. */
   unmounted?: string[];
   /** The keys in use. Absent when all are. */

@@ -109,6 +109,8 @@ export interface Source {
   annotationsHash?: string;
 
   immutable?: boolean;
+  /** When the certificate under each key expires, if it holds any. */
+  expiries?: ReadonlyMap<string, number>;
   resourceVersion?: string;
   keys: string[];
   /** The field manager of each key, in the order of `keys`. Absent when the source has only one manager. */

@@ -4,6 +4,7 @@ import { afterWrite, nextStamp, withoutIdleWrite } from "../verdict/next-stamp.t
 import { keyedApprovals } from "./approval.ts";
 import { blankGate } from "./blank.ts";
 import { budgetGate } from "./budget.ts";
+import { withExpiryWarning } from "./expiry.ts";
 import { gapGate } from "./gaps.ts";
 import type { Gate, PacingInput } from "./gate.ts";
 import { haltGate, withCopies } from "./halt.ts";
@@ -58,6 +59,8 @@ export function pace(judged: Decision[], stored: State, input: PacingInput): Pac
   const context = { ...before, halts, freezes: state.freezes };
   const paced = gates.reduce((decisions, gate) => gate(decisions, context), planned);
   const promotions = storablePromotions(new Promotions(stored.promotions, paced, known, true).toStore());
-  const decisions = judged.map((decision, index) => (isSent(decision) ? decision : withoutIdleWrite(paced[index]!)));
+  const decisions = judged.map((decision, index) =>
+    isSent(decision) ? decision : withoutIdleWrite(withExpiryWarning(paced[index]!)),
+  );
   return { decisions, state: { ...state, promotions, approvals }, halts, promotions: before.promotions };
 }

@@ -4,6 +4,7 @@ import type { Delay } from "../model/causes.ts";
 import type { DecisionContext, Policy } from "../model/policy.ts";
 import { type Decision, defer, type Restart, restartOf } from "../verdict/decision.ts";
 import { restartsRemembered } from "../verdict/transition.ts";
+import { outlastsCertificate } from "./expiry.ts";
 
 /** A source that is never quiet gets its restart after this many settle periods. */
 export const mostSettlePeriods = 10;
@@ -39,7 +40,8 @@ export function timingGate(decisions: Decision[], { now, policy }: DecisionConte
     const due = latest?.until ?? now;
     const isExempt = restart ? isUrgent(restart) : rollout?.sources.some(({ source }) => source?.urgent);
     const opens = isExempt ? due : ((workload.settings.window ?? policy.window)?.opensAt(due) ?? due);
-    if (opens > due) return defer(decision, { type: "window", until: opens }, opens);
+    if (opens > due && !outlastsCertificate(decision, opens))
+      return defer(decision, { type: "window", until: opens }, opens);
     return latest ? defer(decision, latest.cause, latest.until) : decision;
   });
 }
@@ -62,18 +64,18 @@ function settle(_: Decision, { changes, pendingSince }: Restart, { settle: perio
   return { until, cause: { type: "settling", period } };
 }
 
-function pausePeriod({ workload }: Decision, restart: Restart): NotBefore | undefined {
-  const period = workload.settings.pausePeriod;
+function pausePeriod(decision: Decision, restart: Restart): NotBefore | undefined {
+  const period = decision.workload.settings.pausePeriod;
   if (!period || isUrgent(restart)) return undefined;
   const until = restart.pendingSince + period;
-  return { until, cause: { type: "pause-period", until } };
+  return outlastsCertificate(decision, until) ? undefined : { until, cause: { type: "pause-period", until } };
 }
 
 function cooldown(decision: Decision, restart: Restart, policy: Policy): NotBefore | undefined {
   const [period, last] = [decision.workload.settings.cooldown ?? policy.cooldown, decision.seen.restarts.at(-1)];
   if (!period || last === undefined || isUrgent(restart)) return undefined;
   const until = Math.min(last + period, fixDueAt(decision, restart));
-  return { until, cause: { type: "cooldown", period, until } };
+  return outlastsCertificate(decision, until) ? undefined : { until, cause: { type: "cooldown", period, until } };
 }
 
 /** Without this, a source that is rewritten nonstop would fill the cluster with ReplicaSets. */

@@ -19,6 +19,7 @@ import {
   type UsedDependency,
 } from "../selection/dependencies.ts";
 import { isListed, picks, picksShared, type Rule, type Rules } from "../selection/rules.ts";
+import { expiryOf } from "./certificates.ts";
 import { beforeConsentChanged, cameWithConsent, type ConsentTimes } from "./consent.ts";
 import { digestOf, type Keying, keyingOf } from "./digest.ts";
 import { emptiedKeys } from "./empty.ts";
@@ -31,9 +32,9 @@ import {
   membership,
   witnessOf,
 } from "./entries.ts";
-import { baseOf, counting, digestOfGroup, type Group, lastWriteTo, possibleGroups } from "./groups.ts";
+import { baseOf, counting, digestOfGroup, expiryOfGroup, type Group, lastWriteTo, possibleGroups } from "./groups.ts";
 import { compareWithoutDigests, isGroupUntouched, isKeptUnderOtherKey } from "./rekey.ts";
-import type { Entry, Recorded, RecordedSources } from "./schema.ts";
+import type { Digests, Entry, Recorded, RecordedSources } from "./schema.ts";
 import { lacksParseMarks } from "./syntax.ts";
 import { keyDifferences, mostChangedKeys } from "./values.ts";
 
@@ -197,7 +198,9 @@ function compareDetails(then: Recorded, dependency: UsedDependency, keying: Keyi
   if (source.reported && source.reported.order < (then.order ?? "")) return undefined;
   const isRecreated = then.object !== undefined && then.object !== witnessOf(source).object;
   const isIncomplete = annotations === "unknown" || lacksParseMarks(then, dependency);
-  return isIncomplete || then.sealed || isRecreated ? "follow" : undefined;
+  // Neither of these can be learnt any more once the source has been replaced.
+  const hasNews = (source.immutable && !then.immutable) || then.expiresAt !== expiryOf(source, dependency.keys);
+  return isIncomplete || then.sealed || isRecreated || hasNews ? "follow" : undefined;
 }
 
 function compareUsed(
@@ -254,11 +257,17 @@ function compareUsed(
         added: inView(differences.added),
         removed: inView(differences.removed),
       }),
+    expiresAt: ifRenewed(then, expiryOf(source, keys)),
     emptied: inView(emptiedKeys(then, dependency, differences)),
     // One that is immutable now may have been made so before it was replaced, with no pass in between.
     replacedImmutable:
       then.immutable || (source.immutable && source.createdAt + second > (comparison.recordedAt ?? Infinity)),
   };
+}
+
+/** A restart for any other change would not help against the expiry. */
+function ifRenewed({ expiresAt }: Digests, renewedUntil = 0): number | undefined {
+  return expiresAt !== undefined && renewedUntil > expiresAt ? expiresAt : undefined;
 }
 
 function changeTo(dependency: UsedDependency, how: Change["how"], writtenAt?: Write): Change {
@@ -298,10 +307,11 @@ function labelRulesOf(id: SourceId, entry: Entry | undefined, rules: Rule[]): Ru
 
 function groupChange(group: Group, { recorded, recordedAt = 0 }: Comparison): Change {
   const { id, kind, members } = group;
-  const writtenAt = lastWriteTo(group, recorded.groups![id]!, recordedAt);
+  const then = recorded.groups![id]!;
+  const [writtenAt, expiresAt] = [lastWriteTo(group, then, recordedAt), ifRenewed(then, expiryOfGroup(group))];
   const sources = members.filter(isUsed).map(({ source }) => source);
   const source = sources.toSorted((a, b) => (a.touched?.at ?? 0) - (b.touched?.at ?? 0)).at(-1);
-  return { id: `${kind}/*`, how: "group", writtenAt, source, members: writtenSince(members, recordedAt) };
+  return { id: `${kind}/*`, how: "group", writtenAt, expiresAt, source, members: writtenSince(members, recordedAt) };
 }
 
 /** Where a stamp has no room to name what changed, it may be any source that has been written since. */

@@ -5,6 +5,7 @@ import { formatSelector } from "../model/selector.ts";
 import { keySetId, latestOf, type Source, type SourceKind, type Write } from "../model/source.ts";
 import { type Dependency, type DependencyStatus, isUsed } from "../selection/dependencies.ts";
 import type { Rule } from "../selection/rules.ts";
+import { earliest, expiryOf } from "./certificates.ts";
 import { digestOf, groupDigest, type Keying, under } from "./digest.ts";
 import { witnessOf } from "./entries.ts";
 import type { Digests } from "./schema.ts";
@@ -55,6 +56,10 @@ export function baseOf(groupId: string): string {
 export function digestOfGroup({ members }: Group, keying: Keying): string {
   const used = members.filter(isUsed);
   return under(keying, (key) => groupDigest(used.map(({ id, source, keys }) => [id, digestOf(source, keys, { key })])));
+}
+
+export function expiryOfGroup({ members }: Group): number | undefined {
+  return earliest(members.filter(isUsed).map(({ source, keys }) => expiryOf(source, keys)));
 }
 
 /** The group as it would be if its members with this status still counted. */

@@ -3,10 +3,11 @@ import type { DecisionContext, Key, SelectionPolicy } from "../model/policy.ts";
 import { contentOf, isConfidential, splitSourceId } from "../model/source.ts";
 import { type Dependency, isUsed } from "../selection/dependencies.ts";
 import { isListed, type Rule } from "../selection/rules.ts";
+import { expiryOf } from "./certificates.ts";
 import { compositeHash, digestOf, keyFor } from "./digest.ts";
 import { emptyMarks } from "./empty.ts";
 import { annotationsDigest, entryFor, isRecorded, keyMarks, witnessOf } from "./entries.ts";
-import { baseOf, digestOfGroup, type Group, possibleGroups, witnessOfGroup } from "./groups.ts";
+import { baseOf, digestOfGroup, expiryOfGroup, type Group, possibleGroups, witnessOfGroup } from "./groups.ts";
 import type { Digests, Entry, RecordedSources } from "./schema.ts";
 import { parseMarks } from "./syntax.ts";
 import { valueDigests } from "./values.ts";
@@ -122,6 +123,7 @@ export function fullEntry(
     emptyMarks: emptyMarks(dependency),
     values: valueDigests(dependency, { key }),
     immutable: source.immutable || undefined,
+    expiresAt: expiryOf(source, keys),
     writtenAt: contentOf(source, keys).written?.at,
     mounted: (isByPattern && wasMounted) || undefined,
     annotations: annotationsDigest([dependency], policy, { key }),
@@ -139,6 +141,7 @@ function groupEntry(group: Group, policy: SelectionPolicy, ownKey: Key | undefin
     annotations: annotationsDigest(group.members, policy, { key }),
     object,
     version: key && version,
+    expiresAt: expiryOfGroup(group),
   };
 }
 

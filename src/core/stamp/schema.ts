@@ -37,6 +37,8 @@ const digests = v.object({
   object: v.optional(word),
   /** The resourceVersion of a Secret, or a hash of those in a group. It shows with no key that nothing was written. */
   version: v.optional(word),
+  /** When the first of the certificates among the keys in use expires. */
+  expiresAt: v.optional(time),
 });
 
 const recorded = v.object({
@@ -69,6 +71,7 @@ const stalePods = v.object({
   since: time,
   sources: sourceList,
   hash: v.optional(word),
+  expiresAt: v.optional(time),
   cache: v.optional(v.object({ nodes: v.array(word), inherited: v.optional(word) })),
 });
 

@@ -16,6 +16,7 @@ import type { RuleTarget, SelectionPolicy } from "../model/policy.ts";
 import { selects } from "../model/selector.ts";
 import { type Content, keySetId, latestOf, type Source, type SourceKind, type Write } from "../model/source.ts";
 import { readSourceSettings } from "../selection/source-settings.ts";
+import { expiriesIn } from "./certificates.ts";
 import { fingerprintOf, type Value } from "./digest.ts";
 import { hashValues } from "./values.ts";
 
@@ -100,6 +101,7 @@ export function toSource(
     annotationsHash: hashAnnotations(annotations, scope),
 
     immutable: object.immutable,
+    expiries: expiriesIn(values),
     writers: managedFields.length > 1 ? keys.map((key) => newest(ownersOf([key], managedFields))?.by) : undefined,
     parts: keySets.length > 0 ? new Map(keySets.map((keySet) => [keySetId(keySet), contentOver(keySet)])) : undefined,
   });

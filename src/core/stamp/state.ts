@@ -126,6 +126,8 @@ export interface StalePodSet {
   sources: SourceList;
   /** The composite hash of the config that they all run, if that is known. */
   hash?: string;
+  /** When a certificate that they have, and that has been renewed since, expires. */
+  expiresAt?: number;
   cache?: KubeletCache;
 }
 

@@ -3,6 +3,7 @@ import { type Change, namesOf, sourcesOf, toSourceList } from "../model/change.t
 import { isUnseen } from "../model/source.ts";
 import type { Pod } from "../model/workload.ts";
 import { isWaived } from "../selection/dependencies.ts";
+import { earliest } from "../stamp/certificates.ts";
 import { commitOf, type DeferredRestart, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
 import { isHashOfToday, lastToken, type VerdictInput } from "./input.ts";
 import { hasByPin } from "./pinned.ts";
@@ -45,6 +46,7 @@ export function recordStalePods(
     certainty,
     sources: sourcesOf(changes),
     since: lowest(times, now),
+    expiresAt: earliest(changes.map(({ expiresAt }) => expiresAt)),
     pods: input.pods && { stale: pods, all: input.pods },
     at: now,
   };

@@ -3,6 +3,7 @@ import { highest, unique } from "../../util/lists.ts";
 import { describeFailure } from "../model/causes.ts";
 import { joinSources, namesOf, type SourceList } from "../model/change.ts";
 import type { Pod } from "../model/workload.ts";
+import { earliest } from "../stamp/certificates.ts";
 import { type ChangeRecord, longestDetail, mostNamedPods } from "../stamp/schema.ts";
 import {
   type Commit,
@@ -61,6 +62,7 @@ export interface StalePodsFound {
   at: number;
   /** The composite hash of the config that these pods run. */
   hash?: string;
+  expiresAt?: number;
   cache?: KubeletCache;
 }
 
@@ -193,6 +195,7 @@ function withStalePods(earlier: StalePods, found: StalePodsFound): StalePods {
     since: Math.min(since, before?.since ?? Infinity),
     sources: joinSources(sources, before?.sources),
     hash: before ? undefined : hash,
+    expiresAt: earliest([found.expiresAt, before?.expiresAt]),
     cache: cache ?? (before?.cache && { nodes: before.cache.nodes }),
   };
 }

@@ -181,8 +181,6 @@ export interface PodReload {
   refused: number;
   /** How many attempts failed on the way to the application. */
   lost: number;
-  /** A hash of the URL or signal at which this pod last accepted a reload, of this token or an earlier one. */
-  accepted?: string;
 }
 
 /** The last time that one of a pod's containers ended while it should have run. */

@@ -59,6 +59,7 @@ export function decodeStamp(text: string | undefined, { now, policy }: DecodeCon
     recordedAt,
     template,
     admissionRolled,
+    provenEndpoint: output.provenEndpoint,
     stalePods: output.stalePods ?? none,
     rollout: rollout ? { ...rollout, strategy: strategyNamed(policy.strategies, rollout.strategy) } : none,
     pending: output.pending ?? none,

@@ -151,6 +151,7 @@ export const storedStamp = v.object({
   template: word,
   ...recordedSources.entries,
   admissionRolled: flag,
+  provenEndpoint: v.optional(word),
   stalePods: v.optional(stalePods),
   rollout: v.optional(rollout),
   pending: v.optional(v.variant("type", [deferred, committed])),

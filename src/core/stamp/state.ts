@@ -28,6 +28,8 @@ export interface Stamp {
   good?: { hash: string; until: number };
   /** Writing this stamp made an admission webhook change the pod template. */
   admissionRolled?: boolean;
+  /** A hash of the URL or the signal at which one of its pods last accepted a reload. */
+  provenEndpoint?: string;
 }
 
 export const none = { type: "none" } as const;

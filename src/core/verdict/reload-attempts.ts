@@ -19,10 +19,9 @@ export function endpointOf({ strategy, reloadUrl, signal }: Settings): string {
   return shortHash(JSON.stringify([strategy, strategy === "http" ? reloadUrl : signal]));
 }
 
-/** The record with which a new reload of this pod begins. */
-export function firstAttempt(pod: Pod, count: number, endpoint: string, now: number): PodReload {
-  const accepted = hasAccepted(pod, endpoint) ? endpoint : undefined;
-  return { count, step: "prompted", at: now, writtenAt: now, refused: 0, lost: 0, accepted };
+/** The record with which a new reload of a pod begins. */
+export function firstAttempt(count: number, now: number): PodReload {
+  return { count, step: "prompted", at: now, writtenAt: now, refused: 0, lost: 0 };
 }
 
 /** The pause after a failed attempt doubles each time, from one second. */
@@ -33,9 +32,8 @@ export function isBackingOff({ refused, lost, writtenAt }: PodReload, now: numbe
 
 interface Reloading {
   pod: Pod;
-  /** All the pods of its workload. */
-  pods: Pod[];
-  endpoint: string;
+  /** The stamp says that a pod of its workload has accepted a reload at this endpoint before. */
+  isProven: boolean;
 }
 
 /** The pod's record after a failed attempt and, if that was the last one, what becomes of the rollout. */
@@ -50,22 +48,17 @@ export function afterFailure(
   return { record: { ...record, refused: 0, lost: 0 }, event: verdictOn(attempt, reloading) };
 }
 
-function verdictOn(attempt: FailedAttempt, { pod, pods, endpoint }: Reloading): StampEvent {
+function verdictOn(attempt: FailedAttempt, { pod, isProven }: Reloading): StampEvent {
   if (attempt.type === "lost") {
     return {
       type: "reload-undelivered",
       why: `${mostAttempts} attempts did not reach the application: ${attempt.why}`,
     };
   }
-  if (pods.some((each) => hasAccepted(each, endpoint))) {
+  if (isProven) {
     return { type: "rollout-failed", failure: "deadline", detail: `the pod ${pod.name} rejected the reload` };
   }
   // An endpoint may refuse whatever the config is, as a port with TLS refuses every plain request.
   const why = `no pod has ever accepted a reload at ${settingKeys.reloadUrl}, which needs https:// for a port with TLS`;
   return { type: "reload-undelivered", why };
-}
-
-/** A record of a reload that was sent, and that names no endpoint, counts for any. */
-function hasAccepted({ reload }: Pod, endpoint: string): boolean {
-  return reload?.accepted ? reload.accepted === endpoint : reload !== undefined && reload.step !== "prompted";
 }

@@ -41,6 +41,7 @@ export type StampEvent =
   /** Another system began to replace the pods: a deploy, or the GitOps tool that applied a committed token. */
   | { type: "rollout-followed"; origin: RolloutOrigin }
   | { type: "second-step-made" }
+  | { type: "reload-accepted"; endpoint: string }
   | { type: "reload-undelivered"; why: string }
   | { type: "rollout-served"; since: number }
   | { type: "rollout-soaked"; at: number }
@@ -70,21 +71,9 @@ export interface StalePodsFound {
 export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
   if (event.type === "sources-recorded") {
     const { recorded, hash, recordedAt, template, count } = event;
-    const { rollout = none, stalePods = none, restarts = [], last, good, rolledBackAt } = stamp ?? {};
-    return {
-      recorded,
-      hash,
-      recordedAt,
-      template,
-      count,
-      pending: none,
-      rollout,
-      stalePods,
-      restarts,
-      last,
-      good,
-      rolledBackAt,
-    };
+    const { rollout = none, stalePods = none, restarts = [], last, good, rolledBackAt, provenEndpoint } = stamp ?? {};
+    const kept = { rollout, stalePods, restarts, last, good, rolledBackAt, provenEndpoint };
+    return { recorded, hash, recordedAt, template, count, pending: none, ...kept };
   }
   if (!stamp) throw new Error(`${event.type} needs a stamp`);
 
@@ -121,6 +110,8 @@ export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
       return progressing(stamp, event.origin);
     case "second-step-made":
       return rollout ? progressing(stamp, rollout) : stamp;
+    case "reload-accepted":
+      return { ...stamp, provenEndpoint: event.endpoint };
     case "reload-undelivered":
       return rollout?.type === "progressing" ? { ...stamp, rollout: { ...rollout, undelivered: event.why } } : stamp;
     case "rollout-recovered":

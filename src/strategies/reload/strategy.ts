@@ -80,7 +80,7 @@ async function advance(
 }
 
 async function nextStep(
-  { workload, seen: { rollout, pods = [] } }: Decision,
+  { workload, seen: { rollout, stamp } }: Decision,
   pod: Pod,
   deliver: Deliver,
   { api, stopped }: StrategyContext,
@@ -88,15 +88,16 @@ async function nextStep(
   const { token, sources } = rollout!;
   const address = { resource: podResource, namespace: workload.namespace, name: pod.name };
   const endpoint = endpointOf(workload.settings);
+  const isProven = stamp?.provenEndpoint === endpoint;
   // A StatefulSet's next pod has the same name, and the UID makes the patch fail on that one.
   const mark = (record: PodReload): Promise<PodObject> => {
     const annotations = { [reloadKey]: formatReload(token!, { ...record, writtenAt: api.now() }) };
     return api.patch(address, { metadata: { uid: pod.uid, annotations } });
   };
 
-  const record = stepOn(pod, token!.count) ?? firstAttempt(pod, token!.count, endpoint, api.now());
+  const record = stepOn(pod, token!.count) ?? firstAttempt(token!.count, api.now());
   const fail = async (attempt: FailedAttempt): Promise<StampEvent | undefined> => {
-    const after = afterFailure(record, attempt, { pod, pods, endpoint });
+    const after = afterFailure(record, attempt, { pod, isProven });
     await mark(after.record);
     return after.event;
   };
@@ -123,8 +124,8 @@ async function nextStep(
     if (!isPassing(error)) throw error;
     return fail({ type: "lost", why: error.message });
   }
-  await mark({ ...record, step: "sent", at: sentAt, accepted: endpoint });
-  return undefined;
+  await mark({ ...record, step: "sent", at: sentAt });
+  return isProven ? undefined : { type: "reload-accepted", endpoint };
 }
 
 /** Whether the files are there. `false` means that a later pass should look again. */

@@ -4,21 +4,19 @@ import { parseReloadUrl } from "../../../../src/core/selection/reload-settings.t
 import { afterFailure, endpointOf, firstAttempt, isBackingOff } from "../../../../src/core/verdict/reload-attempts.ts";
 
 const endpointAt = (url: string) => endpointOf({ strategy: "http", reloadUrl: parseReloadUrl(url) } as any);
-const endpoint = endpointAt(":80/reload");
-const podWith = (annotation?: string): any => ({ name: "web", reload: parseReload(annotation) });
-const proven = `abc-1 done 0 0 accepted=${endpoint}`;
+const proven = true;
 const times = (count: number, type: string) => Array(count).fill({ type, why: "HTTP 502" });
 
 /** Makes each attempt as soon as it is due, with nothing kept in between but the pod's annotation. */
-function play(attempts: any[], annotation?: string, others: string[] = []) {
+function play(attempts: any[], isProven: boolean) {
   let [now, event] = [0, undefined];
-  let record = firstAttempt(podWith(annotation), 2, endpoint, now);
+  let record = firstAttempt(2, now);
   const madeAt = [];
   for (const attempt of attempts) {
     while (isBackingOff(record, now)) now += 1000;
     madeAt.push(now / 1000);
     const pod = { name: "web", reload: record } as any;
-    const after = afterFailure(record, attempt, { pod, pods: [pod, ...others.map(podWith)], endpoint });
+    const after = afterFailure(record, attempt, { pod, isProven });
     event ??= after.event;
     record = parseReload(formatReload({ hash: "abc", count: 2 } as any, { ...after.record, writtenAt: now }));
   }
@@ -30,7 +28,7 @@ test("the pause between attempts doubles, and only the sixth refusal rejects the
   expect(play(times(6, "refused"), proven)).toMatchObject({
     madeAt: [0, 1, 3, 7, 15, 31],
     event: { type: "rollout-failed" },
-    record: { refused: 0, accepted: endpoint },
+    record: { refused: 0 },
   });
 });
 
@@ -45,14 +43,9 @@ test("one kind of failure does not use up the attempts of the other", () => {
   expect(play([...times(5, "lost"), ...times(5, "refused")], proven).event).toBeUndefined();
 });
 
-test.for<[string, string, string?, string[]?]>([
-  ["was never reloaded", "reload-undelivered"],
-  ["was prompted and never answered", "reload-undelivered", "abc-1 prompted 0 0"],
-  ["accepted at another URL", "reload-undelivered", `abc-1 done 0 0 accepted=${endpointAt("https://:80/reload")}`],
-  ["has a sibling that accepted", "rollout-failed", undefined, [proven]],
-  ["has a finished reload that names no endpoint", "rollout-failed", "abc-1 done 0 0"],
-])("the last refusal of a pod that %s is %s", ([, type, annotation, others]) => {
-  expect(play(times(6, "refused"), annotation, others).event.type).toBe(type);
+test("an endpoint that never accepted a reload ends in a restart, and another URL is another endpoint", () => {
+  expect(play(times(6, "refused"), !proven).event.type).toBe("reload-undelivered");
+  expect(endpointAt("https://:80/reload")).not.toBe(endpointAt(":80/reload"));
 });
 
 test.for([

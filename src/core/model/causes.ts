@@ -72,6 +72,7 @@ const delays = {
   after: ({ workloads }: { workloads: string[] }) => `waiting for ${abridged(workloads)} to finish restarting`,
   budget: ({ limit, perNamespace }: { limit: number; perNamespace: boolean }) =>
     `queued behind --max-rollouts${perNamespace ? "-per-namespace" : ""} ${limit}`,
+  owner: ({ owner }: { owner: string }) => `its pods get it through the restart of ${owner}, which owns it`,
   suspended: ({ why }: { why: string }) => why,
   "run-going": ({ jobs }: { jobs: string[] }) => `its concurrencyPolicy waits for ${abridged(jobs)} to finish`,
   "deploy-starting": () => "a deploy is about to start new pods",

@@ -11,6 +11,7 @@ import { haltGate, withCopies } from "./halt.ts";
 import { type Halt, nextHalts } from "./halts.ts";
 import { freezeGate, holdGate } from "./hold.ts";
 import { orderGate } from "./order.ts";
+import { ownerGate } from "./owner.ts";
 import { Promotions } from "./promotions.ts";
 import { frozenFor, lossReason, type State, storablePromotions, withStorableHalts } from "./state.ts";
 import { timingGate } from "./timing.ts";
@@ -22,7 +23,7 @@ import { waveGate } from "./waves.ts";
  */
 const gates: Gate[] = [
   freezeGate,
-  ...[holdGate, haltGate, blankGate, gapGate, timingGate, orderGate, waveGate].map(exceptRollbacks),
+  ...[holdGate, haltGate, blankGate, gapGate, timingGate, ownerGate, orderGate, waveGate].map(exceptRollbacks),
   budgetGate,
 ];
 

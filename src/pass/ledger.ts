@@ -5,7 +5,7 @@ import type { Snapshot } from "../observe/view.ts";
 import { mostConflicts } from "../state/stamp-store.ts";
 import type { Result } from "./effects.ts";
 import { type PassOutcome, toOutcome } from "./result.ts";
-import type { WorkloadFilter } from "./settings.ts";
+import type { PassSettings, WorkloadFilter } from "./settings.ts";
 
 /** The latest decision on each workload of one pass, before pacing, and what has been written. It reads and writes nothing. */
 export class Ledger {
@@ -20,6 +20,8 @@ export class Ledger {
   /** The hash of the config for which a commit or a notification has gone out. */
   readonly #sent = new Map<string, string>();
   readonly #standingBy = new Set<string>();
+
+  constructor(private readonly facts: PassSettings["facts"]) {}
 
   /** The workloads that the filter leaves out are still judged, since their rollouts count toward waves and the budget. */
   applyFilter({ workloads, sources }: Snapshot, filter: WorkloadFilter | undefined): void {
@@ -41,7 +43,7 @@ export class Ledger {
         ? { ...defer(decision, { type: "out-of-focus" }), action: noAction }
         : restart && this.#sent.get(uid) === restart.token.hash
           ? { ...decision, action: { ...restart, isSent: true } }
-          : compacted(decision);
+          : compacted(decision, this.facts);
       this.#decisions.set(uid, kept);
     }
   }

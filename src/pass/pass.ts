@@ -9,6 +9,7 @@ import { pace } from "../core/pacing/pace.ts";
 import { skippedCanaries } from "../core/pacing/waves.ts";
 import { exposedToNewHalts } from "../core/pins/rollback.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
+import { copyFacts } from "../core/stamp/copies.ts";
 import { abandon, type Decision, eventsOf, restartOf } from "../core/verdict/decision.ts";
 import { freshnessFor } from "../core/verdict/needs.ts";
 import { parallelGets } from "../observe/reader.ts";
@@ -29,14 +30,20 @@ import { StoredState } from "./stored-state.ts";
  */
 export async function pass(view: ClusterView, effects: Effects, settings: PassSettings): Promise<PassReport> {
   const { policy, clock, facts, filter } = settings;
-  const ledger = new Ledger();
+  const ledger = new Ledger(facts);
 
   // Observe.
   const [state, pinner] = await Promise.all([
     StoredState.read(view, settings),
     policy.pin ? Pinner.open(view, settings) : undefined,
   ]);
-  const contextNow = (): DecisionContext => ({ policy, now: clock(), ...facts, ...haltFacts(state.current.halts) });
+  const contextNow = (): DecisionContext => ({
+    policy,
+    now: clock(),
+    ...facts,
+    ...haltFacts(state.current.halts),
+    ...copyFacts(state.current.stampCopies),
+  });
   const errors: string[] = [];
   let observe = async (): Promise<Snapshot> => {
     const snapshot = await takeSnapshot(view);

@@ -6,6 +6,7 @@ import type { Freeze } from "../core/pacing/freeze.ts";
 import type { Halt } from "../core/pacing/halts.ts";
 import type { Promotion } from "../core/pacing/promotions.ts";
 import type { State } from "../core/pacing/state.ts";
+import type { StampCopy } from "../core/stamp/copies.ts";
 import { combinedEntry, stateEntry } from "./entry.ts";
 
 // What pacing keeps in the ConfigMap restamp-state. docs/stamp-format.md describes it.
@@ -81,6 +82,8 @@ const approval = v.object({
   by,
 });
 
+const stampCopy = v.object({ namespace: text(63), uid: text(320), text: v.string(), unneededSince: v.optional(time) });
+
 export const haltsEntry = stateEntry<Halt[]>("halts", v.array(halt), []);
 export const freezesEntry = stateEntry<Freeze[]>("freezes", v.array(freeze), []);
 export const approvalsEntry = stateEntry<Approval[]>("approvals", v.array(approval), []);
@@ -91,6 +94,7 @@ export const pacingEntry = combinedEntry<State>({
   promotions: stateEntry<Promotion[]>("promotions", v.array(promotion), []),
   freezes: freezesEntry,
   approvals: approvalsEntry,
+  stampCopies: stateEntry<StampCopy[]>("stamps", v.array(stampCopy), []),
   isFull: stateEntry("full", v.boolean(), false),
 });
 

@@ -10,13 +10,14 @@ import type { Gap } from "../../src/core/pacing/gate.ts";
 import { type Halt, haltFacts } from "../../src/core/pacing/halts.ts";
 import { pace } from "../../src/core/pacing/pace.ts";
 import { emptyState } from "../../src/core/pacing/state.ts";
+import { copyFacts, nextCopies } from "../../src/core/stamp/copies.ts";
 import { toKey } from "../../src/core/stamp/digest.ts";
 import { restartOf } from "../../src/core/verdict/decision.ts";
 import { diff } from "../../src/core/verdict/drift.ts";
 import { judge } from "../../src/core/verdict/judge.ts";
 import { needsOf } from "../../src/core/verdict/needs.ts";
 import { inspect } from "../../src/observe/inspect.ts";
-import { nextStamp } from "../../src/core/verdict/next-stamp.ts";
+import { afterWrite, nextStamp } from "../../src/core/verdict/next-stamp.ts";
 import { toOutcome } from "../../src/pass/result.ts";
 import type { KubeObject } from "./control-plane/api.ts";
 import { deployment, type WorkloadOptions } from "./objects.ts";
@@ -179,6 +180,7 @@ export class Scene {
       installedAt,
       ...facts,
       ...haltFacts(this.state.halts),
+      ...copyFacts(this.state.stampCopies),
     };
     const covers = (namespace: string) => (only ?? namespace) === namespace;
     const actors = this.actors.filter(({ object }) => covers(object.metadata.namespace));
@@ -205,7 +207,10 @@ export class Scene {
       covers,
       stateNamespace: "restamp",
     });
-    this.state = JSON.parse(JSON.stringify(state));
+    // A real pass paces once more after its writes, and copies the stamps then.
+    const written = decisions.map((decision) => afterWrite(decision, nextStamp(decision)?.stamp));
+    const stampCopies = nextCopies(state.stampCopies, written, { ...context, covers });
+    this.state = JSON.parse(JSON.stringify({ ...state, stampCopies }));
 
     return decisions.map((decision, index) => {
       const [actor, stamp, restart] = [actors[index]!, nextStamp(decision)?.text, restartOf(decision)];

@@ -181,7 +181,7 @@ const results = {
   undone: () => "it was already restarted for this config",
   follows: () => "its sources differ in no way that calls for a restart",
   "no-longer-owed": () => "no pod needs the restart that was deferred",
-  recovered: () => "its stamp was restored from its revisions",
+  recovered: () => "its stamp was restored from a copy",
   synced: (_: unknown, { sources }) => `the commit for ${sources} has arrived`,
   "stray-token": (_: unknown, { sources }) =>
     `a commit for other config has arrived${sources ? `, so its pods may have another version of ${sources}` : ""}`,

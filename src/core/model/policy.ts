@@ -137,6 +137,8 @@ export interface DecisionContext {
   resumedAt?: ReadonlyMap<string, number>;
   /** What parsing has shown of the sources that `needsOf` asked for. */
   inspections?: ReadonlyMap<Source, Inspection>;
+  /** The state's copies of stamps that others may erase, by workload UID. */
+  stampCopies?: ReadonlyMap<string, string>;
 }
 
 export interface Key {

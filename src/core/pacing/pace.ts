@@ -1,3 +1,4 @@
+import { nextCopies } from "../stamp/copies.ts";
 import { type Decision, isRollback, restartOf } from "../verdict/decision.ts";
 import { planNextStep } from "../verdict/eviction.ts";
 import { afterWrite, nextStamp, withoutIdleWrite } from "../verdict/next-stamp.ts";
@@ -63,5 +64,6 @@ export function pace(judged: Decision[], stored: State, input: PacingInput): Pac
   const decisions = judged.map((decision, index) =>
     isSent(decision) ? decision : withoutIdleWrite(withExpiryWarning(paced[index]!)),
   );
-  return { decisions, state: { ...state, promotions, approvals }, halts, promotions: before.promotions };
+  const stampCopies = nextCopies(stored.stampCopies, judged, input);
+  return { decisions, state: { ...state, promotions, approvals, stampCopies }, halts, promotions: before.promotions };
 }

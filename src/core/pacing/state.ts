@@ -1,4 +1,5 @@
 import { fieldManager, stateConfigMapName } from "../model/names.ts";
+import type { StampCopy } from "../stamp/copies.ts";
 import type { Approval } from "./approval.ts";
 import type { Freeze } from "./freeze.ts";
 import { type Halt, reportsOf } from "./halts.ts";
@@ -10,11 +11,19 @@ export interface State {
   promotions: Promotion[];
   freezes: Freeze[];
   approvals: Approval[];
+  stampCopies: StampCopy[];
   /** There are more halts than can be stored, and a freeze has said so. */
   isFull: boolean;
 }
 
-export const emptyState: State = { halts: [], promotions: [], freezes: [], approvals: [], isFull: false };
+export const emptyState: State = {
+  halts: [],
+  promotions: [],
+  freezes: [],
+  approvals: [],
+  stampCopies: [],
+  isFull: false,
+};
 
 /** In characters. With the other entries these stay within a ConfigMap's mebibyte. */
 export const roomForHalts = 250_000;

@@ -14,6 +14,7 @@ import {
 } from "../selection/dependencies.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import { type DecodedStamp, decodeStamp, stampIn } from "../stamp/codec.ts";
+import { isStampMissing, withStampCopy } from "../stamp/copies.ts";
 import { compare, type Drift } from "../stamp/diff.ts";
 import { keyedIn, sealStamp } from "../stamp/rekey.ts";
 import { deferredRestartOf, isAtRest, type Stamp } from "../stamp/state.ts";
@@ -57,9 +58,10 @@ export interface Drifted extends Selection {
 export type Diff = Unchanged | Obstructed | Drifted;
 
 /** Finds the sources that a workload depends on, and compares them with its stamp. With `needsPods` it is never unchanged. */
-export function diff(workload: ManagedWorkload, sources: Sources, context: DecisionContext, needsPods = false): Diff {
+export function diff(asRead: ManagedWorkload, sources: Sources, context: DecisionContext, needsPods = false): Diff {
   const { policy, halted } = context;
-  const decoded = decodeStamp(workload.stampText, context);
+  const workload = withStampCopy(asRead, context);
+  const decoded = decodeStamp(workload.stampCopy ?? workload.stampText, context);
   const stamp = underKey(stampIn(decoded), context);
   const isSealed = stamp !== stampIn(decoded);
   const obstacle = obstacleTo(workload, sources, decoded, context);
@@ -77,6 +79,7 @@ export function diff(workload: ManagedWorkload, sources: Sources, context: Decis
     !needsPods &&
     isAtRest(stamp) &&
     !workload.stampWoundBack &&
+    !isStampMissing(workload) &&
     !(commitsToGit(policy) && hasStrayToken(workload, stamp)) &&
     // Its pods may have got the halted version in some other way, and be failing on it.
     !(halted && dependencies.some(({ id }) => halted.has(localId(id))));

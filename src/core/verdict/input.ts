@@ -5,6 +5,7 @@ import { strategyNamed, type StrategyTraits } from "../model/strategy.ts";
 import type { Pod, PodFacts, Revision, Token, Workload } from "../model/workload.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
 import { decodeStamp, stampIn } from "../stamp/codec.ts";
+import { isNewer, isStampMissing } from "../stamp/copies.ts";
 import { seal } from "../stamp/digest.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
 import type { Stamp } from "../stamp/state.ts";
@@ -16,7 +17,7 @@ export interface VerdictInput
     DecisionContext,
     Omit<Drifted, "type">,
     Pick<PodFacts, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours" | "pins"> {
-  /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions. */
+  /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions or from the state. */
   recovered: boolean;
   /** The revision of the present template, once its controller has made it. */
   newest: Revision | undefined;
@@ -31,7 +32,7 @@ export function verdictInputOf(drifted: Drifted, facts: PodFacts, context: Decis
     sources,
     dependencies,
     stamp,
-    recovered: stamp !== own,
+    recovered: stamp !== own || isStampMissing(workload),
     drift: stamp === own ? drifted.drift : driftOf(stamp, drifted, context),
     pods,
     matchedPods,
@@ -57,8 +58,7 @@ function newestStamp(
   const copies = revisions
     .toSorted((a, b) => b.number - a.number)
     .flatMap(({ stampText }) => underKey(stampIn(decodeStamp(stampText, context)), context) ?? []);
-  const isNewer = (a: Stamp, b: Stamp): boolean => (a.count - b.count || a.recordedAt - b.recordedAt) > 0;
-  return copies.reduce((best, copy) => (!best || isNewer(copy, best) ? copy : best), own);
+  return copies.reduce((best, copy) => (isNewer(copy, best) ? copy : best), own);
 }
 
 export function podsOfNewest({ pods = [], newest }: Pick<VerdictInput, "pods" | "newest">): Pod[] {

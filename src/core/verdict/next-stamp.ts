@@ -1,6 +1,8 @@
 import { exposuresIn } from "../model/change.ts";
+import type { DecisionContext } from "../model/policy.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import { encodeStamp } from "../stamp/codec.ts";
+import { mayLoseStamp } from "../stamp/copies.ts";
 import { rolloutOf, staleAmong, type Stamp } from "../stamp/state.ts";
 import { type ActiveRollout, type Decision, noAction, reloading, type Restart } from "./decision.ts";
 import { afterEvents, type StampEvent } from "./transition.ts";
@@ -38,8 +40,9 @@ export function withoutIdleWrite(decision: Decision): Decision {
 }
 
 /** Reduces a plain adoption to the text of its stamp, which takes a quarter of the memory. No gate defers one. */
-export function compacted(decision: Decision): Decision {
-  const { seen, verdict, action } = decision;
+export function compacted(decision: Decision, facts: Pick<DecisionContext, "lastPassAt">): Decision {
+  const { workload, seen, verdict, action } = decision;
+  if (mayLoseStamp(workload, facts)) return decision;
   if (verdict.outcome !== "adopted" || action.type !== "record" || (seen.stamp ?? seen.halted)) return decision;
   return {
     ...decision,

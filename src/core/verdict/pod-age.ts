@@ -137,7 +137,8 @@ function deployedSinceStamp(input: VerdictInput): boolean {
 /** `kubectl replace` wiped the stamp and the token, which moved the workload off the revision that has the stamp's copy. */
 function wasReplaced(input: VerdictInput): boolean {
   const { stamp, workload, newest } = input;
-  if (!stamp || workload.stampText !== undefined || stamp.template !== workload.template.fingerprint) return false;
+  const isWiped = workload.stampText === undefined && workload.kind.revisions?.copyStamp;
+  if (!stamp || !isWiped || stamp.template !== workload.template.fingerprint) return false;
   const copy = underKey(stampIn(decodeStamp(newest?.stampText, input)), input);
   return !copy || encodeStamp(copy) !== encodeStamp(stamp);
 }

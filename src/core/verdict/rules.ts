@@ -179,6 +179,8 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
     const isJustMatched =
       source!.matched && stamp?.template === input.workload.template.fingerprint && !stamp.recorded.waived?.[id];
     if (isJustMatched && contentOf(source!, inUse).mayBeMetadata) return false;
+    // Its owner may have undone a restart for this write, and erased the stamp that said so.
+    if (wasPassedBefore && input.workload.owner && writtenAt!.at + second <= input.lastPassAt!) return false;
     // Passes under an earlier key have seen this write, and left the workload as it was.
     const entry = stamp?.recorded.sources[id];
     if (isRecorded(entry) && !keyingOf(entry, input.key)) return false;

@@ -48,6 +48,7 @@ export function toWorkload(kind: Kind, object: KubeObject): Workload {
     ownStrategy: kind.ownStrategy?.(object),
     progress: kind.progress(object),
     stampText: annotations?.[stampKey],
+    stampCameWithIt: stampOwners.every(({ time }) => timeOf(time) <= timeOf(object.metadata.creationTimestamp)),
     stampWoundBack: stampOwners.length > 0 && stampOwners.every(({ manager }) => manager !== fieldManager),
   };
 }

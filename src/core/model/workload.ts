@@ -127,6 +127,8 @@ export interface Workload {
   stampText?: string;
   /** Another field manager wrote the stamp, as a rollback does, so a newer one may exist. */
   stampWoundBack: boolean;
+  /** That manager has written nothing since it created the workload. */
+  stampCameWithIt?: boolean;
   /** The state's copy of the stamp, where the workload's own was erased or is older. */
   stampCopy?: string;
 }

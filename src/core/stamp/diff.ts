@@ -3,9 +3,11 @@ import type { Change, Exposure, SourceList } from "../model/change.ts";
 import type { DecisionContext, SelectionPolicy, VerdictPolicy } from "../model/policy.ts";
 import {
   contentOf,
+  isConfidential,
   isSharedId,
   isUnseen,
   type Reference,
+  type Source,
   type SourceId,
   type Sources,
   splitSourceId,
@@ -50,6 +52,8 @@ export interface Circumstances {
   references?: Reference[];
   /** The sources for which a restart is pending. */
   pending?: SourceList;
+  /** The workload is newer than its stamp, which came with it from a backup. */
+  isRestored?: boolean;
   /** Another install, with other flags, may be keeping the same stamp. */
   isContested?: boolean;
 }
@@ -148,6 +152,8 @@ function compareGroup(group: Group, comparison: Comparison): Finding {
   const { key, policy, recorded } = comparison;
   const then = recorded.groups![group.id]!;
   const keying = keyingOf(then, key);
+  const used = group.members.filter(isUsed);
+  if (used.length > 0 && used.every(({ source }) => cameFromBackup(then, source, comparison))) return "follow";
   if (!keying) return isGroupUntouched(then, group, comparison) ? rekeyed(comparison) : groupChange(group, comparison);
   if (then.digest === digestOfGroup(group, keying)) {
     const annotations = compareAnnotations(then.annotations, annotationsDigest(group.members, policy, keying));
@@ -161,6 +167,16 @@ function compareGroup(group: Group, comparison: Comparison): Finding {
   return earlier.some((each) => digestOfGroup(each, keying) === then.digest)
     ? "follow"
     : groupChange(group, comparison);
+}
+
+/**
+ * A Secret that was restored with its workload has another UID, and the key may have been left behind. Its digests then
+ * say nothing, and the pods are as new as the Secret is.
+ */
+function cameFromBackup(then: Digests, source: Source, { isRestored, recordedAt, key }: Comparison): boolean {
+  const isComparable = !isConfidential(source.kind) || (key && then.key === key.id && !then.sealed);
+  const isAsCreated = (source.touched?.at ?? 0) <= source.createdAt;
+  return isRestored === true && !isComparable && isAsCreated && source.createdAt > recordedAt!;
 }
 
 /** Two installs with different keys must not put the stamp under their own key in turn. */
@@ -240,6 +256,7 @@ function compareUsed(
   // Dynamic credentials and certificates have a version of their own in each pod, so a new pod's report is no change.
   if (source.reported?.rotated === false) return "follow";
   if (then.digest === now.digest || (key && then.stableDigest === digestOf(source, keys, { key }))) return "follow";
+  if (cameFromBackup(then, source, comparison)) return "first sight";
   const byWrites = keying ? "changed" : compareWithoutDigests(then, dependency, comparison);
   if (byWrites !== "changed") return byWrites === "same" ? rekeyed(comparison) : "first sight";
 

@@ -78,7 +78,7 @@ export function diff(asRead: ManagedWorkload, sources: Sources, context: Decisio
     !isSealed &&
     !needsPods &&
     isAtRest(stamp) &&
-    !workload.stampWoundBack &&
+    (!workload.stampWoundBack || (workload.stampCameWithIt && isRestored(workload, stamp))) &&
     !isStampMissing(workload) &&
     !(commitsToGit(policy) && hasStrayToken(workload, stamp)) &&
     // Its pods may have got the halted version in some other way, and be failing on it.
@@ -122,11 +122,17 @@ export function driftOf(stamp: Stamp | undefined, selection: Selection, context:
   const { workload, sources, dependencies } = selection;
   return compare(stamp?.recorded, workload.rules, dependencies, context, {
     recordedAt: stamp?.recordedAt,
+    isRestored: isRestored(workload, stamp),
     sources,
     references: workload.references,
     pending: deferredRestartOf(stamp)?.sources,
     isContested: isContested(stamp, context),
   });
+}
+
+/** The stamp was made for an earlier object, of which this workload is a copy. */
+export function isRestored({ createdAt }: Workload, stamp: Stamp | undefined): boolean {
+  return stamp !== undefined && stamp.recordedAt < createdAt;
 }
 
 /** After a day with no write, assume that a different hash of the flags was this install's own. */

@@ -121,8 +121,8 @@ function needsNoRun(input: RuleInput): Decision | undefined {
     changes.map((change) => change.writtenAt?.at ?? Infinity),
     0,
   );
-  const isRestored = (stamp!.recorded.home ?? homeOf(workload)) !== homeOf(workload);
-  if (isRestored || writtenAt < workload.createdAt) {
+  const isMoved = (stamp!.recorded.home ?? homeOf(workload)) !== homeOf(workload);
+  if (isMoved || writtenAt < workload.createdAt) {
     return decide(input, restamped({ type: "new-object" }, changes), record);
   }
   const hasRun = input.policy.trustPodAge && writtenAt < Math.max(lastRunAt, workload.progress.lastScheduledAt ?? 0);
@@ -281,7 +281,9 @@ function recordSources(input: VerdictInput): SourcesRecorded {
     home: homeOf(workload),
   });
   const count = Math.max(stamp?.count ?? 0, commitOf(stamp)?.count ?? 0, lastToken(input)?.count ?? 0);
-  return { type: "sources-recorded", recorded, hash, count, recordedAt: now, template: workload.template.fingerprint };
+  // The clock may be a second behind, and a stamp that is older than its workload is taken to be from a backup.
+  const recordedAt = Math.max(now, workload.createdAt);
+  return { type: "sources-recorded", recorded, hash, count, recordedAt, template: workload.template.fingerprint };
 }
 
 /** Also notes the pods that a rollout is about to replace, in case it never does. */

@@ -5,6 +5,7 @@ import type { Pod } from "../model/workload.ts";
 import { isWaived } from "../selection/dependencies.ts";
 import { earliest } from "../stamp/certificates.ts";
 import { commitOf, type DeferredRestart, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
+import { isRestored } from "./drift.ts";
 import { isHashOfToday, lastToken, type VerdictInput } from "./input.ts";
 import { hasByPin } from "./pinned.ts";
 import { isMounted, lastReadConfigAt, type PodsBehind, podsWithout, writtenAfter } from "./pod-age.ts";
@@ -92,8 +93,9 @@ function returnedChanges(input: VerdictInput): Change[] {
   if (pending?.type !== "changed") return [];
   const neverLeft = (pod: Pod, change: Change): boolean =>
     hasByPin(pod, change, input) ?? (policy.trustPodAge && lastReadConfigAt(pod) < (pending.changedAt ?? -Infinity));
+  const differing = [...drift.changes, ...(isRestored(input.workload, stamp) ? drift.firstSight : [])];
   return stillPending(pending, "returned", input).filter(
-    (change) => !drift.changes.some(({ id }) => id === change.id) && !pods?.every((pod) => neverLeft(pod, change)),
+    (change) => !differing.some(({ id }) => id === change.id) && !pods?.every((pod) => neverLeft(pod, change)),
   );
 }
 

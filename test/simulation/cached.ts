@@ -58,7 +58,7 @@ export class CachedProcess {
       outcomes.map(({ namespace, name, outcome, reason }) => `${namespace}/${name} ${outcome} (${reason})`).sort();
     const dry = { ...context, effects: dryRunEffects(context) };
     const cached = await this.contextOf(dry);
-    const fromCache = await takeTurn(this.resident.forLook(dry) ?? cached);
+    const fromCache = await takeTurn(withoutWatched(this.resident.forLook(dry) ?? cached));
     // The live pass is told only what the loop remembers of its Lease.
     expect(rows(fromCache)).toEqual(rows(await takeTurn({ ...dry, effects: this.resident.forLook(dry)!.effects })));
   }
@@ -66,4 +66,17 @@ export class CachedProcess {
   stop(): void {
     this.stopper.abort();
   }
+}
+
+/** The order in which the watches saw writes is all that the cache may know beyond a live read. */
+function withoutWatched(context: Context): Context {
+  return {
+    ...context,
+    async openView(...args) {
+      const view = await context.openView(...args);
+      const gather = async (needs) =>
+        new Map([...(await view.gather(needs))].map(([uid, facts]) => [uid, { ...facts, watched: undefined }]));
+      return { ...view, gather };
+    },
+  };
 }

@@ -213,10 +213,27 @@ export interface PodFacts {
   neighbours?: Pick<Pod, "node" | "createdAt">[];
   /** The pins that a new pod gets, where the policy is there to apply them. */
   pins?: Pins;
+  watched?: Watched;
   /** They were left unread, because the restart may have to wait anyway. */
   unread?: boolean;
   /** Why a read failed for any other reason. */
   unreadable?: string;
+}
+
+/** What the loop's watches have lately seen. It orders writes that share a second, and dates those that leave no time. */
+export interface Watched {
+  /** The resourceVersion with which the workload got its present template. */
+  deployVersion?: number;
+  /** The last write to a source, by its id. */
+  writeTo(id: string): WatchedWrite | undefined;
+}
+
+export interface WatchedWrite {
+  version: number;
+  /** When it was reported, by a clock that may be a second behind. */
+  at: number;
+  /** It neither created nor deleted the source. */
+  isEdit: boolean;
 }
 
 export function idOf({ kind, namespace, name }: Workload): WorkloadId {

@@ -16,7 +16,7 @@ export interface VerdictInput
   extends
     DecisionContext,
     Omit<Drifted, "type">,
-    Pick<PodFacts, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours" | "pins"> {
+    Pick<PodFacts, "pods" | "matchedPods" | "revisions" | "runs" | "lastRunAt" | "neighbours" | "pins" | "watched"> {
   /** The workload's own stamp was wiped or wound back, and `stamp` is a copy from one of its revisions or from the state. */
   recovered: boolean;
   /** The revision of the present template, once its controller has made it. */
@@ -25,7 +25,7 @@ export interface VerdictInput
 
 export function verdictInputOf(drifted: Drifted, facts: PodFacts, context: DecisionContext): VerdictInput {
   const { workload, sources, dependencies, stamp: own } = drifted;
-  const { pods, matchedPods, revisions, runs, lastRunAt, neighbours, pins } = facts;
+  const { pods, matchedPods, revisions, runs, lastRunAt, neighbours, pins, watched } = facts;
   const stamp = newestStamp(own, workload, revisions ?? [], context);
   return {
     workload,
@@ -41,6 +41,7 @@ export function verdictInputOf(drifted: Drifted, facts: PodFacts, context: Decis
     lastRunAt,
     neighbours,
     pins,
+    watched,
     newest: revisions && workload.kind.revisions?.newest(workload, revisions),
     ...context,
   };

@@ -3,11 +3,13 @@ import { contentOf, type Write } from "../model/source.ts";
 import { rollsByItself } from "../model/strategy.ts";
 import type { Pod } from "../model/workload.ts";
 import { unmountedOf, type UsedDependency } from "../selection/dependencies.ts";
+import { whyNotRerun } from "../selection/settings.ts";
 import { decodeStamp, encodeStamp, stampIn } from "../stamp/codec.ts";
 import { rolloutOf } from "../stamp/state.ts";
 import { underKey } from "./drift.ts";
 import { directStrategyFor, podsOfNewest, type VerdictInput } from "./input.ts";
 import { hasByPin, isPinnedElsewhere } from "./pinned.ts";
+import { deployCame, startedAfterWatchedWrite, wasEditedOnCreation, watchedWrite } from "./watched.ts";
 
 // What a pod's age proves. Times have whole seconds and `managedFields` is a hint, so each test says yes only when it is sure.
 
@@ -43,7 +45,10 @@ export function podsAlreadyHave(changes: Change[], input: VerdictInput): boolean
 /** A deploy is about to create its first pod, whose age will show that it has the changes. */
 export function awaitsFirstPod(changes: Change[], input: VerdictInput): boolean {
   const { pods, policy, workload } = input;
-  const provable = pods !== undefined && policy.trustPodAge && changes.every(({ writtenAt }) => writtenAt);
+  const provable =
+    pods !== undefined &&
+    policy.trustPodAge &&
+    changes.every((change) => change.writtenAt ?? watchedWrite(change, input));
   return provable && !workload.progress.held && deployedSinceStamp(input) && podsOfNewest(input).length === 0;
 }
 
@@ -57,11 +62,11 @@ export function lastingPods(input: VerdictInput): Pod[] {
 
 /** At first sight: the sources that were written after one of these pods started, and those pods. */
 export function writtenAfter(pods: Pod[], input: VerdictInput): PodsBehind {
+  const { drift } = input;
+  const mayPrecede = ({ createdAt }: Pod, change: Change): boolean =>
+    createdAt < change.writtenAt!.at || (createdAt === change.writtenAt!.at && wasEditedOnCreation(change, input));
   const isOlder = (pod: Pod, change: Change): boolean =>
-    !(
-      hasByPin(pod, change, input) ??
-      (pod.createdAt >= change.writtenAt!.at || waitedFor(pod, change) || startedWith(pod, change))
-    );
+    !(hasByPin(pod, change, input) ?? (!mayPrecede(pod, change) || waitedFor(pod, change) || startedWith(pod, change)));
 
   const changes = input.drift.firstSight
     .filter((dependency) => isMounted(unmountedOf(dependency), pods))
@@ -71,19 +76,32 @@ export function writtenAfter(pods: Pod[], input: VerdictInput): PodsBehind {
 }
 
 /**
- * At first sight, where pods cannot be read: the sources that were written after a new workload was created. Its first
- * pods followed within moments, so its own age stands for theirs.
+ * At first sight of a task that has asked to run again, or where pods cannot be read: the sources that were written after
+ * a new workload was created. Its first pods followed within moments, so its own age stands for theirs.
  */
 export function writtenAfterCreation(input: VerdictInput): Change[] {
   const { workload, stamp, pods, drift, policy, now, installedAt = Infinity } = input;
-  const { createdAt, kind, progress } = workload;
+  const { createdAt, progress } = workload;
   const isNew = !stamp && createdAt >= installedAt && now - createdAt < policy.firstSightWindow;
-  if (pods || !isNew || kind.runsToCompletion || progress.wanted === 0) return [];
-  return drift.firstSight.map(lastWriteTo).filter(({ writtenAt, source, reference }) => {
+  if (pods || !isNew || whyNotRerun(workload, policy) || progress.wanted === 0) return [];
+  return drift.firstSight.map(lastWriteTo).filter((change) => {
+    const { writtenAt, source, reference } = change;
+    if (hasRunSince(change, input)) return false;
+    if (wasEditedOnCreation(change, input)) return true;
     if (!writtenAt || writtenAt.at <= createdAt) return false;
     // No pod starts before a source that it requires.
     return writtenAt.at > source!.createdAt || (!reference?.required && policy.reloadOnCreate);
   });
+}
+
+/** For a CronJob: one of its runs began after the change. */
+export function hasRunSince(
+  { writtenAt }: Pick<Change, "writtenAt">,
+  { workload, policy, lastRunAt = 0 }: VerdictInput,
+): boolean {
+  return (
+    policy.trustPodAge && (writtenAt?.at ?? Infinity) < Math.max(lastRunAt, workload.progress.lastScheduledAt ?? 0)
+  );
 }
 
 function lastWriteTo({ id, source, keys, reference }: UsedDependency): Change {
@@ -99,10 +117,11 @@ function has(pod: Pod, change: Change, input: VerdictInput): boolean {
   const { writtenAt } = change;
   const byPin = hasByPin(pod, change, input);
   if (byPin !== undefined) return byPin;
-  if (startedWith(pod, change)) return true;
+  if (startedWith(pod, change) || startedAfterWatchedWrite(pod, change, input)) return true;
   if (!writtenAt) return false;
   if (pod.createdAt > writtenAt.at || waitedFor(pod, change)) return true;
-  return pod.createdAt === writtenAt.at && pod.revision === input.newest?.name && deployFollowed(writtenAt, input);
+  const isTie = pod.createdAt === writtenAt.at && pod.revision === input.newest?.name;
+  return isTie && deployCame(change, input) !== "before" && deployFollowed(writtenAt, input);
 }
 
 function startedWith({ name }: Pod, { how, source }: Change): boolean {

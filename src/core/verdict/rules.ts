@@ -20,6 +20,7 @@ import { cachedOn } from "./kubelet-cache.ts";
 import { hasByPin, restartCommand, undoneWithRevision } from "./pinned.ts";
 import {
   awaitsFirstPod,
+  hasRunSince,
   lastingPods,
   lastReadConfigAt,
   podsAlreadyHave,
@@ -114,7 +115,7 @@ function revertedUnderOldPods(input: RuleInput): Decision | undefined {
 
 /** A Job does work when it runs, so it is not run for config that it has had from its start or has run with. */
 function needsNoRun(input: RuleInput): Decision | undefined {
-  const { workload, stamp, behind, record, lastRunAt = 0 } = input;
+  const { workload, stamp, behind, record } = input;
   const { changes } = behind;
   if (!workload.kind.runsToCompletion || changes.length === 0) return undefined;
   const writtenAt = highest(
@@ -125,7 +126,7 @@ function needsNoRun(input: RuleInput): Decision | undefined {
   if (isMoved || writtenAt < workload.createdAt) {
     return decide(input, restamped({ type: "new-object" }, changes), record);
   }
-  const hasRun = input.policy.trustPodAge && writtenAt < Math.max(lastRunAt, workload.progress.lastScheduledAt ?? 0);
+  const hasRun = changes.every((change) => hasRunSince(change, input));
   return hasRun ? decide(input, restamped({ type: "already-ran" }, changes), record) : undefined;
 }
 

@@ -1,14 +1,16 @@
+import { second } from "../../util/duration.ts";
 import { lowest } from "../../util/lists.ts";
 import { type Change, namesOf, sourcesOf, toSourceList } from "../model/change.ts";
 import { isUnseen } from "../model/source.ts";
 import type { Pod } from "../model/workload.ts";
 import { isWaived } from "../selection/dependencies.ts";
+import { whyNotRerun } from "../selection/settings.ts";
 import { earliest } from "../stamp/certificates.ts";
 import { commitOf, type DeferredRestart, deferredRestartOf, stalePodsOf } from "../stamp/state.ts";
 import { isRestored } from "./drift.ts";
 import { isHashOfToday, lastToken, type VerdictInput } from "./input.ts";
 import { hasByPin } from "./pinned.ts";
-import { isMounted, lastReadConfigAt, type PodsBehind, podsWithout, writtenAfter } from "./pod-age.ts";
+import { hasRunSince, isMounted, lastReadConfigAt, type PodsBehind, podsWithout, writtenAfter } from "./pod-age.ts";
 import { observeRollout, type RolloutStatus } from "./rollout.ts";
 import type { StalePodsFound } from "./transition.ts";
 
@@ -83,7 +85,11 @@ export function findUndoneRestart(input: VerdictInput, hash: string): StalePodsF
 export function pendingFromFirstSight(evidence: Evidence): Change[] {
   const pending = deferredRestartOf(evidence.stamp);
   const isDue = pending?.type === "first-sight" && (!evidence.pods || stalePodsOf(evidence.status.stamp));
-  return isDue ? stillPending(pending, "unseen", evidence) : [];
+  // The write came before the wait began, so a CronJob that has run since then has read it.
+  const hasRun = isDue && hasRunSince({ writtenAt: { at: pending.since + second } }, evidence);
+  return isDue && !hasRun && !whyNotRerun(evidence.workload, evidence.policy)
+    ? stillPending(pending, "unseen", evidence)
+    : [];
 }
 
 /** Sources that went back to what the stamp says while a restart was pending. They count only if a pod may have read them. */

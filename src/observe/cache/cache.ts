@@ -8,6 +8,7 @@ import { PodCache } from "./pods.ts";
 import { SourceCache } from "./sources.ts";
 import type { Watcher } from "./watcher.ts";
 import { WorkloadCache } from "./workloads.ts";
+import { WriteLog } from "./write-log.ts";
 
 /** Up to this many consumers of a changed source get all their sources read at once, which saves a round trip. */
 const fewConsumers = 8;
@@ -20,6 +21,7 @@ export class ClusterCache {
   readonly #workloads: WorkloadCache;
   readonly #sources: SourceCache;
   readonly #pods: PodCache | undefined;
+  readonly #writes: WriteLog;
   /** The workloads whose sources matched their stamps when they were last judged, by UID. */
   readonly #unchanged = new Map<string, Unchanged>();
   #verifying: Promise<unknown> | undefined;
@@ -30,13 +32,15 @@ export class ClusterCache {
       given.listener.onGap(namespace);
     };
     const context = { ...given, listener: { ...given.listener, onGap } };
-    this.#workloads = new WorkloadCache(context);
+    this.#writes = new WriteLog(() => given.api.now());
+    this.#workloads = new WorkloadCache(context, this.#writes);
     this.#sources = new SourceCache(context, {
       invalidate: (uids) => {
         for (const uid of uids) this.#unchanged.delete(uid);
       },
       areWorkloadsWatched: (namespace) => this.#workloads.isWatched(namespace),
       onStateChange,
+      onWatched: (...write) => this.#writes.noteSource(...write),
     });
     // A sidecar may read its own workload and no other.
     this.#pods = context.scope.workloads ? undefined : new PodCache(context);
@@ -118,7 +122,12 @@ export class ClusterCache {
         await live.confirm(missing.map(({ workload }) => workload).filter(({ uid }) => confirmed.has(uid)));
         const read = await live.gather(missing);
         for (const [uid, facts] of read) if (!facts.unread) withLivePods.add(uid);
-        return new Map([...found, ...read]);
+        return new Map(
+          needs.map(({ workload }) => [
+            workload.uid,
+            { ...(read.get(workload.uid) ?? found.get(workload.uid)), watched: this.#writes.factsOf(workload) },
+          ]),
+        );
       },
       isFresh: (workload, pods) =>
         confirmed.has(workload.uid) ||

@@ -8,6 +8,8 @@ export interface InformerHandlers<T> {
   /** `undefined` drops the object. */
   reduce(object: KubeObject): T | undefined;
   onChange(namespace: string, before: T | undefined, after: T | undefined): void;
+  /** The same for what the watch itself brought. A live read may have skipped versions. */
+  onWatched?(before: T | undefined, after: T | undefined): void;
   /** A full read found this many objects that the watch had not brought up to date. */
   onRepaired(count: number): void;
   onResumed(): void;
@@ -33,7 +35,13 @@ export class Informer<T> {
   ) {
     const watchHandlers: WatchHandlers = {
       sync: () => this.#list(),
-      onEvent: (type, object) => this.put(object, type === "DELETED"),
+      onEvent: (type, object) => {
+        const { namespace = "", name } = object.metadata;
+        const held = (): T | undefined => this.#byNamespace.get(namespace)?.get(name)?.item;
+        const before = held();
+        this.put(object, type === "DELETED");
+        handlers.onWatched?.(before, held());
+      },
       onResumed: () => {
         this.listError = undefined;
         handlers.onResumed();

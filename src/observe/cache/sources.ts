@@ -25,6 +25,7 @@ import { readQueries } from "../sources.ts";
 import { type CacheContext, watchedNamespaces } from "./events.ts";
 import { SharedSourceCache } from "./shared.ts";
 import { Watcher } from "./watcher.ts";
+import type { WriteLog } from "./write-log.ts";
 
 /** What is known of one namespace's sources. A source that is asked for and is not in `sources` does not exist. */
 interface Known {
@@ -58,6 +59,7 @@ export class SourceCache {
       invalidate(uids: Iterable<string>): void;
       areWorkloadsWatched(namespace: string): boolean;
       onStateChange(): void;
+      onWatched: WriteLog["noteSource"];
     },
   ) {
     this.#shared = new SharedSourceCache(context.policy.sourceKinds);
@@ -237,6 +239,7 @@ export class SourceCache {
       sync: () => api.latestVersion(query),
       onEvent: (type, object) => {
         const { namespace = "" } = object.metadata;
+        if (kind !== providerClass) this.hooks.onWatched(kind, object.metadata, type === "MODIFIED");
         // A report is added and deleted with each pod. Only a modification is a rotation.
         if (kind !== providerClass) this.#onWrite(kind, object.metadata, type === "DELETED");
         else if (type === "MODIFIED") listener.onSourceChange(namespace, kind);

@@ -12,6 +12,7 @@ import { toListed, type WorkloadAddress } from "../workloads.ts";
 import { type CacheContext, watchedNamespaces } from "./events.ts";
 import { Informer, Informers } from "./informer.ts";
 import type { Watcher } from "./watcher.ts";
+import type { WriteLog } from "./write-log.ts";
 
 type Namespace = { name: string; selected: boolean };
 
@@ -23,7 +24,10 @@ export class WorkloadCache implements ListCache {
   readonly #outdated = new Map<string, WorkloadAddress & { version: number }>();
   readonly #namespaces: Informer<Namespace> | undefined;
 
-  constructor(private readonly context: CacheContext) {
+  constructor(
+    private readonly context: CacheContext,
+    private readonly writes: WriteLog,
+  ) {
     const { scope, listener } = context;
     const { namespaceSelector: selector } = scope;
     this.#namespaces =
@@ -124,6 +128,9 @@ export class WorkloadCache implements ListCache {
           before && after && differsOnlyInStatus(before, after)
             ? listener.onProgress(namespace)
             : listener.onWorkloadChange(namespace),
+        onWatched: (before, after) => {
+          if (after && "uid" in after) this.writes.noteWorkload(before && "uid" in before ? before : undefined, after);
+        },
         onRepaired: (count) => listener.onRepaired(kind.resource.plural, count),
         onResumed: () => listener.onGap(),
       },

@@ -68,6 +68,7 @@ export function toRevision({ metadata, spec, revision, data }: RevisionObject): 
     name: metadata.name,
     uid: metadata.uid ?? "",
     number: revision ?? (Number(numberText) || 0),
+    scaled: spec && metadata.generation,
     createdAt: timeOf(metadata.creationTimestamp),
     template: readTemplate((data?.spec ?? spec)?.template ?? {}),
     stampText: metadata.annotations?.[stampKey],

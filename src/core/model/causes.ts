@@ -172,7 +172,10 @@ const results = {
   "not-opted-in": ({ why }: { why: string }) => `${why}, so it gets no stamp`,
   "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
     hadStamp ? "it depends on new sources or keys" : "first sight: stamped without a restart",
-  suspected: (_: unknown, { pods, sources }) => `suspected: ${pods} started before the last write to ${sources}`,
+  suspected: ({ cached }: { cached?: Parameters<typeof stalls.cached>[0] }, { pods, sources }) =>
+    cached
+      ? `suspected: its pods may still have the old ${sources}. If that was immutable, ${stalls.cached(cached)}`
+      : `suspected: ${pods} started before the last write to ${sources}`,
   changed: ({ heldBy }: { heldBy?: string }, { changes }) =>
     heldBy ? `${changes}; old pods stay, because ${heldBy}` : changes,
   resumed: (_: unknown, { changes }) => `${changes}, and an earlier pass left the restart unfinished`,

@@ -138,6 +138,8 @@ export interface Revision {
   name: string;
   uid: string;
   number: number;
+  /** For one that has replicas of its own: a number that rises whenever it is scaled. */
+  scaled?: number;
   createdAt: number;
   template: Template;
   stampText?: string;

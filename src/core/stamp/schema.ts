@@ -72,7 +72,9 @@ const stalePods = v.object({
   sources: sourceList,
   hash: v.optional(word),
   expiresAt: v.optional(time),
-  cache: v.optional(v.object({ nodes: v.array(word), inherited: v.optional(word) })),
+  cache: v.optional(
+    v.object({ nodes: v.array(word), inherited: v.optional(word), scaled: v.optional(time), isDoubtful: flag }),
+  ),
 });
 
 const origin = {

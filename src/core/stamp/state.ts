@@ -139,6 +139,10 @@ export interface KubeletCache {
   nodes: string[];
   /** Once the stale pods are those that got the cached copy: a hash of their revision's name. */
   inherited?: string;
+  /** And how often that had been scaled. */
+  scaled?: number;
+  /** The source is not known to have been immutable, or the old pods to have run on these nodes. */
+  isDoubtful?: boolean;
 }
 
 export function deferredRestartOf(stamp: Stamp | undefined): DeferredRestart | undefined {

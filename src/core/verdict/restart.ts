@@ -49,6 +49,7 @@ export function restart(input: RuleInput, changes: Change[], events: StampEvent[
   }
 
   const { rollout } = base.seen;
+  const cache = cachedOn(changes, input);
   const isKnownGood = ranWell(changes, input);
   const origin = originOfRestart(changes, strategy, rollout, input, isKnownGood);
   const restores = strategy.restoresRevision ? revisionToRestore(strategy, input) : undefined;
@@ -77,7 +78,7 @@ export function restart(input: RuleInput, changes: Change[], events: StampEvent[
       since: stalePodsOf(afterEvents(stamp, events))?.since,
       notes: [
         ...(whyNot ? [{ type: "instead-of-reload", why: whyNot } as const] : []),
-        ...(cachedOn(changes, input) ? [{ type: "may-be-cached" } as const] : []),
+        ...(cache && !cache.isDoubtful ? [{ type: "may-be-cached" } as const] : []),
       ],
       ...about,
     },

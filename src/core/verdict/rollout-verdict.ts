@@ -6,7 +6,7 @@ import { own } from "../model/objects.ts";
 import type { Failing } from "../model/outcome.ts";
 import { whyHeld } from "../model/strategy.ts";
 import type { Workload } from "../model/workload.ts";
-import { type Failure, ownRolloutOf, rolloutOf, stalePodsOf, type StartedRollout } from "../stamp/state.ts";
+import { type Failure, ownRolloutOf, rolloutOf, staleAmong, stalePodsOf, type StartedRollout } from "../stamp/state.ts";
 import { type Decision, nothingChanged, reloading, restartOf, withNote } from "./decision.ts";
 import { whyUnplaced } from "./health.ts";
 import { cachedStall } from "./kubelet-cache.ts";
@@ -32,8 +32,9 @@ export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): Ve
   }
 
   const stall = stale && stallOf(status, input);
-  if (stale && stall) {
-    const cause = stale.type === "suspected" ? ({ type: "suspected" } as const) : stall;
+  if (stale && stall && !(stale.type === "suspected" && stale.cache && rollout?.type === "failed")) {
+    const cached = stall.type === "cached" ? stall : undefined;
+    const cause = stale.type === "suspected" ? ({ type: "suspected", cached } as const) : stall;
     const { sources, since } = stale;
     return { outcome: "stale", cause, changed: namesOf(sources), since, stalePods: status.stalePods?.length };
   }
@@ -96,7 +97,8 @@ function stallOf(status: RolloutStatus, input: RolloutInput): Stall | undefined 
   const { stamp, phase, stalePods = [] } = status;
   const { progress } = input.workload;
   const rollout = ownRolloutOf(stamp);
-  if (stalePodsOf(stamp)?.cache?.inherited) return cachedStall(input.workload, stalePods);
+  if (stalePodsOf(stamp)?.cache?.inherited)
+    return cachedStall(input.workload, staleAmong(status.pods ?? [], stamp!.stalePods));
   if (areRetiring(stalePods, input) && rollout?.type !== "failed") return undefined;
   if (rollout?.type === "progressing" && rollout.undelivered) return { type: "not-reloaded", why: rollout.undelivered };
   if (!rollout && input.workload.reload && input.workload.settings.reloadFallback === "stale") {

@@ -60,7 +60,9 @@ export function observeRollout(input: RolloutInput): RolloutStatus {
   const { pods, now } = input;
   const events = stalePodEvents(input);
   let stamp = afterEvents(input.stamp, events);
-  const stale = stalePodsOf(stamp);
+  // Pods that may only have got a kubelet's cached copy are still the new pods, whose health the rollout goes by.
+  const recorded = stalePodsOf(stamp);
+  const stale = recorded?.type === "suspected" && recorded.cache?.inherited ? undefined : recorded;
   const isRestoring = rolloutOf(stamp)?.restores === true;
   // Where an earlier revision was put back, it is the newer pods that have the wrong config.
   const stalePods =

@@ -16,7 +16,7 @@ import { type Decision, defer, reloading, withNote } from "./decision.ts";
 import { followDeploy } from "./deploys.ts";
 import { isContested } from "./drift.ts";
 import { lastToken, strategyFor, type VerdictInput } from "./input.ts";
-import { cachedOn } from "./kubelet-cache.ts";
+import { cachedOn, cachedStall, mayHaveInherited } from "./kubelet-cache.ts";
 import { hasByPin, restartCommand, undoneWithRevision } from "./pinned.ts";
 import {
   awaitsFirstPod,
@@ -214,6 +214,12 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
 function podsHaveChanges(input: RuleInput): Decision | undefined {
   const { behind, pods = [] } = input;
   if (behind.changes.length === 0) return undefined;
+  const inherited = behind.pods.length === 0 ? mayHaveInherited(behind.changes, input) : undefined;
+  if (inherited) {
+    const cause = { type: "suspected", cached: cachedStall(input.workload, inherited.pods!.stale) } as const;
+    const stale: VerdictData = { outcome: "stale", cause, changed: namesOf(inherited.sources), since: inherited.since };
+    return followDeploy(decide(input, stale, [...input.record, inherited]), input);
+  }
   const verdict = restamped({ type: "pods-current", hasPods: pods.length > 0 }, behind.changes);
   return followDeploy(decide(input, verdict, withStalePods(input)), input);
 }

@@ -187,6 +187,6 @@ function withStalePods(earlier: StalePods, found: StalePodsFound): StalePods {
     sources: joinSources(sources, before?.sources),
     hash: before ? undefined : hash,
     expiresAt: earliest([found.expiresAt, before?.expiresAt]),
-    cache: cache ?? (before?.cache && { nodes: before.cache.nodes }),
+    cache: cache ?? (before?.cache && !before.cache.isDoubtful ? { nodes: before.cache.nodes } : undefined),
   };
 }

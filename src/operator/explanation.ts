@@ -168,6 +168,7 @@ export function whyUnused({ status, kind, reference }: Dependency, { keys }: Sel
     absent: reference?.required ? "it is required, and does not exist" : "it is optional, and does not exist",
     ignored: `it has ${keys.ignore}`,
     excluded: `it is listed in ${keys.perKind[kind].exclude}`,
+    unmatched: `it lacks ${keys.match}`,
     hidden: "it is outside --resource-label-selector, or is Helm's or Restamp's own",
   };
   return reasons[status as Exclude<DependencyStatus, "used" | "unshared">];

@@ -38,7 +38,9 @@ export async function hookFilter(options: HookOptions, context: Context): Promis
   };
   return (workload, sources) =>
     isOwned(workload, owners) ||
-    dependenciesOf(workload, sources, context.policy).some(({ source }) => source && isOwned(source, owners));
+    dependenciesOf(workload, sources, context.policy).some(
+      ({ source, status }) => source && status !== "unmatched" && isOwned(source, owners),
+    );
 }
 
 /** The marks that GitOps tools leave on what they apply. */

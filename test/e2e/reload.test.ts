@@ -70,6 +70,24 @@ test("a reload that the application rejects stops at that pod and halts the rest
   expect([...(await loaded(ns, "a")), ...(await loaded(ns, "b"))]).toEqual(Array(3).fill(["1", "good", "2"]));
 });
 
+test("a rejected reload halts even on pods that never took one, and resume has it tried again", async ({ ns, cli }) => {
+  const waiting = [...allow, "--wait"];
+  await adopt(ns, cli, reloading("web", byHttp));
+  await ns.apply(settings("2"));
+  expect(await cli.reconcile(waiting)).toMatchObject({ outcomes: { web: "reloaded" } });
+  await ns.kubectl(["delete", "pod", "--selector=app=web"]);
+  await eventually(async () => expect(await loaded(ns, "web")).toEqual([["2"]]));
+  await ns.rolledOut("Deployment", "web");
+
+  await ns.nextSecond();
+  await ns.apply(settings("bad"));
+  expect(await cli.reconcile(waiting)).toMatchObject({ code: 1, outcomes: { web: "stale" } });
+  await ns.kubectl(["exec", "deployment/web", "--", "sed", "-i", "/^ *bad)/d", "/www/cgi-bin/reload"]);
+  expect(await cli.start(["resume", "cm/app", "-n", ns.name]).done).toMatchObject({ code: 0 });
+  expect(await cli.reconcile(waiting)).toMatchObject({ code: 0, outcomes: { web: "reloaded" } });
+  expect(await loaded(ns, "web")).toEqual([["2", "bad"]]);
+});
+
 const runtimeError = { status: "Failure", message: "Internal error occurred: the container is busy" };
 
 test.for<[string, Record<string, string>, Gateway["faults"]]>([

@@ -5,6 +5,7 @@ interface Terms {
   /** Self-signed without one. */
   issuer?: KeyPair;
   expired?: boolean;
+  validUntil?: number;
   algorithm?: "sha1" | "sha256";
 }
 
@@ -27,12 +28,16 @@ export function leaf(commonName: string, names: string[], terms: Terms & { usage
   ]);
 }
 
-async function issue(commonName: string, { issuer, expired, algorithm }: Terms, extensions: any[]): Promise<KeyPair> {
+async function issue(
+  commonName: string,
+  { issuer, expired, validUntil, algorithm }: Terms,
+  extensions: any[],
+): Promise<KeyPair> {
   const pems = await generate([{ name: "commonName", value: commonName }], {
     keyType: "ec",
     algorithm: algorithm ?? "sha256",
     notBeforeDate: new Date(Date.now() - 2 * day),
-    notAfterDate: new Date(Date.now() + (expired ? -day : day)),
+    notAfterDate: new Date(validUntil ?? Date.now() + (expired ? -day : day)),
     ca: issuer,
     extensions,
   });

@@ -138,7 +138,7 @@ export interface DecisionContext {
   /** What parsing has shown of the sources that `needsOf` asked for. */
   inspections?: ReadonlyMap<Source, Inspection>;
   /** The state's copies of stamps that others may erase, by workload UID. */
-  stampCopies?: ReadonlyMap<string, string>;
+  copiedStamps?: ReadonlyMap<string, string>;
 }
 
 export interface Key {

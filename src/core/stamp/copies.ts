@@ -27,7 +27,7 @@ export function isNewer(stamp: Stamp, other: Stamp | undefined): boolean {
 
 /** The workload with the copy of its stamp, if its own is gone or older. */
 export function withStampCopy<T extends Workload>(workload: T, context: DecisionContext): T {
-  const text = context.stampCopies?.get(workload.uid);
+  const text = context.copiedStamps?.get(workload.uid);
   const copy = text === workload.stampText ? undefined : read(text, context);
   if (!copy || !isNewer(copy, read(workload.stampText, context))) return workload;
   // An owner would only erase it again, so the copy stands in for it, unless a restart's steps have to be noted on it.
@@ -99,8 +99,8 @@ function fitting(copies: StampCopy[]): StampCopy[] {
   return copies.filter((copy) => kept.has(copy));
 }
 
-export function copyFacts(copies: StampCopy[]): Pick<DecisionContext, "stampCopies"> {
-  return { stampCopies: new Map(copies.map(({ uid, text }) => [uid, text])) };
+export function copyFacts(copies: StampCopy[]): Pick<DecisionContext, "copiedStamps"> {
+  return { copiedStamps: new Map(copies.map(({ uid, text }) => [uid, text])) };
 }
 
 function read(text: string | undefined, context: DecodeContext): Stamp | undefined {

@@ -41,3 +41,10 @@ test("Reloader's counter starts at zero, and has no namespaces unless asked", as
     '{success="false"} 0',
   ]);
 });
+
+test("a certificate whose renewal is kept back has a series until it is let through", async () => {
+  const name = "restamp_certificate_expiry_timestamp_seconds";
+  const held = result([outcome("a/web", { outcome: "deferred", cause: "hold", expiresAt: 5000 })]);
+  expect(await samples(name, held)).toContain('{namespace="a",workload="Deployment/web"} 5');
+  expect(await samples(name, held, result([restarted("a/web")]))).toEqual([" 0"]);
+});

@@ -127,6 +127,22 @@ describe("the brakes", () => {
     expect(scene.write(app("B")).outcomes("--max-rollouts", "2")).toEqual(["restarted", "restarted", "restarted"]);
   });
 
+  test("and to an urgent restart that comes while they crash on", () => {
+    const password = (value) => secret("db", { value }, { annotations: { "restamp.io/urgent": "true" } });
+    const scene = new Scene().write(app("A"), password("1")).tick(1);
+    const crashing = ["a", "b"].map((name) => scene.add(name, { annotations: auto, envFrom: ["ConfigMap/app"] }));
+    scene.add("c", { annotations: auto, envFrom: ["Secret/db"] });
+    for (const actor of crashing) actor.crash();
+    scene.pass();
+    scene.write(app("B")).pass("--max-rollouts", "2");
+    for (const actor of crashing) actor.crash();
+    expect(scene.write(password("2")).pass("--max-rollouts", "2")).toMatchObject([
+      { rollout: "rolling" },
+      { rollout: "rolling" },
+      { outcome: "restarted" },
+    ]);
+  });
+
   test.for([
     ["a value that stands for a minute", "fixed", 61],
     ["the last good value", "A", 0],
@@ -188,6 +204,10 @@ describe("what people type", () => {
       "did you mean app?",
     ],
     [{ labels: auto }, "among the labels"],
+    [
+      { annotations: { "reloader.stakater.com/search": "true" }, templateAnnotations: auto },
+      "search on the workload hides reloader.stakater.com/auto",
+    ],
     [{ annotations: { "reloader.stakater.io/auto": "true" } }, "did you mean reloader.stakater.com/auto?"],
     [{ annotations: { "deployment.reloader.stakater.com/pause-period": "1m" } }, "has not opted in"],
     [{ annotations: { "wave.pusher.com/update-on-config-change": "true" } }, "without --wave"],

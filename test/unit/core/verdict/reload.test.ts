@@ -1,7 +1,9 @@
 import { describe, expect, test } from "vitest";
+import { decodeStamp, encodeStamp, stampIn } from "../../../../src/core/stamp/codec.ts";
+import { transition } from "../../../../src/core/verdict/transition.ts";
 import { configMap } from "../../../support/objects.ts";
 import { auto } from "../../../support/scenario.ts";
-import { Scene } from "../../../support/scene.ts";
+import { policyFrom, Scene } from "../../../support/scene.ts";
 
 const allow = ["--allow-reload", "signal,http"];
 const signal = { "restamp.io/strategy": "signal" };
@@ -111,4 +113,39 @@ test.for([
     outcome: "invalid",
     reason: expect.stringContaining(key),
   });
+});
+
+/** Adds an event to the stamp, as a strategy does between passes. */
+function amend({ scene, web }, event) {
+  const stamp = stampIn(decodeStamp(JSON.stringify(web.stamp), { now: scene.now, policy: policyFrom(...allow) }));
+  web.annotate({ "restamp.io/stamp": encodeStamp(transition(stamp, event)) });
+}
+
+test("that an endpoint has accepted a reload outlives the pods, and later changes", () => {
+  const { scene, web, pass } = adopted(signal);
+  amend({ scene, web }, { type: "reload-accepted", endpoint: "e" });
+  web.finishRollout();
+  scene.write(data("B"));
+  expect(pass().outcome).toBe("reloaded");
+  expect(web.stamp.provenEndpoint).toBe("e");
+});
+
+test("a rejected reload is tried again once its halt is lifted, and halts again if it is rejected again", () => {
+  const { scene, web, mark, pass } = adopted(signal);
+  scene.write(data("B"));
+  pass();
+  const rejectAndResume = () => {
+    amend({ scene, web }, { type: "rollout-failed", failure: "deadline", detail: "the pod rejected the reload" });
+    scene.tick(5);
+    for (const row of [pass(), pass()]) expect(row).toMatchObject({ cause: "rollout-failed", evicts: undefined });
+    const standing = scene.state.halts.filter(({ liftedAt }) => !liftedAt);
+    expect(standing).toHaveLength(1);
+    standing[0].liftedAt = scene.tick(5).now;
+    scene.tick(1);
+    expect(pass()).toMatchObject({ cause: "reloading", rollout: "rolling", evicts: expect.any(String) });
+  };
+  rejectAndResume();
+  rejectAndResume();
+  for (const pod of web.pods) mark(pod, "done");
+  expect(pass()).toMatchObject({ outcome: "reloaded", failing: undefined });
 });

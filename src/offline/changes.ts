@@ -148,7 +148,8 @@ export function doubtsAbout(then: Side, now: Required<Side>, policy: DiffPolicy)
 /** The dependencies that the workload does not ignore or exclude. */
 function counting({ rules }: ManagedWorkload, dependencies: Dependency[]): Dependency[] {
   return dependencies.filter(
-    ({ id, source, status }) => !source?.ignored && !rules.excluded.has(id) && status !== "unshared",
+    ({ id, source, status }) =>
+      !source?.ignored && !rules.excluded.has(id) && status !== "unshared" && status !== "unmatched",
   );
 }
 

@@ -42,11 +42,9 @@ export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): Ve
   const current = (cause: Cause): VerdictData => ({ outcome: "current", cause, changed: [] });
   if (rollout?.type === "failed") return current(failed(rollout));
   const before = rolloutOf(input.stamp);
-  if (before?.strategy.inPlace && before.type === "progressing") {
-    if (stale) return reloading;
-    if (stalePodsOf(input.stamp))
-      return { outcome: "reloaded", cause: { type: "reloaded" }, changed: namesOf(before.sources) };
-  }
+  if (stale && rollout?.strategy.inPlace && rollout.type === "progressing") return reloading;
+  if (before?.strategy.inPlace && before.type === "progressing" && !stale && stalePodsOf(input.stamp))
+    return { outcome: "reloaded", cause: { type: "reloaded" }, changed: namesOf(before.sources) };
   if (!rollout) return stale ? current({ type: "rolling" }) : nothingChanged;
   if (status.phase === "watching") return nothingChanged;
   if (status.phase === "soaking") return current({ type: "soaking", period: rollout.soak ?? 0 });

@@ -14,7 +14,7 @@ import { recordedSourcesOf } from "../stamp/record.ts";
 import { commitOf, deferredRestartOf, rolloutOf, stalePodsOf } from "../stamp/state.ts";
 import { type Decision, defer, reloading, withNote } from "./decision.ts";
 import { followDeploy } from "./deploys.ts";
-import { isContested } from "./drift.ts";
+import { isContested, isRestored } from "./drift.ts";
 import { lastToken, strategyFor, type VerdictInput } from "./input.ts";
 import { cachedOn, cachedStall, mayHaveInherited } from "./kubelet-cache.ts";
 import { hasByPin, restartCommand, undoneWithRevision } from "./pinned.ts";
@@ -184,7 +184,7 @@ function olderAtFirstSight(input: RuleInput): Decision | undefined {
     if (wasPassedBefore && input.workload.owner && writtenAt!.at + second <= input.lastPassAt!) return false;
     // Passes under an earlier key have seen this write, and left the workload as it was.
     const entry = stamp?.recorded.sources[id];
-    if (isRecorded(entry) && !keyingOf(entry, input.key)) return false;
+    if (isRecorded(entry) && !keyingOf(entry, input.key) && !isRestored(input.workload, stamp)) return false;
     return writtenAt!.at > installedAt && now - writtenAt!.at < policy.firstSightWindow;
   };
   const missed = [

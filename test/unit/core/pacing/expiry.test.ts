@@ -7,7 +7,7 @@ import { Scene, start } from "../../../support/scene.ts";
 
 const day = 24 * 3600_000;
 // The scene starts on a Monday.
-const saturdays = { "restamp.io/window": "Sat 02:00-04:00" };
+const saturdays = { "restamp.io/window": "* 2-4 * * 6" };
 const validFor = async (days: number) => (await leaf("web", [], { validUntil: start + days * day })).cert;
 
 async function adopted(days: number, annotations = {}, more = {}) {

@@ -144,7 +144,7 @@ test.for([
   [{ "config.~reload": "app" }, {}, "did you mean configmap.reloader.stakater.com/reload?"],
   [{}, { "restamp.io/cooldwn": "1m" }, "did you mean restamp.io/cooldown?"],
   [{ "~ignore": "true" }, {}, "belongs on a ConfigMap or Secret"],
-  [{}, { "secrets.exclude.~reload": "db" }, "belongs on the workload"],
+  [{ "secrets.exclude.~reload": "tls" }, { "secrets.exclude.~reload": "db" }, "on the workload hides"],
 ] as const)("an annotation that does nothing gets a warning: %j %j", ([metadata, template, advice]) => {
   const world = scene();
   const actor = world.add("web", { annotations: annotated(metadata), templateAnnotations: annotated(template) });

@@ -13,6 +13,7 @@ function adopted(options, sources, prepare = (scene, web) => {}) {
   const scene = new Scene().write(...sources).tick(1);
   scene.installedAt = scene.now;
   const web = scene.add("web", { annotations: auto, ...options });
+  web.pods[0].starts.set("app", scene.now);
   prepare(scene, web);
   expect(scene.tick(1).outcomes()).toEqual(["adopted"]);
   return { scene, web };
@@ -76,15 +77,6 @@ describe("a rule with 60 members", () => {
     const { scene, web } = adopted({ annotations: byLabel }, boards());
     change(scene);
     expect(deploy(scene, web).outcomes()).toEqual([outcome]);
-  });
-
-  test("restarts for an edit after a deploy", () => {
-    const { scene, web } = adopted({ annotations: byLabel }, boards());
-    expect(
-      deploy(scene, web)
-        .write(board(3, { a: "2" }))
-        .outcomes(),
-    ).toEqual(["restarted"]);
   });
 });
 

@@ -225,10 +225,10 @@ describe("a rule with many members", () => {
     expect(scene.pass()).toMatchObject([{ outcome: "current", wrote: false }]);
   });
 
-  test("restarts for any difference, whatever the pods' age", () => {
+  test("restarts for an edit that is later than its pods", () => {
     const { scene, web } = adopted(options, ...members(51));
-    scene.write(configMap("plugin-7", { a: "2" }, { labels })).tick(1);
     web.finishRollout();
+    scene.write(configMap("plugin-7", { a: "2" }, { labels })).tick(1);
     expect(scene.pass()).toMatchObject([{ outcome: "restarted", changed: ["ConfigMap/*"] }]);
   });
 

@@ -40,6 +40,14 @@ spec:
           annotations:
             summary: Restarts have been frozen for more than eight hours
             description: No config change reaches the workloads in {{ $labels.frozen }}. `restamp status` shows the reason.
+        - alert: RestampCertificateExpiring
+          expr: min by (namespace, workload) (restamp_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 24 * 60 * 60
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: A renewed certificate has not reached its pods, and theirs expires within a week
+            description: "`restamp explain {{ $labels.workload }} -n {{ $labels.namespace }}` says what keeps the restart back."
         - alert: RestampRulesInvalid
           expr: min by (namespace, job) (restamp_config_valid) == 0
           for: 10m

@@ -7,6 +7,7 @@ import type { KubeletCache, StalePodSet } from "../stamp/state.ts";
 import { directStrategyFor, type VerdictInput } from "./input.ts";
 import { lastReadConfigAt } from "./pod-age.ts";
 import type { StalePodsFound } from "./transition.ts";
+import { watchedWrite } from "./watched.ts";
 
 /*
  * A kubelet stops watching an immutable source, and keeps its copy for as long as any pod on the node uses it. So after
@@ -27,11 +28,14 @@ export function cachedOn(changes: Change[], input: VerdictInput): KubeletCache |
 }
 
 /** A kubelet notices that a source has turned immutable when a container starts, which may be before any pass does. */
-function mayHaveBeenImmutable({ how, source }: Change, { stamp, pods = [], lastPassAt = 0 }: VerdictInput): boolean {
-  const lastSeenAt = Math.max(stamp?.recordedAt ?? Infinity, lastPassAt);
-  const startedUnseen = (pod: Pod): boolean =>
-    lastReadConfigAt(pod) > lastSeenAt && lastReadConfigAt(pod) <= source!.createdAt;
-  return how === "edited" && source !== undefined && pods.some(startedUnseen);
+function mayHaveBeenImmutable(change: Change, input: VerdictInput): boolean {
+  const { stamp, workload, policy, pods = [], lastPassAt = 0 } = input;
+  const { how, source } = change;
+  if (how !== "edited" || !source || !stamp || watchedWrite(change, input)) return false;
+  // Passes follow Restamp's own rollouts, so they saw the source while those pods started.
+  const restartedAt = stamp.template === workload.template.fingerprint ? stamp.restarts.at(-1) : undefined;
+  const seenUntil = Math.max(stamp.recordedAt, lastPassAt, (restartedAt ?? -Infinity) + policy.rolloutTimeout);
+  return pods.map(lastReadConfigAt).some((startedAt) => startedAt > seenUntil && startedAt <= source.createdAt);
 }
 
 /** The hashes of the nodes on which such a pod runs, and on which some pod uses the source all through a rollout. */

@@ -232,9 +232,8 @@ describe("a Job", () => {
     expect((await ns.get("Job", "task")).spec).toMatchObject(job);
   });
 
-  test("is not run at first sight, and Helm and Argo CD hooks are ignored", async ({ ns }) => {
+  test("is not run for an edit from before the install, and Helm and Argo CD hooks are ignored", async ({ ns }) => {
     const hook = (name: string, key: string) => anyWorkload("Job", name, { annotations: { ...auto, [key]: "x" } });
-    await reconcile(ns);
     await ns.apply(app("A"), task("Job"), hook("helm", "helm.sh/hook"), hook("argo", "argocd.argoproj.io/hook"));
     await ns.nextSecond();
     await ns.apply(app("B"));

@@ -9,12 +9,12 @@ const board = (index, data = { a: "1" }, make = configMap) => make(`b${index}`, 
 const boards = (make = configMap) => Array.from({ length: 60 }, (_, index) => board(index, undefined, make));
 const ownedBy = (kind, name) => [{ apiVersion: "example.com/v1", kind, name, uid: name, controller: true }];
 
-function adopted(options, sources, prepare = (scene, web) => {}) {
+function adopted(options, sources, prepare?) {
   const scene = new Scene().write(...sources).tick(1);
   scene.installedAt = scene.now;
   const web = scene.add("web", { annotations: auto, ...options });
   web.pods[0].starts.set("app", scene.now);
-  prepare(scene, web);
+  prepare?.(scene, web);
   expect(scene.tick(1).outcomes()).toEqual(["adopted"]);
   return { scene, web };
 }

@@ -4,6 +4,7 @@ import { main } from "../../src/cli/main.ts";
 import { startControlPlane } from "../../test/support/control-plane/start.ts";
 import { Sandbox } from "../../test/support/namespace.ts";
 import { configMap, deployment, secret, workload } from "../../test/support/objects.ts";
+import { installPins, readBy, untilPinsWork } from "../../test/support/pins.ts";
 
 const auto = { "reloader.stakater.com/auto": "true" };
 const fromKey = (key: string) => ({ env: [{ name: "V", valueFrom: { configMapKeyRef: { name: "settings", key } } }] });
@@ -88,42 +89,50 @@ async function demonstrate(shop: Sandbox): Promise<void> {
   await restamp(shop, "reconcile");
 }
 
-async function stopBadValue(fleet: Sandbox): Promise<void> {
-  const show = async (): Promise<void> => {
-    console.log();
-    for (const name of services) {
-      const modes = (await fleet.startedWith(name, "ConfigMap/shared")).map((config) => config?.mode);
-      const rollouts = (await fleet.revisions("Deployment", name)).length - 1;
-      console.log(`  ${name} has mode=${modes.join()}; rollouts so far: ${rollouts}`);
-    }
-  };
+async function showServices(fleet: Sandbox): Promise<void> {
+  await Promise.all(services.map((name) => fleet.rolledOut("Deployment", name)));
+  console.log();
+  for (const name of services) {
+    const pods = await fleet.pods(name);
+    const configs = await Promise.all(pods.map((pod) => fleet.podStartedWith(pod, readBy(pod, "ConfigMap/shared"))));
+    const rollouts = (await fleet.revisions("Deployment", name)).length - 1;
+    console.log(`  ${name} is ready with mode=${configs.map((config) => config?.mode).join()}; rollouts: ${rollouts}`);
+  }
+}
+
+async function healBadValue(fleet: Sandbox): Promise<void> {
   say(
-    "5. A bad value stops at one workload of eight",
+    "5. A bad value stops at one workload of eight, and heals itself",
     "Eight Deployments with no probes share a ConfigMap. Its new value makes the process exit after 12 seconds.",
+    "With --pin, Restamp keeps each value that a workload runs, so it can take the workload back.",
   );
   const consumers = services.map((name) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/shared"] }));
-  await fleet.apply(shared("old"), ...consumers);
+  await fleet.apply(shared("good"), ...consumers);
   await Promise.all(services.map((name) => fleet.rolledOut("Deployment", name)));
-  await restamp(fleet, "reconcile -n fleet");
+  await untilPinsWork(fleet);
+  await restamp(fleet, "reconcile -n fleet --pin");
   await fleet.nextSecond();
   await fleet.apply(shared("crash-after-12s"));
-  await restamp(fleet, "reconcile -n fleet --wait", 1);
-  await show();
+  await restamp(fleet, "reconcile -n fleet --pin --wait", 1);
 
   say(
-    "6. The correction reaches all eight",
-    "The broken one goes first, then three, then four. The soak is cut from 30 seconds to 2 to keep this short.",
+    "6. All eight serve the good value, even after every pod is replaced",
+    "Nobody has corrected the ConfigMap, and Restamp is not running. Delete every pod, as a drain would.",
   );
-  await fleet.apply(shared("new"));
-  await restamp(fleet, "reconcile -n fleet --wait --soak 2s");
-  await show();
+  await Promise.all(services.map((name) => fleet.rolledOut("Deployment", name)));
+  for (const { metadata } of await fleet.list("Pod")) await fleet.delete("Pod", metadata.name);
+  console.log(`\n  The ConfigMap still has mode=${(await fleet.get("ConfigMap", "shared")).data.mode}`);
+  await showServices(fleet);
 }
 
 console.log("Starting etcd, kube-apiserver and kube-controller-manager on loopback. Only the kubelet is simulated.");
 const plane = await startControlPlane();
 try {
+  // The API server takes a while to load the policy, so it does that during the first steps.
+  const fleet = await Sandbox.create(plane.cluster, "fleet");
+  await installPins(fleet);
   await demonstrate(await Sandbox.create(plane.cluster, "shop"));
-  await stopBadValue(await Sandbox.create(plane.cluster, "fleet"));
+  await healBadValue(fleet);
 } finally {
   await plane.stop();
   console.log("\nThe control plane is stopped, and its files are removed.");

@@ -1,8 +1,14 @@
-import { expect } from "vitest";
+import { admissionGroup, pinPolicy, pinTableDefinition } from "../../scripts/deploy/pins.ts";
 import { versionsIn } from "../../src/core/kinds/pod-versions.ts";
 import { eventually } from "./eventually.ts";
 import type { Sandbox } from "./namespace.ts";
 import type { KubeObject } from "./objects.ts";
+
+/** Installs the PinTable and the policy on a local control plane. The demo and the benchmark use it without vitest. */
+export async function installPins(ns: Sandbox): Promise<void> {
+  for (const object of [pinTableDefinition, ...pinPolicy(`${admissionGroup}/v1beta1`)])
+    await eventually(() => ns.applyAs("install", object as KubeObject));
+}
 
 /** Waits until the API server has loaded the policy and found the resource that it reads, which can take half a minute. */
 export async function untilPinsWork(
@@ -17,7 +23,8 @@ export async function untilPinsWork(
   };
   await wait(async () => {
     await ns.apply({ apiVersion: "restamp.io/v1", kind: "PinTable", metadata: { name: "restamp" }, revisions });
-    expect(versionsIn((await ns.api.post(`/api/v1/namespaces/${ns.name}/pods?dryRun=All`, pod)).spec)).toBeDefined();
+    const { spec } = await ns.api.post(`/api/v1/namespaces/${ns.name}/pods?dryRun=All`, pod);
+    if (!versionsIn(spec)) throw new Error("the policy does not pin pods yet");
   });
   await ns.delete("PinTable", "restamp");
 }

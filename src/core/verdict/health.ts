@@ -13,6 +13,7 @@ const strictAfterSoak = minute;
 /** An exit this soon after a pod was created belongs to its start. */
 const startPeriod = 2 * minute;
 const mostExitsAtStart = 5;
+const mostExitsByChance = 3;
 /** The kubelet forgets a container's back-off once it has run for this long. */
 const backOffMemory = 10 * minute;
 /** A failed workload has recovered once its pods have run this long, where nothing shows how soon they crashed. */
@@ -75,12 +76,14 @@ export function failureOf(
 ): Failure | undefined {
   const { progress } = input.workload;
   const blamable = rollout.wasHealthy ? (newPods ?? []) : [];
-  const crashed = blamable.find((pod) => crashesMore(pod, rollout));
+  const crashed = blamable.find((pod) => crashesMore(pod, rollout) && !mayBeChance(pod, blamable, rollout, input));
   if (crashed) return crashFailure(crashed);
   if (rollout.type === "watching" || whyUnplaced(newPods ?? [], input) !== undefined) return undefined;
 
   const detail = blamable.map((pod) => whyNeverReady(pod, rollout, input)).find(Boolean);
   if (detail) return { failure: "deadline", detail };
+  // The controller's deadline is about its own rollout, and a restart by eviction may be what repairs that.
+  if (rollout.strategy.replacedBy === "restamp" && newPods?.every(({ ready }) => ready)) return undefined;
   // With no new pod, nothing has read the config, unless the controller has removed its pods and says why.
   const hasRun = newPods?.length !== 0 || progress.failure !== undefined;
   return progress.state === "failed" && hasRun ? { failure: "deadline", detail: progress.failure } : undefined;
@@ -144,6 +147,17 @@ function crashesMore(pod: Pod, rollout: StartedRollout): boolean {
   const crash = crashDuring(pod, rollout);
   if (!crash && (pod.lastCrash || !pod.crashLooping)) return false;
   return exitsOf(pod) >= exitsAtStart + 2 && (crash?.ranFor ?? 0) < Math.min(backOffMemory, crashedAfter / 2);
+}
+
+/**
+ * Another pod has run the same config for clearly longer, so this one may have a bad node or bad luck. That excuses no
+ * container which keeps ending soon after its start, as a leader's may while its followers run.
+ */
+function mayBeChance(pod: Pod, newPods: Pod[], { exitsAtStart = 0 }: StartedRollout, { now }: HealthInput): boolean {
+  const { lastCrash: crash } = pod;
+  if (!crash || (crash.ranFor < defaultSoak && crash.count > exitsAtStart + mostExitsByChance)) return false;
+  const longer = Math.max(defaultSoak, 2 * crash.ranFor);
+  return newPods.some((other) => other.ready && exitsOf(other) <= exitsAtStart && now - inStateSince(other) >= longer);
 }
 
 function crashDuring({ lastCrash: crash }: Pod, { at }: StartedRollout): Crash | undefined {

@@ -4,7 +4,7 @@ import { type Change, type Exposure, exposuresIn, type SourceList } from "../mod
 import { own } from "../model/objects.ts";
 import type { RolloutPhase } from "../model/outcome.ts";
 import type { Sources } from "../model/source.ts";
-import { rollsByItself, whyHeld } from "../model/strategy.ts";
+import { byDeploy, rollsByItself, whyHeld } from "../model/strategy.ts";
 import { idOf, pathOf, type Pod } from "../model/workload.ts";
 import { type Dependency, isWaived } from "../selection/dependencies.ts";
 import { writtenSince } from "../stamp/diff.ts";
@@ -240,8 +240,12 @@ function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | un
       ? { type: "rollout-recovered", at: now }
       : undefined;
   }
-  // What goes wrong after a later deploy is that deploy's doing.
-  if (!staleRemain && isRedeployed(observed)) return finished;
+  // What goes wrong after a later deploy is that deploy's doing. Its pods still have to prove the config, though.
+  if (!staleRemain && isRedeployed(observed)) {
+    if (rollout.soak === undefined || rollout.type === "watching") return finished;
+    const origin = { ...rollout, strategy: byDeploy, wasHealthy: false };
+    if (isOwn(rollout)) return { type: "rollout-followed", origin };
+  }
 
   const isReloading = rollout.strategy.inPlace && rollout.type !== "watching";
   const failure =

@@ -160,6 +160,20 @@ describe("bad config does not spread", () => {
     expect(restarts()).toEqual([0, 1, 2]);
   });
 
+  test("when a deploy replaces the canary's pods before their verdict, and that deploy is not blamed", () => {
+    const { scene, set, actors, restarts, finish, exits } = fleet(3);
+    set("bad");
+    finish(restarts());
+    actors[0]!.object.spec.template.spec.containers[0].image = "app:2";
+    finish([0]);
+    expect(restarts()).toEqual([]);
+    scene.tick(24);
+    exits(0, 2);
+    expect(scene.tick(10).outcomes(...waves)).toEqual(["current", "deferred", "deferred"]);
+    scene.tick(20);
+    expect(restarts()).toEqual([1, 2]);
+  });
+
   test("to all the workloads at once of which a drain has replaced one pod", () => {
     const { set, actors, restarts } = fleet(6, () => ({ replicas: 2 }));
     set("bad");
@@ -198,6 +212,23 @@ describe("sound config is not halted", () => {
     ]);
     scene.tick(1);
     expect(restarts()).toEqual([1, 2, 3]);
+  });
+
+  test.for([
+    ["twice, beside one that runs on", 2, 40_000, 0, 0],
+    ["again and again after a while, beside one that runs on", 4, 40_000, 0, 0],
+    ["again and again at its start, beside one that runs on", 4, 1000, 0, 1],
+    ["twice, beside one that has exited too", 2, 40_000, 1, 1],
+  ] as const)("by chance alone: a pod that exits %s", ([, count, ranFor, othersExits, halts]) => {
+    const { scene, set, actors, restarts, finish, exits } = fleet(1);
+    set("B");
+    finish(restarts());
+    actors[0]!.pods.push(actors[0]!.newPod());
+    scene.tick(200).pass(...waves);
+    exits(0, count, ranFor);
+    if (othersExits > 0) actors[0]!.pods[1]!.lastCrash = crash(scene, othersExits, ranFor);
+    scene.pass(...waves);
+    expect(scene.state.halts).toHaveLength(halts);
   });
 
   test("by a pod that cannot mount its disk, and the row names the volume", () => {

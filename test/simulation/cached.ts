@@ -1,4 +1,4 @@
-import { expect } from "vitest";
+import { deepStrictEqual } from "node:assert";
 import type { Context } from "../../src/pass/context.ts";
 import { dryRunEffects } from "../../src/pass/effects.ts";
 import { takeTurn } from "../../src/pass/turn.ts";
@@ -60,7 +60,7 @@ export class CachedProcess {
     const cached = await this.contextOf(dry);
     const fromCache = await takeTurn(withoutWatched(this.resident.forLook(dry) ?? cached));
     // The live pass is told only what the loop remembers of its Lease.
-    expect(rows(fromCache)).toEqual(rows(await takeTurn({ ...dry, effects: this.resident.forLook(dry)!.effects })));
+    deepStrictEqual(rows(fromCache), rows(await takeTurn({ ...dry, effects: this.resident.forLook(dry)!.effects })));
   }
 
   stop(): void {

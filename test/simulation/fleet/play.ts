@@ -9,15 +9,17 @@ import { holdKey } from "../manifests.ts";
 import { contextFor, through } from "../passes.ts";
 import { apiOver } from "../simulated/api.ts";
 import { undo } from "../simulated/world.ts";
-import { auto, FleetCluster, rulesFile, type SourceName } from "./cluster.ts";
-import { type FleetHistory, type Quality, type Step, tenants } from "./history.ts";
+import { auto, firstValue, FleetCluster, indexIn, rulesFile, type Setting } from "./cluster.ts";
+import type { Exemption } from "./exemptions.ts";
+import { type FleetHistory, type MemberAction, type Quality, type Step, tenants } from "./history.ts";
 import { FleetOracle } from "./oracle.ts";
+import { loseState, overwrite, stored } from "./state.ts";
 
 export interface Setup {
   flags: string[];
   cached?: boolean;
-  /** Breakage, to show that the oracle notices: no halt is ever stored. */
-  losesHalts?: boolean;
+  /** Breakage, to show that the oracle notices. */
+  exemption?: Exemption;
 }
 
 const mostClosingPasses = 60;
@@ -34,6 +36,7 @@ class Player {
   cache?: CachedProcess;
   private readonly cluster: FleetCluster;
   private readonly backups: Record<string, () => void> = {};
+  private readonly earlier = new Map<string, string>();
   private hasRule = true;
   private hasConsent = true;
   private key = 0;
@@ -43,7 +46,8 @@ class Player {
     private readonly history: FleetHistory,
     private readonly setup: Setup,
   ) {
-    this.cluster = new FleetCluster(history.members);
+    this.cluster = new FleetCluster(history.members, history.padding);
+    this.cluster.settle();
     this.oracle = new FleetOracle(this.cluster, history.members);
     for (const tenant of tenants) this.backups[tenant] = this.cluster.store(tenant).backUp("ConfigMap", "app");
   }
@@ -56,27 +60,36 @@ class Player {
     if (this.cache) this.cache.isStalled = false;
     if (!this.hasRule) await this.take({ do: "toggle the rule" });
     if (!this.hasConsent) await this.take({ do: "toggle consent" });
+    if (!this.cluster.hasNodes) await this.take({ do: "toggle the nodes" });
     await this.take({ do: "pass" });
+    await this.take({ do: "unfreeze" });
     for (const source of ["app", "login", "board"] as const) {
       for (const namespace of source === "board" ? ["boards"] : tenants) this.correct(namespace, source);
     }
     for (let round = 0; round < mostClosingPasses; round++) {
       await this.take({ do: "wait", seconds: round < 3 ? 61 : 700 });
-      const version = this.cluster.version;
+      const { version } = this.cluster;
       await this.take({ do: "pass" });
-      if (round >= 3 && version === this.cluster.version) return this.oracle.checkNothingIsMissed();
+      const isQuiet = this.cluster.events.slice(version).every(({ object }) => object.kind === "Lease");
+      if (round >= 3 && isQuiet) return this.oracle.checkNothingIsMissed();
     }
     this.oracle.fail(`things are not quiet after ${mostClosingPasses} passes`);
   }
 
-  private correct(namespace: string, source: SourceName): void {
-    const { data } = this.cluster.store(namespace).get(source === "login" ? "Secret" : "ConfigMap", source)!;
-    const isBad = (source === "login" ? atob(data.value) : data.value).startsWith("crashes");
-    if (isBad) this.cluster.write(namespace, source, "good-last");
+  private correct(namespace: string, setting: Setting): void {
+    if (this.cluster.read(namespace, setting)!.startsWith("crashes")) this.write([namespace], setting, "good-last");
+  }
+
+  private write(where: readonly string[], setting: Setting, value: string): void {
+    for (const namespace of where) {
+      this.earlier.set(`${namespace} ${setting}`, this.cluster.read(namespace, setting)!);
+      this.cluster.write(namespace, setting, value);
+    }
   }
 
   private async take(step: Step): Promise<void> {
     this.cluster.now += 2000;
+    this.cluster.settle();
     this.oracle.log(JSON.stringify(step));
     await ("member" in step ? this.change(step.do, step.member % this.history.members.length) : this.act(step));
     this.cluster.settle();
@@ -86,26 +99,56 @@ class Player {
   private async act(step: Exclude<Step, { member: number }>): Promise<unknown> {
     const { cluster } = this;
     const value = (quality: Quality) => `${quality}-${++this.edits}`;
-    const stores = "where" in step ? step.where.map((tenant) => cluster.store(tenant)) : [];
     switch (step.do) {
-      case "edit": {
-        const written = value(step.quality);
-        return step.where.forEach((tenant) => cluster.write(tenant, step.source, written));
-      }
+      case "edit":
+        if (step.isWide) this.write(step.where, step.source === "app" ? "extra" : "padding", value("good"));
+        return this.write(step.where, step.source, value(step.quality));
       case "edit board":
-        return cluster.write("boards", "board", value(step.quality));
+        return this.write(["boards"], "board", value(step.quality));
+      case "go back":
+        return step.where.forEach((tenant) =>
+          this.write([tenant], step.source, this.earlier.get(`${tenant} ${step.source}`) ?? firstValue),
+        );
+      case "keep a key busy":
+        for (let made = 0; made < step.passes; made++) {
+          if (made > 0) cluster.now += 2000;
+          this.write(step.where, step.key, value("good"));
+          this.oracle.noteOtherKey();
+          this.oracle.observe();
+          await this.take({ do: "pass" });
+        }
+        return;
       case "edit an unmounted key":
-        return stores.forEach((store) => store.patch("person", "ConfigMap", "app", { data: { other: value("good") } }));
+        this.oracle.noteOtherKey();
+        return step.where.forEach((tenant) =>
+          cluster.store(tenant).patch("person", "ConfigMap", "app", { data: { other: value("good") } }),
+        );
       case "revert":
-        return step.where.forEach((tenant) => cluster.write(tenant, "app", "good-0"));
+        return this.write(step.where, "app", firstValue);
       case "restore a backup":
-        return step.where.forEach((tenant) => this.backups[tenant]!());
+        this.oracle.noteOtherKey();
+        step.where.forEach((tenant) => this.backups[tenant]!());
+        return cluster.forgetValues();
       case "recreate the Secret":
-        return stores.forEach((store) => {
-          const { data } = store.get("Secret", "login")!;
-          store.delete("Secret", "login");
-          cluster.write(store.namespace, "login", atob(data.value));
+        return step.where.forEach((tenant) => {
+          const values = (["login", "user", "padding"] as const).map(
+            (each) => [each, cluster.read(tenant, each)] as const,
+          );
+          cluster.store(tenant).delete("Secret", "login");
+          for (const [setting, text] of values) cluster.write(tenant, setting, text ?? "");
         });
+      case "toggle the nodes":
+        this.oracle.noteLateStarts();
+        return (cluster.hasNodes = !cluster.hasNodes);
+      case "flake":
+        return cluster.members.forEach((_, index) => this.change("restart a container", index, 1));
+      case "empty the state":
+      case "delete the state":
+        return loseState(cluster, step.do === "delete the state") && this.oracle.noteLoss();
+      case "unfreeze":
+        if (stored(cluster, "freezes").length === 0) return;
+        overwrite(cluster, "freezes", []);
+        return this.oracle.noteUnfreeze();
       case "toggle consent":
         return cluster.consent((this.oracle.hasConsent = this.hasConsent = !this.hasConsent));
       case "toggle the rule":
@@ -126,16 +169,24 @@ class Player {
     }
   }
 
-  private change(action: Extract<Step, { member: number }>["do"], index: number): unknown {
+  private change(action: MemberAction, index: number, exitCode = 0): unknown {
     const { cluster } = this;
     const [store, object, [pod]] = [cluster.storeOf(index), cluster.workload(index), cluster.pods(index)];
     if (!object) return;
-    const { kind, metadata } = object;
+    const { kind, metadata, spec } = object;
     const annotate = (annotations: object) => store.patch("person", kind, metadata.name, { metadata: { annotations } });
-    this.oracle.noteDisturbance(index, action);
+    this.oracle.noteAction(index, action);
     switch (action) {
       case "scale to zero":
         return kind === "DaemonSet" || store.patch("person", kind, metadata.name, { spec: { replicas: 0 } });
+      case "scale up":
+        return (
+          kind === "DaemonSet" || store.patch("person", kind, metadata.name, { spec: { replicas: spec.replicas + 1 } })
+        );
+      case "deploy": {
+        const containers = [{ ...spec.template.spec.containers[0], image: `app:${++this.edits + 1}` }];
+        return store.patch("argo", kind, metadata.name, { spec: { template: { spec: { containers } } } });
+      }
       case "delete":
         for (const each of cluster.pods(index)) store.delete("Pod", each.metadata.name);
         return store.delete(kind, metadata.name);
@@ -147,7 +198,7 @@ class Player {
       case "hold":
         return annotate({ [holdKey]: metadata.annotations?.[holdKey] ? null : "true" });
       case "restart a container":
-        return pod && cluster.start(index, pod);
+        return pod && cluster.restartContainer(index, pod, exitCode);
       case "drain":
         return pod && store.delete("Pod", pod.metadata.name);
     }
@@ -160,8 +211,11 @@ class Player {
 
   private async pass({ only, failingList }: Extract<Step, { do: "pass" }>): Promise<void> {
     const live = this.context(failingList);
+    const sight = { only, isClear: !failingList && !this.cache?.isStalled };
+    this.oracle.beforePass(sight);
     const { outcomes } = await takeTurn((await this.cache?.contextOf(live)) ?? live, only && [only]);
-    this.oracle.notePass(outcomes, { sawAll: !failingList && !this.cache?.isStalled });
+    this.oracle.afterPass(outcomes, sight);
+    this.setup.exemption?.(this.cluster, outcomes);
   }
 
   /** Its API tells the oracle of each restart and eviction before that is made. */
@@ -169,12 +223,8 @@ class Player {
     const { cluster, oracle, setup } = this;
     const real = apiOver(cluster);
     const base = contextFor({ api: real, namespace: "restamp" }, setup.flags);
-    const storesState = ({ plural }: { plural: string }) => plural === "configmaps" && !setup.losesHalts;
-    const indexIn = (name: string) => Number(/^w(\d+)/.exec(name)![1]);
     const api: Api = {
-      ...base.api,
-      create: (resource, ...rest) => (storesState(resource) ? real : base.api).create(resource, ...rest),
-      replace: (address, ...rest) => (storesState(address.resource) ? real : base.api).replace(address, ...rest),
+      ...real,
       async list(query, reduce) {
         if (query.resource.plural === failingList) throw new ApiError("injected", { status: 500 });
         return real.list(query, reduce);

@@ -49,7 +49,7 @@ flux: false
 customKinds: []
 # signal, http or both. It grants exec into every pod in scope: read docs/security.md first.
 allowReload: []
-# Central rules: `workloads` and `sources`, as in docs/rules.md.
+# Central rules: `workloads`, `sources` and `checks`, as in docs/rules.md. An http check grants get on pods/proxy.
 rules: {}
 # Ships unbound roles for people who freeze and approve. See docs/on-call.md#rights.
 operatorRoles: false

@@ -54,6 +54,7 @@ const components: Record<string, Component> = {
     about: "Allows `restamp.io/strategy: http`. Read docs/security.md first.",
     args: ["--allow-reload=http"],
   },
+  "checks-http": { about: "Needed for health checks of the type http. See docs/checks.md." },
   flux: { about: "Needed for --flux-kustomization." },
   "namespace-selector": {
     about: "Looks only at the namespaces with a label. It needs the cluster-wide install.",

@@ -3,12 +3,14 @@ import * as v from "valibot";
 import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document } from "yaml";
 import { rollout } from "../core/kinds/argo.ts";
 import { builtInKinds } from "../core/kinds/table.ts";
-import type { Strings } from "../core/model/objects.ts";
+import type { Check } from "../core/model/check.ts";
+import { own, type Strings } from "../core/model/objects.ts";
 import type { CentralRules, SelectionPolicy } from "../core/model/policy.ts";
 import { parseSelector } from "../core/model/selector.ts";
 import { namedSourceKinds, sourceKindNames } from "../core/model/source.ts";
 import { isKindCalled } from "../core/model/workload-ref.ts";
 import { type CentralRule, centralRulesOf, type RuleLists } from "../core/selection/central-rules.ts";
+import { checkFields, parseCheck } from "../core/selection/checks.ts";
 import { sourceKeys, waveKeys, workloadKeys } from "../core/selection/keys.ts";
 import { mistakeInPattern } from "../core/selection/mistakes.ts";
 import { parseWholePattern } from "../core/selection/patterns.ts";
@@ -22,6 +24,8 @@ type Path = (string | number)[];
 
 /** It is published with the install's settings, which share a ConfigMap with the halts. */
 export const largestRulesFile = 200 * 1024;
+
+const topKeys = ["workloads", "sources", "checks"];
 
 /** Parses the file of `--config`. A ParseError names the file and the line. */
 export function parseRulesFile(text: string, file: string, policy: SelectionPolicy): CentralRules {
@@ -46,6 +50,14 @@ export function parseRulesFile(text: string, file: string, policy: SelectionPoli
   const warn = (path: Path, message: string | undefined): void => {
     if (message) warnings.push(`${file}:${lineOf(path)}: ${message}`);
   };
+  const checks: Check[] = [];
+  for (const [index, written] of ((output as WrittenRules).checks ?? []).entries())
+    checks.push(parseCheck(written, checks, (path, parse) => at(["checks", index, ...path], parse)));
+  const withChecks = {
+    ...policy,
+    central: centralRulesOf({ workloads: [], sources: [] }, checks, policy.keys, "", []),
+  };
+
   const compile = (list: keyof RuleLists): CentralRule[] =>
     ((output as WrittenRules)[list] ?? []).map(({ match = {}, annotations: written }, index) => {
       const place = (...path: Path): string => `${list}[${index}] at ${file}:${lineOf([list, index, ...path])}`;
@@ -55,7 +67,7 @@ export function parseRulesFile(text: string, file: string, policy: SelectionPoli
           : [match[field]].flat().map((item, n) => at([list, index, "match", field, n], () => parse(item)));
       const annotations = Object.fromEntries(Object.entries(written).map(([key, given]) => [key, String(given)]));
       for (const [key, given] of Object.entries(annotations)) {
-        at([list, index, "annotations", key], () => checkAnnotation(list, { [key]: given }, policy));
+        at([list, index, "annotations", key], () => checkAnnotation(list, { [key]: given }, withChecks));
         if (!policy.wave && Object.values<string>(waveKeys).includes(key))
           warn([list, index, "annotations", key], `${key} does nothing without --wave`);
       }
@@ -74,8 +86,8 @@ export function parseRulesFile(text: string, file: string, policy: SelectionPoli
       };
     });
   const lists = { workloads: compile("workloads"), sources: compile("sources") };
-  if (lists.workloads.length + lists.sources.length === 0) warnings.push(`${file} has no rules`);
-  return centralRulesOf(lists, policy.keys, text, warnings);
+  if (lists.workloads.length + lists.sources.length + checks.length === 0) warnings.push(`${file} has no rules`);
+  return centralRulesOf(lists, checks, policy.keys, text, warnings);
 }
 
 function parseYaml(text: string, file: string): { value: unknown; lineOf: (path: Path) => number } {
@@ -97,7 +109,7 @@ function parseYaml(text: string, file: string): { value: unknown; lineOf: (path:
   try {
     // A key with nothing under it is a list or a match whose entries were all commented out.
     const value: unknown = document?.toJS({
-      reviver: (key, each) => (each === "" && ["workloads", "sources"].includes(String(key)) ? undefined : each),
+      reviver: (key, each) => (each === "" && topKeys.includes(String(key)) ? undefined : each),
     });
     return { value, lineOf: (path) => lineAt(document ? offsetOf(document, path) : 0) };
   } catch (cause) {
@@ -123,7 +135,9 @@ function describeIssue(
   const [key, parent] = [String(path.at(-1) ?? "the file"), path.at(-2)];
   if (expected !== "never") {
     const subject = typeof path.at(-1) === "number" ? `each entry of ${parent}` : key;
-    return input === undefined ? `the rule has no ${key}` : `${subject} must be ${message}`;
+    return input === undefined
+      ? `the ${path[0] === "checks" ? "check" : "rule"} has no ${key}`
+      : `${subject} must be ${message}`;
   }
   if (parent === "annotations") {
     const lists = { workloads: workloadKeys(policy.keys), sources: sourceKeys(policy.keys) };
@@ -136,10 +150,12 @@ function describeIssue(
     return 'the key "rules" belongs in Helm\'s values; this file starts with what is under it, workloads or sources';
   const known =
     parent === undefined
-      ? ["workloads", "sources"]
-      : parent === "match"
-        ? Object.keys(matchFields)
-        : ["match", "annotations"];
+      ? topKeys
+      : path[0] === "checks"
+        ? Object.keys(own(checkFields, String(parent)) ?? checkFields.checks)
+        : parent === "match"
+          ? Object.keys(matchFields)
+          : ["match", "annotations"];
   return `unknown key ${quote(key)}; did you mean ${closest(key, known)}?`;
 }
 

@@ -99,6 +99,7 @@ export interface Api {
   exec(pod: Address, container: string, command: string[]): Promise<ExecResult>;
   /** Sends one empty POST to the pod, and resolves to the application's status code. Any other answer is an ApiError. */
   postToPod(pod: Address, url: PodUrl): Promise<number>;
+  getFromPod(pod: Address, url: PodUrl, signal: AbortSignal): Promise<number>;
 
   /** What a group version serves, or `undefined` when the cluster does not have it. */
   resources(apiVersion: string): Promise<ServedResource[] | undefined>;

@@ -13,7 +13,7 @@ import type {
 } from "./api.ts";
 import { ApiError, isNotFound } from "./errors.ts";
 import { latestVersion, list } from "./list.ts";
-import { exec, postToPod } from "./pod-access.ts";
+import { exec, getFromPod, postToPod } from "./pod-access.ts";
 import type { ApiRequest } from "./request.ts";
 import type { Transport } from "./transport.ts";
 import { watch } from "./watch.ts";
@@ -95,6 +95,10 @@ export class Client implements Api {
 
   postToPod(pod: Address, url: PodUrl): Promise<number> {
     return postToPod(this.transport, pod, url);
+  }
+
+  getFromPod(pod: Address, url: PodUrl, signal: AbortSignal): Promise<number> {
+    return getFromPod(this.transport, pod, url, signal);
   }
 
   async resources(apiVersion: string): Promise<ServedResource[] | undefined> {

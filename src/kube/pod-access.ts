@@ -1,8 +1,8 @@
-import { formatDuration, second } from "../util/duration.ts";
+import { formatDuration, minute, second } from "../util/duration.ts";
 import type { Address, ExecResult, PodUrl } from "./api.ts";
 import { ApiError } from "./errors.ts";
 import { describeFailure, type HttpResponse } from "./http.ts";
-import { type ApiRequest, describe, pathOf } from "./request.ts";
+import { type ApiRequest, describe, methodOf, pathOf } from "./request.ts";
 import { asStatus, parseObject } from "./response.ts";
 import type { Transport } from "./transport.ts";
 
@@ -74,20 +74,37 @@ function exitCodeIn(statusText: string): number | undefined {
 }
 
 /** One POST with no body, which is never repeated or redirected. */
-export async function postToPod(transport: Transport, pod: Address, { scheme, port, path }: PodUrl): Promise<number> {
+export function postToPod(transport: Transport, pod: Address, url: PodUrl): Promise<number> {
+  return askPod(transport, pod, url, "create", new AbortController().signal);
+}
+
+/** The same for a GET, whose time the caller limits. */
+export function getFromPod(transport: Transport, pod: Address, url: PodUrl, signal: AbortSignal): Promise<number> {
+  return askPod(transport, pod, url, "get", signal);
+}
+
+async function askPod(
+  transport: Transport,
+  pod: Address,
+  { scheme, port, path }: PodUrl,
+  verb: "create" | "get",
+  signal: AbortSignal,
+): Promise<number> {
+  const limit = verb === "get" ? minute : timeout;
   const name = `${scheme === "https" ? "https:" : ""}${pod.name}:${port}`;
-  const request: ApiRequest = { verb: "create", ...pod, name, subresource: "proxy" };
+  const request: ApiRequest = { verb, ...pod, name, subresource: "proxy" };
   const response = await transport.endpoint
     .send(
-      { method: "POST", path: pathOf(request) + path, headers: { "Content-Length": 0 }, fromPod: true },
+      { method: methodOf(request), path: pathOf(request) + path, headers: { "Content-Length": 0 }, fromPod: true },
       await transport.identity(),
-      { stallMs: timeout, totalMs: timeout },
-      new AbortController().signal,
+      { stallMs: limit, totalMs: limit },
+      signal,
     )
     .catch((error: unknown) => {
       throw failure(request, describeFailure(error));
     });
-  const why = whyNotFromApplication(response);
+  // To a health check, an application that says it is unavailable has answered.
+  const why = whyNotFromApplication(response, verb === "get" ? [] : unavailable);
   if (why) throw failure(request, why, response.code);
   return response.code;
 }
@@ -95,7 +112,7 @@ export async function postToPod(transport: Transport, pod: Address, { scheme, po
 /** These mean "not now", whether the API server, a sidecar or the application sends them. */
 const unavailable = [408, 429, 502, 503, 504];
 
-function whyNotFromApplication({ code, headers, text }: HttpResponse): string | undefined {
+function whyNotFromApplication({ code, headers, text }: HttpResponse, notNow: number[]): string | undefined {
   if (code < 300) return undefined;
   // A Status is the API server's own answer, as when the right is missing or nothing listens on the port.
   if (asStatus(parseObject(text))) {
@@ -107,7 +124,7 @@ function whyNotFromApplication({ code, headers, text }: HttpResponse): string | 
   }
   // The API server adds this header to every answer, also to one that it passes on from a pod.
   if (!headers["audit-id"]) return `a gateway answered HTTP ${code}`;
-  return unavailable.includes(code) ? "the API server or the pod is busy or unavailable" : undefined;
+  return notNow.includes(code) ? "the API server or the pod is busy or unavailable" : undefined;
 }
 
 function failure(request: ApiRequest, why: string, status = 0): ApiError {

@@ -30,6 +30,8 @@ export interface Reader {
   readsAllPods?: boolean;
   /** Also read the workloads that no pass would look after, each with the reason. */
   keepsUnmanaged?: boolean;
+  /** The rules came from a cluster, which must not choose a file of this machine and an address to send it to. */
+  hasForeignRules?: boolean;
   /** Logs a warning, but not one that this process has given before. */
   warnOnce: (message: string) => void;
   progress: (activity: string) => void;

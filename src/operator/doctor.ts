@@ -30,11 +30,23 @@ import { formatDuration, minute } from "../util/duration.ts";
 import { messageOf } from "../util/errors.ts";
 import { unique } from "../util/lists.ts";
 import { abridged, isoTime } from "../util/text.ts";
+import { findUnusableChecks } from "./checks.ts";
 import { statusOf } from "./status.ts";
 
 /** Something that is wrong with an install, or that could not be checked. */
 export interface Finding {
-  check: "state" | "rights" | "passes" | "rivals" | "annotations" | "rules" | "unmanaged" | "halts" | "tasks" | "pins";
+  check:
+    | "state"
+    | "rights"
+    | "passes"
+    | "rivals"
+    | "annotations"
+    | "rules"
+    | "unmanaged"
+    | "halts"
+    | "tasks"
+    | "pins"
+    | "checks";
   level: "problem" | "note" | "unchecked";
   what: string;
   fix: string;
@@ -81,6 +93,7 @@ export async function examine(given: Context, isNarrowed: boolean): Promise<Find
     halts: async () => checkHalts(await preview),
     tasks: async () => checkTasks(quiet, (await everyWorkload).workloads),
     pins: async () => ((await isShadow) ? [] : checkPins(quiet, await preview)),
+    checks: async () => findUnusableChecks(quiet, (await everyWorkload).workloads),
     unmanaged: async () => checkUnmanaged(quiet, await preview),
   };
   const run = async ([check, find]: [string, () => Promise<Found[]>]): Promise<Finding[]> => {
@@ -180,6 +193,7 @@ async function checkRights(
           : []),
         ...(policy.pin ? optionalRights.pin.filter(({ names }) => !names) : []),
         ...(policy.pinSecrets ? optionalRights["pin-secrets"] : []),
+        ...(policy.central?.checks.some(({ type }) => type === "http") ? optionalRights["checks-http"] : []),
         ...(policy.strategy === "evict" ? optionalRights.eviction : []),
         ...(policy.kinds.some(({ name }) => name === "Rollout") ? optionalRights["argo-rollouts"] : []),
       ];

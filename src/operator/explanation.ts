@@ -27,9 +27,11 @@ import type { Context } from "../pass/context.ts";
 import { toOutcome } from "../pass/result.ts";
 import { previewPass } from "../pass/turn.ts";
 import { compareText, unique } from "../util/lists.ts";
+import { type LiveCheck, liveChecks } from "./checks.ts";
 
 export interface Explanation {
   lastRestart?: LastRestart;
+  checks?: LiveCheck[];
   /** The annotations that it has from central rules. */
   rules: { annotation: string; value: string; rule: string }[];
   sources: {
@@ -95,7 +97,7 @@ export async function explainWorkload(
     decodeStamp(workload.stampText, { policy: context.policy, now: context.api.now() }),
   )?.last;
   const explanation = { lastRestart, ...explain(judged, seen.sources ?? noSources(), neighbours, context.policy) };
-  return { outcome, errors, explanation };
+  return { outcome, errors, explanation: { ...explanation, checks: await liveChecks(context, judged) } };
 }
 
 async function whyOutOfScope(context: Context, namespace: string): Promise<string | undefined> {

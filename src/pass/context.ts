@@ -1,4 +1,4 @@
-import type { Key, Policy } from "../core/model/policy.ts";
+import type { DecisionContext, Key, Policy } from "../core/model/policy.ts";
 import type { Reader } from "../observe/reader.ts";
 import type { OpenView } from "../observe/view.ts";
 import type { InstallSettings } from "../state/settings.ts";
@@ -19,5 +19,6 @@ export interface Context extends Reader {
   isGuest?: boolean;
   /** For an install: the settings that it publishes. */
   settingsOf?: (policy: Policy) => InstallSettings;
+  readings?: DecisionContext["readings"];
   filter?: WorkloadFilter;
 }

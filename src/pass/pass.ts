@@ -6,6 +6,7 @@ import { idOf, pathOf } from "../core/model/workload.ts";
 import { freezesInForce } from "../core/pacing/freeze.ts";
 import { haltFacts, reportsOf } from "../core/pacing/halts.ts";
 import { pace } from "../core/pacing/pace.ts";
+import { probesOf } from "../core/pacing/probes.ts";
 import { skippedCanaries } from "../core/pacing/waves.ts";
 import { exposedToNewHalts } from "../core/pins/rollback.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
@@ -111,6 +112,7 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
       halts: reportsOf(paced.halts).filter(({ namespace }) => view.covers(namespace)),
       allHalts: paced.halts,
       freezes: freezesInForce(paced.state.freezes, clock()),
+      probes: probesOf(decisions, contextNow()),
       hasWork: due.length > 0 || state.isUnsaved || pinner?.hasWritten === true,
     };
   }

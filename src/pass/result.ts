@@ -3,8 +3,10 @@ import type { Outcome, RolloutPhase } from "../core/model/outcome.ts";
 import type { Approval } from "../core/pacing/approval.ts";
 import type { Freeze } from "../core/pacing/freeze.ts";
 import type { Halt, HaltReport } from "../core/pacing/halts.ts";
+import type { Probe } from "../core/pacing/probes.ts";
 import type { ChangeRecord } from "../core/stamp/schema.ts";
 import { isOwn } from "../core/stamp/state.ts";
+import { whyUnproven } from "../core/verdict/checks.ts";
 import { type Decision, nothingChanged } from "../core/verdict/decision.ts";
 import { failingOf, withRolloutNotes } from "../core/verdict/rollout-verdict.ts";
 import type { Coverage } from "./coverage.ts";
@@ -21,6 +23,8 @@ export interface PassOutcome extends Outcome {
   expiresAt?: number;
   /** How a deploy stands that brought new config, and that Restamp follows for its proof. */
   deploy?: RolloutPhase;
+  /** Which health check keeps its soak from ending, and why. */
+  unproven?: string;
   /** The restart that it still needs, as an approval would name it. */
   awaits?: Pick<Approval, "hash" | "after"> & { changes: ChangeRecord[] };
 }
@@ -35,6 +39,8 @@ export interface PassReport {
   allHalts: Halt[];
   /** All that are in force. */
   freezes: Freeze[];
+  /** The readings of health checks that later passes need. */
+  probes: Probe[];
   /** Where the effects write nothing: a real pass would. */
   hasWork: boolean;
 }
@@ -69,6 +75,7 @@ export function toOutcome(decision: Decision): PassOutcome {
     rollout: isOwnRollout ? rollout.phase : undefined,
     deploy: isOwnRollout ? undefined : rollout?.phase,
     awaits: needs && { hash: needs.token.hash, after: restarts.at(-1) ?? 0, changes: needs.records },
+    unproven: isOwnRollout || rollout?.phase === "timed-out" ? whyUnproven(rollout.state, workload) : undefined,
     requeueAt,
     failing: failingOf(decision),
     runs: verdict.runs,
@@ -82,7 +89,7 @@ export function toOutcome(decision: Decision): PassOutcome {
 /** It waits for a rollout, and not for a person or for a time that may be days away. */
 export function isQueued({ cause, requeueAt }: Outcome): boolean {
   return (
-    ["settling", "budget", "canary", "stage", "stalled", "after", "deploy-starting"].includes(cause) &&
+    ["settling", "budget", "canary", "stage", "stalled", "after", "deploy-starting", "checking"].includes(cause) &&
     requeueAt !== undefined
   );
 }

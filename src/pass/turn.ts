@@ -28,7 +28,7 @@ export function takeTurn(context: Context, namespaces?: Coverage | (() => Covera
     const report = await pass(view, effects, {
       policy,
       clock: () => api.now(),
-      facts: { ...epochs.facts, ...keyFacts, install: stateNamespace, isGuest },
+      facts: { ...epochs.facts, ...keyFacts, install: stateNamespace, isGuest, readings: context.readings },
       notes,
       stateNamespace,
       filter,

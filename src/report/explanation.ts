@@ -24,7 +24,7 @@ export function explanationJson(outcome: Outcome, explanation: Explanation): str
     ...source,
     written: written ? isoTime(written.at) : null,
   }));
-  return `${JSON.stringify({ ...publicFields(outcome), sources: listed, passedOver, matchNothing, rules: rules.length > 0 ? rules : undefined, lastRestart })}\n`;
+  return `${JSON.stringify({ ...publicFields(outcome), sources: listed, passedOver, matchNothing, rules: rules.length > 0 ? rules : undefined, checks: explanation.checks?.length ? explanation.checks : undefined, lastRestart })}\n`;
 }
 
 export function explanationText(outcome: Outcome, explanation: Explanation, layout: Layout): string {
@@ -56,6 +56,10 @@ export function explanationText(outcome: Outcome, explanation: Explanation, layo
       explanation.sources.flatMap(({ id, pinned }) => (pinned ? [[id, pinned]] : [])),
     ),
     ...rulesTable(explanation.rules, layout),
+    ...(explanation.checks ?? []).map(
+      ({ name, result, text, query }) =>
+        `Check ${name}: ${result} (${printable(text)})\n${query ? `  ${printable(query)}\n` : ""}`,
+    ),
     paragraph(`Next pass: ${outcomeWord(outcome)} (${outcome.reason})`, layout),
   ].join("\n");
 }

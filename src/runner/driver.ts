@@ -5,6 +5,7 @@ import type { PassResult } from "../pass/result.ts";
 import { takeTurn } from "../pass/turn.ts";
 import { second } from "../util/duration.ts";
 import { pause, Wakeup } from "../util/sleep.ts";
+import { Prober } from "./prober.ts";
 import { Resident } from "./resident.ts";
 import { Triggers } from "./triggers.ts";
 import { WorkQueue } from "./work-queue.ts";
@@ -26,6 +27,7 @@ export class Driver {
   readonly #wakeup = new Wakeup();
   readonly #watches = new AbortController();
   readonly #triggers: Triggers;
+  readonly #prober: Prober;
   #resident: Resident | undefined;
   #isTick = true;
   #gap = 0;
@@ -35,6 +37,10 @@ export class Driver {
     private readonly settings: DriverSettings,
   ) {
     this.#triggers = new Triggers(this.#queue, () => this.#wakeup.wake(), settings.onRepaired ?? (() => undefined));
+    this.#prober = new Prober({ ...context, signal: this.#watches.signal }, (namespace, delay) => {
+      this.#queue.askAt(namespace, performance.now() + delay);
+      this.#wakeup.wake();
+    });
     context.signal.addEventListener("abort", this.close);
   }
 
@@ -99,7 +105,7 @@ export class Driver {
 
     try {
       const { wrap = (context: Context) => context, follows } = this.settings;
-      const context = { ...this.context, policy };
+      const context = { ...this.context, policy, readings: follows ? this.#prober.readings() : undefined };
       // Most of what watches report needs no write, and a look at the cache shows that without the Lease.
       const looking = isTick || isEdit ? undefined : this.#resident?.forLook(context);
       let result = looking && (await takeTurn(wrap(looking), choose));
@@ -108,6 +114,7 @@ export class Driver {
         this.#gap = Math.min(result.seconds * second * leaseGap.share, leaseGap.maxMs);
       }
       if (follows) this.#queue.record(result, performance.now(), result.outcomes.length > 0 ? context.api.now() : 0);
+      this.#prober.start(result.probes);
       this.#triggers.passTook(isTick ? 0 : result.seconds * second);
       return result;
     } catch (error) {

@@ -58,6 +58,7 @@ function mergeOutcomes(earlier: PassOutcome | undefined, later: PassOutcome): Pa
     ...earlier,
     rollout: later.rollout,
     failing: later.failing,
+    unproven: later.unproven,
     reason: wentWrong ? `${earlier.reason}; ${later.reason}` : earlier.reason,
   };
 }
@@ -68,6 +69,7 @@ function failureOf(outcome: PassOutcome, wasRolling: boolean, policy: Policy): s
   if (outcome.rollout === "failed")
     return `the rollout of ${path} failed${outcome.failing ? `: ${outcome.failing.how}` : ""}`;
   if (outcome.failing) return `${path} is failing on a halted version: ${outcome.failing.how}`;
+  if (outcome.unproven) return `the rollout of ${path} has no verdict, because ${outcome.unproven}`;
   if (wasRolling && isUndelivered(outcome)) return `the new config did not reach the pods of ${path}`;
   if (outcome.cause === "rolled-back" || (outcome.cause === "halted" && (provesRollouts(policy) || policy.pin)))
     return `${abridged(outcome.changed)} is halted in ${outcome.namespace}`;

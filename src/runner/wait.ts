@@ -35,7 +35,7 @@ const worthWatching = 50;
 export async function passUntilDone(context: Context, { timeout, isSingle, onPass }: WaitOptions = {}): Promise<Run> {
   const { policy, signal } = context;
   const waits = timeout !== undefined && !isSingle;
-  const driver = new Driver(context, { follows: true });
+  const driver = new Driver(context, { follows: !isSingle });
   const run = new RunSoFar();
   const errors: string[] = [];
   const started = performance.now();
@@ -50,9 +50,12 @@ export async function passUntilDone(context: Context, { timeout, isSingle, onPas
       run.add(result.outcomes);
       onPass?.(result);
 
+      // A plain run stays for one reading of each check that is due, so that a CronJob moves a soak on.
+      const unread = result.probes.filter(({ isFirst, dueAt }) => isFirst && dueAt <= context.api.now());
+      const isUnread = ({ uid }: PassOutcome): boolean => unread.some(({ workload }) => workload.uid === uid);
       const pending = waits
         ? awaited(result.outcomes)
-        : result.outcomes.filter((each) => isSettling(each) || isReloading(each));
+        : result.outcomes.filter((each) => isSettling(each) || isReloading(each) || isUnread(each));
       if (pending.length === 0 || isSingle) break;
       const left = waits ? run.movedAt + timeout - performance.now() : Infinity;
       if (left <= 0 && !run.isSoaking) {
@@ -83,7 +86,9 @@ export async function passUntilDone(context: Context, { timeout, isSingle, onPas
 
 /** A canary or predecessor that only a person can free is not worth waiting for. */
 function awaited(outcomes: PassOutcome[]): PassOutcome[] {
-  const isStuck = outcomes.some(({ cause, rollout }) => cause === "stuck-pod" && rollout === "held");
+  const isStuck = outcomes.some(
+    ({ cause, rollout }) => (cause === "stuck-pod" && rollout === "held") || cause === "check-unknown",
+  );
   const pending = outcomes.filter((each) => isQueued(each) || isRolling(each) || isSoaking(each));
   return isStuck && pending.every(({ cause }) => ["canary", "stalled", "stage", "after"].includes(cause))
     ? []

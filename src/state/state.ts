@@ -30,7 +30,7 @@ const halt = v.object({
   values: v.array(v.object({ keys, version: text(64) })),
   key: v.optional(text(64)),
   byUid: flag,
-  failure: v.picklist(["deadline", "crash-loop", "reported"]),
+  failure: v.picklist(["deadline", "crash-loop", "check", "reported"]),
   detail: v.optional(text(1000)),
   at: time,
   coversCopies: v.boolean(),

@@ -22,6 +22,7 @@ const warnings: [title: string, applies: (outcome: PassOutcome) => boolean][] = 
   ["ReloadFail", isFailedReload],
   ["Halted", ({ cause }) => cause === "halted"],
   ["Stalled", ({ cause }) => cause === "stalled"],
+  ["CheckUnknown", ({ cause }) => cause === "check-unknown"],
   ["Flapping", ({ cause }) => cause === "flapping"],
   [
     "RolloutFailed",

@@ -1,5 +1,6 @@
 import { parseCommandLine } from "../../src/cli/parse.ts";
 import { policyOf } from "../../src/cli/policy.ts";
+import { parseRulesFile } from "../../src/cli/rules-parser.ts";
 import { formatToken } from "../../src/core/kinds/template.ts";
 import { noSources } from "../../src/core/model/source.ts";
 import { dependenciesOf, unmountedOf } from "../../src/core/selection/dependencies.ts";
@@ -9,6 +10,7 @@ import { toSource, valuesOf } from "../../src/core/stamp/source.ts";
 import type { Gap } from "../../src/core/pacing/gate.ts";
 import { type Halt, haltFacts } from "../../src/core/pacing/halts.ts";
 import { pace } from "../../src/core/pacing/pace.ts";
+import { type Probe, probesOf } from "../../src/core/pacing/probes.ts";
 import { emptyState } from "../../src/core/pacing/state.ts";
 import { copyFacts, nextCopies } from "../../src/core/stamp/copies.ts";
 import { toKey } from "../../src/core/stamp/digest.ts";
@@ -19,6 +21,7 @@ import { needsOf } from "../../src/core/verdict/needs.ts";
 import { inspect } from "../../src/observe/inspect.ts";
 import { afterWrite, nextStamp } from "../../src/core/verdict/next-stamp.ts";
 import { toOutcome } from "../../src/pass/result.ts";
+import { entryOf } from "../../src/util/lists.ts";
 import type { KubeObject } from "./control-plane/api.ts";
 import { deployment, type WorkloadOptions } from "./objects.ts";
 
@@ -97,7 +100,11 @@ export class Scene {
   gaps: Gap[] = [];
   /** What else a pass would know from its Lease. */
   facts = {};
+  /** The text of the central rules, and the readings that the last pass asked for. */
+  rules: string | undefined;
+  probes: Probe[] = [];
   readonly actors: Actor[] = [];
+  private readonly policies = new Map<string, ReturnType<typeof policyFrom>>();
   private readonly objects = new Map<string, KubeObject>();
 
   tick(seconds: number): this {
@@ -174,7 +181,7 @@ export class Scene {
   passOver(only: string | undefined, ...args: string[]) {
     const { now, installedAt, gaps, facts } = this;
     const context = {
-      policy: policyFrom(...args),
+      policy: this.policy(args),
       now,
       key: this.key && toKey(this.key),
       installedAt,
@@ -211,6 +218,7 @@ export class Scene {
     const written = decisions.map((decision) => afterWrite(decision, nextStamp(decision)?.stamp));
     const stampCopies = nextCopies(state.stampCopies, written, { ...context, covers });
     this.state = JSON.parse(JSON.stringify({ ...state, stampCopies }));
+    this.probes = probesOf(decisions, context);
 
     return decisions.map((decision, index) => {
       const [actor, stamp, restart] = [actors[index]!, nextStamp(decision)?.text, restartOf(decision)];
@@ -220,6 +228,14 @@ export class Scene {
       if (restart?.origin.strategy.changesTemplate) actor.setToken(token && formatToken(token));
       const evicts = decision.action.type === "evict" ? decision.action.pod.name : undefined;
       return { ...toOutcome(decision), wrote: stamp !== undefined, evicts };
+    });
+  }
+
+  /** Parsing the options takes longer than a pass. */
+  private policy(args: string[]) {
+    return entryOf(this.policies, JSON.stringify([args, this.rules]), () => {
+      const flags = policyFrom(...args);
+      return this.rules ? { ...flags, central: parseRulesFile(this.rules, "rules.yaml", flags) } : flags;
     });
   }
 

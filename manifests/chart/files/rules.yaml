@@ -72,6 +72,10 @@ reload-http:
   - apiGroups: [""]
     resources: [pods/proxy]
     verbs: [create]
+checks-http:
+  - apiGroups: [""]
+    resources: [pods, pods/proxy]
+    verbs: [get]
 flux:
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]

@@ -32,6 +32,8 @@ kind: ServiceAccount
 {{- if $reloader.rbac.enabled }}
 {{- $shared := .Files.Get "files/rules.yaml" | fromYaml }}
 {{- $rules := list }}
+{{- $asksPods := false }}
+{{- range (.Values.rules | default dict).checks }}{{ if .http }}{{ $asksPods = true }}{{ end }}{{ end }}
 {{- range $group, $wanted := dict
   "configmaps" (not $reloader.ignoreConfigMaps)
   "secrets" (not $reloader.ignoreSecrets)
@@ -46,6 +48,7 @@ kind: ServiceAccount
   "eviction" (or .Values.eviction (eq (toString $reloader.reloadStrategy) "evict"))
   "reload-signal" (has "signal" (.Values.allowReload | default list))
   "reload-http" (has "http" (.Values.allowReload | default list))
+  "checks-http" $asksPods
   "flux" .Values.flux
   "pin" .Values.pin
   "pin-secrets" .Values.pinSecrets

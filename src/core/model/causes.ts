@@ -75,6 +75,8 @@ const delays = {
   owner: ({ owner }: { owner: string }) => `its pods get it through the restart of ${owner}, which owns it`,
   suspended: ({ why }: { why: string }) => why,
   "run-going": ({ jobs }: { jobs: string[] }) => `its concurrencyPolicy waits for ${abridged(jobs)} to finish`,
+  checking: ({ checks }: { checks: string[] }) =>
+    `waiting for a reading of ${abridged(checks)} from before the restart`,
   "deploy-starting": () => "a deploy is about to start new pods",
   "out-of-focus": () => "left to another pass",
   "awaiting-sync": ({ committedAt }: { committedAt: number }) => `the commit of ${isoTime(committedAt)} awaits a sync`,
@@ -118,6 +120,7 @@ const failures: Record<RolloutFailure, string> = {
   deadline: "the rollout passed its progress deadline",
   "crash-loop": "its new pods crash-loop",
   reported: "a person rolled it back",
+  check: "a health check failed",
 };
 
 export function describeFailure({ failure, detail }: { failure: RolloutFailure; detail?: string }): string {
@@ -141,6 +144,7 @@ const stalls = {
   cached: ({ nodes, command }: { nodes: string[]; command?: string }) =>
     `the kubelet on ${abridged(nodes)} keeps the replaced immutable source for as long as any pod there uses it. ` +
     `Give the source a new name, or stop all of those pods at the same time${command ? `: ${command}` : ""}`,
+  "check-unknown": ({ why }: { why: string }) => `its soak cannot end, because ${why}`,
   "rollout-timed-out": ({ timeout }: { timeout: number }) =>
     `the rollout has not finished in ${formatDuration(timeout)}`,
 } satisfies Table;
@@ -167,7 +171,10 @@ const results = {
   "admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",
   rolling: () => "its pods are being replaced",
   reloading: () => "its pods are being reloaded",
-  reloaded: (_: unknown, { changes }) => `${changes}, and every pod has reloaded the new files`,
+  reloaded: ({ by }: { by: "signal" | "answer" | "checks" }, { changes }) =>
+    by === "signal"
+      ? `${changes}, and every pod has the new files and was sent its signal. No check shows whether it took them`
+      : `${changes}, and every pod has reloaded the new files${by === "checks" ? " and passed its checks" : ""}`,
   soaking: ({ period }: { period: number }) => `its new pods must stay healthy for ${formatDuration(period)}`,
   "not-opted-in": ({ why }: { why: string }) => `${why}, so it gets no stamp`,
   "first-sight": ({ hadStamp }: { hadStamp: boolean }) =>
@@ -224,6 +231,9 @@ const notes = {
   "undo-keeps-source": ({ sources }: { sources: SourceId[] }) =>
     `a rollback does not restore ${abridged(sources)}, so every new pod or restarted container still reads the new value`,
   "instead-of-reload": ({ why }: { why: string }) => `it is not reloaded, because ${why}`,
+  "check-holds": ({ why }: { why: string }) => why,
+  "failed-before": ({ checks }: { checks: string[] }) =>
+    `${abridged(checks)} failed before the restart too, and is left out of its checks`,
   "not-validated": describeUnchecked,
   "unseen-too": describeUnseen,
   expiring: ({ expiresAt }: { expiresAt: number }) =>

@@ -45,6 +45,7 @@ export const settingKeys = {
   /** On a source too. */
   pin: `${ownDomain}/pin`,
   signal: `${ownDomain}/signal`,
+  checks: `${ownDomain}/checks`,
   reloadUrl: `${ownDomain}/reload-url`,
   reloadFallback: `${ownDomain}/reload-fallback`,
 } as const;

@@ -54,7 +54,7 @@ export interface Failing {
  */
 export type RolloutPhase = "rolling" | "soaking" | "watching" | "held" | "timed-out" | "failed";
 
-export type RolloutFailure = "deadline" | "crash-loop" | "reported";
+export type RolloutFailure = "deadline" | "crash-loop" | "check" | "reported";
 
 /** The cause of a `stale` outcome that rests on write times alone, and so fires no alert. */
 export const suspected = "suspected";

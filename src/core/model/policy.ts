@@ -1,4 +1,5 @@
 import { second } from "../../util/duration.ts";
+import type { Check, Reading } from "./check.ts";
 import type { Inspection } from "./inspection.ts";
 import type { CentralAnnotations, Strings } from "./objects.ts";
 import type { Selector } from "./selector.ts";
@@ -67,6 +68,7 @@ export interface CentralRules {
   warnings: string[];
   /** Changes when their meaning does. */
   id: string;
+  checks: readonly Check[];
   forWorkload(target: RuleTarget, runsToCompletion?: boolean): CentralAnnotations;
   forSource(target: RuleTarget): CentralAnnotations;
   /** Where the rules are that match none of these objects. */
@@ -139,6 +141,8 @@ export interface DecisionContext {
   inspections?: ReadonlyMap<Source, Inspection>;
   /** The state's copies of stamps that others may erase, by workload UID. */
   copiedStamps?: ReadonlyMap<string, string>;
+  /** The latest reading of each health check. Absent where none will be taken, as in a dry run. */
+  readings?: ReadonlyMap<string, Reading>;
 }
 
 export interface Key {

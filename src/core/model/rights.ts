@@ -174,6 +174,14 @@ export const optionalRights = {
     ...reloadRights,
     { group: "", resources: ["pods/proxy"], verbs: ["create"], why: "POST to a declared port of a pod" },
   ],
+  "checks-http": [
+    {
+      group: "",
+      resources: ["pods", "pods/proxy"],
+      verbs: ["get"],
+      why: "Ask a declared port of a pod for its health",
+    },
+  ],
   flux: [
     {
       group: "helm.toolkit.fluxcd.io",

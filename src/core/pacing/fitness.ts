@@ -45,6 +45,8 @@ function scoresOf(decision: Decision, replicasInNamespace: number, waitingSince:
     canProve(decision),
     settings.canary === true,
     settings.canary !== false,
+    // Its checks can show what readiness does not.
+    settings.checks !== undefined,
     // Its unfinished rollout is at risk already.
     origin.supersedes === true,
     // A source that keeps changing would otherwise go to the same few for ever.

@@ -13,6 +13,7 @@ import { type Halt, nextHalts } from "./halts.ts";
 import { freezeGate, holdGate } from "./hold.ts";
 import { orderGate } from "./order.ts";
 import { ownerGate } from "./owner.ts";
+import { baselineGate } from "./probes.ts";
 import { Promotions } from "./promotions.ts";
 import { frozenFor, lossReason, type State, storablePromotions, withStorableHalts } from "./state.ts";
 import { timingGate } from "./timing.ts";
@@ -26,6 +27,7 @@ const gates: Gate[] = [
   freezeGate,
   ...[holdGate, haltGate, blankGate, gapGate, timingGate, ownerGate, orderGate, waveGate].map(exceptRollbacks),
   budgetGate,
+  baselineGate,
 ];
 
 /** A rollback ends an outage with config that has run well, so only a freeze and the budget hold it back. */

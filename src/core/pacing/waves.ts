@@ -4,6 +4,7 @@ import { exposuresIn } from "../model/change.ts";
 import type { Canary, Policy } from "../model/policy.ts";
 import { localId } from "../model/source.ts";
 import { idOf, pathOf, refOf, type Workload } from "../model/workload.ts";
+import { provesFrom, whyUnproven } from "../verdict/checks.ts";
 import { type Decision, defer, restartOf } from "../verdict/decision.ts";
 import { podsOtherThan } from "../verdict/rollout.ts";
 import { approvalFor, approveCommand } from "./approval.ts";
@@ -41,7 +42,8 @@ export function waveGate(decisions: Decision[], context: PacingContext): Decisio
   const { promotions, approvals, now } = context;
   // A workload that only waits for quiet keeps its turn, so that the first copy to settle is not the canary by chance.
   const candidates = decisions.filter(
-    ({ seen, action, verdict }) => seen.needs && (action.type === "restart" || verdict.cause.type === "settling"),
+    ({ seen, action, verdict }) =>
+      seen.needs && (action.type === "restart" || ["settling", "checking"].includes(verdict.cause.type)),
   );
   if (candidates.length === 0) return decisions;
 
@@ -70,6 +72,9 @@ function whileProving(
 ): Delay | undefined {
   const { rollout, needs, pods } = seen;
   if (rollout?.state.soak === undefined || isUrgent(needs!)) return undefined;
+  // A soak that a check keeps from ending must not keep the fix waiting.
+  if (rollout.phase === "soaking" && whyUnproven(rollout.state, workload) && now > provesFrom(rollout.state))
+    return undefined;
   const isGoingWell =
     (rollout.phase === "soaking" || (rollout.phase === "rolling" && now - rollout.state.at < patience)) &&
     podsOtherThan(pods, rollout.stalePods).every(

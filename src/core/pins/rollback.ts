@@ -148,7 +148,7 @@ export function asRollback(decision: Decision, versions: Map<SourceId, string>):
 
   const restart: Restart = {
     ...given,
-    origin: { ...given.origin, isRollback: true, exempt: true, soak: 0 },
+    origin: { ...given.origin, isRollback: true, exempt: true, soak: 0, checks: undefined },
     records: given.records.map(({ source, added, changed, removed }) => ({
       source,
       how: "rolled-back",

@@ -1,4 +1,5 @@
 import { shortHash } from "../../util/hash.ts";
+import type { Check } from "../model/check.ts";
 import type { CentralAnnotations, Strings } from "../model/objects.ts";
 import type { AnnotationKeys, CentralRules, RuleTarget } from "../model/policy.ts";
 import { type Selector, selects } from "../model/selector.ts";
@@ -34,7 +35,13 @@ export function matchesRule({ namespaces, kinds, names, selector }: CentralRule,
   );
 }
 
-export function centralRulesOf(lists: RuleLists, keys: AnnotationKeys, text: string, warnings: string[]): CentralRules {
+export function centralRulesOf(
+  lists: RuleLists,
+  checks: Check[],
+  keys: AnnotationKeys,
+  text: string,
+  warnings: string[],
+): CentralRules {
   const optsIn = new Set(selectingKeys(keys));
   const merge = (rules: CentralRule[], target: RuleTarget, runsToCompletion = false): CentralAnnotations => {
     const merged: CentralAnnotations = { annotations: {}, origins: {} };
@@ -51,6 +58,7 @@ export function centralRulesOf(lists: RuleLists, keys: AnnotationKeys, text: str
   return {
     text,
     warnings,
+    checks,
     // Comments and layout are left out, so that editing them is no change of rules.
     id: shortHash(JSON.stringify(lists, (key, value: unknown) => (key.startsWith("origin") ? undefined : value))),
     forWorkload: (target, runsToCompletion) => merge(lists.workloads, target, runsToCompletion),

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import type { AnnotationKeys } from "../model/policy.ts";
 import type { RuleLists } from "./central-rules.ts";
+import { checkSchema, type WrittenCheck } from "./checks.ts";
 import { sourceKeys, workloadKeys } from "./keys.ts";
 
 // The one definition of the rules file. `npm run generate` makes the published JSON Schema from it.
@@ -19,7 +20,7 @@ export interface WrittenRule {
   annotations: Record<string, string | boolean | number | undefined>;
 }
 
-export type WrittenRules = Partial<Record<keyof RuleLists, WrittenRule[]>>;
+export type WrittenRules = Partial<Record<keyof RuleLists, WrittenRule[]>> & { checks?: WrittenCheck[] };
 
 export const matchFields = {
   namespaces: listOf("RE2 patterns, each of which must match a whole name"),
@@ -45,6 +46,7 @@ export function rulesSchema(keys: AnnotationKeys): v.GenericSchema<WrittenRules>
     {
       workloads: rulesFor(workloadKeys(keys), "Annotations for workloads. Later rules win over earlier ones"),
       sources: rulesFor(sourceKeys(keys), "Annotations for ConfigMaps and Secrets. Later rules win over earlier ones"),
+      checks: v.optional(v.pipe(v.array(checkSchema, "a list"), v.description("Health checks, for restamp.io/checks"))),
     },
     "a map",
   );

@@ -2,6 +2,7 @@ import { parseDuration } from "../../util/duration.ts";
 import { ParseError, quote } from "../../util/errors.ts";
 import { commaList } from "../../util/lists.ts";
 import { parseBoolean, parseChoice } from "../../util/scalars.ts";
+import type { Check } from "../model/check.ts";
 import { settingKeys } from "../model/names.ts";
 import type { SelectionPolicy } from "../model/policy.ts";
 import { selectableNames } from "../model/strategy.ts";
@@ -9,6 +10,7 @@ import { parseWindow, type Window } from "../model/window.ts";
 import { kindCalled, parseWorkloadRef } from "../model/workload-ref.ts";
 import type { Workload } from "../model/workload.ts";
 import { type Annotated, parsedAnywhere, unlessEmpty } from "./annotations.ts";
+import { pickChecks } from "./checks.ts";
 import { parseReloadUrl, parseSignal, type SignalSetting, type UrlSetting } from "./reload-settings.ts";
 
 /** The annotations that say when and how a workload restarts. Each one overrides the flag of the same meaning. */
@@ -25,6 +27,7 @@ export interface Settings {
   /** It takes a change only when all consumers of the lower stages have proven it. */
   stage?: number;
   soak?: number;
+  checks?: Check[];
   /** For a Job or CronJob: run it when its config changes. */
   rerun?: boolean;
   /** `false` leaves its pods on the live sources. */
@@ -38,7 +41,8 @@ export interface Settings {
 const mostPredecessors = 50;
 
 /** Throws a ParseError that names the annotation. */
-export function readSettings(places: Annotated, { keys, kinds, strategies }: SelectionPolicy): Settings {
+export function readSettings(places: Annotated, policy: SelectionPolicy): Settings {
+  const { keys, kinds, strategies, central, offline } = policy;
   const read = <T>(key: string, parse: (text: string) => T): T | undefined =>
     parsedAnywhere(places, key, unlessEmpty(parse));
   return {
@@ -49,6 +53,8 @@ export function readSettings(places: Annotated, { keys, kinds, strategies }: Sel
     canary: read(settingKeys.canary, parseBoolean),
     stage: read(settingKeys.stage, parseStage),
     soak: read(settingKeys.soak, parseDuration),
+    // Files are often judged without the rules that an install has.
+    checks: offline && !central ? undefined : read(settingKeys.checks, (text) => pickChecks(text, central?.checks)),
     rerun: read(settingKeys.rerun, parseBoolean),
     pin: read(settingKeys.pin, parseBoolean),
     signal: read(settingKeys.signal, parseSignal),

@@ -97,10 +97,11 @@ export function encodeStamp(stamp: Stamp): string {
   if (text.length < largestStamp) return text;
 
   // These details have no room set aside for them, and a stamp works without them.
+  const checks = rollout?.checks?.map((check) => ({ ...check, text: check.text?.slice(0, 40) }));
   return stringify({
     ...stored,
     last: undefined,
-    rollout: stored.rollout && { ...stored.rollout, keys: undefined, detail: undefined },
+    rollout: stored.rollout && { ...stored.rollout, keys: undefined, detail: undefined, checks },
     stalePods: stored.stalePods && { ...stored.stalePods, cache: undefined },
   });
 }
@@ -130,6 +131,7 @@ function timesIn(stamp: Stamp): (number | undefined)[] {
     ...[stamp.recordedAt, stamp.last?.at, stamp.good?.until, ...stamp.restarts],
     ...[stale?.createdUntil, stale?.since],
     ...[rollout?.at, rollout && "since" in rollout ? rollout.since : undefined],
+    ...(rollout?.checks?.map(({ at }) => at) ?? []),
     ...[pending?.since, pending?.changedAt, commitOf(stamp)?.at],
   ];
 }

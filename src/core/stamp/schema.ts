@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { checkResults, mostChecks } from "../model/check.ts";
 
 // The stamp as it is stored. docs/stamp-format.md describes each field.
 
@@ -77,6 +78,15 @@ const stalePods = v.object({
   ),
 });
 
+const checkState = v.object({
+  name: word,
+  before: v.optional(v.picklist(checkResults)),
+  result: v.optional(v.picklist(checkResults)),
+  at: v.optional(time),
+  failed: v.optional(count),
+  text: v.optional(v.pipe(v.string(), v.maxLength(600))),
+});
+
 const origin = {
   at: time,
   strategy: word,
@@ -94,13 +104,14 @@ const origin = {
   restores: flag,
   isRollback: flag,
   fixes: v.optional(count),
+  checks: v.optional(v.pipe(v.array(checkState), v.maxLength(mostChecks))),
 };
 
 const rollout = v.variant("type", [
   v.object({ type: v.literal("requested"), ...origin }),
   v.object({ type: v.literal("progressing"), ...origin, undelivered: detail }),
   v.object({ type: v.picklist(["soaking", "watching"]), ...origin, since: time }),
-  v.object({ type: v.literal("failed"), ...origin, failure: v.picklist(["deadline", "crash-loop"]), detail }),
+  v.object({ type: v.literal("failed"), ...origin, failure: v.picklist(["deadline", "crash-loop", "check"]), detail }),
 ]);
 
 const deferred = v.object({

@@ -1,4 +1,5 @@
 import type { SourceList } from "../model/change.ts";
+import type { CheckState } from "../model/check.ts";
 import type { RolloutFailure } from "../model/outcome.ts";
 import type { SourceId } from "../model/source.ts";
 import { byDeploy, type StrategyTraits } from "../model/strategy.ts";
@@ -102,6 +103,8 @@ export interface RolloutOrigin extends Baseline {
   changedSince?: number;
   /** How long it must stay healthy to prove its config. Absent for a rollout that is not meant to prove anything. */
   soak?: number;
+  /** Absent for a rollout that no health check judges. */
+  checks?: CheckState[];
   /** Its pods could be read when it began, so the soak does not go on without them. */
   byPods?: boolean;
   /** It takes no place in a wave: the workload had nothing to lose, or lately ran this config well. */

@@ -17,7 +17,7 @@ const mostExitsByChance = 3;
 /** The kubelet forgets a container's back-off once it has run for this long. */
 const backOffMemory = 10 * minute;
 /** A failed workload has recovered once its pods have run this long, where nothing shows how soon they crashed. */
-const recoveryPeriod = 5 * minute;
+export const recoveryPeriod = 5 * minute;
 /** A kubelet may need a moment to see a source that has just been written. */
 const startErrorGrace = 30 * second;
 

@@ -1,4 +1,4 @@
-import { compareText, groupBy, lowest, unique } from "../../util/lists.ts";
+import { compareText, groupBy, highest, lowest, unique } from "../../util/lists.ts";
 import { type Change, joinSources, keysOverlap, namesOf, sourcesOf } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import { defaultSoak, provesRollouts } from "../model/policy.ts";
@@ -8,6 +8,7 @@ import type { Pod } from "../model/workload.ts";
 import type { ChangeRecord } from "../stamp/schema.ts";
 import { isOwn, type RolloutOrigin, type StartedRollout } from "../stamp/state.ts";
 import { mostChangedKeys } from "../stamp/values.ts";
+import { checksAtStart } from "./checks.ts";
 import type { ActiveRollout } from "./decision.ts";
 import { baselineOf } from "./health.ts";
 import type { VerdictInput } from "./input.ts";
@@ -28,7 +29,10 @@ export function originOfRestart(
   // A restart that replaces an unfinished one is judged by how the workload was before either of them.
   const { wasHealthy, wasCrashing, exitsAtStart, crashedAfter } =
     earlier && isOwn(earlier) ? earlier : baselineOf(pods ?? [], input);
-  const soak = soakFor(changes, earlier, input, isKnownGood);
+  const isJudged = strategy.replacedBy !== "nobody" && !isKnownGood && !changes.some(({ source }) => source?.urgent);
+  const checks = isJudged ? checksAtStart(earlier, input) : undefined;
+  const usual = soakFor(changes, earlier, input, isKnownGood);
+  const soak = checks ? highest([usual ?? 0, ...input.workload.settings.checks!.map((each) => each.soak)], 0) : usual;
   return {
     at: now,
     strategy,
@@ -40,6 +44,7 @@ export function originOfRestart(
     exitsAtStart,
     crashedAfter,
     soak,
+    checks,
     byPods: (soak !== undefined && pods !== undefined) || undefined,
     exempt: isKnownGood || (!wasHealthy && hasNothingToLose(changes, input)) || undefined,
     supersedes: earlier && true,

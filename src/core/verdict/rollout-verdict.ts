@@ -7,6 +7,7 @@ import type { Failing } from "../model/outcome.ts";
 import { whyHeld } from "../model/strategy.ts";
 import type { Workload } from "../model/workload.ts";
 import { type Failure, ownRolloutOf, rolloutOf, staleAmong, stalePodsOf, type StartedRollout } from "../stamp/state.ts";
+import { whyUnproven } from "./checks.ts";
 import { type Decision, nothingChanged, reloading, restartOf, withNote } from "./decision.ts";
 import { whyUnplaced } from "./health.ts";
 import { cachedStall } from "./kubelet-cache.ts";
@@ -43,8 +44,15 @@ export function verdictOnRollout(status: RolloutStatus, input: RolloutInput): Ve
   if (rollout?.type === "failed") return current(failed(rollout));
   const before = rolloutOf(input.stamp);
   if (stale && rollout?.strategy.inPlace && rollout.type === "progressing") return reloading;
-  if (before?.strategy.inPlace && before.type === "progressing" && !stale && stalePodsOf(input.stamp))
-    return { outcome: "reloaded", cause: { type: "reloaded" }, changed: namesOf(before.sources) };
+  // Where checks judge a reload, it is reported only once they have passed.
+  const isDone = before?.checks ? status.proved : before?.type === "progressing" && !stale && stalePodsOf(input.stamp);
+  if (before?.strategy.inPlace && isDone && before.type !== "watching" && before.type !== "failed") {
+    const isChecked = before.checks?.some((check) => check.before !== "fail");
+    const by = isChecked ? "checks" : before.strategy.name === "signal" ? "signal" : "answer";
+    return { outcome: "reloaded", cause: { type: "reloaded", by }, changed: namesOf(before.sources) };
+  }
+  const why = whyUnproven(rolloutOf(status.stamp), input.workload);
+  if (why && status.phase === "timed-out") return current({ type: "check-unknown", why });
   if (!rollout) return stale ? current({ type: "rolling" }) : nothingChanged;
   if (status.phase === "watching") return nothingChanged;
   if (status.phase === "soaking") return current({ type: "soaking", period: rollout.soak ?? 0 });
@@ -79,7 +87,12 @@ export function withRolloutNotes(decision: Decision): VerdictData {
   const failing = failingOf(decision);
   const isRestored = decision.verdict.cause.type === "pinned-back";
   const sources = restart || isRestored || !rollout?.undone ? [] : rollout.sources.map(({ id }) => id);
+  const soaking = rollout?.phase === "soaking" && !restart ? rollout.state : undefined;
+  const why = whyUnproven(soaking, decision.workload);
+  const checks = soaking?.checks?.filter(({ before }) => before === "fail").map(({ name }) => name) ?? [];
   const notes: Note[] = [
+    ...(why ? [{ type: "check-holds", why } as const] : []),
+    ...(checks.length > 0 ? [{ type: "failed-before", checks } as const] : []),
     ...(failing ? [{ type: "failing", ...failing, isToldHow: isToldHow(decision.verdict) } as const] : []),
     ...(sources.length > 0 ? [{ type: "undo-keeps-source", sources } as const] : []),
   ];

@@ -18,6 +18,7 @@ import {
   type Stamp,
   type StartedRollout,
 } from "../stamp/state.ts";
+import { checkEvent, haveChecksPassed } from "./checks.ts";
 import type { ActiveRollout } from "./decision.ts";
 import { failureOf, hasRecovered, inStateSince, madeUpAt, whyUnplaced } from "./health.ts";
 import { podsOfNewest, type VerdictInput } from "./input.ts";
@@ -31,7 +32,16 @@ export const watchPeriod = 5 * minute;
 
 export type RolloutInput = Pick<
   VerdictInput,
-  "workload" | "stamp" | "pods" | "matchedPods" | "newest" | "dependencies" | "policy" | "now" | "resumedAt"
+  | "workload"
+  | "stamp"
+  | "pods"
+  | "matchedPods"
+  | "newest"
+  | "dependencies"
+  | "policy"
+  | "now"
+  | "resumedAt"
+  | "readings"
 >;
 
 /** What has become of the stale pods and the rollout that a stamp records. */
@@ -238,7 +248,7 @@ function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | un
   if (rollout.type === "failed") {
     return isOver(rollout, observed) || isRetried(rollout, observed)
       ? { type: "rollout-recovered", at: now }
-      : undefined;
+      : checkEvent(rollout, observed);
   }
   // What goes wrong after a later deploy is that deploy's doing. Its pods still have to prove the config, though.
   if (!staleRemain && isRedeployed(observed)) {
@@ -252,6 +262,8 @@ function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | un
     (isReloading ? reloadFailure(observed.pods ?? [], observed.stamp!.count) : undefined) ??
     (isOwn(rollout) ? failureOf(rollout, observed.pods && newPods, observed) : undefined);
   if (failure) return { type: "rollout-failed", ...failure };
+  const checked = checkEvent(rollout, observed);
+  if (checked) return checked;
   if (rollout.type === "watching") {
     if (newPods.some((pod) => madeUpAt(pod, rollout) > now)) return { type: "rollout-served", since: now };
     return now - rollout.since >= watchPeriod ? finished : undefined;
@@ -264,7 +276,8 @@ function nextEvent(rollout: StartedRollout, observed: Observed): StampEvent | un
   if (rollout.type === "progressing") {
     return { type: "rollout-served", since: Math.min(Math.max(highest(readyTimes(newPods), now), rollout.at), now) };
   }
-  return now >= endOfSoak(rollout, observed) ? { type: "rollout-soaked", at: now } : undefined;
+  const isSoaked = now >= endOfSoak(rollout, observed) && haveChecksPassed(rollout, observed);
+  return isSoaked ? { type: "rollout-soaked", at: now } : undefined;
 }
 
 function endOfSoak(rollout: StartedRollout & { since: number }, { newPods, now }: Observed): number {
@@ -290,6 +303,7 @@ function isRetried(
 function isOver(rollout: StartedRollout & Failure, observed: Observed): boolean {
   const { workload, staleRemain, newPods, pods, now } = observed;
   const serves = !staleRemain && isServing(rollout, observed);
+  if (!haveChecksPassed(rollout, observed)) return false;
   // A pod that rejected a reload stays Ready on its old config.
   if (rollout.strategy.inPlace && !serves) return false;
   if (!rollout.wasHealthy) return serves;

@@ -2,6 +2,7 @@ import { second } from "../../util/duration.ts";
 import { highest, unique } from "../../util/lists.ts";
 import { describeFailure } from "../model/causes.ts";
 import { joinSources, namesOf, type SourceList } from "../model/change.ts";
+import type { CheckState } from "../model/check.ts";
 import type { Pod } from "../model/workload.ts";
 import { earliest } from "../stamp/certificates.ts";
 import { type ChangeRecord, longestDetail, mostNamedPods } from "../stamp/schema.ts";
@@ -44,6 +45,7 @@ export type StampEvent =
   | { type: "reload-accepted"; endpoint: string }
   | { type: "reload-undelivered"; why: string }
   | { type: "rollout-served"; since: number }
+  | { type: "rollout-checked"; checks: CheckState[] }
   | { type: "rollout-soaked"; at: number }
   | ({ type: "rollout-failed" } & Failure)
   | { type: "rollout-recovered"; at: number }
@@ -119,6 +121,8 @@ export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
       return rollout ? progressing(ended(stamp, "recovered"), { ...rollout, at: event.at }) : stamp;
     case "rollout-served":
       return rollout ? { ...stamp, rollout: { ...rollout, type: "soaking", since: event.since } } : stamp;
+    case "rollout-checked":
+      return rollout ? { ...stamp, rollout: { ...rollout, checks: event.checks } } : stamp;
     case "rollout-soaked":
       return rollout
         ? { ...ended(stamp, "completed"), rollout: { ...rollout, type: "watching", since: event.at } }

@@ -26,6 +26,7 @@ const packages: Record<string, () => boolean | Promise<boolean>> = {
   iproute2: () => onPath("ip"),
   // ldd fails on a static program, and only that kind runs in an image with no libraries.
   "busybox-static": async () => existsSync("/bin/busybox") && !(await succeeds(["ldd", "/bin/busybox"])),
+  prometheus: () => onPath("prometheus"),
   buildah: () => onPath("buildah"),
   mmdebstrap: () => onPath("mmdebstrap"),
   "debian-archive-keyring": () => existsSync("/usr/share/keyrings/debian-archive-keyring.gpg"),

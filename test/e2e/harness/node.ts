@@ -23,7 +23,7 @@ export interface NodeOptions {
 
 // The network namespace is private, so fixed names, addresses and ports collide with nothing.
 const nodeName = "e2e";
-const nodeAddress = "10.244.0.1";
+export const nodeAddress = "10.244.0.1";
 const podRange = "10.244.0.0/24";
 const serviceRange = "10.96.0.0/24";
 /** The address of the Service `kubernetes`. The API server itself listens there, so pods need no kube-proxy. */

@@ -1,6 +1,7 @@
 import type { Logger } from "../util/logger.ts";
 import type { Io } from "./io.ts";
 import type { OptionGroup, Values } from "./options/option.ts";
+import type { Screen } from "./screen.ts";
 
 export interface Invocation<O> {
   options: O;
@@ -9,6 +10,7 @@ export interface Invocation<O> {
   args: string[];
   io: Io;
   log: Logger;
+  screen: Screen;
   /** Sets the activity on the progress line. `undefined` clears the line, as is needed before printing a report. */
   progress: (activity: string | undefined) => void;
 }

@@ -61,10 +61,11 @@ const run: Command<RunOptions> = {
 
 const status: Command<StatusOptions> = {
   name: "status",
-  summary: "Say which workloads run stale config, since when and why. Writes nothing",
+  summary: "Tell how far each change has got, what is stuck and what to do. Writes nothing",
   groups: statusGroups,
-  featured: ["workload", "workloadSelector", "autoReloadAll"],
+  featured: ["watch", "workload", "workloadSelector", "autoReloadAll"],
   examples: [
+    ["Follow a change through its waves", "restamp status --watch"],
     ["What is stale, whether or not it has opted in", "restamp status --auto-reload-all"],
     ["One namespace, for a script", "restamp status -n shop --output json"],
   ],

@@ -17,19 +17,24 @@ export async function main(argv: string[], io: Io): Promise<number> {
 }
 
 async function run({ command, args, options, texts, notes }: ParsedCommandLine, io: Io): Promise<number> {
-  const { createLogger } = await import("../util/logger.ts");
+  const [{ createLogger }, { Screen }] = await Promise.all([import("../util/logger.ts"), import("./screen.ts")]);
+  const screen = new Screen(io.stdout);
   const { stderr, report, stop } = startProgress(io.stderr, io.stderr.isTTY === true && options.logFormat === "text");
-  const log = createLogger(options.logLevel, options.logFormat, stderr);
+  const log = createLogger(options.logLevel, options.logFormat, {
+    isTTY: io.stderr.isTTY,
+    write: (text) => screen.above(() => stderr.write(text)),
+  });
   for (const note of notes) log.info(note);
   const progress = (activity: string | undefined): void => (activity === undefined ? stop() : report(activity, log));
   try {
     // The cast is safe: the options were parsed from this command's groups, which the table's type cannot express.
-    return await command.run({ options: options as never, texts, args, io, log, progress });
+    return await command.run({ options: options as never, texts, args, io, log, screen, progress });
   } catch (error) {
     log.error(io.signal.aborted ? "stopped before the work was done" : messageOf(error));
     return exitCodeFor(error);
   } finally {
     stop();
+    screen.close();
   }
 }
 

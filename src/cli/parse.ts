@@ -153,8 +153,10 @@ function withSwitchValues(argv: string[]): string[] {
   const args = [...argv];
   for (let index = 0; index < args.length && args[index] !== "--"; index++) {
     // kubectl's spellings.
-    if (switches.has("--all-namespaces"))
-      args[index] = args[index]!.replace(/^-A$/, "--all-namespaces").replace(/^--namespace(?==|$)/, "--namespaces");
+    if (rows.some(({ key }) => key === "namespaces"))
+      args[index] = args[index]!.replace(/^--namespace(?==|$)/, "--namespaces");
+    const short = rows.find(({ option }) => !option.placeholder && option.short && args[index] === `-${option.short}`);
+    if (short) args[index] = flagOf(short.key);
     if (!switches.has(args[index]!)) continue;
     const hasValue = isSwitchValue(args[index + 1]);
     args[index] += `=${hasValue ? args.splice(index + 1, 1)[0]!.toLowerCase() : "true"}`;

@@ -33,7 +33,7 @@ export function startProgress(stderr: Output, onTerminal: boolean): Progress {
     timer = setTimeout(show, next).unref();
   };
   return {
-    stderr: { isTTY: stderr.isTTY, write: (text) => (erase(), stderr.write(text)) },
+    stderr: { write: (text) => (erase(), stderr.write(text)) },
     report(activity, log) {
       latest = { activity, log };
       timer ??= setTimeout(show, first).unref();

@@ -10,6 +10,7 @@ import { openLiveView } from "../observe/view.ts";
 import type { Context } from "../pass/context.ts";
 import { dryRunEffects, type Effects } from "../pass/effects.ts";
 import { liveEffects } from "../pass/live-effects.ts";
+import type { Moment } from "../report/story.ts";
 import { HistoryWriter } from "../state/history.ts";
 import { likelyInstall, locateInstall } from "../state/install.ts";
 import type { InstallSettings } from "../state/settings.ts";
@@ -176,6 +177,11 @@ export function namespaceOf({ options }: Invocation<Partial<ClusterOptions>>, { 
   if (given.length > 1 || options.allNamespaces)
     throw new UsageError("a name belongs to one namespace; give that with -n");
   return given[0] ?? api.defaultNamespace;
+}
+
+/** What a story needs to know beside the outcomes. */
+export function momentOf({ api, stateNamespace, policy }: Context): Moment {
+  return { now: api.now(), stateNamespace, pin: policy.pin };
 }
 
 /** A sentence on the namespaces among these that do not exist, if there are any. */

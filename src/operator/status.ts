@@ -24,5 +24,6 @@ export function statusOf(preview: PassOutcome): Status {
   }
   if (!runsOldConfig.includes(outcome) && cause !== "halted") return status;
   const staleness = byTimesAlone ? "suspected" : "known";
-  return { ...status, outcome: outcome === "blocked" ? outcome : "stale", staleness };
+  // A restart that waits has the outcome that a real pass gives it, so that this report and the metrics agree.
+  return { ...status, outcome: outcome === "blocked" || outcome === "deferred" ? outcome : "stale", staleness };
 }

@@ -111,6 +111,8 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
       errors: [...errors, ...state.errors],
       halts: reportsOf(paced.halts).filter(({ namespace }) => view.covers(namespace)),
       allHalts: paced.halts,
+      promotions: paced.state.promotions,
+      canary: policy.canary,
       freezes: freezesInForce(paced.state.freezes, clock()),
       probes: probesOf(decisions, contextNow()),
       hasWork: due.length > 0 || state.isUnsaved || pinner?.hasWritten === true,

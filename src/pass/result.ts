@@ -1,18 +1,28 @@
-import { type CauseLabel, labelOf, reasonOf } from "../core/model/causes.ts";
+import { type CauseLabel, groundsOf, labelOf, reasonOf } from "../core/model/causes.ts";
 import type { Outcome, RolloutPhase } from "../core/model/outcome.ts";
+import type { Canary } from "../core/model/policy.ts";
 import type { Approval } from "../core/pacing/approval.ts";
 import type { Freeze } from "../core/pacing/freeze.ts";
 import type { Halt, HaltReport } from "../core/pacing/halts.ts";
 import type { Probe } from "../core/pacing/probes.ts";
+import type { Promotion } from "../core/pacing/promotions.ts";
 import type { ChangeRecord } from "../core/stamp/schema.ts";
 import { isOwn } from "../core/stamp/state.ts";
 import { whyUnproven } from "../core/verdict/checks.ts";
 import { type Decision, nothingChanged } from "../core/verdict/decision.ts";
 import { failingOf, withRolloutNotes } from "../core/verdict/rollout-verdict.ts";
 import type { Coverage } from "./coverage.ts";
+import { type Step, stepsOf } from "./steps.ts";
 
 export interface PassOutcome extends Outcome {
   cause: CauseLabel;
+  /** Its available pods, and how many it should have. */
+  ready: number;
+  wanted: number;
+  steps?: Step[];
+  /** With `steps`: the parts of the reason that the story of the change does not give. */
+  why?: string;
+  notes?: string[];
   /** The count in the stamp that the pass found. It is part of the key that de-duplicates Events. */
   count?: number;
   /** The pass had something to add to that stamp. */
@@ -37,6 +47,9 @@ export interface PassReport {
   halts: HaltReport[];
   /** Every halt as it would be stored, also those that are lifted or elsewhere. */
   allHalts: Halt[];
+  /** As they would be stored. */
+  promotions: Promotion[];
+  canary?: Canary;
   /** All that are in force. */
   freezes: Freeze[];
   /** The readings of health checks that later passes need. */
@@ -61,6 +74,7 @@ export function toOutcome(decision: Decision): PassOutcome {
   const isOwnRollout = rollout && isOwn(rollout.state);
   const { kind, namespace, name, uid } = workload;
   const { outcome, cause, changed, changes, since } = verdict;
+  const steps = stepsOf(decision);
   return {
     kind: kind.name,
     namespace,
@@ -80,6 +94,10 @@ export function toOutcome(decision: Decision): PassOutcome {
     failing: failingOf(decision),
     runs: verdict.runs,
     expiresAt: verdict.expiresAt,
+    ready: workload.progress.available,
+    wanted: workload.progress.wanted,
+    steps,
+    ...(steps && groundsOf(verdict)),
     count: stamp?.count ?? 0,
     stamped: action.type !== "none",
     byTimesAlone: cause.type === "suspected" || changes?.every(({ how }) => how === "unseen"),

@@ -8,11 +8,16 @@ const work: OutcomeName[] = ["restarted", "reloaded", "committed", "notified", "
 const trouble: OutcomeName[] = ["invalid", "blocked", "stale"];
 
 export function exitCodeOf(
-  { outcomes, errors, halts = [] }: { outcomes: Outcome[]; errors: string[]; halts?: HaltReport[] },
+  {
+    outcomes,
+    errors,
+    halts = [],
+  }: { outcomes: (Outcome & { staleness?: string })[]; errors: string[]; halts?: HaltReport[] },
   { check = false, strict = false }: { check?: boolean; strict?: boolean },
 ): number {
   const any = (names: OutcomeName[]): boolean => outcomes.some(({ outcome }) => names.includes(outcome));
-  const isTroubled = any(trouble) || halts.length > 0 || outcomes.some(({ failing }) => failing);
+  const isTroubled =
+    any(trouble) || halts.length > 0 || outcomes.some(({ failing, staleness }) => failing ?? staleness);
   if (errors.length > 0 || any(["failed"]) || (strict && isTroubled)) return exitCodes.failed;
   return check && any(work) ? exitCodes.workToDo : exitCodes.done;
 }

@@ -34,29 +34,27 @@ export function summaryOf(outcomes: Outcome[]): Partial<Record<OutcomeName, numb
   );
 }
 
-export function summaryLine(outcomes: Outcome[], wordFor: (outcome: Outcome) => string = outcomeWord): string {
+export function summaryLine<T extends Outcome>(outcomes: T[], wordFor: (outcome: T) => string = outcomeWord): string {
   if (outcomes.length === 0) return "No workload in scope has opted in";
+  const rankOf = ({ outcome, failing }: T): number => (failing ? -1 : outcomeNames.indexOf(outcome));
   const byWord = groupBy(
-    outcomeNames.flatMap((name) => outcomes.filter(({ outcome }) => outcome === name)),
-    wordFor,
+    outcomes.toSorted((a, b) => rankOf(a) - rankOf(b)),
+    (each) => outcomeCell(each, wordFor).text,
   );
   const counts = [...byWord].map(
     ([word, some]) => `${some.length} ${some.length > 1 ? word.replace("runs", "run") : word}`,
   );
-  const failing = outcomes.filter((each) => each.failing).length;
-  return `${counted(outcomes.length, "workload")}: ${counts.join(", ")}${failing > 0 ? ` (${failing} failing)` : ""}`;
+  return `${counted(outcomes.length, "workload")}: ${counts.join(", ")}`;
 }
 
 /** What changed and why. Workloads about which there is nothing to say are only counted. */
 export function outcomeTable(outcomes: Outcome[], layout: Layout): string {
-  const rows = inOrder(outcomes.filter(({ cause }) => cause !== unchanged)).map(
-    ({ namespace, kind, name, outcome, reason, failing }) => [
-      namespace,
-      `${kind}/${name}`,
-      failing ? failingCell(outcome) : { text: outcomeWord({ kind, outcome }), colour: outcomeColours[outcome] },
-      reason,
-    ],
-  );
+  const rows = inOrder(outcomes.filter(({ cause }) => cause !== unchanged)).map((each) => [
+    each.namespace,
+    `${each.kind}/${each.name}`,
+    outcomeCell(each),
+    each.reason,
+  ]);
   return rows.length === 0 ? "" : `${formatTable(["NAMESPACE", "WORKLOAD", "OUTCOME", "REASON"], rows, layout)}\n`;
 }
 
@@ -65,8 +63,14 @@ export function outcomeWord({ kind, outcome }: Pick<Outcome, "kind" | "outcome">
   return outcome === "restarted" && (kind === "Job" || kind === "CronJob") ? "runs a Job" : outcome;
 }
 
-export function failingCell(outcome: OutcomeName): { text: string; colour: Colour } {
-  return { text: `${outcome} (failing)`, colour: "red" };
+/** That a workload is failing matters more than what the pass did to it. */
+export function outcomeCell<T extends Outcome>(
+  outcome: T,
+  wordFor: (outcome: T) => string = outcomeWord,
+): { text: string; colour: Colour } {
+  return outcome.failing
+    ? { text: "failing", colour: "red" }
+    : { text: wordFor(outcome), colour: outcomeColours[outcome.outcome] };
 }
 
 /** The fields of `--output json`. Programs rely on them, so none may be renamed or removed. */

@@ -5,7 +5,7 @@ import { type Colour, type Layout, paint, wrapped } from "./layout.ts";
 export type Cell = string | { text: string; colour: Colour };
 
 const gap = 2;
-/** With less room than this, the last column goes under its row. */
+/** With less room than this, the last column goes under its row, unless two lines hold it. */
 const narrowestProse = 30;
 const narrowestColumn = 8;
 const underRow = "    ";
@@ -22,7 +22,7 @@ export function formatTable(heading: string[], rows: Cell[][], layout: Layout): 
   );
   const last = heading.length - 1;
   const room = layout.width - spanOf(natural.slice(0, last));
-  const isBeside = last === 0 || room >= Math.min(natural[last]!, narrowestProse);
+  const isBeside = last === 0 || room >= Math.min(natural[last]! / 2, narrowestProse);
   const widths = isBeside ? [...natural.slice(0, last), room] : narrowed(natural.slice(0, last), layout.width);
   const proseWidth = isBeside ? room : layout.width - underRow.length;
 

@@ -29,7 +29,8 @@ export function start(args: string[], options: RunOptions = {}) {
   const output = { stdout: "", stderr: "" };
   const stream = (name: keyof typeof output) => ({
     isTTY: terminal,
-    write: (text: string | Uint8Array) => (output[name] += timeless(Buffer.from(text).toString())),
+    write: (text: string | Uint8Array) =>
+      (output[name] += (name === "stderr" ? timeless : String)(Buffer.from(text).toString())),
   });
   const io = { env: { ...defaultEnv, ...env }, cwd, signal, stdout: stream("stdout"), stderr: stream("stderr") };
   const done = main(args, { ...io, stdin: () => Readable.from([Buffer.from(stdin)]) });

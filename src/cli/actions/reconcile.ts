@@ -1,15 +1,23 @@
-import { isQueued, type PassOutcome, type PassResult } from "../../pass/result.ts";
+import { pathOf } from "../../core/model/workload.ts";
+import type { Context } from "../../pass/context.ts";
+import { Latest } from "../../pass/latest.ts";
+import { isQueued, type PassResult } from "../../pass/result.ts";
+import type { Story } from "../../pass/stories.ts";
 import { exitCodeOf } from "../../report/exit-code.ts";
+import { paragraph } from "../../report/layout.ts";
 import { describeOutcome, outcomeJson, outcomeTable, summaryLine } from "../../report/outcomes.ts";
+import { toldIn } from "../../report/status.ts";
+import { createStoryLog } from "../../report/story-log.ts";
+import { type Moment, storiesText } from "../../report/story.ts";
 import { hookFilter, hookName } from "../../runner/hook-scope.ts";
 import { passUntilDone, type Run } from "../../runner/wait.ts";
 import type { Metrics } from "../../telemetry/metrics.ts";
 import { counted } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";
-import { layoutOf, isInPod } from "../io.ts";
+import { isInPod, isTerminal, layoutOf } from "../io.ts";
 import type { ReconcileOptions } from "../options/groups.ts";
 import { withMetrics, withNotifier } from "../telemetry.ts";
-import { modeOf, warnOfNamespaces, withCluster } from "../with-cluster.ts";
+import { modeOf, momentOf, warnOfNamespaces, withCluster } from "../with-cluster.ts";
 
 export async function reconcile(invocation: Invocation<ReconcileOptions>): Promise<number> {
   const { options, io, log, progress } = invocation;
@@ -17,6 +25,7 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
   const hook = hookName(options);
   const run = await withMetrics(invocation, { dryRun, hook }, (metrics) => passes(invocation, dryRun, metrics));
   progress(undefined);
+  invocation.screen.close();
 
   const { outcomes, errors } = run;
   if (hook && outcomes.length === 0 && errors.length === 0) {
@@ -26,9 +35,17 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
   if (options.output === "json") {
     io.stdout.write(outcomeJson(outcomes, errors.length > 0 ? { errors } : {}));
   } else if (outcomes.length > 0 || errors.length === 0) {
+    const layout = layoutOf(io, options);
     const note = dryRun ? " (dry run: nothing was written)" : "";
-    io.stdout.write(`${outcomeTable(outcomes, layoutOf(io, options))}${summaryLine(outcomes)}${note}\n`);
-    if (!dryRun && !options.wait) io.stdout.write(whatStillWaits(outcomes));
+    const told = toldIn(run.halted);
+    const others = outcomes.filter((each) => !told.has(pathOf(each)));
+    io.stdout.write(
+      outcomeTable(others, layout) +
+        storiesText(run.halted, run.moment, layout) +
+        paragraph(summaryLine(outcomes) + note, layout),
+    );
+    const waiting = dryRun || options.wait ? 0 : outcomes.filter(isQueued).length;
+    if (waiting > 0) io.stdout.write(paragraph(whatStillWaits(waiting), layout));
   }
   for (const error of errors) log.error(error);
   const failed = outcomes.filter(({ outcome }) => outcome === "failed");
@@ -36,7 +53,10 @@ export async function reconcile(invocation: Invocation<ReconcileOptions>): Promi
   return exitCodeOf(run, options);
 }
 
-function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metrics?: Metrics): Promise<Run> {
+/** A halt keeps many workloads for one reason, so it is told once, as a story. */
+type Report = Run & { halted: Story[]; moment: Moment };
+
+function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metrics?: Metrics): Promise<Report> {
   const { options } = invocation;
 
   // A hook has a scope of its own, and a run from a shell is an install only if it names a state namespace.
@@ -47,11 +67,26 @@ function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metri
       : options.stateNamespace
         ? ("shell" as const)
         : undefined;
-  const use = { mode: modeOf({ dryRun }), runner, lockTimeout: options.lockTimeout, onRequest: metrics?.requested };
+  // Once there are stories to follow, they take the place of the progress line.
+  let isFollowing = false;
+  const progress = (activity: string): void => void (isFollowing || invocation.progress(activity));
+  const use = {
+    mode: modeOf({ dryRun }),
+    progress,
+    runner,
+    lockTimeout: options.lockTimeout,
+    onRequest: metrics?.requested,
+  };
   return withCluster(invocation, use, (context) =>
     withNotifier(invocation, context, { longRunning: false, isSilent: dryRun }, async (notifier) => {
       const filter = hookName(options) ? await hookFilter(options, context) : undefined;
+      const [latest, follow] = [new Latest(), following(invocation, context)];
       const onPass = (result: PassResult): void => {
+        latest.add(result);
+        const stories = options.wait && !dryRun ? latest.stories : [];
+        isFollowing ||= stories.some(({ phase }) => phase !== "done");
+        // A story is missing from a pass whose list failed, and would seem to be over.
+        if (isFollowing && result.errors.length === 0) follow(stories);
         metrics?.passed(result);
         notifier?.notify(result);
       };
@@ -59,14 +94,27 @@ function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metri
 
       const run = await passUntilDone({ ...context, filter }, { timeout, isSingle: dryRun, onPass });
       if (run.errors.length === 0) await warnOfNamespaces(context, run.outcomes);
-      return run;
+      const halted = latest.stories.filter(({ phase, members }) => phase === "halted" && members.length > 0);
+      return { ...run, halted, moment: momentOf(context) };
     }),
   );
 }
 
 /** A plain pass starts one wave, and nothing starts the next unless an install is running or the user comes back. */
-function whatStillWaits(outcomes: PassOutcome[]): string {
-  const waiting = outcomes.filter(isQueued).length;
-  if (waiting === 0) return "";
-  return `${counted(waiting, "restart")} still to come, in waves. Each pass starts the wave that is due; to see it through, add --wait\n`;
+function whatStillWaits(waiting: number): string {
+  return `${counted(waiting, "restart")} still to come, in waves. Each pass starts the wave that is due; to see it through, add --wait`;
+}
+
+/** Shows the stories as `--wait` goes on: redrawn on a terminal, and as log lines elsewhere. */
+function following(
+  { options, io, log, screen, progress }: Invocation<ReconcileOptions>,
+  context: Context,
+): (stories: Story[]) => void {
+  const movesIn = createStoryLog();
+  return (stories) => {
+    progress(undefined);
+    if (isTerminal(io) && options.output !== "json")
+      screen.show(() => storiesText(stories, momentOf(context), layoutOf(io, options)));
+    else for (const line of movesIn(stories)) log.info(line);
+  };
 }

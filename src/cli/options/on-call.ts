@@ -31,7 +31,10 @@ const common = [reporting, scope, ...previewing] as const;
 
 const strictness = {
   title: "Report",
-  options: { strict: toggle("Exit 1 if a workload is invalid, blocked, stale or failing") },
+  options: {
+    strict: toggle("Exit 1 if a workload is invalid, blocked, stale or failing"),
+    watch: toggle("Keep looking: redraw on a terminal, and print what moves in a pipe", false, { short: "w" }),
+  },
 };
 
 export const statusGroups = [strictness, ...common] as const;

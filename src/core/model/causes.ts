@@ -124,7 +124,8 @@ const failures: Record<RolloutFailure, string> = {
 };
 
 export function describeFailure({ failure, detail }: { failure: RolloutFailure; detail?: string }): string {
-  return !detail ? failures[failure] : failure === "crash-loop" ? `${failures[failure]} (${detail})` : detail;
+  if (!detail) return failures[failure];
+  return failure === "crash-loop" || failure === "reported" ? `${failures[failure]} (${detail})` : detail;
 }
 
 /** Why a rollout is not moving. Each follows whether the pods have the new config. */
@@ -298,17 +299,36 @@ export function labelOf({ type }: Cause): CauseLabel {
   return own(labels, type) ?? (type as CauseLabel);
 }
 
-export function reasonOf(verdict: VerdictData): string {
-  const { outcome, cause, changed, changes, stalePods, afterwards } = verdict;
+function phrasesOf({ changed, changes, stalePods }: VerdictData): Phrases {
   const sources = abridged(changed);
-  const phrases: Phrases = {
+  return {
     sources,
     changes: changes?.length ? describeChanges(changes) : `${sources} changed`,
     pods: stalePods === undefined ? "pods" : counted(stalePods, "pod"),
   };
+}
+
+/** These notes repeat what the story of a change says for all its workloads. */
+const toldByStory: Note["type"][] = ["failing", "was-rolled-back"];
+
+/** The cause and the notes by themselves, for a row under a heading that says what changed. */
+export function groundsOf(verdict: VerdictData): { why: string; notes: string[] } {
+  const phrases = phrasesOf(verdict);
+  const say = (table: Table, data: Cause | Note): string => table[data.type]!(data as never, phrases);
+  const { cause, notes: all = [] } = verdict;
+  return {
+    why: say([delays, stalls].find((table) => cause.type in table) ?? results, cause),
+    notes: all.filter(({ type }) => !toldByStory.includes(type)).map((note) => say(notes, note)),
+  };
+}
+
+export function reasonOf(verdict: VerdictData): string {
+  const { outcome, cause, changed, afterwards } = verdict;
+  const phrases = phrasesOf(verdict);
   const say = (table: Table, data: Cause | Note): string => table[data.type]!(data as never, phrases);
 
-  const podState = outcome === "stale" ? `${phrases.pods} still on the old ${sources}:` : "it has the new config, but";
+  const podState =
+    outcome === "stale" ? `${phrases.pods} still on the old ${phrases.sources}:` : "it has the new config, but";
   const sentence =
     cause.type in delays
       ? `${changed.length > 0 ? phrases.changes : admissionWouldRoll}; ${say(delays, cause)}`

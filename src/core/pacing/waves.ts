@@ -221,10 +221,19 @@ function isDown({ workload, seen }: Decision): boolean {
 }
 
 function sizeOf({ proven, consumers }: Wave, canary: Canary): number {
-  const first = "count" in canary ? canary.count : Math.max(1, Math.ceil((canary.percent / 100) * consumers.length));
-  let size = first;
-  for (let needed = first; needed <= proven; needed += size) size *= growth;
-  return size;
+  return firstSize(consumers.length, canary) * growth ** (waveNumber(proven, consumers.length, canary) - 1);
+}
+
+/** The canary is wave 1, and each wave begins when all those before it are proven. */
+export function waveNumber(proven: number, consumers: number, canary: Canary): number {
+  const first = firstSize(consumers, canary);
+  let wave = 1;
+  for (let needed = first; needed <= proven; wave++) needed += first * growth ** wave;
+  return wave;
+}
+
+function firstSize(consumers: number, canary: Canary): number {
+  return "count" in canary ? canary.count : Math.max(1, Math.ceil((canary.percent / 100) * consumers));
 }
 
 function holdsPlace({ standing }: Consumer): boolean {

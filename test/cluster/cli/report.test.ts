@@ -25,6 +25,23 @@ ${ns.name}  Deployment/web       restarted  ConfigMap/app changed
   expect((await restamp(args, { terminal: true, env: { NO_COLOR: "1" } })).stdout).not.toContain("\x1b");
 });
 
+test("--wait follows a change in lines or on the screen, and tells a halt once", async ({ ns }) => {
+  const others = [..."abcde"].map((name) => deployment(name, { annotations: auto, envFrom: ["ConfigMap/app"] }));
+  await adopt(ns, [app("A"), ...others]);
+  await ns.apply(app("crash"));
+  const args = ["reconcile", "--kubeconfig", ns.kubeconfig, "-n", ns.name, "--settle=0s", "--canary=1", "--wait"];
+
+  const piped = await restamp([...args, "--soak=10m"]);
+  expect(piped.stderr).toMatch(/^info: ConfigMap\/app in \S+: rolling out, 0 of 5 done, canary; Deployment\/a /m);
+  expect(piped.stdout).toMatch(/^ConfigMap\/app in \S+: HALTED[^]*\n5 workloads: 1 failing, 4 blocked\n$/);
+  expect(piped.stdout.match(/crash-loop/g)).toHaveLength(1);
+
+  await ns.apply(app("B"));
+  const drawn = await restamp(args, { terminal: true, env: { NO_COLOR: "1" } });
+  expect(drawn).toMatchObject({ code: 0, stderr: expect.not.stringContaining("done") });
+  expect(drawn.stdout).toMatch(/\] 1 of 5 done, wave 2[^]*5 workloads: 5 restarted\n$/);
+});
+
 test("an unreachable cluster is one line that names the server, and exit code 1", async ({ ns }) => {
   const server = `https://127.0.0.1:${(await freePorts(1))[0]}`;
   const kubeconfig = `${ns.kubeconfig}-unreachable`;

@@ -157,7 +157,9 @@ test("a lone worker that crashes is reported as failing, though it is current", 
     outcome: "current",
     failing: { sources: [{ source: "ConfigMap/app", keys: ["value"] }], how: expect.stringContaining("crash-loop") },
   });
-  expect((await command(ns, "status")).stdout).toMatch(/current \(failing\).*failing on ConfigMap\/app/);
+  expect((await command(ns, "status")).stdout).toMatch(
+    /HALTED[^]*Deployment\/web .* failing\n[^]*correct the key value/,
+  );
 });
 
 test("--timeout counts the time in which nothing moves, which a soak is not", async ({ ns }) => {

@@ -49,7 +49,7 @@ export async function startPod(ns: Sandbox, workload: KubeObject, extraEnv = {})
   /** Its report, once it has ended well and without a warning, such as one about a missing right. */
   const succeeded = async (): Promise<string> => {
     const { code, stdout, stderr } = await done;
-    expect(stderr).not.toMatch(/^(warn|error):|forbidden/im);
+    expect(stderr).not.toMatch(/\b(warn|error):|forbidden/im);
     expect(code, stdout + stderr).toBe(0);
     return stdout;
   };

@@ -107,6 +107,9 @@ describe("a bad edit", () => {
     const after = await pinned(ns, ...canary, "--strict");
     expect(after).toMatchObject({ code: 1, outcomes: { a: "blocked" } });
     expect(after.row("a").reason).toMatch(/halted until ConfigMap\/app is corrected.*it was rolled back/);
+    expect((await command(ns, "status", "--pin")).stdout).toMatch(
+      /^ConfigMap\/app in \S+: HALTED \w+ ago, roll(ed|ing) back\n {2}key value, written by [^]*Next: correct.*\n.*restamp versions/,
+    );
     await deletePods(ns, "a");
     await untilServing(ns, "a", ["A"]);
 
@@ -230,6 +233,12 @@ test("an operator lists the versions and rolls back a value that is Ready and wr
   await pinned(ns, ...canary);
   for (const name of "ab") await untilServing(ns, name, ["on"]);
   expect((await pinned(ns)).row("a").reason).toContain("a person rolled it back");
+  await eventually(async () => {
+    await pinned(ns);
+    expect((await command(ns, "status", "--pin")).stdout).toMatch(
+      /HALTED \w+ ago, rolled back\n.*written by careless.*\n {2}a person rolled[^]*Deployment\/b +1\/1 +previous +rolled back\n/,
+    );
+  });
 
   const { stdout } = await command(ns, "versions", "cm/app", "--print", versions[1].name.slice(-10));
   expect(parse(stdout, { version: "1.1" })).toMatchObject({ metadata: { name: "app" }, data: { value: "on" } });

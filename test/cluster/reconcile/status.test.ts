@@ -1,8 +1,11 @@
+import { readFile } from "node:fs/promises";
 import { describe, expect } from "vitest";
 import { test } from "../../support/client.ts";
 import { configMap, deployment, secret } from "../../support/objects.ts";
 import { answer, to } from "../../support/proxy.ts";
-import { reportOf, restamp } from "../../support/restamp.ts";
+import { reconcile, reportOf, restamp, start } from "../../support/restamp.ts";
+import { eventually } from "../../support/sandbox.ts";
+import { sample } from "../runner/running.ts";
 import { adopt, app, auto, deploy, web } from "../../support/scenario.ts";
 
 const on = (ns, kubeconfig = ns.kubeconfig) => ["--kubeconfig", kubeconfig, "-n", ns.name];
@@ -21,7 +24,7 @@ describe("status", () => {
       since: written!.metadata.managedFields[0].time,
       changed: ["ConfigMap/app"],
     });
-    expect((await restamp(args)).stdout).toMatch(/Deployment\/web +stale \(suspected\) +\w+ ago +1 pod started before/);
+    expect((await restamp(args)).stdout).toMatch(/Deployment\/web +maybe stale +\w+ ago +1 pod started before/);
     expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(["GET"]));
   });
 
@@ -35,10 +38,47 @@ describe("status", () => {
 
     const report = reportOf(await restamp(["status", ...on(ns), "-o", "json"]));
     expect(report.row("web")).toMatchObject({ outcome: "stale", staleness: "known", next: "restarted" });
-    expect(report.row("held")).toMatchObject({ outcome: "stale", staleness: "known", next: "deferred" });
+    expect(report.row("held")).toMatchObject({ outcome: "deferred", staleness: "known", next: "deferred" });
     expect(report.row("idle")).toMatchObject({ outcome: "current", staleness: null, since: null });
     expect(report.code).toBe(0);
     expect((await restamp(["status", ...on(ns), "--strict"])).code).toBe(1);
+  });
+
+  test("gives a restart that waits the outcome that the metrics give it, and still fails --strict", async ({ ns }) => {
+    await adopt(ns, [app("A"), web({ annotations: { ...auto, "restamp.io/window": "0 0 29 2 *" } })]);
+    await ns.apply(app("B"));
+    const file = `${ns.kubeconfig}.prom`;
+    await reconcile(ns, "--metrics-file", file);
+
+    const report = reportOf(await restamp(["status", ...on(ns), "-o", "json", "--strict"]));
+    expect(report).toMatchObject({ code: 1, summary: { deferred: 1 } });
+    expect(sample(await readFile(file, "utf8"), "restamp_workloads", 'outcome="deferred"')).toBe(1);
+  });
+
+  test("--watch redraws on a terminal, prints what moves in a pipe, and outlasts an error", async ({ ns, proxy }) => {
+    await adopt(ns, [app("A"), web()]);
+    const stop = new AbortController();
+    const watch = (args: string[], terminal = false) => start(["status", ...args], { signal: stop.signal, terminal });
+    const [pipe, terminal, json] = [
+      watch([...on(ns, proxy.kubeconfig), "--watch"]),
+      watch([...on(ns), "-w"], true),
+      watch([...on(ns), "-w", "-o", "json"]),
+    ];
+    const shows = (run, text) => eventually(() => expect(run.output.stdout).toMatch(text));
+    try {
+      await Promise.all([shows(pipe, "1 current"), shows(terminal, "1 current"), shows(json, '"current"')]);
+      proxy.intercept(to("GET", "/deployments"), answer(403), 1);
+      await shows(pipe, /Z error: .*deployments/);
+      await ns.apply(app("B"));
+      await shows(pipe, /Z ConfigMap\/app in \S+: waiting, 0 of 1 done\n/);
+      await Promise.all([shows(terminal, "goes in the next pass"), shows(json, '"stale"')]);
+    } finally {
+      stop.abort();
+    }
+    expect((await Promise.all([pipe.done, terminal.done, json.done])).map(({ code }) => code)).toEqual([0, 0, 0]);
+    expect([pipe, terminal].map(({ output }) => output.stdout.includes("\x1b[2K"))).toEqual([false, true]);
+    const documents = json.output.stdout.trimEnd().split("\n");
+    expect(documents.map((line) => JSON.parse(line).summary)).toEqual([{ current: 1 }, { stale: 1 }]);
   });
 });
 

@@ -20,6 +20,7 @@ export function result(outcomes: PassOutcome[], fields: Partial<PassResult> = {}
     errors: [],
     busy: [],
     halts: [],
+    promotions: [],
     freezes: [],
     stateNamespace: "restamp",
     ...fields,

@@ -58,7 +58,8 @@ export function through(api: Api, context: Omit<Context, "api" | "effects">): Co
     lockTimeout: 0,
     recordHistory: async () => undefined,
   });
-  return { ...context, api, effects };
+  // A simulated policy sees a pin at once, so nothing has to wait for it.
+  return { ...context, api, effects: { ...effects, savePins: (table) => effects.savePins(table, false) } };
 }
 
 /** A pass that makes a request only when it is let. One that is never let again has died. */

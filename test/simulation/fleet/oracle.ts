@@ -32,7 +32,7 @@ export class FleetOracle {
   private breach?: Error;
 
   constructor(
-    private readonly cluster: FleetCluster,
+    protected readonly cluster: FleetCluster,
     private readonly members: Member[],
   ) {
     this.rule = new CanaryRule(cluster, this.isManaged.bind(this), this.fail.bind(this));
@@ -177,7 +177,7 @@ export class FleetOracle {
     }
   }
 
-  private isManaged(index: number): boolean {
+  protected isManaged(index: number): boolean {
     const object = this.cluster.workload(index);
     if (!object || object.metadata.annotations?.[auto] === "false") return false;
     return this.hasRule || this.members[index]!.optsInBy === "annotation";

@@ -13,6 +13,7 @@ import { auto, firstValue, FleetCluster, indexIn, rulesFile, type Setting } from
 import type { Exemption } from "./exemptions.ts";
 import { type FleetHistory, type MemberAction, type Quality, type Step, tenants } from "./history.ts";
 import { FleetOracle } from "./oracle.ts";
+import { PinnedCluster, PinOracle } from "./pinned.ts";
 import { loseState, overwrite, stored } from "./state.ts";
 
 export interface Setup {
@@ -46,9 +47,10 @@ class Player {
     private readonly history: FleetHistory,
     private readonly setup: Setup,
   ) {
-    this.cluster = new FleetCluster(history.members, history.padding);
+    const [Cluster, Oracle] = setup.flags.includes("--pin") ? [PinnedCluster, PinOracle] : [FleetCluster, FleetOracle];
+    this.cluster = new Cluster(history.members, history.padding);
     this.cluster.settle();
-    this.oracle = new FleetOracle(this.cluster, history.members);
+    this.oracle = new Oracle(this.cluster as PinnedCluster, history.members);
     for (const tenant of tenants) this.backups[tenant] = this.cluster.store(tenant).backUp("ConfigMap", "app");
   }
 
@@ -221,7 +223,7 @@ class Player {
   /** Its API tells the oracle of each restart and eviction before that is made. */
   private context(failingList?: string): Context {
     const { cluster, oracle, setup } = this;
-    const real = apiOver(cluster);
+    const real = cluster instanceof PinnedCluster ? cluster.api : apiOver(cluster);
     const base = contextFor({ api: real, namespace: "restamp" }, setup.flags);
     const api: Api = {
       ...real,

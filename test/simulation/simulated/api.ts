@@ -3,13 +3,19 @@ import { ApiError } from "../../../src/kube/errors.ts";
 import type { KubeObject } from "../../support/objects.ts";
 import type { Cluster } from "./store.ts";
 
-const kinds = "ConfigMap Secret Deployment StatefulSet DaemonSet ReplicaSet ControllerRevision Pod Lease".split(" ");
+const kinds =
+  "ConfigMap Secret Deployment StatefulSet DaemonSet ReplicaSet ControllerRevision Pod Lease PinTable".split(" ");
 const byPlural = new Map(kinds.map((kind) => [`${kind.toLowerCase()}s`, kind]));
 
 export const kindAt = ({ resource }: Pick<Query, "resource">): string => byPlural.get(resource.plural) ?? "";
 
 export function shown(object: KubeObject, { metadataOnly }: Query): KubeObject {
   return metadataOnly ? ({ metadata: object.metadata } as KubeObject) : object;
+}
+
+function matches(term: string, labels: Record<string, string> = {}): boolean {
+  const [key, value] = term.replace("!", "").split("=");
+  return (value === undefined ? key! in labels : labels[key!] === value) !== term.startsWith("!");
 }
 
 /** The part of the API server that a pass uses. It serves any other kind as an empty list. */
@@ -29,11 +35,11 @@ export function apiOver(cluster: Cluster): Api {
     latestVersion: async () => String(cluster.version),
     get: async (address: Address) => get(address),
     async list(query: Query, reduce: (item: object) => unknown) {
-      const wanted = query.labelSelector?.split(",").map((term) => term.split("=")) ?? [];
+      const terms = query.labelSelector?.split(",") ?? [];
       query.onVersion?.(String(cluster.version));
       return (query.namespace ? [cluster.store(query.namespace)] : [...cluster.stores.values()])
         .flatMap((store) => store.list(kindAt(query)))
-        .filter(({ metadata }) => wanted.every(([key, value]) => metadata.labels?.[key!] === value))
+        .filter(({ metadata }) => terms.every((term) => matches(term, metadata.labels)))
         .map((object) => reduce(shown(object, query)))
         .filter((item) => item !== undefined);
     },
@@ -43,6 +49,7 @@ export function apiOver(cluster: Cluster): Api {
       guard(address, body.metadata.resourceVersion);
       return storeAt(address).put(body);
     },
+    delete: async (address: Address) => storeAt(address).delete(kindAt(address), address.name),
     async post(address: Address, { deleteOptions }: any) {
       if (get(address)?.metadata.uid !== deleteOptions.preconditions.uid) {
         throw new ApiError("the pod has been replaced", { status: 409, reason: "Conflict" });

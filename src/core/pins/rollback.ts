@@ -83,6 +83,7 @@ export function retreatsOf(
 ): Retreat[] {
   const { seen, workload, verdict } = decision;
   const { policy, key } = context;
+  const { rollout } = seen;
   if (workload.kind.runsToCompletion || !seen.stamp || verdict.outcome === "failed") return [];
   return (seen.halted ?? []).flatMap((exposure) => {
     const { id, source, inUse } = exposure;
@@ -109,9 +110,17 @@ export function retreatsOf(
       (pin?.by === "restart" && pin.since <= halt.at) ||
       (halt.namespace === workload.namespace &&
         halt.workload === refOf(workload) &&
-        seen.rollout?.state.type === "failed") ||
+        rollout?.state.type === "failed") ||
       podsOn(halt, exposure, decision, context).some((pod) => troubleOf(pod, context));
-    return hasIt && isMeant ? { id, source: source!, halt, candidates: goodVersions(table, source!, halt, key) } : [];
+    // It has failed on the value before this one, and the halt keeps this one from it.
+    const isStranded =
+      pin?.by === "restart" &&
+      rollout?.state.type === "failed" &&
+      rollout.state.wasHealthy &&
+      rollout.outdated.some((each) => each.id === id);
+    if (!(hasIt && isMeant) && !isStranded) return [];
+    const candidates = goodVersions(table, source!, halt, key).filter((name) => !isStranded || name !== pin.version);
+    return { id, source: source!, halt, candidates };
   });
 }
 

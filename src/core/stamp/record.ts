@@ -119,7 +119,8 @@ export function fullEntry(
   return {
     key: key?.id,
     keyMarks: keyMarks(dependency),
-    parses: parseMarks(dependency, inspections?.get(source)),
+    // The version that a rollback goes to is not parsed, and the correction must still be held to its format.
+    parses: parseMarks(dependency, inspections?.get(source)) ?? (isRecorded(previous) ? previous.parses : undefined),
     emptyMarks: emptyMarks(dependency),
     values: valueDigests(dependency, { key }),
     immutable: source.immutable || undefined,

@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect } from "vitest";
+import { beforeAll, describe, expect, inject } from "vitest";
 import { parse } from "yaml";
 import { operatorRights, optionalRights, standardRights, stateRights, toRule } from "../../../src/core/model/rights.ts";
 import { test } from "../../support/client.ts";
@@ -7,7 +7,7 @@ import { eventually } from "../../support/eventually.ts";
 import { configMap, podTemplate, secret } from "../../support/objects.ts";
 import { readBy } from "../../support/pins.ts";
 import { answer, to } from "../../support/proxy.ts";
-import { reconcile } from "../../support/restamp.ts";
+import { passArgs, reconcile, spawnRestamp } from "../../support/restamp.ts";
 import { app, appKinds, auto, rollouts } from "../../support/scenario.ts";
 import {
   adoptPinned,
@@ -162,6 +162,15 @@ describe("a bad edit", () => {
     expect(await rollouts(ns, "b")).toBe(1);
   });
 
+  test("is followed by a correction that is still validated", async ({ ns }) => {
+    const config = (value, json) => configMap("app", { value, "app.json": json });
+    await adoptPinned(ns, [config("A", "{}"), consumer("a")]);
+    await ns.apply(config("crash", "{}"));
+    await pinned(ns, ...canary, "--wait");
+    await ns.apply(config("B", "{"));
+    expect((await pinned(ns, ...canary)).row("a").reason).toContain("no longer parses");
+  });
+
   test("does not fail a deploy that comes after it", async ({ ns }) => {
     await adoptPinned(ns, [app("A"), consumer("a"), consumer("b")]);
     await ns.apply(app("crash"));
@@ -297,6 +306,54 @@ describe("pins cause no outage", () => {
       reason: expect.stringMatching(/get the live sources.*quota/),
     });
     await untilServing(ns, "web", ["B"]);
+  });
+
+  test("without the policy, versions are kept, and the row and doctor say what is missing", async ({ ns, proxy }) => {
+    proxy.intercept(
+      to("GET", "/mutatingadmissionpolicybindings/restamp-pins"),
+      answer(404, {
+        body: {
+          kind: "Status",
+          code: 404,
+          reason: "NotFound",
+          details: { kind: "mutatingadmissionpolicybindings", name: "restamp-pins" },
+        },
+      }),
+      Infinity,
+    );
+    const bare = { name: ns.name, kubeconfig: proxy.kubeconfig };
+    await ns.apply(configMap("restamp-state", {}));
+    await adoptPinned(ns, [app("A"), consumer("web")]);
+    await ns.apply(app("crash"));
+    await pinned(bare, ...canary, "--wait");
+    expect((await pinned(bare, ...canary)).row("web").reason).toMatch(
+      /not rolled back.*is not installed.*restamp versions/,
+    );
+    expect(await versionsKept(ns)).toHaveLength(2);
+    expect((await command(bare, "doctor", "--pin")).stdout).toContain("--pin is on, but no pod is pinned");
+    expect((await command(bare, "rollback", "cm/app", "--pin")).stderr).toContain("nothing can be rolled back");
+    expect((await command(ns, "doctor", "--install-settings=false")).stdout).toContain("this cluster can pin pods");
+  });
+
+  test("a pass that dies at any write leaves pods able to start", async ({ ns, proxy }) => {
+    await adoptPinned(ns, [app("0"), consumer("web")]);
+    const writes = [to("POST", "/configmaps"), to("PUT", "/pintables/restamp"), to("PATCH", "/deployments/web")];
+    for (const [index, write] of writes.entries()) {
+      await ns.apply(app(`${index + 1}`));
+      const held = proxy.hold(write);
+      const { child, done } = spawnRestamp(inject("bin"), [
+        ...passArgs({ name: ns.name, kubeconfig: proxy.kubeconfig }),
+        "--pin",
+      ]);
+      await held.arrived;
+      child.kill("SIGKILL");
+      await done;
+      await ns.delete("Lease", "restamp");
+      await deletePods(ns, "web");
+      await untilServing(ns, "web", [`${index}`]);
+      await pinned(ns, "--wait");
+      await untilServing(ns, "web", [`${index + 1}`]);
+    }
   });
 
   test("a Secret, an exempt source and an exempt workload are not copied, and explain says why", async ({ ns }) => {

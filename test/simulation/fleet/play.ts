@@ -21,6 +21,8 @@ export interface Setup {
   cached?: boolean;
   /** Breakage, to show that the oracle notices. */
   exemption?: Exemption;
+  /** Looks at the fleet when the history is over, before any config is corrected. */
+  inspect?: (cluster: FleetCluster, oracle: FleetOracle) => void;
 }
 
 const mostClosingPasses = 60;
@@ -59,6 +61,7 @@ class Player {
       await this.take(step);
       await this.cache?.compareWithLive(this.context());
     }
+    this.setup.inspect?.(this.cluster, this.oracle);
     if (this.cache) this.cache.isStalled = false;
     if (!this.hasRule) await this.take({ do: "toggle the rule" });
     if (!this.hasConsent) await this.take({ do: "toggle consent" });

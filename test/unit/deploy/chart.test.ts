@@ -28,6 +28,31 @@ describe.concurrent("the chart", () => {
     expect(rightsOf(find(fromChart, "ClusterRole"))).toEqual(rightsOf(find(plain, "ClusterRole")));
   });
 
+  test.for([
+    ["pin", "v1beta1"],
+    ["pin-v1", "v1"],
+  ])("pins as the component %s does, where the cluster serves %s", async ([component, version]) => {
+    const served = `admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`;
+    const fromChart = await helm({ pin: true, pinSecrets: true }, "tools", "-a", served);
+    const plain = await kustomize("kustomize/overlays/loop", { components: [component, "pin-secrets"] });
+    expect(rightsOf(find(fromChart, "ClusterRole"))).toEqual(rightsOf(find(plain, "ClusterRole")));
+    for (const kind of ["CustomResourceDefinition", "MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding"]) {
+      const { apiVersion, spec } = find(plain, kind);
+      expect(find(fromChart, kind)).toMatchObject({ apiVersion, spec });
+    }
+    const { metadata, spec } = find(fromChart, "ValidatingAdmissionPolicy");
+    expect(spec.matchConditions[0].expression).toContain('"system:serviceaccount:tools:restamp"');
+    expect(find(fromChart, "ValidatingAdmissionPolicyBinding").spec.policyName).toBe(metadata.name);
+  });
+
+  test("keeps versions where the cluster has no policy, and says what is missing", async () => {
+    expect((await helm({ pin: true })).filter(({ kind }) => kind.startsWith("Mutating"))).toEqual([]);
+    expect(await warningsFor({ pin: true })).toEqual([expect.stringContaining("no pod is pinned")]);
+    expect(await argsFor({ pin: true, rerunJobs: true })).toEqual(
+      expect.arrayContaining(["--pin=true", "--rerun-jobs=true"]),
+    );
+  });
+
   test("grants the rights that the cluster or the strategy calls for", async () => {
     const objects = await helm({ reloader: { reloadStrategy: "evict" } }, "tools", "-a", "apps.openshift.io/v1");
     expect(rightsOf(find(objects, "ClusterRole"))).toEqual(

@@ -71,6 +71,8 @@ git:
 # Alert rules for the Prometheus Operator.
 prometheusRule:
   enabled: false
+  # Where your copy of docs/on-call.md is served. Each rule's runbook_url is this and an anchor.
+  runbookUrl: ""
   namespace: ""
   labels: {}
   annotations: {}

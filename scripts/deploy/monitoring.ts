@@ -3,7 +3,10 @@ import { labels } from "./pod.ts";
 const apiVersion = "monitoring.coreos.com/v1";
 const lastSuccess = "restamp_last_success_timestamp_seconds";
 
-export const alertGroups = [
+/** The chart can put the address of a copy in its place. */
+const runbook = "docs/on-call.md";
+
+const groups = [
   {
     name: "restamp",
     rules: [
@@ -24,10 +27,36 @@ export const alertGroups = [
         expr: "max by (namespace, source, keys, workload, failure) (restamp_halts) > 0",
         labels: { severity: "critical" },
         annotations: {
-          summary: "A config change broke a workload, and is halted",
+          summary: "A bad config change is halted",
           description:
-            "{{ $labels.workload }} in {{ $labels.namespace }} failed ({{ $labels.failure }}) after a restart for " +
-            "{{ $labels.source }}, keys {{ $labels.keys }}. Correct the source, or run `restamp resume`.",
+            "{{ $labels.source }} in {{ $labels.namespace }}, keys {{ $labels.keys }}: {{ if $labels.workload }}" +
+            "{{ $labels.workload }} failed ({{ $labels.failure }}){{ else }}a person rolled it back{{ end }}. " +
+            "Correct the source. `restamp status -n {{ $labels.namespace }}` says who wrote it and who runs it.",
+        },
+      },
+      {
+        alert: "RestampWorkloadDown",
+        // A pod with no probe is Ready between its crashes, which must not start the five minutes again.
+        expr: "max by (namespace, workload) (max_over_time(restamp_down_on_old_config[2m])) > 0",
+        for: "5m",
+        labels: { severity: "critical" },
+        annotations: {
+          summary: "A workload is down, and still has old config",
+          description:
+            "{{ $labels.workload }} in {{ $labels.namespace }} has no available pod, and a config change has not " +
+            "reached it. `restamp status -n {{ $labels.namespace }}` says what keeps the change back.",
+        },
+      },
+      {
+        alert: "RestampChangeStalled",
+        expr: 'max by (namespace, source) (restamp_change_workloads{phase="stalled"}) > 0',
+        for: "5m",
+        labels: { severity: "warning" },
+        annotations: {
+          summary: "A config change has stalled",
+          description:
+            "The workloads that got {{ $labels.source }} first have neither proven it nor failed, so it goes no further " +
+            "in {{ $labels.namespace }}. `restamp status -n {{ $labels.namespace }}` names them.",
         },
       },
       {
@@ -89,6 +118,14 @@ export const alertGroups = [
     ],
   },
 ];
+
+export const alertGroups = groups.map(({ name, rules }) => ({
+  name,
+  rules: rules.map((rule) => ({
+    ...rule,
+    annotations: { ...rule.annotations, runbook_url: `${runbook}#${rule.alert.toLowerCase()}` },
+  })),
+}));
 
 export const prometheusRule = {
   apiVersion,

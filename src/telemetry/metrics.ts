@@ -6,6 +6,7 @@ import { byNamespace, renew } from "../pass/coverage.ts";
 import type { PassOutcome, PassResult } from "../pass/result.ts";
 import { second } from "../util/duration.ts";
 import { groupBy } from "../util/lists.ts";
+import { ChangeGauges } from "./change-gauges.ts";
 import { lastSuccessName } from "./export.ts";
 import { isFailedReload, isReload } from "./notices.ts";
 
@@ -31,6 +32,7 @@ export function isSuccess({ outcomes, errors }: Pick<PassResult, "outcomes" | "e
 
 export class Metrics {
   readonly #registry = new Registry();
+  readonly #changes = new ChangeGauges(this.#registry);
   readonly #tallies = new Map<string, Tally>();
 
   readonly #haltsByNamespace = new Map<string, HaltReport[]>();
@@ -59,6 +61,12 @@ export class Metrics {
     name: "restamp_workloads",
     help: "Workloads by their latest outcome",
     labelNames: outcomeLabels,
+    registers: [],
+  });
+  readonly #namespaceWorkloads = new Gauge({
+    name: "restamp_namespace_workloads",
+    help: "The workloads of each namespace by their latest outcome",
+    labelNames: ["namespace", "outcome", "cause"],
     registers: [],
   });
   readonly #halts = new Gauge({
@@ -143,6 +151,8 @@ export class Metrics {
 
     renew(this.#tallies, only, byNamespace(outcomes, tally));
     this.#registry.registerMetric(this.#workloads);
+    this.#registry.registerMetric(this.#namespaceWorkloads);
+    this.#changes.passed(result);
     const expiring = outcomes.filter(({ expiresAt }) => expiresAt !== undefined);
     renew(
       this.#expiringByNamespace,
@@ -176,6 +186,7 @@ export class Metrics {
   /** For a replica that no longer leads, and whose gauges would otherwise keep an alert firing. */
   forget(): void {
     this.#tallies.clear();
+    this.#changes.forget();
     this.#haltsByNamespace.clear();
     this.#expiringByNamespace.clear();
     this.#freezes.reset();
@@ -199,6 +210,12 @@ export class Metrics {
     this.#expiries.set(0);
     for (const { namespace, kind, name, expiresAt } of [...this.#expiringByNamespace.values()].flat())
       this.#expiries.set({ namespace, workload: `${kind}/${name}` }, expiresAt! / second);
+    this.#namespaceWorkloads.reset();
+    if (this.#tallies.size === 0) this.#namespaceWorkloads.set(0);
+    for (const [namespace, some] of this.#tallies)
+      for (const [{ outcome, cause }, count] of some)
+        this.#namespaceWorkloads.inc({ namespace, outcome, cause }, count);
+    this.#changes.refresh();
     this.#halts.reset();
     this.#halts.set(0);
     for (const { namespace, source, keys, workload = "in another namespace", failure } of [

@@ -33,6 +33,7 @@ git:
   username: true
 prometheusRule:
   enabled: true
+  runbookUrl: true
   namespace: true
   labels: true
   annotations: true

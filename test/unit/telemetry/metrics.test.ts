@@ -35,6 +35,29 @@ test.for([
   expect(await samples("restamp_last_success_timestamp_seconds", pass)).toHaveLength(success ? 1 : 0);
 });
 
+test("only a workload with no pod and config that is known to be old is down, until a pass sees it recover", async () => {
+  const old = { outcome: "deferred", cause: "window", changed: ["Secret/db"], since: 5000, ready: 0, wanted: 2 } as any;
+  const pass = result([
+    outcome("a/down", old),
+    outcome("a/serving", { ...old, ready: 1 }),
+    outcome("a/scaled-to-zero", { ...old, wanted: 0 }),
+    outcome("a/doubtful", { ...old, outcome: "stale", cause: "suspected" }),
+  ]);
+  const down = [" 0", '{namespace="a",workload="Deployment/down",cause="window"} 1'];
+  expect(await samples("restamp_down_on_old_config", pass, result([], { only: ["b"] }))).toEqual(down);
+  expect(await samples("restamp_down_on_old_config", pass, result([], { only: ["a"] }))).toEqual([" 0"]);
+});
+
+test("of a thousand workloads that wait, the two hundred oldest are named", async () => {
+  const waiting = Array.from({ length: 1000 }, (_, index) =>
+    outcome(`a/w${index}`, { outcome: "deferred", cause: "hold", changed: ["Secret/db"], since: 1e6 - index * 1000 }),
+  );
+  const seconds = (await samples("restamp_waiting_since_timestamp_seconds{", result(waiting))).map((line) =>
+    Number(line.split(" ").at(-1)),
+  );
+  expect([seconds.length, Math.max(...seconds)]).toEqual([200, 200]);
+});
+
 test("Reloader's counter starts at zero, and has no namespaces unless asked", async () => {
   expect(await samples("reloader_reload_executed_total", result([restarted("a/web"), failed("a/db")]))).toEqual([
     '{success="true"} 1',

@@ -3,6 +3,7 @@ import { deployment } from "../core/kinds/apps.ts";
 import { cronJob } from "../core/kinds/batch.ts";
 import { templateOf } from "../core/kinds/workload.ts";
 import type { KubeObject } from "../core/model/objects.ts";
+import { pinTables } from "../core/model/pins.ts";
 import type { RuleTarget } from "../core/model/policy.ts";
 import { optionalRights, type Right, shadowRights, standardRights, stateRights } from "../core/model/rights.ts";
 import { providerClass, sourceKinds } from "../core/model/source.ts";
@@ -139,11 +140,24 @@ function checkHalts({ halts, stateNamespace }: PassResult): Found[] {
   }));
 }
 
-async function checkPins({ api, policy }: Context, { outcomes }: PassResult): Promise<Found[]> {
+async function checkPins({ api, policy, scope }: Context, { outcomes }: PassResult): Promise<Found[]> {
   const turnOn = "Set the chart's pin: true, or add the component pin. See docs/pins.md";
   if (!policy.pin) {
+    if (!(await servedBindings(api))) return [];
+    const list = (namespace?: string): Promise<string[]> =>
+      api
+        .list({ resource: pinTables, namespace, metadataOnly: true }, ({ metadata }: KubeObject) => metadata.namespace)
+        .catch(() => []);
+    const left = (await pMap(scope.namespaces ?? [undefined], list, { concurrency: parallelLists })).flat();
+    if (left.length > 0 && !(await whyPinsAreNotEnforced(api)))
+      return [
+        problem(
+          `--pin is off, but the pins in ${abridged(left)} still apply, and nothing moves them`,
+          "kubectl delete pintables --all -A",
+        ),
+      ];
     const what = "this cluster can pin pods to versions of their config, so that a bad change undoes itself";
-    return (await servedBindings(api)) ? [{ level: "note", what, fix: turnOn }] : [];
+    return [{ level: "note", what, fix: turnOn }];
   }
   const why = await whyPinsAreNotEnforced(api);
   if (why) return [problem(`--pin is on, but no pod is pinned and nothing is rolled back: ${why}`, turnOn)];

@@ -39,6 +39,9 @@ export interface WantedVersion {
 /** Beside those in use, this many versions of a source are kept for going back. */
 const versionsKept = 3;
 
+/** etcd takes objects of 1.5 MiB, and the table also holds its versions and what the policy reads. */
+const roomForPins = 700_000;
+
 /** A version outlasts its last pin by this long, since the policy may go on using an earlier table for a moment. */
 export const unusedFor = 5 * minute;
 
@@ -110,7 +113,13 @@ export function nextTable(
     const isWhole = versionsOf({ revisions }).length === versionsOf(entry).length;
     return isWhole ? entry : { ...entry, revisions, settled: undefined };
   });
-  return { workloads, sources: nextRecords(table.sources, workloads, decisions, context) };
+  const kept =
+    JSON.stringify(workloads).length > roomForPins ? mapValues(workloads, withoutEarlierRevisions) : workloads;
+  return { workloads: kept, sources: nextRecords(table.sources, kept, decisions, context) };
+}
+
+function withoutEarlierRevisions(entry: PinnedWorkload): PinnedWorkload {
+  return entry.settled && entry.newest ? { ...entry, revisions: { [entry.newest]: currentPins(entry) } } : entry;
 }
 
 function nextRecords(

@@ -332,7 +332,9 @@ describe("pins cause no outage", () => {
     expect(await versionsKept(ns)).toHaveLength(2);
     expect((await command(bare, "doctor", "--pin")).stdout).toContain("--pin is on, but no pod is pinned");
     expect((await command(bare, "rollback", "cm/app", "--pin")).stderr).toContain("nothing can be rolled back");
-    expect((await command(ns, "doctor", "--install-settings=false")).stdout).toContain("this cluster can pin pods");
+    expect((await command(ns, "doctor", "--pin=false")).stdout).toContain("still apply, and nothing moves them");
+    await ns.delete("PinTable", "restamp");
+    expect((await command(ns, "doctor", "--pin=false")).stdout).toContain("this cluster can pin pods");
   });
 
   test("a pass that dies at any write leaves pods able to start", async ({ ns, proxy }) => {

@@ -37,6 +37,8 @@ import { version } from "./version.ts";
 interface ClusterUse extends Pick<ConnectOptions, "onRequest"> {
   mode: "live" | "dry-run" | "shadow";
   lockTimeout?: number;
+  /** Keep a `--settle` that the user or the install has chosen, since that wait may be long enough to be seen. */
+  showsSettling?: boolean;
   /** A command that a person runs works with the install's state and settings. One for which they are `needed` refuses without. */
   install?: "wanted" | "needed";
   /** For a command that is an install, and so publishes its settings. */
@@ -81,7 +83,8 @@ export async function withCluster<T>(
       : undefined;
     const chosen = install ? await policyFor(invocation, install) : ownPolicy;
     // A dry run cannot record when it first saw a change, so it shows what happens once the source has settled.
-    const policy = mode === "dry-run" ? { ...chosen, settle: 0 } : chosen;
+    const isSettleChosen = "settle" in texts || chosen.settle !== ownPolicy.settle;
+    const policy = mode === "dry-run" && !(use.showsSettling && isSettleChosen) ? { ...chosen, settle: 0 } : chosen;
     warnOfRules(policy, log);
 
     const scope = scopeOf(install?.options ?? given, policy, api.defaultNamespace);

@@ -41,10 +41,10 @@ export function takeTurn(context: Context, namespaces?: Coverage | (() => Covera
   });
 }
 
-/** A pass that writes nothing, and shows what happens once every source has settled. */
-export function previewPass(context: Context, namespaces?: Coverage): Promise<PassResult> {
+/** A pass that writes nothing. By default it shows what happens once every source has settled. */
+export function previewPass(context: Context, namespaces?: Coverage, { settle = 0 } = {}): Promise<PassResult> {
   return takeTurn(
-    { ...context, effects: dryRunEffects(context), readsAllPods: true, policy: { ...context.policy, settle: 0 } },
+    { ...context, effects: dryRunEffects(context), readsAllPods: true, policy: { ...context.policy, settle } },
     namespaces,
   );
 }

@@ -36,6 +36,7 @@ export function status(invocation: Status): Promise<number> {
   const use = {
     mode: "dry-run",
     install: "wanted",
+    showsSettling: true,
     progress: (activity: string) => void (isFirst && progress(activity)),
   } as const;
   return withCluster(invocation, use, async (context) => {
@@ -52,7 +53,7 @@ export function status(invocation: Status): Promise<number> {
 }
 
 async function look(context: Context, options: StatusOptions): Promise<Look> {
-  const preview = await previewPass(context);
+  const preview = await previewPass(context, undefined, context.policy);
   const { namespaces } = context.scope;
   const freezes = preview.freezes.filter(({ namespace }) => !namespace || (namespaces?.includes(namespace) ?? true));
   // A report on some workloads leaves out the halts of the others.

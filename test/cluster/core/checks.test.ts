@@ -60,6 +60,7 @@ test("--wait stops a value that fails its check at one workload, and every repor
   expect(bad.stderr).toContain(reading);
   expect(bad.row("b").reason).toContain(reading);
   expect((await command(ns, "history")).stdout).toContain(reading);
+  expect((await command(ns, "status")).stdout).toContain(`Deployment/a failed: ${reading}`);
   const events = await ns.list("Event");
   expect(events.find(({ reason }) => reason === "RolloutFailed")!.message).toContain(reading);
 
@@ -105,6 +106,9 @@ test("a check with no data is reported with its query once the rollout is late, 
   const late = await reconcile(ns, ...flags, "--wait", "--rollout-timeout", "2s");
   expect(late).toMatchObject({ code: 1, stderr: expect.stringMatching(said) });
   expect((await ns.list("Event")).map(({ reason }) => reason)).toContain("CheckUnknown");
+  expect((await command(ns, "status", "--rollout-timeout", "2s")).stdout).toMatch(
+    /: STALLED\n[^]*stuck: .*the check errors is unknown[^]*Next: .*restamp explain deployment\/a /,
+  );
   expect((await command(ns, "doctor")).stdout).toContain("the check errors is unknown for");
 });
 

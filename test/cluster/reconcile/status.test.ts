@@ -41,6 +41,7 @@ describe("status", () => {
     expect(report.row("held")).toMatchObject({ outcome: "deferred", staleness: "known", next: "deferred" });
     expect(report.row("idle")).toMatchObject({ outcome: "current", staleness: null, since: null });
     expect(report.code).toBe(0);
+    expect((await restamp(["status", ...on(ns), "--settle", "1h"])).stdout).toMatch(/web .* waiting for 1h of quiet/);
     expect((await restamp(["status", ...on(ns), "--strict"])).code).toBe(1);
   });
 

@@ -48,6 +48,13 @@ test("only a workload with no pod and config that is known to be old is down, un
   expect(await samples("restamp_down_on_old_config", pass, result([], { only: ["a"] }))).toEqual([" 0"]);
 });
 
+test.for(["stalled", "check-unknown"])("a change with a workload whose cause is %s is stalled", async (cause) => {
+  const steps = [{ source: "Secret/db", state: "waiting", runs: "previous" }];
+  expect(await samples("restamp_change_workloads{", result([outcome("a/web", { cause, steps } as any)]))).toEqual([
+    'namespace="a",source="Secret/db",phase="stalled",wave="none",state="waiting"} 1',
+  ]);
+});
+
 test("of a thousand workloads that wait, the two hundred oldest are named", async () => {
   const waiting = Array.from({ length: 1000 }, (_, index) =>
     outcome(`a/w${index}`, { outcome: "deferred", cause: "hold", changed: ["Secret/db"], since: 1e6 - index * 1000 }),

@@ -1,5 +1,6 @@
 import { formatDuration } from "../../util/duration.ts";
 import { quoteWhole } from "../../util/errors.ts";
+import { unique } from "../../util/lists.ts";
 import { abridged, counted, isoTime, printable } from "../../util/text.ts";
 import { type Change, describeChanges, describeKeys } from "./change.ts";
 import { allowEmptyKey, keySecretName, settingKeys, stampKey, validateKey } from "./names.ts";
@@ -336,5 +337,6 @@ export function reasonOf(verdict: VerdictData): string {
         ? `${podState} ${say(stalls, cause)}`
         : say(results, cause);
   const sequel = afterwards && (afterwards.cause.type === "unchanged" ? "it has rolled out" : reasonOf(afterwards));
-  return [sentence, sequel ?? [], (verdict.notes ?? []).map((note) => say(notes, note))].flat().join("; ");
+  // A decision gets its notes again in each round of a pass.
+  return [sentence, sequel ?? [], unique((verdict.notes ?? []).map((note) => say(notes, note)))].flat().join("; ");
 }

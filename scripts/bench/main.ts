@@ -12,6 +12,8 @@ import { largeSources } from "./cases/large-sources.ts";
 import { livedIn, livedInTenfold } from "./cases/lived-in.ts";
 import { loop } from "./cases/loop.ts";
 import { few, idle, tenfold } from "./cases/passes.ts";
+import { pinCost } from "./cases/pin-cost.ts";
+import { pins } from "./cases/pins.ts";
 import { stamp } from "./cases/stamp.ts";
 import { version } from "./cases/version.ts";
 import { buildPrograms } from "./measure.ts";
@@ -26,6 +28,8 @@ const cases = {
   queue,
   canary,
   edit,
+  pins,
+  "pin-cost": pinCost,
   "large-sources": largeSources,
   "lived-in": livedIn,
   "lived-in-tenfold": livedInTenfold,

@@ -1,13 +1,13 @@
 import pMap from "p-map";
-import type { Api, Endpoint, KubeObject } from "../../test/support/control-plane/api.ts";
+import type { Api, KubeObject } from "../../test/support/control-plane/api.ts";
 import { writeKubeconfig } from "../../test/support/control-plane/kubeconfig.ts";
-import { startControlPlane } from "../../test/support/control-plane/start.ts";
+import { type Cluster, startControlPlane } from "../../test/support/control-plane/start.ts";
 
 /** A control plane of the benchmark's own. */
 export interface Site {
   /** The benchmark's own client, as an administrator. */
   api: Api;
-  endpoint: Endpoint;
+  endpoint: Cluster;
   /** For the programs under measurement: a service account, so that their requests can be told from all others. */
   kubeconfig: string;
   stop(): Promise<void>;

@@ -100,7 +100,8 @@ function unprovenPart(
 
   const newPods = podsOtherThan(seen.pods, stalePods);
   const hasNewPods = seen.pods ? newPods.length > 0 : !workload.progress.held;
-  if (phase === "held" && !hasNewPods) return undefined;
+  // Pods that a rollback has removed may have crashed before any pass saw them.
+  if (phase === "held" && !hasNewPods && !rollout.undone) return undefined;
   const isStuck = phase === "held" || newPods.some(({ crashLooping }) => crashLooping);
   const stuckSince = isStuck ? state.at : (unplacedSince ?? Infinity);
   const dueAt = serves ? state.since + (state.soak ?? 0) : state.at;
@@ -117,8 +118,9 @@ function unprovenPart(
 
 /** Since when some of its pods have had the new config without Restamp, until one of them has lasted a soak. */
 function exposedByPodsSince({ changes, origin }: Restart, pods: Pod[], now: number): number | undefined {
+  // Where it is unknown which write brought a change, a pod that started after the last one has it all the same.
   const changedAt = lowest(
-    changes.map(({ writtenAt }) => writtenAt?.at ?? Infinity),
+    changes.map(({ writtenAt, source }) => (writtenAt ?? source?.touched)?.at ?? Infinity),
     Infinity,
   );
   // A container that has ended again and again may have done so since long before the change.

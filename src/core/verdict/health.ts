@@ -150,13 +150,13 @@ function crashesMore(pod: Pod, rollout: StartedRollout): boolean {
 }
 
 /**
- * Another pod has run the same config for clearly longer, so this one may have a bad node or bad luck. That excuses no
+ * Another pod has run the same config for longer with no such exit, so this one may have a bad node or bad luck. That excuses no
  * container which keeps ending soon after its start, as a leader's may while its followers run.
  */
 function mayBeChance(pod: Pod, newPods: Pod[], { exitsAtStart = 0 }: StartedRollout, { now }: HealthInput): boolean {
   const { lastCrash: crash } = pod;
   if (!crash || (crash.ranFor < defaultSoak && crash.count > exitsAtStart + mostExitsByChance)) return false;
-  const longer = Math.max(defaultSoak, 2 * crash.ranFor);
+  const longer = Math.max(defaultSoak, crash.ranFor);
   return newPods.some((other) => other.ready && exitsOf(other) <= exitsAtStart && now - inStateSince(other) >= longer);
 }
 

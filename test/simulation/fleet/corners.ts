@@ -51,6 +51,8 @@ export const corners: FleetHistory[] = [
       pass,
     ],
   },
+  // The canary is rolled back before a pass has seen it crash.
+  { members: [member, member], steps: [edit("app", "crashes"), pass, { do: "undo", member: 0 }, pass] },
   // Evictions repair a deploy that has passed its progress deadline.
   {
     members: [{ ...member, replicas: 3, evicts: true, recreates: true }],

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { KubeObject } from "../../support/objects.ts";
 import { isReady } from "../../support/rollout.ts";
 import { firstValue, type FleetCluster, isSecret, type Setting } from "./cluster.ts";
@@ -81,7 +82,8 @@ export class CanaryRule {
     if (value === firstValue || having.some((pod) => isReady(pod) && this.ageOf(pod) >= soak)) {
       const isProof = value === firstValue || having.length === started.length;
       if (isProof) this.provers(setting, value).add(index);
-      const isOver = (each: Exposure) => isIts(each) && each.value === value && (isProof || each.by === "pod");
+      const isOver = (each: Exposure) =>
+        isIts(each) && (each.value === value ? isProof || each.by === "pod" : isProof && !each.hasHalted);
       this.exposures = this.exposures.filter((each) => !isOver(each));
       return;
     }
@@ -99,8 +101,11 @@ export class CanaryRule {
 
   /** What only the state remembered is gone: all of it, or with the key what it said of Secrets. */
   forget(what: "all" | "Secrets"): void {
-    for (const each of this.exposures)
-      if (what === "all" || isSecret(each.setting)) Object.assign(each, { isKnown: false, hasHalted: false });
+    for (const each of this.exposures) {
+      if (what === "all") Object.assign(each, { isKnown: false, hasHalted: false });
+      // No stamp tells any longer which keys of the Secret its restart was for.
+      else if (isSecret(each.setting)) Object.assign(each, { isOutdated: true, hasHalted: false });
+    }
   }
 
   /** Called before a pass, which has to act on all that it can see. */
@@ -121,7 +126,7 @@ export class CanaryRule {
     const [pods, values] = [cluster.pods(index), cluster.valuesFor(index)];
     // A workload that is down has nothing to lose, and one that has failed is where a fix is tried.
     const hasMuchToLose = pods.some(isReady) && !pods.some(isCrashing);
-    const isWaiting = !this.exposures.some((each) => each.index === index && this.isUnsettled(each));
+    const isWaiting = !this.exposures.some((each) => each.index === index);
     // The old pods are what a failure is compared with.
     const isFairTrial = pods.every((pod) => isReady(pod) && !this.exitsHabitually(pod));
 
@@ -150,12 +155,12 @@ export class CanaryRule {
       if (failed && failed.index !== index)
         this.fail(`w${index} was given ${value} after w${failed.index} had failed on it`);
 
-      const exposed = others.filter(({ isOutdated }) => !isOutdated);
+      const exposed = others.filter((each) => !each.isOutdated && !this.wasDownBefore(each.index));
       // Those that a drain has exposed take the places in turn, since they would otherwise all wait for each other.
       const taken = exposed.filter(
         ({ isKnown, isExempt, by }) => isKnown && !isExempt && (isWaiting || by === "restart"),
       ).length;
-      const proven = this.provers(setting, value).size;
+      const proven = this.provers(setting, value).size + (setting === "tick" ? this.foldedProvers() : 0);
       const wave = proven === 0 ? 1 : proven < 4 ? 3 : 9;
       const isOverdue = [...exposed, own].some((each) => each && cluster.now - each.since >= patience);
       if (taken >= wave + Number(isOverdue))
@@ -165,9 +170,22 @@ export class CanaryRule {
     }
   }
 
-  /** It has no verdict yet on this value, or on one that came after. */
-  private isUnsettled({ index, setting, value }: Exposure): boolean {
-    return this.cluster.pods(index).some((pod) => [value, undefined].includes(this.cluster.valuesIn(pod)[setting]));
+  /** It has been down since before the latest change, and so is exempt. */
+  private wasDownBefore(index: number): boolean {
+    const { cluster } = this;
+    const isBehind = (pod: KubeObject) => !isDeepStrictEqual(cluster.valuesIn(pod), cluster.valuesFor(index));
+    const pods = cluster.pods(index);
+    return pods.length > 0 && pods.every((pod) => isCrashing(pod) && isBehind(pod));
+  }
+
+  /** A stamp with no room for keys takes every key of a source for read, also one that no `subPath` mounts. */
+  private foldedProvers(): number {
+    const { cluster } = this;
+    const hasSoaked = (pod: KubeObject) => isReady(pod) && this.ageOf(pod) >= soak;
+    return cluster.members.filter(
+      ({ extraSources, usesBusyKey }, index) =>
+        (extraSources || cluster.padding) && !usesBusyKey && cluster.pods(index).some(hasSoaked),
+    ).length;
   }
 
   private bearsOn(index: number, other: Exposure): boolean {

@@ -174,6 +174,17 @@ describe("bad config does not spread", () => {
     expect(restarts()).toEqual([1, 2]);
   });
 
+  test("beside a container that has read it by chance, in a workload whose stamp cannot name its sources", () => {
+    const names = Array.from({ length: 300 }, (_, index) => `many-${index}`);
+    const { scene, set, restarts } = fleet(1, () => ({ annotations: { "restamp.io/canary": "true" } }));
+    scene.write(...names.map((name) => configMap(name, { a: "1" }))).tick(5);
+    const big = scene.add("z", { annotations: auto, envFrom: ["app", ...names].map((name) => `ConfigMap/${name}`) });
+    scene.pass();
+    set("bad");
+    big.pods[0]!.restartedAt = scene.now;
+    expect(restarts()).toEqual([1]);
+  });
+
   test("to all the workloads at once of which a drain has replaced one pod", () => {
     const { set, actors, restarts } = fleet(6, () => ({ replicas: 2 }));
     set("bad");
@@ -215,7 +226,7 @@ describe("sound config is not halted", () => {
   });
 
   test.for([
-    ["twice, beside one that runs on", 2, 40_000, 0, 0],
+    ["twice, beside one that runs on", 2, 150_000, 0, 0],
     ["again and again after a while, beside one that runs on", 4, 40_000, 0, 0],
     ["again and again at its start, beside one that runs on", 4, 1000, 0, 1],
     ["twice, beside one that has exited too", 2, 40_000, 1, 1],

@@ -1,3 +1,5 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { describe, expect } from "vitest";
 import { eventually } from "../../support/eventually.ts";
 import { configMap, deployment, secret, workload } from "../../support/objects.ts";
@@ -116,6 +118,27 @@ describe("a halt", () => {
     expect(report.outcomes).toEqual({ web: "blocked" });
     expect(report.row("web").reason).not.toContain(`${ns.name}/Deployment`);
     expect((await ns.get("ConfigMap", "restamp-state")).data.halts).not.toMatch(/"crash"|Y3Jhc2g/);
+  });
+
+  test("that only keeps a copy waiting shows in every report of the copy's namespace, with its end", async ({ ns }) => {
+    const other = await ns.sibling();
+    const state = ["--state-namespace", ns.name];
+    for (const each of [ns, other]) {
+      await adopt(each, [app("A"), web()], ...state);
+      await each.apply(app("crash"));
+    }
+    expect((await reconcile(ns, ...untilCrash)).code).toBe(1);
+    await ns.apply(app("B"));
+    await reconcile(ns);
+    const metrics = join(ns.cluster.directory, `${other.name}.prom`);
+    expect((await reconcile(other, ...state, "--metrics-file", metrics)).outcomes).toEqual({ web: "blocked" });
+
+    expect(await readFile(metrics, "utf8")).toMatch(new RegExp(`^restamp_halts\\{namespace="${other.name}".* 1$`, "m"));
+    for (const args of [["status"], ["explain", "deployment/web"], ["doctor"]]) {
+      const { stdout } = await command(other, ...args, ...state);
+      expect(stdout, args[0]).toMatch(/halt.*ConfigMap\/app.*(until|ends at) \d{4}-/i);
+    }
+    expect((await command(other, "history", ...state)).stdout).toMatch(/halted +ConfigMap\/app/);
   });
 
   test("holds when a list fails, and when the state that it was once able to read is out of reach", async ({

@@ -30,6 +30,11 @@ describe("a rule", () => {
     expect(managed(rule(match)) !== undefined).toBe(applies);
   });
 
+  test("can set a workload's stage and soak", () => {
+    const annotations = `${autoKey}: "true", restamp.io/stage: -1, restamp.io/soak: 5m`;
+    expect(managed(rule("{}", annotations))!.settings).toMatchObject({ stage: -1, soak: 300_000 });
+  });
+
   test("gives way to a later rule, and to the object's own annotation in either place", () => {
     expect(managed(rule("{}") + rule("{}", `${autoKey}: false`))).toBeUndefined();
     for (const place of ["annotations", "templateAnnotations"]) {

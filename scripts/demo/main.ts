@@ -112,7 +112,7 @@ async function healBadValue(fleet: Sandbox): Promise<void> {
   await untilPinsWork(fleet);
   await restamp(fleet, "reconcile -n fleet --pin");
   await fleet.nextSecond();
-  await fleet.apply(shared("crash-after-12s"));
+  await fleet.kubectl(["patch", "configmap", "shared", "-p", '{"data":{"mode":"crash-after-12s"}}']);
   await restamp(fleet, "reconcile -n fleet --pin --wait", 1);
 
   say(
@@ -123,6 +123,7 @@ async function healBadValue(fleet: Sandbox): Promise<void> {
   for (const { metadata } of await fleet.list("Pod")) await fleet.delete("Pod", metadata.name);
   console.log(`\n  The ConfigMap still has mode=${(await fleet.get("ConfigMap", "shared")).data.mode}`);
   await showServices(fleet);
+  await restamp(fleet, "status -n fleet --pin");
 }
 
 console.log("Starting etcd, kube-apiserver and kube-controller-manager on loopback. Only the kubelet is simulated.");

@@ -45,6 +45,7 @@ export const pinTableDefinition = {
                 type: "object",
                 additionalProperties: { type: "string" },
               }),
+              keeper: { description: "The pins hold while this ServiceAccount may update them.", type: "string" },
               workloads: atomicMap("Since when each workload has its pins, and why.", anyObject),
               sources: atomicMap("The versions of each source, oldest first.", { type: "array", items: anyObject }),
             },
@@ -94,12 +95,12 @@ const variables: [name: string, why: string, expression: string][] = [
   [
     "revisions",
     "The key of the pod's revision",
-    `object.metadata.?ownerReferences.orValue([]).map(o, o.kind + "/" + o.name + "/" + (o.kind == "ReplicaSet" ? "" : object.metadata.?labels["controller-revision-hash"].orValue("")))`,
+    `object.metadata.?ownerReferences.orValue([]).map(o, o.uid + "/" + (o.kind == "ReplicaSet" ? "" : object.metadata.?labels["controller-revision-hash"].orValue("")))`,
   ],
   [
     "workload",
     "The name of a ReplicaSet or a Job is its owner's and a suffix",
-    `object.metadata.?ownerReferences.orValue([]).map(o, o.kind + "/" + (o.kind in ["ReplicaSet", "Job"] && o.name.contains("-") ? o.name.substring(0, o.name.lastIndexOf("-")) : o.name)).join("")`,
+    `object.metadata.?ownerReferences.orValue([]).map(o, o.kind + "/" + (o.name.matches(o.kind == "Job" ? "-[0-9]+$" : "-") && o.kind in ["ReplicaSet", "Job"] ? o.name.substring(0, o.name.lastIndexOf("-")) : o.name)).join("")`,
   ],
   [
     "tokens",
@@ -111,13 +112,18 @@ const variables: [name: string, why: string, expression: string][] = [
     "A revision with no pin gets the live sources",
     `(variables.revisions + variables.tokens.map(t, variables.workload + "/" + object.spec.containers[0].?image.orValue("") + "/" + t)).filter(k, params.?revisions[k].hasValue())`,
   ],
+  [
+    "isKept",
+    "Pins that nobody can move any more must not hold",
+    `!params.?keeper.hasValue() || authorizer.serviceAccount(params.keeper.split(":")[2], params.keeper.split(":")[3]).group("${group}").resource("${pinTables.plural}").namespace(request.namespace).check("update").allowed()`,
+  ],
   ["pins", "The version for each source", "params.revisions[variables.keys[0]]"],
   ["containers", "Each reference, as path=Kind/name", inContainers("containers")],
   ["initContainers", "The same in init containers", inContainers("initContainers")],
   ["volumes", "The same in volumes", inVolumes],
 ];
 
-const mutation = `size(variables.keys) == 0 ? [] : (variables.containers + variables.initContainers + variables.volumes).split(" ").map(r, r.split("=")).filter(r, size(r) == 2 && r[1] in variables.pins && variables.pins[r[1]].startsWith(r[1].split("/")[1] + "${versionInfix}")).map(r, JSONPatch{op: "replace", path: r[0], value: variables.pins[r[1]]})`;
+const mutation = `size(variables.keys) == 0 || !variables.isKept ? [] : (variables.containers + variables.initContainers + variables.volumes).split(" ").map(r, r.split("=")).filter(r, size(r) == 2 && r[1] in variables.pins && variables.pins[r[1]].startsWith(r[1].split("/")[1] + "${versionInfix}")).map(r, JSONPatch{op: "replace", path: r[0], value: variables.pins[r[1]]})`;
 
 /** It fails open: whatever goes wrong, the pod gets the live sources, as it would without Restamp. */
 export function pinPolicy(apiVersion: string): object[] {

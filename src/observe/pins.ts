@@ -58,7 +58,13 @@ export async function readPins(reader: Reader, listScope: ListScope): Promise<Pi
       ),
     ),
   );
-  const byNamespace = [...groupBy(versions.flat(), ({ namespace }) => namespace)];
+  // A kind that this install does not look at may be another's, so its versions are taken to be as the table says.
+  const unlisted = tables.flatMap(({ namespace, table }) =>
+    Object.entries(table.sources)
+      .filter(([id]) => !kinds.some((kind) => id.startsWith(`${kind}/`)))
+      .flatMap(([id, list]) => list.map(({ name }) => ({ namespace, id: versionId(id, name) }))),
+  );
+  const byNamespace = [...groupBy([...versions.flat(), ...unlisted], ({ namespace }) => namespace)];
   return {
     tables: new Map(tables.map((table) => [table.namespace, table])),
     versions: new Map(byNamespace.map(([namespace, some]) => [namespace, new Set(some.map(({ id }) => id))])),

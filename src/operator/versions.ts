@@ -3,6 +3,7 @@ import { own, type SourceObject, without } from "../core/model/objects.ts";
 import { currentPins, versionInfix, type VersionRecord } from "../core/model/pins.ts";
 import { type SourceId, sourceKinds, splitSourceId } from "../core/model/source.ts";
 import type { Halt } from "../core/pacing/halts.ts";
+import { valueHashOf } from "../core/stamp/values.ts";
 import { versionNameOf } from "../core/stamp/versions.ts";
 import { whoAmI } from "../kube/access.ts";
 import { isForbidden } from "../kube/errors.ts";
@@ -29,7 +30,7 @@ export async function versionsOfSource(context: Context, namespace: string, id: 
     const why = context.policy.pin ? `restamp explain says why, for a workload that uses it` : "--pin is off";
     throw new Error(`no version of ${namespace}/${id} is kept: ${why}`);
   }
-  const present = (await presentVersion(context, namespace, id)) ?? records[0]!.name;
+  const present = await presentVersion(context, namespace, id, records);
   const consumers = Object.entries(table!.workloads).sort(([a], [b]) => compareText(a, b));
   return records.map((record) => ({
     ...record,
@@ -38,13 +39,25 @@ export async function versionsOfSource(context: Context, namespace: string, id: 
   }));
 }
 
-/** A Secret is not read: its versions are named with Restamp's key. */
-async function presentVersion(context: Context, namespace: string, id: SourceId): Promise<string | undefined> {
-  if (splitSourceId(id).kind !== "ConfigMap") return undefined;
-  const source = await (await context.openView(context, [namespace])).source(namespace, id).catch((error: unknown) => {
+/** The latest version stands for a source that cannot be read, or that has since changed only in keys which nobody uses. */
+async function presentVersion(
+  context: Context,
+  namespace: string,
+  id: SourceId,
+  records: VersionRecord[],
+): Promise<string | undefined> {
+  const { name: latest, changed } = records[0]!;
+  // A Secret is not read: its versions are named with Restamp's key.
+  if (splitSourceId(id).kind !== "ConfigMap") return latest;
+  const view = await context.openView(context, [namespace]);
+  const source = await view.source(namespace, id).catch((error: unknown) => {
     if (!isForbidden(error)) throw error;
   });
-  return typeof source === "object" ? versionNameOf(source, undefined) : source || undefined;
+  if (typeof source !== "object") return source ? undefined : latest;
+  const exact = versionNameOf(source, undefined);
+  if (records.some(({ name }) => name === exact)) return exact;
+  const kept = await view.version(source, latest);
+  return kept && changed?.every((key) => valueHashOf(kept, key) === valueHashOf(source, key)) ? latest : undefined;
 }
 
 /** People may give a version's name or only its end. */
@@ -100,10 +113,10 @@ export async function rollBack(
     throw new Error(`no workload has taken ${id} as it is now. To keep them from it: restamp freeze -n ${namespace}`);
   const to =
     target === undefined
-      ? versions.find((each) => each !== from && each.verdict !== "halted")
+      ? versions.find((each) => each !== from && each.verdict === "good")
       : versionCalled(versions, target);
   if (!to)
-    throw new Error(`${id} has no earlier version that is not halted. To go back to a halted one, name it with --to`);
+    throw new Error(`${id} has no earlier version that is known to be good. To go back to another, name it with --to`);
   if (to === from)
     throw new Error(`${to.name} is what ${id} has now. To go forward to it: restamp resume ${id} -n ${namespace}`);
 

@@ -3,6 +3,7 @@ import { keySecretName } from "../core/model/names.ts";
 import { isConfidential } from "../core/model/source.ts";
 import { isListed } from "../core/selection/rules.ts";
 import type { Decision } from "../core/verdict/decision.ts";
+import { whoAmI } from "../kube/access.ts";
 import { acquireLease, type LeaseLock } from "../kube/lease.ts";
 import type { Reader } from "../observe/reader.ts";
 import { ensureKey } from "../state/key.ts";
@@ -35,6 +36,7 @@ export function liveEffects(settings: LiveSettings): Effects {
   const { api, policy, stateNamespace: namespace, identity, lockTimeout: timeoutMs, log, warnOnce } = settings;
   let turn: { lease: LeaseLock; applier: Applier; stopped: StrategyContext["stopped"] } | undefined;
   let hasKey = true;
+  let self: Promise<string | undefined> | undefined;
 
   return {
     async withLease({ signal, memory, onWrite }, work) {
@@ -69,10 +71,12 @@ export function liveEffects(settings: LiveSettings): Effects {
     takeSteps: (decisions) => turn!.applier.takeSteps(decisions),
     createVersion: (version) => createVersion(api, version),
     deleteVersion: (namespace, id) => deleteVersion(api, namespace, id),
-    async savePins(table, isAwaited) {
+    async savePins(stored, isAwaited) {
       const why = turn!.stopped();
       if (why) throw new Error(why);
-      const saved = await writePinTable(api, table);
+      const user = await (self ??= whoAmI(api));
+      const keeper = user?.startsWith("system:serviceaccount:") ? user : stored.table.keeper;
+      const saved = await writePinTable(api, { ...stored, table: { ...stored.table, keeper } });
       if (isAwaited) await sleep(policyCatchUp);
       return saved;
     },

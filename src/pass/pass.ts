@@ -115,7 +115,7 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
       canary: policy.canary,
       freezes: freezesInForce(paced.state.freezes, clock()),
       probes: probesOf(decisions, contextNow()),
-      hasWork: due.length > 0 || state.isUnsaved || pinner?.hasWritten === true,
+      hasWork: due.length > 0 || state.isUnsaved || pinner?.hasWork === true,
     };
   }
 }

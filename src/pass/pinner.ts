@@ -4,12 +4,20 @@ import { currentPins, emptyPinTable, type PinnedWorkload, versionId } from "../c
 import type { DecisionContext } from "../core/model/policy.ts";
 import { type SourceId, sourceId, type Sources } from "../core/model/source.ts";
 import { type PodFacts, refOf, type Workload } from "../core/model/workload.ts";
+import { freezesInForce, freezesOver } from "../core/pacing/freeze.ts";
 import type { PacingInput } from "../core/pacing/gate.ts";
 import { type Halt, hasHaltedValue } from "../core/pacing/halts.ts";
 import type { Paced } from "../core/pacing/pace.ts";
 import { keepsRevision, withRevisions } from "../core/pins/entry.ts";
 import { pinningOf, signatureOf } from "../core/pins/pinnable.ts";
-import { asRollback, retreatsOf, unpinned, withPinSteps, withRevertProven } from "../core/pins/rollback.ts";
+import {
+  asRollback,
+  carriedAlong,
+  retreatsOf,
+  unpinned,
+  withPinSteps,
+  withRevertProven,
+} from "../core/pins/rollback.ts";
 import {
   afterCollecting,
   nextTable,
@@ -35,8 +43,8 @@ import type { PassSettings } from "./settings.ts";
 
 /** The pins and versions of one pass. The decisions are in `core/pins`; this gathers their evidence and has them stored. */
 export class Pinner {
-  /** Whether it has had anything written. */
-  hasWritten = false;
+  /** Whether a table had to change. */
+  hasWork = false;
 
   /** Why a version could not be made, by `namespace/id`, or a table not be stored, by its namespace. */
   readonly #errors = new Map<string, string>();
@@ -96,7 +104,7 @@ export class Pinner {
 
     const targets = new Map<SourceId, string>();
     const earlier = new Map(sources.found);
-    // A change to another source that is still unproven must not come along.
+    // Its other pinned sources stay at the versions that it runs.
     for (const { id, source } of found.drift.changes.filter(({ id }) => own(pins, id))) {
       const pinned = source && (await this.view.version(source, pins[id]!.version));
       if (pinned) earlier.set(id, pinned);
@@ -113,12 +121,15 @@ export class Pinner {
     if (targets.size === 0)
       return stays(`no earlier version of ${abridged(retreats.map(({ id }) => id))} is known to be good`);
     const back = diff(workload, { ...sources, found: earlier }, context, true);
-    return back.type === "drifted"
-      ? asRollback(judged(back), targets)
-      : stays(`it cannot run with ${abridged([...targets.values()])}`);
+    if (back.type !== "drifted") return stays(`it cannot run with ${abridged([...targets.values()])}`);
+    const rollback = judged(back);
+    const others = carriedAlong(rollback, decision, targets);
+    return others.length > 0
+      ? stays(`it would also get the unproven change to ${abridged(others)}`)
+      : asRollback(rollback, targets);
   }
 
-  /** Makes the versions and stores the pins that the paced decisions need. It comes before their restarts. */
+  /** Makes the versions and stores the pins that the paced decisions need. It comes before their restarts, and may add an eviction or give up a restart that depends on a pin which could not be stored. */
   async prepare(paced: Paced, ledger: Ledger, input: PacingInput, effects: Effects): Promise<Decision[]> {
     const byNamespace = groupBy(paced.decisions, ({ workload }) => workload.namespace);
     const prepared = new Map<Decision, Decision>();
@@ -134,6 +145,7 @@ export class Pinner {
         isComplete: input.covers(namespace),
         halts: paced.halts,
         promotions: paced.promotions,
+        freezes: freezesInForce(paced.state.freezes, input.now),
       };
       if (!this.unreadable) await this.#store(namespace, decisions, context, effects);
       for (const decision of decisions.filter(({ seen }) => seen.pinning))
@@ -178,7 +190,7 @@ export class Pinner {
     }
     const table = nextTable(stored.table, workloads, decisions, context);
     if (isSameTable(table, stored.table) || this.#errors.has(namespace)) return;
-    this.hasWritten = true;
+    this.hasWork = true;
     await effects
       .savePins(
         { ...stored, table },
@@ -198,17 +210,16 @@ export class Pinner {
     const error =
       tableError ??
       sources.map(({ id, version }) => this.#errors.get(`${namespace}/${versionId(id, version)}`)).find(Boolean);
+    const isPinned = this.#entryOf(workload) !== undefined || seen.pods?.some(({ versions }) => versions);
     // Such a restart would bring the very config that it is meant to replace.
-    if (
-      error &&
-      (isRollback(decision) || (tableError && dependsOnPins(decision) && seen.pods?.some(({ versions }) => versions)))
-    ) {
+    if (error && (isRollback(decision) || (tableError && dependsOnPins(decision) && isPinned))) {
       return abandon(decision, "failed", { type: "pin-failed", error });
     }
     if (tableError) return unpinned(decision, tableError);
     if (this.read.whyUnenforced) return decision;
     const stepped = withPinSteps(decision, this.#entryOf(workload), context.halts, {
       ...context,
+      isFrozen: freezesOver(namespace, context.freezes).length > 0,
       exists: (id) => context.existing.has(id),
     });
     return error ? unpinned(stepped, error) : stepped;

@@ -20,6 +20,8 @@ const pinnedWorkload = v.object({
   install: v.string(),
   revisions: v.record(v.string(), v.record(v.string(), pin)),
   newest: v.optional(v.string()),
+  newestSince: v.optional(storedTime),
+  template: v.optional(v.string()),
   next: v.optional(v.object({ key: v.string(), count: v.number(), template: v.string() })),
   settled: v.optional(v.string()),
 });
@@ -36,6 +38,7 @@ const versionRecord = v.object({
 const pinTable = v.object({
   workloads: v.optional(v.record(v.string(), pinnedWorkload), {}),
   sources: v.optional(v.record(v.string(), v.array(versionRecord)), {}),
+  keeper: v.optional(v.string()),
 });
 
 export interface StoredPinTable {

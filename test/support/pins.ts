@@ -15,7 +15,7 @@ export async function untilPinsWork(
   ns: Sandbox,
   wait: (check: () => Promise<void>) => Promise<void> = eventually,
 ): Promise<void> {
-  const revisions = { "ReplicaSet/probe-1/": { "ConfigMap/probe": "probe-restamp-0000000000" } };
+  const revisions = { "1/": { "ConfigMap/probe": "probe-restamp-0000000000" } };
   const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: "probe-1", uid: "1" };
   const pod = {
     metadata: { name: "probe", ownerReferences: [owner] },

@@ -23,16 +23,19 @@ spec:
   variables:
     # The key of the pod's revision
     - name: revisions
-      expression: 'object.metadata.?ownerReferences.orValue([]).map(o, o.kind + "/" + o.name + "/" + (o.kind == "ReplicaSet" ? "" : object.metadata.?labels["controller-revision-hash"].orValue("")))'
+      expression: 'object.metadata.?ownerReferences.orValue([]).map(o, o.uid + "/" + (o.kind == "ReplicaSet" ? "" : object.metadata.?labels["controller-revision-hash"].orValue("")))'
     # The name of a ReplicaSet or a Job is its owner's and a suffix
     - name: workload
-      expression: 'object.metadata.?ownerReferences.orValue([]).map(o, o.kind + "/" + (o.kind in ["ReplicaSet", "Job"] && o.name.contains("-") ? o.name.substring(0, o.name.lastIndexOf("-")) : o.name)).join("")'
+      expression: 'object.metadata.?ownerReferences.orValue([]).map(o, o.kind + "/" + (o.name.matches(o.kind == "Job" ? "-[0-9]+$" : "-") && o.kind in ["ReplicaSet", "Job"] ? o.name.substring(0, o.name.lastIndexOf("-")) : o.name)).join("")'
     # Until its revision has a name, a restart is known by its token. A CronJob's runs have none
     - name: tokens
       expression: '[object.metadata.?annotations["restamp.io/restart"].orValue(""), object.metadata.?annotations["restamp.io/git-restart"].orValue("")] + object.spec.containers.map(c, c.?env.orValue([]).filter(e, e.name == "RESTAMP_RESTART").map(e, e.?value.orValue("")).join("")) + [""]'
     # A revision with no pin gets the live sources
     - name: keys
       expression: (variables.revisions + variables.tokens.map(t, variables.workload + "/" + object.spec.containers[0].?image.orValue("") + "/" + t)).filter(k, params.?revisions[k].hasValue())
+    # Pins that nobody can move any more must not hold
+    - name: isKept
+      expression: '!params.?keeper.hasValue() || authorizer.serviceAccount(params.keeper.split(":")[2], params.keeper.split(":")[3]).group("restamp.io").resource("pintables").namespace(request.namespace).check("update").allowed()'
     # The version for each source
     - name: pins
       expression: params.revisions[variables.keys[0]]
@@ -48,7 +51,7 @@ spec:
   mutations:
     - patchType: JSONPatch
       jsonPatch:
-        expression: 'size(variables.keys) == 0 ? [] : (variables.containers + variables.initContainers + variables.volumes).split(" ").map(r, r.split("=")).filter(r, size(r) == 2 && r[1] in variables.pins && variables.pins[r[1]].startsWith(r[1].split("/")[1] + "-restamp-")).map(r, JSONPatch{op: "replace", path: r[0], value: variables.pins[r[1]]})'
+        expression: 'size(variables.keys) == 0 || !variables.isKept ? [] : (variables.containers + variables.initContainers + variables.volumes).split(" ").map(r, r.split("=")).filter(r, size(r) == 2 && r[1] in variables.pins && variables.pins[r[1]].startsWith(r[1].split("/")[1] + "-restamp-")).map(r, JSONPatch{op: "replace", path: r[0], value: variables.pins[r[1]]})'
 ---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding

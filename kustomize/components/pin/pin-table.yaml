@@ -28,6 +28,9 @@ spec:
                 type: object
                 additionalProperties:
                   type: string
+            keeper:
+              description: The pins hold while this ServiceAccount may update them.
+              type: string
             workloads:
               description: Since when each workload has its pins, and why.
               type: object

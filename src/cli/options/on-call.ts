@@ -82,7 +82,9 @@ export type VersionsOptions = OptionsOf<typeof versionsGroups>;
 
 const goingBack = {
   title: "Rolling back",
-  options: { to: optional("VERSION", String, "The version to go back to. By default the latest that is not halted") },
+  options: {
+    to: optional("VERSION", String, "The version to go back to. By default the latest that is known to be good"),
+  },
 };
 
 export const rollbackGroups = [goingBack, rehearsal, ...aboutVersions] as const;

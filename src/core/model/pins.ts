@@ -42,6 +42,9 @@ export interface PinnedWorkload {
   revisions: Record<string, Pins>;
   /** The key of the pins that a new pod gets. */
   newest?: string;
+  newestSince?: number;
+  /** For a CronJob, which has no revisions: the fingerprint of the template that its pins are for. */
+  template?: string;
   /** A revision's name is not known until its controller has made it, so at first its key is the restart's token. */
   next?: { key: string; count: number; template: string };
   /** Stands for the workload as it was when its pins were last found complete. While it is the same, no pod is read. */
@@ -65,6 +68,8 @@ export interface VersionRecord {
 export interface PinTable {
   workloads: Record<string, PinnedWorkload>;
   sources: Record<SourceId, VersionRecord[]>;
+  /** The ServiceAccount that keeps it. Once that may no longer update it, the policy ignores it. */
+  keeper?: string;
 }
 
 export const emptyPinTable: PinTable = { workloads: {}, sources: {} };

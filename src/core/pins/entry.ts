@@ -28,7 +28,15 @@ export function withRevisions(
   revisions: Revision[] | undefined,
 ): PinnedWorkload | undefined {
   if (stored?.uid !== workload.uid) return undefined;
-  if (workload.kind.runs) return { ...stored, newest: templateKeyOf(workload) };
+  // A deploy may refer to keys that its earlier versions lack.
+  const { fingerprint: template } = workload.template;
+  if (workload.kind.runs)
+    return {
+      ...stored,
+      revisions: stored.template === template ? stored.revisions : {},
+      newest: templateKeyOf(workload),
+      template,
+    };
   if (!revisions) return stored;
 
   const { next } = stored;
@@ -63,6 +71,7 @@ export function nextEntry(
   const blank = { uid: workload.uid, install: context.install ?? "", revisions: {} };
   const entry = withRevisions(stored?.uid === workload.uid ? stored : blank, workload, revisions)!;
   const before = { ...currentPins(stored), ...currentPins(entry) };
+  const newestSince = entry.newest === stored?.newest ? stored?.newestSince : context.now;
 
   const isAlive = ([id, pin]: [SourceId, Pin]): boolean => context.exists(versionId(id, pin.version));
   const pinOf = ({ id, version, digest }: Pinnable, by: Pin["by"]): Pin => {
@@ -76,6 +85,7 @@ export function nextEntry(
     Object.fromEntries(pins.filter(([id]) => !isExempted(id, decision))),
   );
   if (entry.next && !next) delete pinsBy[entry.next.key];
+  for (const key of outOfReach(decision)) if (key !== entry.newest) delete pinsBy[key];
 
   if (entry.newest !== undefined && (workload.kind.runs || revisions)) {
     const present = pinsBy[entry.newest] ?? {};
@@ -98,7 +108,7 @@ export function nextEntry(
       !next &&
       sources.every(({ id, digest }) => own(pins, id)?.digest === digest) &&
       !namesLostVersion(seen.pods, context);
-    return { ...entry, revisions: pinsBy, next, settled: isComplete ? signature : undefined };
+    return { ...entry, revisions: pinsBy, newestSince, next, settled: isComplete ? signature : undefined };
   }
 
   if (next) delete pinsBy[next.key];
@@ -110,9 +120,18 @@ export function nextEntry(
     ...entry,
     revisions: pinsBy,
     newest: restart!.origin.strategy.outcome === "committed" ? entry.newest : key,
+    newestSince: context.now,
     next: isByToken ? { key, count: restart!.token.count, template: workload.template.fingerprint } : undefined,
     settled: undefined,
   };
+}
+
+/** The keys of the revisions that have no pods, other than the newest and the one that an undo would bring back. */
+function outOfReach({ workload, seen: { pinning, pods } }: Decision): string[] {
+  const earlier = pinning!.revisions?.toSorted((a, b) => a.number - b.number).slice(0, -2) ?? [];
+  return earlier
+    .filter(({ name }) => pods?.every(({ revision }) => revision !== name))
+    .map((each) => revisionKeyOf(workload, each));
 }
 
 /** A revision keeps what it runs, also after a rollback to it. Its pin moves only when its pods have got new content. */

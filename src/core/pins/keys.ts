@@ -10,11 +10,12 @@ export function podOwnerOf({ kind }: Pick<Workload, "kind">): string | undefined
   return kind.name === "StatefulSet" || kind.name === "DaemonSet" ? kind.name : undefined;
 }
 
-export function revisionKeyOf(workload: Workload, { name }: Revision): string {
+/** It has the UID of the pod's owner, since a workload that is deleted and made again gives its revisions their old names. */
+export function revisionKeyOf(workload: Workload, { name, uid }: Revision): string {
   const owner = podOwnerOf(workload);
-  if (owner === "ReplicaSet") return `${owner}/${name}/`;
+  if (owner === "ReplicaSet") return `${uid}/`;
   // A DaemonSet labels its pods with only the end of the revision's name.
-  return `${owner}/${workload.name}/${owner === "DaemonSet" ? name.slice(name.lastIndexOf("-") + 1) : name}`;
+  return `${workload.uid}/${owner === "DaemonSet" ? name.slice(name.lastIndexOf("-") + 1) : name}`;
 }
 
 /**

@@ -2,7 +2,7 @@ import { second } from "../../util/duration.ts";
 import type { VerdictData } from "../model/causes.ts";
 import { type Exposure, keysOverlap } from "../model/change.ts";
 import { own } from "../model/objects.ts";
-import { currentPins, type PinnedWorkload, pinPolicyName, type Pins, type PinTable } from "../model/pins.ts";
+import { currentPins, type Pin, type PinnedWorkload, pinPolicyName, type Pins, type PinTable } from "../model/pins.ts";
 import type { DecisionContext, Key } from "../model/policy.ts";
 import { type Content, localId, type Source, sourceId, type SourceId } from "../model/source.ts";
 import { type Pod, refOf } from "../model/workload.ts";
@@ -15,6 +15,7 @@ import type { Drifted } from "../verdict/drift.ts";
 import { planNextStep } from "../verdict/eviction.ts";
 import { troubleOf } from "../verdict/health.ts";
 import { isPinnedElsewhere, readsLive } from "../verdict/pinned.ts";
+import { lately } from "../verdict/restart.ts";
 import { type EntryContext, lostVersionsOf } from "./entry.ts";
 import { revisionKeyOf } from "./keys.ts";
 
@@ -40,9 +41,20 @@ export function haltOn(source: Source, halts: Halt[], key: Key | undefined): Hal
   );
 }
 
+/** A person's rollback is for one namespace. Its copies elsewhere are only halted. */
+export function isAskedFor(halt: Halt, { namespace }: Source): boolean {
+  return halt.rollback !== undefined && halt.namespace === namespace;
+}
+
+/** Whether a healthy workload goes back too. One that has long run the value has shown that it can. */
+export function sharesFate(halt: Halt, source: Source, pin: Pin | undefined): boolean {
+  if (halt.rollback) return isAskedFor(halt, source);
+  return pin !== undefined && pin.since <= halt.at && halt.at - pin.since < lately;
+}
+
 /** The names of the versions to go back to from a halt, the best first. */
 export function goodVersions({ sources }: PinTable, source: Source, halt: Halt, key: Key | undefined): string[] {
-  if (halt.rollback && halt.namespace === source.namespace) return [halt.rollback.to];
+  if (isAskedFor(halt, source)) return [halt.rollback!.to];
   const good = (own(sources, sourceId(source.kind, source.name)) ?? []).filter(
     ({ name, verdict }) => verdict === "good" && name !== versionNameOf(source, key),
   );
@@ -90,7 +102,7 @@ export function retreatsOf(
     const halt = seen.pinning?.sources.some((each) => each.id === id) && haltOn(source!, halts, key);
     if (!halt || (seen.stamp!.rolledBackAt ?? 0) >= halt.at) return [];
     // An old credential may be dead, so only a person takes a Secret back.
-    if (!halt.rollback && (!policy.rollbackOnFailure || source!.kind === "Secret")) return [];
+    if (!isAskedFor(halt, source!) && (!policy.rollbackOnFailure || source!.kind === "Secret")) return [];
 
     // The stamp has a halted value if the source still has it, and it is not among what has changed since.
     const change =
@@ -106,8 +118,7 @@ export function retreatsOf(
     // A deploy may need the config that it brought, and a person may have let a workload past the halt.
     const pin = own(pins, id);
     const isMeant =
-      halt.rollback !== undefined ||
-      (pin?.by === "restart" && pin.since <= halt.at) ||
+      ((halt.rollback !== undefined || pin?.by === "restart") && sharesFate(halt, source!, pin)) ||
       (halt.namespace === workload.namespace &&
         halt.workload === refOf(workload) &&
         rollout?.state.type === "failed") ||
@@ -136,6 +147,16 @@ export function standingIn(live: Source, version: Source): Source {
     parts: parts && new Map([...parts].map(([id, content]) => [id, timeless(content)])),
     writers: undefined,
   };
+}
+
+/** The sources whose changes the rollback would bring along, past every gate, to a workload that has something to lose. */
+export function carriedAlong(
+  back: Decision,
+  { seen, workload }: Decision,
+  versions: Map<SourceId, string>,
+): SourceId[] {
+  if (workload.progress.available === 0 || seen.rollout?.state.type === "failed") return [];
+  return (restartOf(back)?.changes ?? []).map(({ id }) => id).filter((id) => !versions.has(id));
 }
 
 /** Turns the decision that was made against earlier versions into a rollback. */
@@ -172,22 +193,23 @@ export function asRollback(decision: Decision, versions: Map<SourceId, string>):
   return { ...decision, verdict, action: restart, seen: { ...decision.seen, needs: undefined, proved: undefined } };
 }
 
-/** What pins add to a paced decision: the next step of a rollback, a pod to replace, and what its row has to say. */
+/** What pins add to a paced decision: the next step of a rollback, a pod to replace, and what its row has to say. These evictions end an outage, so only a freeze holds them back. */
 export function withPinSteps(
   given: Decision,
   entry: PinnedWorkload | undefined,
   halts: Halt[],
-  context: DecisionContext & Pick<EntryContext, "exists">,
+  context: DecisionContext & Pick<EntryContext, "exists"> & { isFrozen: boolean },
 ): Decision {
   const { seen, verdict, action } = given;
-  if (!seen.pinning || action.type === "restart" || action.type === "evict" || verdict.cause.type === "frozen")
-    return given;
+  if (!seen.pinning || action.type === "restart" || action.type === "evict") return given;
   const pins = currentPins(entry);
   const behind = seen.pinning.sources.flatMap(({ id, digest }) =>
     own(pins, id) && isOtherContent(pins[id]!, digest) ? pins[id]! : [],
   );
   let decision: Decision = behind.length > 0 ? { ...given, verdict: { ...verdict, runs: "previous" } } : given;
   if (behind.some(({ by }) => by === "rollback")) decision = withNote(decision, { type: "was-rolled-back" });
+
+  if (context.isFrozen) return decision;
 
   // The restart that waits behind the halt must not keep the rollback from finishing.
   if (seen.rollout?.state.isRollback) {

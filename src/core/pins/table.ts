@@ -13,11 +13,12 @@ import {
 import type { DecisionContext } from "../model/policy.ts";
 import { type Source, type SourceId, sourceId, splitSourceId } from "../model/source.ts";
 import { refOf } from "../model/workload.ts";
+import type { Freeze } from "../pacing/freeze.ts";
 import { type Halt, isInForce } from "../pacing/halts.ts";
 import { isFinished, type Promotion, Promotions } from "../pacing/promotions.ts";
 import type { Decision } from "../verdict/decision.ts";
 import { type EntryContext, nextEntry } from "./entry.ts";
-import { goodVersions, haltOn } from "./rollback.ts";
+import { goodVersions, haltOn, isAskedFor, sharesFate } from "./rollback.ts";
 
 // One namespace's PinTable, from one pass to the next.
 
@@ -28,6 +29,7 @@ export interface TableContext extends DecisionContext {
   isComplete: boolean;
   halts: Halt[];
   promotions: Promotions;
+  freezes: Freeze[];
 }
 
 /** A version that is not there yet, and the source as it must still be when it is copied. */
@@ -38,6 +40,9 @@ export interface WantedVersion {
 
 /** Beside those in use, this many versions of a source are kept for going back. */
 const versionsKept = 3;
+
+/** A template also recurs by other means than `kubectl rollout undo`, such as a replace, and old config may be dead by then. */
+const undoneWithin = 24 * 60 * minute;
 
 /** etcd takes objects of 1.5 MiB, and the table also holds its versions and what the policy reads. */
 const roomForPins = 700_000;
@@ -88,9 +93,10 @@ function untilProven(
 ): Pin | undefined {
   const id = sourceId(source.kind, source.name);
   const halt = haltOn(source, halts, key);
-  if (halt && pin?.by !== "rollback" && (halt.rollback || source.kind !== "Secret")) {
+  const mayGoBack = halt && pin && (isAskedFor(halt, source) || source.kind !== "Secret");
+  if (mayGoBack && pin.by !== "rollback" && sharesFate(halt, source, pin)) {
     const [version] = goodVersions(table, source, halt, key);
-    if (version && version !== pin?.version) return { version, digest: "", since: now, by: "rollback" };
+    if (version && version !== pin.version) return { version, digest: "", since: now, by: "rollback" };
   }
   const isUnproven = (promotion: Promotion): boolean =>
     !isFinished(promotion) && !promotion.consumers.some(({ standing }) => standing === "proven");
@@ -113,9 +119,11 @@ export function nextTable(
     const isWhole = versionsOf({ revisions }).length === versionsOf(entry).length;
     return isWhole ? entry : { ...entry, revisions, settled: undefined };
   });
-  const kept =
-    JSON.stringify(workloads).length > roomForPins ? mapValues(workloads, withoutEarlierRevisions) : workloads;
-  return { workloads: kept, sources: nextRecords(table.sources, kept, decisions, context) };
+  const isFull = JSON.stringify(workloads).length > roomForPins;
+  const kept = mapValues(workloads, (entry) =>
+    isFull || context.now - (entry.newestSince ?? 0) > undoneWithin ? withoutEarlierRevisions(entry) : entry,
+  );
+  return { ...table, workloads: kept, sources: nextRecords(table.sources, kept, decisions, context) };
 }
 
 function withoutEarlierRevisions(entry: PinnedWorkload): PinnedWorkload {

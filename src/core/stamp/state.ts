@@ -23,7 +23,7 @@ export interface Stamp {
   /** The times of the latest restarts, oldest first. */
   restarts: number[];
   last?: LastRestart;
-  /** When it was last rolled back. One halt gives one rollback, even where the pins do not hold. */
+  /** When it was last rolled back since its last deploy. One halt gives one rollback, even where the pins do not hold. */
   rolledBackAt?: number;
   /** The composite hash of the config that it last ran well before a restart, and when it left that. */
   good?: { hash: string; until: number };

@@ -73,7 +73,9 @@ export interface StalePodsFound {
 export function transition(stamp: Stamp | undefined, event: StampEvent): Stamp {
   if (event.type === "sources-recorded") {
     const { recorded, hash, recordedAt, template, count } = event;
-    const { rollout = none, stalePods = none, restarts = [], last, good, rolledBackAt, provenEndpoint } = stamp ?? {};
+    const { rollout = none, stalePods = none, restarts = [], last, good, provenEndpoint } = stamp ?? {};
+    // A deploy gets the live sources, so it may need a rollback of its own.
+    const rolledBackAt = stamp?.template === template ? stamp.rolledBackAt : undefined;
     const kept = { rollout, stalePods, restarts, last, good, rolledBackAt, provenEndpoint };
     return { recorded, hash, recordedAt, template, count, pending: none, ...kept };
   }

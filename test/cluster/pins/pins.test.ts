@@ -280,6 +280,14 @@ describe("pins cause no outage", () => {
     expect(await rollouts(ns)).toBe(2);
   });
 
+  test("a workload that is deleted and made again gets the live source", async ({ ns }) => {
+    await adoptPinned(ns, [app("A"), consumer("web")]);
+    await ns.delete("Deployment", "web");
+    await eventually(async () => expect(await ns.list("ReplicaSet")).toEqual([]));
+    await ns.apply(app("B"), consumer("web"));
+    await untilServing(ns, "web", ["B"]);
+  });
+
   test("a version that was deleted by hand is made again, or its pins are dropped", async ({ ns }) => {
     await adoptPinned(ns, [app("A"), consumer("web", held)]);
     const remove = async () => ns.delete("ConfigMap", (await versionsKept(ns))[0]!.metadata.name);
@@ -379,7 +387,7 @@ describe("pins cause no outage", () => {
     ]);
   });
 
-  test("the shipped rights reach only versions", async ({ ns }) => {
+  test("the shipped rights reach only versions, and pins end with them", async ({ ns }) => {
     const rights = [
       ...Object.values(standardRights).flat(),
       ...stateRights,
@@ -392,6 +400,10 @@ describe("pins cause no outage", () => {
     await ns.apply(app("A"), consumer("web"));
     await ns.rolledOut("Deployment", "web");
     expect((await pinned(account)).row("web").reason).not.toContain("live sources");
+
+    await ns.apply(app("B"));
+    await deletePods(ns, "web");
+    await untilServing(ns, "web", ["A"]);
 
     const api = new Api({ ...ns.cluster, token: await ns.tokenOf("restamp") });
     const path = `/api/v1/namespaces/${ns.name}`;
@@ -410,5 +422,11 @@ describe("pins cause no outage", () => {
       });
     await api.delete(`${path}/configmaps/${(await versionsKept(ns))[0]!.metadata.name}`);
     api.close();
+
+    for (const { metadata } of await ns.list("RoleBinding")) await ns.delete("RoleBinding", metadata.name);
+    await eventually(async () => {
+      await deletePods(ns, "web");
+      expect(await eventually(async () => readBy((await ns.pods("web"))[0]!))).toBe("ConfigMap/app");
+    });
   });
 });

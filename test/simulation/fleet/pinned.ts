@@ -48,13 +48,13 @@ export class PinnedCluster extends FleetCluster {
 
   private admitted(pod: KubeObject, revisions = {}): KubeObject {
     const {
-      ownerReferences: [{ kind, name }],
+      ownerReferences: [{ kind, name, uid }],
       labels,
       annotations,
     } = pod.metadata;
     const workload = kind === "ReplicaSet" ? name.replace(/-[^-]*$/, "") : name;
     const pins =
-      revisions[`${kind}/${name}/${labels["controller-revision-hash"] ?? ""}`] ??
+      revisions[`${uid}/${labels["controller-revision-hash"] ?? ""}`] ??
       revisions[`${kind}/${workload}/${pod.spec.containers[0].image}/${annotations?.["restamp.io/restart"]}`];
     const version = PinnedCluster.isPolicyOn && pins?.["ConfigMap/app"];
     return version ? { ...pod, spec: { ...pod.spec, volumes: [{ name: "app", configMap: { name: version } }] } } : pod;

@@ -13,6 +13,7 @@ function workloads(count: number, revisions: number[]) {
     uid: "u",
     install: "",
     settled: "s",
+    newestSince: 0,
     newest: `r${revisions.at(-1)}`,
     revisions: Object.fromEntries(revisions.map((each) => [`r${each}`, pins(each)])),
   };

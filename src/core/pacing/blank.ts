@@ -20,6 +20,7 @@ function emptiedBy(change: Change): Exposure[] {
 
 /** Where the stamp does not say what a Secret held, only one with no value in use left is taken to be emptied. */
 function whollyEmpty({ id, source, inUse }: Exposure): Exposure[] {
-  const keys = source ? emptyKeysOf(source, inUse) : [];
+  const wasEdited = source && (source.touched?.at ?? 0) > source.createdAt;
+  const keys = wasEdited ? emptyKeysOf(source, inUse) : [];
   return keys.length === (inUse ?? source?.keys)?.length ? [{ id, source, keys }] : [];
 }

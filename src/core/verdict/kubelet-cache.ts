@@ -1,7 +1,8 @@
 import { shortHash } from "../../util/hash.ts";
 import { groupBy, highest, unique } from "../../util/lists.ts";
 import type { Stall } from "../model/causes.ts";
-import { type Change, sourcesOf } from "../model/change.ts";
+import { type Change, namesOf, sourcesOf } from "../model/change.ts";
+import { own } from "../model/objects.ts";
 import type { Pod, Workload } from "../model/workload.ts";
 import type { KubeletCache, StalePodSet } from "../stamp/state.ts";
 import { directStrategyFor, type VerdictInput } from "./input.ts";
@@ -77,7 +78,9 @@ export function inheritedCopies(
   { pods = [], newest, now }: Pick<VerdictInput, "pods" | "newest" | "now">,
 ): StalePodsFound | undefined {
   const [inherited, scaled] = [shortHash(newest?.name ?? ""), newest?.scaled];
-  const stale = pods.filter(({ node }) => node && cache?.nodes.includes(shortHash(node)));
+  // A pinned pod reads a version, which has a name of its own.
+  const readsSource = ({ versions }: Pod): boolean => namesOf(sources).some((id) => own(versions, id) === undefined);
+  const stale = pods.filter((pod) => pod.node && cache?.nodes.includes(shortHash(pod.node)) && readsSource(pod));
   const isSameRevision = cache?.inherited === inherited;
   // A ReplicaSet that was not scaled makes up for a deleted pod while that is still ending, which may keep the copy.
   const mayHaveOverlapped = scaled !== undefined && scaled === cache?.scaled;

@@ -47,6 +47,14 @@ describe("a Secret's key", () => {
     expect(scene.write(db({ password: "" }, { "restamp.io/allow-empty": "true" })).outcomes()).toEqual(["restarted"]);
   });
 
+  test("blocks a rule with 60 members if it was all that a member had, and not if that member is new", () => {
+    const outcomeFor = (index) =>
+      adopted({ annotations: byLabel }, boards(secret))
+        .scene.write(board(index, { a: "" }, secret))
+        .outcomes()[0];
+    expect([outcomeFor(3), outcomeFor(60)]).toEqual(["blocked", "restarted"]);
+  });
+
   test("that is filled again as it was restarts nothing", () => {
     const { scene } = adopted(password, [db({})]);
     scene.write(db({ password: "" })).pass();
@@ -262,6 +270,14 @@ describe("a kubelet's copy of an immutable source", () => {
     startPod(scene, web);
     web.revisions[0].scaled = 3;
     expect(scene.outcomes(), "it was scaled to zero and back").toEqual(["current"]);
+  });
+
+  test("does not reach a pod that is pinned to a version", () => {
+    const { scene, web } = setUp({ ...app("A"), immutable: true });
+    scene.delete("ConfigMap/app").write(app("B")).pass();
+    startPod(scene, web);
+    web.pods[0].versions = { "ConfigMap/app": "app-version" };
+    expect(scene.outcomes()).toEqual(["current"]);
   });
 
   test.for([

@@ -24,27 +24,23 @@ const replace = (ns: Sandbox, object: object) =>
   ns.kubectl(["replace", "--force", "--filename=-"], { input: JSON.stringify(object) });
 
 test.for([
-  { successor: "an immutable one", immutable: true, seen: false, cause: "cached" },
-  { successor: "a mutable one, after a pass", immutable: false, seen: true, cause: "cached" },
-  { successor: "a mutable one, with no pass", immutable: false, seen: false, cause: "suspected" },
-])(
-  "a ConfigMap that turns immutable and is replaced by $successor",
-  async ({ immutable, seen, cause }, { ns, cli }) => {
-    await adopt(ns, cli);
-    await ns.apply(settings("1", true));
-    await restartByHand(ns);
-    if (seen) await cli.reconcile();
-    await replace(ns, settings("2", immutable));
+  { successor: "an immutable one", immutable: true, seen: false, says: "1 pod still on the old" },
+  { successor: "a mutable one, after a pass", immutable: false, seen: true, says: "1 pod still on the old" },
+  { successor: "a mutable one, with no pass", immutable: false, seen: false, says: "suspected" },
+])("a ConfigMap that turns immutable and is replaced by $successor", async ({ immutable, seen, says }, { ns, cli }) => {
+  await adopt(ns, cli);
+  await ns.apply(settings("1", true));
+  await restartByHand(ns);
+  if (seen) await cli.reconcile();
+  await replace(ns, settings("2", immutable));
 
-    await cli.reconcile(["--wait"]);
-    await untilSeen(ns, "web", ["1"]);
-    expect((await cli.reconcile()).row("web")).toMatchObject({
-      outcome: "stale",
-      cause,
-      reason: expect.stringContaining("--replicas=0"),
-    });
-  },
-);
+  await cli.reconcile(["--wait"]);
+  await untilSeen(ns, "web", ["1"]);
+  expect((await cli.reconcile()).row("web")).toMatchObject({
+    outcome: "stale",
+    reason: expect.stringMatching(`^${says}.*--replicas=0`),
+  });
+});
 
 test("a pod that someone else restarted after the replacement is not taken to have the new value", async ({
   ns,

@@ -62,7 +62,6 @@ export function lastingPods(input: VerdictInput): Pod[] {
 
 /** At first sight: the sources that were written after one of these pods started, and those pods. */
 export function writtenAfter(pods: Pod[], input: VerdictInput): PodsBehind {
-  const { drift } = input;
   const mayPrecede = ({ createdAt }: Pod, change: Change): boolean =>
     createdAt < change.writtenAt!.at || (createdAt === change.writtenAt!.at && wasEditedOnCreation(change, input));
   const isOlder = (pod: Pod, change: Change): boolean =>

@@ -11,6 +11,7 @@ import { fanOut, queue } from "./cases/fan-out.ts";
 import { largeSources } from "./cases/large-sources.ts";
 import { livedIn, livedInTenfold } from "./cases/lived-in.ts";
 import { loop } from "./cases/loop.ts";
+import { noisy } from "./cases/noisy.ts";
 import { few, idle, tenfold } from "./cases/passes.ts";
 import { pinCost } from "./cases/pin-cost.ts";
 import { pins } from "./cases/pins.ts";
@@ -27,6 +28,7 @@ const cases = {
   "fan-out": fanOut,
   queue,
   canary,
+  noisy,
   edit,
   pins,
   "pin-cost": pinCost,

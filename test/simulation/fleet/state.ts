@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Cluster } from "../simulated/store.ts";
 
 // The ConfigMap restamp-state, as a person or a tool would read and change it.
@@ -13,7 +14,8 @@ export function stored(cluster: Cluster, list: List): any[] {
 export function overwrite(cluster: Cluster, list: List, value: object[]): void {
   const store = cluster.store("restamp");
   const state = store.get("ConfigMap", name);
-  if (state) store.put({ ...state, data: { ...state.data, [list]: JSON.stringify({ v: 2, value }) } });
+  if (!state || isDeepStrictEqual(stored(cluster, list), value)) return;
+  store.put({ ...state, data: { ...state.data, [list]: JSON.stringify({ v: 2, value }) } });
 }
 
 /** Deletes it, or empties it as `kubectl replace` does. Tells whether there was one to lose. */

@@ -1,23 +1,17 @@
 import { createContext, Script } from "node:vm";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { FAILSAFE_SCHEMA, loadAll, Type, YAMLException } from "js-yaml";
+
 import { printParseErrorCode, visit } from "jsonc-parser";
 import { parse as parseToml, TomlError } from "smol-toml";
+import { isAlias, isMap, isScalar, LineCounter, type Node, parseAllDocuments, visit as visitYaml } from "yaml";
 import type { Format, Syntax } from "../core/model/inspection.ts";
 import { formatDuration, second } from "../util/duration.ts";
 import { codeOf } from "../util/errors.ts";
 
-/** In KiB. A parser's memory grows in step with the text, and TOML's by up to 230 times its size. */
-const largest: Record<Format, number> = { JSON: 1024, YAML: 1024, TOML: 256 };
+/** In KiB. A parser's memory grows in step with the text, and that for YAML or TOML by some hundred times its size. */
+const largest: Record<Format, number> = { JSON: 1024, YAML: 256, TOML: 256 };
 
 const valid: Syntax = { type: "valid" };
-
-let merges = 0;
-/** Any tag is the application's business. Nothing is merged, so aliases cost nothing, and `<<` may be repeated. */
-const schema = FAILSAFE_SCHEMA.extend({
-  explicit: (["scalar", "sequence", "mapping"] as const).map((kind) => new Type("", { kind, multi: true })),
-  implicit: [new Type("!<<", { kind: "scalar", resolve: (text) => text === "<<", construct: () => `<<${merges++}` })],
-});
 
 const parsers: Record<Format, (text: string) => Syntax> = {
   JSON(text) {
@@ -31,10 +25,40 @@ const parsers: Record<Format, (text: string) => Syntax> = {
     });
     return syntax;
   },
-  // The library that edits manifests keeps every token, and takes many times the time and memory of this one.
-  YAML: (text) => (loadAll(text, () => undefined, { schema }), valid),
+  YAML: syntaxOfYaml,
   TOML: (text) => (parseToml(text, { integersAsBigInt: "asNeeded" }), valid),
 };
+
+/** Nothing is built, so tags are the application's business and aliases cost nothing. */
+function syntaxOfYaml(text: string): Syntax {
+  const lineCounter = new LineCounter();
+  const flaws: [offset: number, cause: string][] = [];
+  // The library's own check for repeated keys takes quadratic time.
+  for (const document of parseAllDocuments(text, {
+    schema: "failsafe",
+    uniqueKeys: false,
+    prettyErrors: false,
+    lineCounter,
+  })) {
+    if (document.errors.some(({ code }) => code === "RESOURCE_EXHAUSTION")) throw new RangeError();
+    for (const { pos, code } of document.errors) flaws.push([pos[0], code.toLowerCase().replaceAll("_", " ")]);
+    const anchors = new Set<string | undefined>();
+    const note = ({ range }: Node, cause: string): number => flaws.push([range![0], cause]);
+    visitYaml(document, {
+      Node(_, node) {
+        if (isAlias(node) && !anchors.has(node.source)) note(node, "unknown alias");
+        anchors.add(node.anchor);
+        const names = new Set<unknown>();
+        for (const { key } of isMap(node) ? node.items : []) {
+          if (!isScalar(key) || key.value === "<<") continue;
+          if (names.has(key.value)) note(key, "repeated key");
+          names.add(key.value);
+        }
+      },
+    });
+  }
+  return flaws[0] ? { type: "invalid", line: lineCounter.linePos(flaws[0][0]).line, cause: flaws[0][1] } : valid;
+}
 
 /** Only a script can be interrupted while it computes. */
 const [call, context] = [new Script("work()"), createContext()];
@@ -48,7 +72,7 @@ export function syntaxOf(format: Format, value: string | Uint8Array, timeout = 2
   } catch (error) {
     if (codeOf(error) === "ERR_SCRIPT_EXECUTION_TIMEOUT")
       return { type: "unchecked", why: `parsing it takes more than ${formatDuration(timeout)}` };
-    if (error instanceof YAMLException) return invalid((error.mark?.line ?? 0) + 1, error.reason);
+
     if (error instanceof TomlError) return invalid(error.line, error.message.replace("Invalid TOML document: ", ""));
     if (error instanceof RangeError) return { type: "unchecked", why: "it is nested too deeply" };
     throw error;

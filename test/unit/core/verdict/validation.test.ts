@@ -32,10 +32,10 @@ describe.each([
   ["app.json", '{"a": 1}', '{\n"a": 1,\n}', "JSON, at line 3: property name expected"],
   ["app.json", '{"a": 1}', "", "JSON, at line 1: value expected"],
   ["app.json", '{"a": 1}', '{"a": hunter2}', "JSON, at line 1: invalid symbol"],
-  ["app.yaml", "a: 1", "a: 1\n  b: hunter2", "YAML, at line 2: bad indentation of a mapping entry"],
-  ["app.yaml", "a: 1", "a: 1\na: 2", "YAML, at line 2: duplicated mapping key"],
-  ["APP.YML", "a: 1", "a: 1\n---\nb: *hunter2", "YAML, at line 3: unidentified alias"],
-  ["app.yml", "a: 1", "a: !hunter2!x 1", "YAML, at line 1: undeclared tag handle"],
+  ["app.yaml", "a: 1", "a: 1\n  b: hunter2", "YAML, at line 1: block as implicit key"],
+  ["app.yaml", "a: 1", "a: 1\na: 2", "YAML, at line 2: repeated key"],
+  ["APP.YML", "a: 1", "a: 1\n---\nb: *hunter2", "YAML, at line 3: unknown alias"],
+  ["app.yml", "a: 1", "a: !hunter2!x 1", "YAML, at line 1: tag resolve failed"],
   ["app.toml", "a = 1", "a = 1\nb = hunter2", "TOML, at line 2: invalid value"],
 ])("%s going from %j to %j", (key, good, bad, cause) => {
   const reason = expect.stringContaining(`key ${key} of Secret/app no longer parses as ${cause}. Correct it`);
@@ -70,7 +70,7 @@ test("aliases are not expanded, and parsing stops at its limits", () => {
   const levels = Array.from({ length: 40 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]`);
   expect(syntaxOf("YAML", ["a0: &a0 x", ...levels].join("\n"))).toEqual({ type: "valid" });
   expect(syntaxOf("JSON", "[".repeat(500_000))).toEqual({ type: "unchecked", why: "it is nested too deeply" });
-  expect(syntaxOf("YAML", "- {}\n".repeat(200_000), 1)).toMatchObject({ why: expect.stringContaining("takes more") });
+  expect(syntaxOf("YAML", "- {}\n".repeat(50_000), 1)).toMatchObject({ why: expect.stringContaining("takes more") });
 });
 
 test("a value past the limit goes ahead, and is not reported as validated", async () => {

@@ -126,7 +126,7 @@ export class Pinner {
     const others = carriedAlong(rollback, decision, targets);
     return others.length > 0
       ? stays(`it would also get the unproven change to ${abridged(others)}`)
-      : asRollback(rollback, targets);
+      : asRollback(rollback, targets, retreats.find(({ id }) => targets.has(id))!.halt);
   }
 
   /** Makes the versions and stores the pins that the paced decisions need. It comes before their restarts, and may add an eviction or give up a restart that depends on a pin which could not be stored. */

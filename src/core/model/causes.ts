@@ -166,8 +166,8 @@ const results = {
     (owner
       ? `It belongs to ${owner}, so it is never run again`
       : `To run it again on a change, set ${settingKeys.rerun}: "true"`),
-  "rolled-back": ({ versions }: { versions: string[] }, { sources }) =>
-    `rolled back to ${abridged(versions)}. The halt stays until ${sources} itself is corrected`,
+  "rolled-back": ({ versions, how }: { versions: string[]; how: string }, { sources }) =>
+    `rolled back to ${abridged(versions)}, because ${how}. The halt stays until ${sources} itself is corrected`,
   unpinned: ({ error }: Failed) => `its new pods get the live sources: ${error}`,
   "pin-failed": ({ error }: Failed, { changes }) => `${changes}, but its pins cannot be moved: ${error}`,
   "admission-rolls": () => "stamped, which rolls it: an admission webhook changes its pod template on every update",

@@ -1,5 +1,5 @@
 import { second } from "../../util/duration.ts";
-import type { VerdictData } from "../model/causes.ts";
+import { describeFailure, type VerdictData } from "../model/causes.ts";
 import { type Exposure, keysOverlap } from "../model/change.ts";
 import { own } from "../model/objects.ts";
 import { currentPins, type Pin, type PinnedWorkload, pinPolicyName, type Pins, type PinTable } from "../model/pins.ts";
@@ -160,12 +160,12 @@ export function carriedAlong(
 }
 
 /** Turns the decision that was made against earlier versions into a rollback. */
-export function asRollback(decision: Decision, versions: Map<SourceId, string>): Decision {
+export function asRollback(decision: Decision, versions: Map<SourceId, string>, halt: Halt): Decision {
   const given = restartOf(decision);
   const changed = [...versions.keys()];
   const verdict: VerdictData = {
     ...decision.verdict,
-    cause: { type: "rolled-back", versions: [...versions.values()] },
+    cause: { type: "rolled-back", versions: [...versions.values()], how: describeFailure(halt) },
     changed,
     notes: undefined,
     runs: "previous",

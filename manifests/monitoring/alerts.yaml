@@ -54,6 +54,14 @@ spec:
             summary: Workloads have been failing since Restamp restarted them
             description: "{{ $value }} of kind {{ $labels.kind }}. `restamp status` names them and their sources."
             runbook_url: docs/on-call.md#restamprolloutfailed
+        - alert: RestampCheckUnknown
+          expr: max by (namespace, job, kind) (sum without (outcome) (restamp_workloads{cause="check-unknown"})) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: A health check has given no verdict, and holds a config change back
+            description: "{{ $value }} of kind {{ $labels.kind }}. `restamp status` shows the query and what came back."
+            runbook_url: docs/on-call.md#restampcheckunknown
         - alert: RestampFreezeForgotten
           expr: time() - max by (frozen) (restamp_freeze_start_timestamp_seconds > 0) > 8 * 60 * 60
           labels:

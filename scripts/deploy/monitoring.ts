@@ -71,6 +71,15 @@ const groups = [
         },
       },
       {
+        alert: "RestampCheckUnknown",
+        expr: 'max by (namespace, job, kind) (sum without (outcome) (restamp_workloads{cause="check-unknown"})) > 0',
+        labels: { severity: "warning" },
+        annotations: {
+          summary: "A health check has given no verdict, and holds a config change back",
+          description: "{{ $value }} of kind {{ $labels.kind }}. `restamp status` shows the query and what came back.",
+        },
+      },
+      {
         alert: "RestampFreezeForgotten",
         expr: "time() - max by (frozen) (restamp_freeze_start_timestamp_seconds > 0) > 8 * 60 * 60",
         labels: { severity: "warning" },

@@ -134,6 +134,20 @@ const cases: [alert: string, when: string, Case][] = [
     },
   ],
   [
+    "RestampCheckUnknown",
+    "a check has held a soak past the rollout's time",
+    {
+      series: {
+        'restamp_workloads{kind="Deployment",outcome="current",cause="soaking"}': "1 1 stale",
+        'restamp_workloads{kind="Deployment",outcome="current",cause="check-unknown"}': "_ _ 1 stale",
+      },
+      quietAt: [1, 3],
+      firesAt: 2,
+      labels: { ...install, kind: "Deployment" },
+      description: "1 of kind Deployment. `restamp status` shows the query and what came back.",
+    },
+  ],
+  [
     "RestampFreezeForgotten",
     "a freeze lasts",
     {

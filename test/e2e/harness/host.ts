@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import type { Binaries } from "../../support/control-plane/binaries/components.ts";
 import { directoryWith, pathDirectories } from "../../support/control-plane/binaries/search.ts";
 import { run } from "../../support/control-plane/processes.ts";
+import { findPrometheus } from "../../support/prometheus.ts";
 import { isolated } from "./isolation.ts";
 
 export interface NodePrograms {
@@ -26,7 +27,6 @@ const packages: Record<string, () => boolean | Promise<boolean>> = {
   iproute2: () => onPath("ip"),
   // ldd fails on a static program, and only that kind runs in an image with no libraries.
   "busybox-static": async () => existsSync("/bin/busybox") && !(await succeeds(["ldd", "/bin/busybox"])),
-  prometheus: () => onPath("prometheus"),
   buildah: () => onPath("buildah"),
   mmdebstrap: () => onPath("mmdebstrap"),
   "debian-archive-keyring": () => existsSync("/usr/share/keyrings/debian-archive-keyring.gpg"),
@@ -52,6 +52,8 @@ export async function prepareHost(): Promise<void> {
   }
   const missing = await missingPackages();
   if (missing.length > 0) throw cannotRun(`it needs the programs of Debian's packages ${missing.join(", ")}`);
+  // The node has no way out to fetch it.
+  await findPrometheus("prometheus");
   if (!(await hasOverlay())) throw cannotRun("it needs a kernel with the overlay file system");
 }
 

@@ -5,7 +5,7 @@ import { installPins, untilPinsWork } from "../../../test/support/pins.ts";
 import type { Bench } from "../bench.ts";
 import { Fleet, placeOf } from "../fleet.ts";
 import { createLivedIn } from "../lived-in.ts";
-import { median, medianCost, reconcile, repeat } from "../measure.ts";
+import { median, medianCost, percentile, reconcile, repeat } from "../measure.ts";
 import { note } from "../report.ts";
 import { pathOf, type Site, startSite } from "../site.ts";
 
@@ -35,8 +35,10 @@ async function idlePass({ programs, report, settings }: Bench, site: Site, size:
   const pairs = await repeat(settings.runs * 3, (nth) => inTurn(nth, { plain: pass([]), pinned: pass(["--pin"]) }));
   report.cost("Idle pass", medianCost(pairs.map(({ plain }) => plain)));
   report.cost("With --pin", medianCost(pairs.map(({ pinned }) => pinned)));
-  const ratio = median(pairs.map(({ plain, pinned }) => pinned.seconds / plain.seconds));
-  report.target("Idle time with pins", ratio, 1.1, " times");
+  const ratio = (of: "seconds" | "cpuSeconds"): number =>
+    median(pairs.map(({ plain, pinned }) => pinned[of] / plain[of]));
+  report.target("Idle time with pins", ratio("seconds"), 1.1, " times");
+  report.line("Its CPU", `${ratio("cpuSeconds").toFixed(2)} times`);
 }
 
 /** The policy applies to a whole cluster, so the baseline is a second control plane that lacks it. */
@@ -68,6 +70,16 @@ async function podCreation({ report, settings }: Bench, site: Site): Promise<voi
   report.line("Creating a pod, with no policy", `${median(rounds.map(({ bare }) => bare)).toFixed(1)} ms`);
   report.target("More for an ordinary pod", extra("ordinary"), 10, " ms");
   report.line("More for a pinned pod", `${extra("pinned").toFixed(1)} ms`);
+  // A busy machine stretches a difference, however the turns are taken. The quickest requests waited least for a core.
+  const quickest = (way: keyof typeof ways): string =>
+    percentile(
+      rounds.map((round) => round[way]),
+      0.1,
+    ).toFixed(1);
+  report.line(
+    "The tenth percentile",
+    `${quickest("bare")} ms with no policy, ${quickest("ordinary")} ordinary, ${quickest("pinned")} pinned`,
+  );
 }
 
 /** Takes each step once. A different one goes first in each round, so that the order favours none. */

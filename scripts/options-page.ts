@@ -1,7 +1,7 @@
 import { commands } from "../src/cli/commands.ts";
 import { flagOf } from "../src/cli/options/option.ts";
 import { type Row, rowsOf } from "../src/cli/parse.ts";
-import { groupBy } from "../src/util/lists.ts";
+import { groupBy, unique } from "../src/util/lists.ts";
 import { type Files, readProjectFile } from "./files.ts";
 import { withSection } from "./generated-section.ts";
 
@@ -14,25 +14,46 @@ function commandTable(): string {
   return `| Command | Does |\n|---|---|\n${lines.join("")}`;
 }
 
-function line(uses: (Row & { command: string })[]): string {
+type Use = Row & { command: string };
+
+const takersOf = (uses: Use[]): string[] => unique(uses.map(({ command }) => command));
+
+/** The commands that take most of a section's options are named once, above its table. A row says how it differs. */
+function difference(takers: string[], usual: string[]): string {
+  const [more, fewer] = [
+    takers.filter((each) => !usual.includes(each)),
+    usual.filter((each) => !takers.includes(each)),
+  ];
+  if (more.length + fewer.length === 0) return "";
+  if (takers.length <= more.length + fewer.length) return `. Only for ${takers.join(", ")}`;
+  return (more.length ? `. Also for ${more.join(", ")}` : "") + (fewer.length ? `. Not for ${fewer.join(", ")}` : "");
+}
+
+function line(uses: Use[], usual: string[]): string {
   const { key, option } = uses[0]!;
   const { short, placeholder, fallback, help, variables = [] } = option;
   const flag = `${short ? `-${short}, ` : ""}${flagOf(key)}${placeholder ? ` ${placeholder}` : ""}`;
-  const also = variables.map((name) => `. Also read from \`${name}\``).join("");
-  const where = uses.length === commands.length ? "all" : uses.map(({ command }) => command).join(", ");
-  const cells = [`\`${flag}\``, fallback ? `\`${fallback}\`` : "", help.replaceAll("*", "\\*") + also, where];
+  const notes = [
+    fallback && fallback !== "false" ? `. Default: \`${fallback}\`` : "",
+    ...variables.map((name) => `. Also \`${name}\``),
+    difference(takersOf(uses), usual),
+  ];
+  const cells = [`\`${flag}\``, help.replaceAll("*", "\\*") + notes.join("")];
   return `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |\n`;
 }
 
+function section(title: string, uses: Use[]): string {
+  const options = [...groupBy(uses, ({ key, option }) => `${key} ${option.help} ${option.placeholder}`).values()];
+  const alike = [...groupBy(options.map(takersOf), (takers) => takers.join()).values()];
+  const usual = alike.sort((a, b) => b.length - a.length)[0]![0]!;
+  const whom = usual.length === commands.length ? "every command" : usual.join(", ");
+  const lines = options.map((each) => line(each, usual));
+  return `### ${title}\n\nFor ${whom}.\n\n| Option | Meaning |\n|---|---|\n${lines.join("")}`;
+}
+
 function optionTables(): string {
-  const rows = commands.flatMap((command) => rowsOf(command).map((row) => ({ ...row, command: command.name })));
-  const sections = [...groupBy(rows, ({ title }) => title)].map(([title, some]) => {
-    const lines = [...groupBy(some, ({ key, option }) => `${key} ${option.help} ${option.placeholder}`).values()].map(
-      line,
-    );
-    return `### ${title}\n\n| Option | Default | Meaning | Commands |\n|---|---|---|---|\n${lines.join("")}`;
-  });
-  return sections.join("\n");
+  const uses = commands.flatMap((command) => rowsOf(command).map((row) => ({ ...row, command: command.name })));
+  return [...groupBy(uses, ({ title }) => title)].map(([title, some]) => section(title, some)).join("\n");
 }
 
 /** The page's prose is edited directly. Its tables of commands and options are generated. */

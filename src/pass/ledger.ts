@@ -1,6 +1,6 @@
 import { type HistoryEntry, restartEntries } from "../core/history/entries.ts";
 import { abandon, type Decision, defer, noAction, restartOf } from "../core/verdict/decision.ts";
-import { afterWrite, compacted } from "../core/verdict/next-stamp.ts";
+import { afterWrite, compacted, stampAsJudged } from "../core/verdict/next-stamp.ts";
 import type { Snapshot } from "../observe/view.ts";
 import { mostConflicts } from "../state/stamp-store.ts";
 import type { Result } from "./effects.ts";
@@ -55,7 +55,7 @@ export class Ledger {
       const { workload, seen } = decision;
       if (result.type === "written") {
         if (!this.#written.has(workload.uid)) this.#written.set(workload.uid, seen.stamp?.count ?? 0);
-        this.history.push(...restartEntries(workload, seen.stamp, result.stamp));
+        this.history.push(...restartEntries(workload, stampAsJudged(decision), result.stamp));
       }
       if (result.type !== "conflict") {
         this.add([result.type === "written" ? afterWrite(decision, result.stamp) : decision]);

@@ -36,12 +36,15 @@ export function commaList(text: string): string[] {
 
 /**
  * A list of names as people type one: with commas, spaces, semicolons or a name to a line, in quotes, or as a YAML or
- * JSON list. No name holds any of those characters. Inside a pattern's brackets they are left alone.
+ * JSON list. No name holds any of those characters. Inside a pattern's brackets they are left alone. Tenants write this
+ * text, so no expression here may backtrack.
  */
 export function typedList(text: string): string[] {
-  const bare = /^\s*\[(\s*["'].*["']\s*,?\s*|[^[\]]*,[^[\]]*)\]\s*$/s.exec(text)?.[1] ?? text;
-  return commaList(bare).flatMap((item) =>
-    /[[(][^\])]*[\s;"']/.test(item)
+  const inner = /^\[(.*)\]$/s.exec(text.trim())?.[1]?.trim() ?? "";
+  const isQuoted = /^["'].*["']$/s.test(inner.replace(/,$/, "").trim());
+  const isList = isQuoted || (inner.includes(",") && !/[[\]]/.test(inner));
+  return commaList(isList ? inner : text).flatMap((item) =>
+    item.match(/[[(][^\])]*/g)?.some((bracketed) => /[\s;"']/.test(bracketed))
       ? item
       : item.split(/[\s;"'“”‘’]+/).filter((word) => word !== "" && (word !== "-" || item === "-")),
   );

@@ -106,6 +106,8 @@ const manyMounts = { containers: [{ name: "app", volumeMounts }], volumes: [{ na
 
 test.for<[string, object, string]>([
   ["nested repeats in a pattern", onWorkload({ [reload]: "((a{100}){100}){100}" }), "invalid"],
+  ["250,000 open brackets", onWorkload({ [reload]: filled("(") }), "invalid"],
+  ["a list that never closes", onWorkload({ [reload]: `[${filled("a,")}[` }), "invalid"],
   ["many large repeats", onWorkload({ [reload]: numbered(500, (i) => `${i}.{1000}`).join() }), "invalid"],
   ["30,000 names", onWorkload({ [reload]: numbered(30_000, (i) => `n${i}`).join() }), "invalid"],
   [

@@ -5,7 +5,7 @@ import { encodeStamp } from "../stamp/codec.ts";
 import { mayLoseStamp } from "../stamp/copies.ts";
 import { rolloutOf, staleAmong, type Stamp } from "../stamp/state.ts";
 import { type ActiveRollout, type Decision, noAction, reloading, type Restart } from "./decision.ts";
-import { afterEvents, type StampEvent } from "./transition.ts";
+import { afterEvents, type StampEvent, transition } from "./transition.ts";
 
 // From an action to the stamp that it writes, and from that write to what is left to do.
 
@@ -29,6 +29,12 @@ function restartEvents({ origin, token, records, leavesGood, events, ifDeferred 
   return origin.strategy.outcome === "committed"
     ? [...ifDeferred, { type: "commit-pushed", commit: { ...token, at: origin.at } }, started]
     : [...events, { type: "token-counted", count: token.count }, started];
+}
+
+/** A restart that follows a failure within one pass replaces the stamp before that has told of the failure. */
+export function stampAsJudged({ seen: { stamp, rollout }, action }: Decision): Stamp | undefined {
+  if (action.type !== "restart" || rollout?.state.type !== "failed") return stamp;
+  return transition(stamp, { type: "rollout-failed", failure: rollout.state.failure, detail: rollout.state.detail });
 }
 
 /** Drops a write that would leave the stamp as it is, so that waiting and watching cost no requests. */

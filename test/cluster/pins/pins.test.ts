@@ -162,11 +162,13 @@ describe("a bad edit", () => {
     expect(await rollouts(ns, "b")).toBe(1);
   });
 
-  test("is followed by a correction that is still validated", async ({ ns }) => {
+  test("is in the history as failed, and its correction is still validated", async ({ ns }) => {
     const config = (value, json) => configMap("app", { value, "app.json": json });
+    await ns.apply(configMap("restamp-state", {}), configMap("restamp-history", {}));
     await adoptPinned(ns, [config("A", "{}"), consumer("a")]);
     await ns.apply(config("crash", "{}"));
     await pinned(ns, ...canary, "--wait");
+    expect((await command(ns, "history")).stdout).toMatch(/restarted +ConfigMap\/app changed.*; failed/);
     await ns.apply(config("B", "{"));
     expect((await pinned(ns, ...canary)).row("a").reason).toContain("no longer parses");
   });

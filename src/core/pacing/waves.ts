@@ -1,11 +1,12 @@
 import { entryOf, groupBy, lowest, unique } from "../../util/lists.ts";
 import type { Ahead, Delay } from "../model/causes.ts";
 import { exposuresIn } from "../model/change.ts";
-import type { Canary, Policy } from "../model/policy.ts";
+import type { Canary } from "../model/policy.ts";
 import { localId } from "../model/source.ts";
 import { idOf, pathOf, refOf, type Workload } from "../model/workload.ts";
 import { provesFrom, whyUnproven } from "../verdict/checks.ts";
 import { type Decision, defer, restartOf } from "../verdict/decision.ts";
+import { startupGrace } from "../verdict/eviction.ts";
 import { podsOtherThan } from "../verdict/rollout.ts";
 import { approvalFor, approveCommand } from "./approval.ts";
 import { lastRestartIn, queueWait } from "./budget.ts";
@@ -145,7 +146,7 @@ class Waves {
       const stage = workload.settings.stage ?? 0;
       if (wave.lowestStage < stage)
         return { type: "stage", stage: wave.lowestStage, ...this.#describe(wave, wave.lowestStage, workload) };
-      if (hasRoom(wave, decision, own, this.context.policy)) continue;
+      if (hasRoom(wave, decision, own, this.context)) continue;
       const ahead = this.#describe(wave, undefined, workload);
       const isOverdue =
         wave.isStalled && wave.consumers.filter(holdsPlace).every((each) => isStalled(each, this.context.now));
@@ -194,7 +195,8 @@ function waveOf(consumers: Consumer[], now: number): Wave {
   };
 }
 
-function hasRoom(wave: Wave, decision: Decision, own: Consumer | undefined, { canary }: Policy): boolean {
+function hasRoom(wave: Wave, decision: Decision, own: Consumer | undefined, { policy, now }: PacingContext): boolean {
+  const { canary } = policy;
   if (!canary) return true;
   const { workload } = decision;
   // What a task has done cannot be undone, and an idle workload shows nothing. Both wait for proof for as long as
@@ -206,7 +208,7 @@ function hasRoom(wave: Wave, decision: Decision, own: Consumer | undefined, { ca
     );
   }
   // A workload whose old password has died loses nothing by a value that another already serves with.
-  if (isDown(decision) && wave.isServing) return true;
+  if (isDown(decision) && wave.isServing && !(policy.pin && isOnlyStarting(decision, now))) return true;
 
   // Those that are exposed already take the places in turn, and would otherwise all wait for each other.
   const taken = wave.taken - (own?.isAhead ? wave.ahead : 0);
@@ -218,6 +220,13 @@ function hasRoom(wave: Wave, decision: Decision, own: Consumer | undefined, { ca
 
 function isDown({ workload, seen }: Decision): boolean {
   return workload.progress.available === 0 && seen.pods?.every(({ ready }) => !ready) === true;
+}
+
+/** After a drain it has no ready pod for a moment. Its new pods are pinned to a good version, which it would lose. */
+function isOnlyStarting({ seen: { pods = [] } }: Decision, now: number): boolean {
+  return pods.every(
+    ({ lastCrash, startError, createdAt }) => !lastCrash && !startError && now - createdAt < startupGrace,
+  );
 }
 
 function sizeOf({ proven, consumers }: Wave, canary: Canary): number {

@@ -11,7 +11,7 @@ import { nextToReload } from "./reload.ts";
 import { podsOtherThan } from "./rollout.ts";
 
 /** A pod that has been unready for less than this may simply be starting. */
-const startupGrace = 30 * second;
+export const startupGrace = 30 * second;
 
 /** Adds the next step of a restart that takes several, if one is due. Passes that overlap choose the same. */
 export function planNextStep(decision: Decision, now: number): Decision {

@@ -149,7 +149,8 @@ function nextRecords(
       const { written } = source.whole;
       record.at = written?.at ?? (record.at || now);
       record.writer ??= written?.by;
-      record.changed ??= verdict.changes?.find((change) => change.id === id && change.how === "edited")?.keys;
+      if (!own(stored, id)?.some(({ name }) => name === version))
+        record.changed ??= verdict.changes?.find((change) => change.id === id && change.how === "edited")?.keys;
       if (haltOn(source, halts, key)) halted.add(versionId(id, version));
     }
   }

@@ -160,7 +160,9 @@ function mayBeChance(pod: Pod, newPods: Pod[], { exitsAtStart = 0 }: StartedRoll
   return newPods.some((other) => other.ready && exitsOf(other) <= exitsAtStart && now - inStateSince(other) >= longer);
 }
 
-function crashDuring({ lastCrash: crash }: Pod, { at }: StartedRollout): Crash | undefined {
+function crashDuring({ lastCrash: crash }: Pod, { at, strategy, restores }: StartedRollout): Crash | undefined {
+  // A commit's rollout is followed only from the pass that sees it, and its pods may have crashed before that.
+  if (strategy.outcome === "committed" && !restores) return crash;
   // A crash's time is rounded down to its second.
   return crash && crash.at >= at - second ? crash : undefined;
 }

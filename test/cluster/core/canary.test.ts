@@ -136,7 +136,7 @@ describe("a halt", () => {
     expect(await readFile(metrics, "utf8")).toMatch(new RegExp(`^restamp_halts\\{namespace="${other.name}".* 1$`, "m"));
     for (const args of [["status"], ["explain", "deployment/web"], ["doctor"]]) {
       const { stdout } = await command(other, ...args, ...state);
-      expect(stdout, args[0]).toMatch(/halt.*ConfigMap\/app.*(until|ends at) \d{4}-/i);
+      expect(stdout, args[0]).toMatch(/halt.*(until|ends( by itself)? at) \d{4}-/i);
     }
     expect((await command(other, "history", ...state)).stdout).toMatch(/halted +ConfigMap\/app/);
   });

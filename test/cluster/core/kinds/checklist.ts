@@ -90,6 +90,6 @@ export const checklist: Cases = {
   "template-auto": [{ ...using("app"), templateAnnotations: auto }, cm, secret, csi],
   "template-named": [{ ...using("app"), templateAnnotations: named(cm, "app") }, cm],
   "template-search": [{ ...using("matched"), templateAnnotations: search }, cm, secret, csi],
-  "template-exclude": [{ ...using("app", typedAuto(cm)), templateAnnotations: excluding(cm, "app") }, cm],
+  "template-exclude": [{ ...using("app", typedAuto(cm)), templateAnnotations: excluding(cm, "app") }],
   "both-levels": [{ ...using("app", named(cm, "app")), templateAnnotations: named(cm, "app") }, cm],
 };

@@ -274,6 +274,7 @@ test("a synced rollout that fails halts the rest, until a correction is committe
   await fleet.pass("--max-rollouts=1");
   await fleet.sync();
   await eventually(async () => expect(JSON.stringify(await ns.pods("a"))).toContain("CrashLoopBackOff"));
+  for (let seconds = 0; seconds < 2; seconds++) await ns.nextSecond();
 
   expect((await fleet.pass("--max-rollouts=1")).outcomes).toEqual({ a: "restamped", b: "blocked" });
   await ns.apply(app("3"));

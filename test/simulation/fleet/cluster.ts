@@ -138,12 +138,12 @@ export class FleetCluster extends Cluster {
     }
   }
 
-  protected valuesReadBy(index: number, _pod: KubeObject): Values {
-    return this.valuesFor(index);
+  protected valuesReadBy(pod: KubeObject): Values {
+    return this.valuesFor(indexIn(pod.metadata.name));
   }
 
   protected start(index: number, pod: KubeObject): void {
-    const [store, values] = [this.storeOf(index), this.valuesReadBy(index, pod)];
+    const [store, values] = [this.storeOf(index), this.valuesReadBy(pod)];
     const status = Object.values(values).some((value) => value.startsWith("crashes-")) ? crashedStatus : runningStatus;
     const conditions = pod.status.conditions?.filter((each) => each !== unschedulable);
     this.runs.set(pod.metadata.uid, { values, since: this.now });

@@ -41,8 +41,8 @@ export class PinnedCluster extends FleetCluster {
     return this.store(pod.metadata.namespace).get("ConfigMap", appVolume(pod));
   }
 
-  protected override valuesReadBy(index: number, pod: KubeObject): Values {
-    const [live, { value, tick }] = [this.valuesFor(index), this.mountedBy(pod)!.data];
+  protected override valuesReadBy(pod: KubeObject): Values {
+    const [live, { value, tick }] = [super.valuesReadBy(pod), this.mountedBy(pod)!.data];
     return { ...live, app: value, ...(live.tick && { tick }) };
   }
 

@@ -15,7 +15,7 @@ export function filterHistory(entries: HistoryEntry[], filter: HistoryFilter): H
   const { includes, workloads, source, since = 0 } = filter;
   const concerns = ({ namespace, workload, changes }: HistoryEntry): boolean => {
     if (!changes && !workload) return namespace === undefined || includes(namespace);
-if (workloads && workload && !workloads.includes(workload)) return false;
+    if (workloads && workload && !workloads.includes(workload)) return false;
     if (!source) return includes(namespace!);
     return (changes ?? []).some(
       (change) =>

@@ -100,9 +100,9 @@ export interface Volume extends Partial<Record<(typeof storagePlugins)[number], 
   projected?: { sources?: { configMap?: ItemsRef; secret?: ItemsRef }[] };
   csi?: { nodePublishSecretRef?: NameRef; volumeAttributes?: Strings };
   azureFile?: { secretName?: string };
-persistentVolumeClaim?: { claimName?: string };
-emptyDir?: object;
-downwardAPI?: object;
+  persistentVolumeClaim?: { claimName?: string };
+  emptyDir?: object;
+  downwardAPI?: object;
 }
 
 export interface PodSpec {

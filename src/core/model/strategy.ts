@@ -17,8 +17,8 @@ export interface StrategyTraits {
   /** The new pods belong to the same revision as the old ones. */
   keepsRevision?: boolean;
   /** Putting an earlier token back returns the workload to that token's revision. */
-restoresRevision?: boolean;
-/** The outcome of a restart, if that is not `restarted`. */
+  restoresRevision?: boolean;
+  /** The outcome of a restart, if that is not `restarted`. */
   outcome?: "committed" | "notified";
 }
 

@@ -87,7 +87,7 @@ describe.sequential("with the shipped account", () => {
 
     const state = "/api/v1/namespaces/restamp-system/configmaps/restamp-state";
     const stored = await api.get(state);
-await api.put(state, { ...stored, data: { ...stored.data, note: "written" } });
+    await api.put(state, { ...stored, data: { ...stored.data, note: "written" } });
 
     for (const namespace of [ns.name, "restamp-system"]) {
       for (const source of [configMap("mine", {}), secret("mine", {})]) {

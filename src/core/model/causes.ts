@@ -40,7 +40,7 @@ interface Halted {
   until?: number;
   /** The commands that lift the halt, and that let this one workload past it. */
   resume: string;
-  approve: string;
+  approve?: string;
 }
 
 /** Why a restart waits. Each follows what changed: `ConfigMap/app changed; on hold until…`. */
@@ -53,7 +53,8 @@ const delays = {
       ? `halted until ${describeKeys({ id: source, keys })} is corrected: ${how}. To go on regardless: ${resume}`
       : `halted until ${source} is corrected${until === undefined ? "" : `, or until ${isoTime(until)}`}: with this version of ${describeKeys({ id: source, keys })} the rollout of ` +
         `${failed.length > 0 ? abridged(failed) : "workloads in other namespaces"} failed: ${how}. ` +
-        `If that needs this workload to go first, run ${approve}, and give it ${settingKeys.after}. To go on regardless: ${resume}`,
+        (approve ? `If that needs this workload to go first, run ${approve}, and give it ${settingKeys.after}. ` : "") +
+        `To go on regardless: ${resume}`,
   blank: ({ source, keys }: { source: SourceId; keys: string[] }) =>
     `${describeKeys({ id: source, keys })} has been emptied. Restore it or, to restart regardless, annotate it with ${allowEmptyKey}: "true"`,
   malformed: describeFlaw,

@@ -129,7 +129,7 @@ function halted(decision: Decision, source: SourceId, halts: Halt[], { stateName
     how: describeFailure(here[0] ?? { failure: first.failure }),
     until: ends.includes(Infinity) ? undefined : highest(ends, 0),
     resume: resumeCommand({ source, namespace: workload.namespace }, stateNamespace),
-    approve: approveCommand(workload),
+    approve: here.some((halt) => halt.workload === refOf(workload)) ? undefined : approveCommand(workload),
   });
   const pods = readSince(source, decision).map(({ name }) => name);
   const notes: Note[] = [

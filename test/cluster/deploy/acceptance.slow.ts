@@ -42,7 +42,8 @@ test("the same check refuses a pod that may gain privileges", async ({ ns }) => 
 test("neither a Helm upgrade or rollback nor an apply of either kind empties the key or the state", async ({ ns }) => {
   const data = { key: btoa("filled by Restamp") };
   const filled = Object.entries({ Secret: "restamp-key", ConfigMap: "restamp-state" });
-  const upgrade = ["upgrade", "--install", "restamp", chart, "--set=reloader.watchGlobally=false"];
+  // By its usual label, every other test on the shared control plane would find this install and join it.
+  const upgrade = ["upgrade", "--install", "restamp", chart, "--set=reloader.watchGlobally=false,nameOverride=apart"];
   await ns.helm(upgrade);
   for (const [kind, name] of filled) await ns.patch(kind, name, { data }, { manager: "restamp" });
 
@@ -50,6 +51,7 @@ test("neither a Helm upgrade or rollback nor an apply of either kind empties the
   await ns.helm(["rollback", "restamp"]);
   const account = await kustomize("manifests/rbac/account");
   const shipped = filled.map(([kind, name]) => find(account, kind, name));
+  for (const { metadata } of shipped) delete metadata.labels;
   await ns.kubectl(["apply", "-f=-"], { input: asYaml(shipped) });
   await ns.applyAs("kustomize-controller", ...shipped);
 

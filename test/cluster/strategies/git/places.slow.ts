@@ -94,7 +94,7 @@ test.for(["file", "overlay"])(
     expect(blog.spec.postRenderers).toEqual([theirs, expect.anything()]);
 
     const rendered = [plain, ...(await postRendered(fleet, [shop, blog], workloads))];
-    expect(rendered.map(tokenIn)).toEqual(Array(4).fill(`${(await stampOf(ns)).owed.sent.hash}-2`));
+    expect(rendered.map(tokenIn)).toEqual(Array(4).fill(`${(await stampOf(ns)).pending.commit.hash}-2`));
     await ns.apply(...rendered);
     expect((await fleet.pass()).summary).toEqual({ restamped: 4 });
   },

@@ -110,7 +110,7 @@ export async function withCluster<T>(
         openView: openLiveView,
         effects: mode === "live" ? liveEffects({ ...base, ...delegates, ...live }) : dryRunEffects(base),
         key: keyBytes && toKey(keyBytes),
-        hasForeignRules: given.config === undefined && !isInPod(io),
+        hasForeignRules: given.config === undefined && !(isInPod(io) && io.env.POD_NAMESPACE === base.stateNamespace),
         isGuest: isShellPass && found === undefined,
         // A run that is limited to some workloads, as a sidecar is, does not speak for an install.
         settingsOf:

@@ -1,10 +1,10 @@
 import { createContext, Script } from "node:vm";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-
 import { printParseErrorCode, visit } from "jsonc-parser";
 import { parse as parseToml, TomlError } from "smol-toml";
 import { isAlias, isMap, isScalar, LineCounter, type Node, parseAllDocuments, visit as visitYaml } from "yaml";
 import type { Format, Syntax } from "../core/model/inspection.ts";
+import { ManifestError, parseDocuments } from "../repo/manifests/syntax.ts";
 import { formatDuration, second } from "../util/duration.ts";
 import { codeOf } from "../util/errors.ts";
 
@@ -41,6 +41,7 @@ function syntaxOfYaml(text: string): Syntax {
     lineCounter,
   })) {
     if (document.errors.some(({ code }) => code === "RESOURCE_EXHAUSTION")) throw new RangeError();
+    if (document.errors.length > 0 && isReadByGo(text)) return valid;
     for (const { pos, code } of document.errors) flaws.push([pos[0], code.toLowerCase().replaceAll("_", " ")]);
     const anchors = new Set<string | undefined>();
     const note = ({ range }: Node, cause: string): number => flaws.push([range![0], cause]);
@@ -58,6 +59,16 @@ function syntaxOfYaml(text: string): Syntax {
     });
   }
   return flaws[0] ? { type: "invalid", line: lineCounter.linePos(flaws[0][0]).line, cause: flaws[0][1] } : valid;
+}
+
+/** Common parsers accept some text that the specification refuses, such as a list whose lines are not indented. */
+function isReadByGo(text: string): boolean {
+  try {
+    return Boolean(parseDocuments(text, ""));
+  } catch (error) {
+    if (error instanceof ManifestError) return false;
+    throw error;
+  }
 }
 
 /** Only a script can be interrupted while it computes. */

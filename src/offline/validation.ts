@@ -5,6 +5,7 @@ import type { Source, SourceId } from "../core/model/source.ts";
 import { valuesOf } from "../core/stamp/source.ts";
 import { flawOf, uncheckedIn } from "../core/verdict/validation.ts";
 import { inspect } from "../observe/inspect.ts";
+import { unknownPart } from "../repo/gitops/flux/references.ts";
 import { isEncrypted } from "../repo/manifests/objects.ts";
 import type { SourceView } from "./catalog.ts";
 import type { SourceChange } from "./changes.ts";
@@ -21,7 +22,11 @@ export function validated(verdict: Verdict, changes: SourceChange[], then: Sourc
     const inspected = source && !source.skipsValidation && inspectIn(now, id, source);
     if (!inspected) continue;
     const parsed = (key: string): boolean => inspectIn(then, id, source)?.syntax.get(key)?.type === "valid";
-    const flaw = flawOf(change, inspected, parsed, Date.now());
+    // Where neither revision has a readable pair, something else fills it in.
+    const isShown = ({ pair }: Partial<Inspected> = {}): boolean =>
+      pair?.validity !== undefined && pair.key !== "unreadable";
+    const pair = isShown(inspected) || isShown(inspectIn(then, id, source)) ? inspected.pair : undefined;
+    const flaw = flawOf(change, { ...inspected, pair }, parsed, Date.now());
     if (flaw) return { ...verdict, outcome: "blocked", cause: "malformed", reason: describeFlaw(flaw) };
     reason = [reason, ...uncheckedIn(change, inspected).map(describeUnchecked)].join("; ");
   }
@@ -32,6 +37,11 @@ export function validated(verdict: Verdict, changes: SourceChange[], then: Sourc
 function inspectIn(view: SourceView, id: SourceId, source: Source): Inspected | undefined {
   const declared = view.declared.get(id);
   if (declared?.form !== "plain" || declared.isCombined || isEncrypted(declared.manifest.object)) return undefined;
-  if (!known.has(declared)) known.set(declared, inspect(source, valuesOf(declared.kind, declared.object)));
+  if (!known.has(declared)) {
+    const shown = [...valuesOf(declared.kind, declared.object)].filter(
+      ([, value]) => !unknownPart.test(Buffer.from(value).toString()),
+    );
+    known.set(declared, inspect(source, new Map(shown)));
+  }
   return known.get(declared);
 }

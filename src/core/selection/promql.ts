@@ -6,8 +6,8 @@ const placeholders = ["namespace", "workload", "pods"];
 
 /** A comment, a string with the regular expression's operator before it if it has one, or a `$` outside both. */
 const tokens = /#.*|([=!]~\s*)?("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)|\$\{?\w*/g;
-/** `label_replace` refers to its groups as `$1` or `${name}`, which stay as they are. */
-const variables = /\$(?:\{(namespace|workload|pods)\}|([A-Za-z]\w*))/g;
+/** `label_replace` refers to its groups as `$1`, or as `${name}` for one that the query names. Those stay as they are. */
+const variables = /\$(?:\{([A-Za-z]\w*)\}|([A-Za-z]\w*))/g;
 
 /** Checks where the placeholders stand, and returns the function that fills them in. */
 export function parseQuery(query: string): (subject: Subject) => string {
@@ -15,8 +15,8 @@ export function parseQuery(query: string): (subject: Subject) => string {
     query.trim().replace(tokens, (token, operator: string | undefined, string: string | undefined) => {
       if (token.startsWith("#")) return token;
       if (!string) throw new ParseError(`${quote(token)} must be inside quotes, where it cannot change the query`);
-      return token.replace(variables, (_, braced: string | undefined, bare: string) =>
-        textFor(braced ?? bare, subject, operator !== undefined),
+      return token.replace(variables, (whole, braced: string | undefined, bare: string) =>
+        braced && query.includes(`<${braced}>`) ? whole : textFor(braced ?? bare, subject, operator !== undefined),
       );
     });
   fill({ namespace: "a", workload: "a", pods: ["a"] });

@@ -1,8 +1,12 @@
 import { basename, join } from "node:path";
+import { isFields } from "../../core/model/objects.ts";
 import { withoutUser } from "../git/process.ts";
 import { isRemoteUrl } from "../manifests/kustomization.ts";
 import { Unavailable } from "../manifests/render.ts";
+import { ManifestError, parseDocuments } from "../manifests/syntax.ts";
+import type { Fields } from "../manifests/tree.ts";
 import { kustomizationNames } from "../manifests/walk.ts";
+import { mapPaths } from "./kustomize-paths.ts";
 import type { Revision } from "./revision.ts";
 
 // A change may come from anyone. If it chose what is fetched, it could have CI connect to any host with the caller's
@@ -38,7 +42,7 @@ export function repositoryOf(url: string): string {
   const [location = ""] = url.split("?");
   if (mayClimb(location)) return location;
   const [, start = "", path = ""] = /^((?:git::)?(?:\w+:\/\/[^/]*|[^/:]*)[/:]?)(.*)/s.exec(location) ?? [];
-  return start + (/^.*?(?:_git\/[^/]+|\.git(?=\/|$)|(?=\/\/))/.exec(path) ?? /^[^/]*(\/[^/]*)?/.exec(path))![0];
+  return start + (/^.*?(?:_git\/[^/]+|\.git(?=\/|$)|(?=\/-?\/))/.exec(path) ?? /^[^/]*(\/[^/]*)?/.exec(path))![0];
 }
 
 /** Only the schemes that may be left out are dropped, so that equal URLs lead to the same host in the same way. */
@@ -50,18 +54,47 @@ function mayClimb(url: string): boolean {
   return /\.\.|%/.test(url);
 }
 
-/** Only the fields that name a repository count. Any other URL, as in a ConfigMap, may be an internal service. */
+/** Only the fields that name a repository count. Any other URL, as in a chart's values, may be an internal service. */
 function namedIn(revision: Revision): string[] {
   return revision.names.flatMap((name) => {
     const isKustomization = kustomizationNames.includes(basename(name));
     if (!isKustomization && !/\.(ya?ml|json)$/.test(name)) return [];
-    const text = revision.textOrEmpty(join(revision.root, name)).replace(/(^|\s)#.*/g, "");
-    const valuesOf = (key: string, within = text): string[] =>
-      [...within.matchAll(new RegExp(`(?:${key})\\s*["']?([^\\s"',}\\]]+)`, "g"))].map(([, value]) => value!);
-    if (isKustomization)
-      return [...valuesOf('\\brepo"?:'), ...valuesOf("- |\\[|, ").filter(isRemoteUrl).map(repositoryOf)];
-    if (/^(Chart|requirements)\.yaml$/.test(basename(name))) return valuesOf('\\brepository"?:');
-    const sources = text.split(/^---/m).filter((document) => document.includes("source.toolkit.fluxcd.io/"));
-    return [...valuesOf('\\brepoURL"?:'), ...valuesOf('\\burl"?:', sources.join("\n"))];
+    const text = revision.textOrEmpty(join(revision.root, name));
+    if (isKustomization) {
+      return objectsIn(text, name).flatMap((kustomization) => {
+        const paths: string[] = [];
+        mapPaths(kustomization, (path) => (paths.push(path), path));
+        const charts = [kustomization.helmCharts]
+          .flat()
+          .filter(isFields)
+          .map(({ repo }) => repo);
+        return [...paths.filter(isRemoteUrl).map(repositoryOf), ...charts.filter((repo) => typeof repo === "string")];
+      });
+    }
+    // These are read as text, since they also stand in templates and generators.
+    const key = /^(Chart|requirements)\.yaml$/.test(basename(name)) ? "repository" : "repoURL";
+    const pattern = new RegExp(`\\b${key}"?:\\s*["']?([^\\s"',}\\]]+)`, "g");
+    const named = [...text.replace(/(^|\s)#.*/g, "").matchAll(pattern)].map(([, value]) => value!);
+    const sources = text.includes(fluxSources)
+      ? objectsIn(text, name).filter(({ apiVersion }) => String(apiVersion).startsWith(fluxSources))
+      : [];
+    return [
+      ...named,
+      ...sources.flatMap(({ spec }) => (isFields(spec) && typeof spec.url === "string" ? spec.url : [])),
+    ];
   });
+}
+
+const fluxSources = "source.toolkit.fluxcd.io/";
+
+/** A file that does not parse names nothing. */
+function objectsIn(text: string, name: string): Fields[] {
+  try {
+    return parseDocuments(text, name)
+      .map(({ value }) => value)
+      .filter(isFields);
+  } catch (error) {
+    if (error instanceof ManifestError) return [];
+    throw error;
+  }
 }

@@ -90,6 +90,9 @@ function causeIn(stderr: string): string {
     .replace(/accumulating resources from '[^']*': (read [^']*: is a directory|'[^']*' must resolve to a file)': /g, "")
     .replace(/Get "http.*: fatal: /, "")
     .replace(/': must build at directory.*|evalsymlink failure on '[^']*' : lstat /g, "")
-    .replace(/(`|\{|map\[|\[patch|invalid literal source|line \[|literal sources|unknown anchor).*/, "$1…")
+    .replace(
+      /(`|\{|map\[|\[patch|invalid literal source|line \[|literal sources|unknown anchor|failed parsing --set[\w-]* data).*/,
+      "$1…",
+    )
     .replace(/".*" is not a valid key name/, "a line is not a valid key name");
 }

@@ -90,7 +90,10 @@ test.each([
   ['a{n="$namespace",w="$workload"}', 'a{n="shop",w="web.v2"}'],
   ["a{w=~'${workload}-.*$',p!~ `$pods`}", "a{w=~'web[.]v2-.*$',p!~ `(?:web[.]v2-a|b)`}"],
   ['a{i=~"$pods:80"} # $unused', 'a{i=~"(?:web[.]v2-a|b):80"} # $unused'],
-  ['label_replace(a, "b", "$1 ${c} \\" $workload", "d", "")', 'label_replace(a, "b", "$1 ${c} \\" web.v2", "d", "")'],
+  [
+    'label_replace(a, "b", "$1 ${c} \\" $workload", "d", "(?P<c>.*)")',
+    'label_replace(a, "b", "$1 ${c} \\" web.v2", "d", "(?P<c>.*)")',
+  ],
 ])("the query %s is filled in as text", (written, sent) => {
   expect(parseQuery(written)({ namespace: "shop", workload: "web.v2", pods: ["web.v2-a", "b"] })).toBe(sent);
 });
@@ -106,6 +109,7 @@ describe("the rules file", () => {
   test.each([
     [prometheus("query: job:$workload:up\n      max: 1"), '5: "$workload" must be inside quotes'],
     [prometheus('query: a{p=~"$pod"}\n      max: 1'), "5: unknown placeholder $pod; did you mean $pods?"],
+    [prometheus('query: a{p=~"${pod}"}\n      max: 1'), "5: unknown placeholder $pod"],
     [prometheus('query: a{p="$pods"}\n      max: 1'), "5: $pods is a regular expression"],
     [prometheus("query: a"), "3: prometheus needs min or max"],
     [prometheus("query: a\n      max: 1%"), '6: "1%" is not a number'],

@@ -61,6 +61,9 @@ test.each([
   ["YAML", "\ufeff# why\r\na: !secret x\r\n---\r\nb: !Sub [!!binary x, !If {c: d}]\r\n...\r\n"],
   ["YAML", "a: &a {x: 1}\nb: &b {y: 1}\nc:\n  <<: *a\n  <<: *b\n"],
   ["YAML", ""],
+  ["YAML", 'hosts: [\n"a",\n"b"\n]'],
+  ["YAML", 'a:\n  b: "x\n  y"'],
+  ["YAML", 'a: "x"#c'],
   ["TOML", "\ufeff# why\r\n[a]\r\nb = 9223372036854775807\r\nc = 1979-05-27T07:32:00Z\r\n"],
 ] as const)("%s as people save it parses: %j", (format, text) => {
   expect(syntaxOf(format, text)).toEqual({ type: "valid" });
@@ -125,6 +128,13 @@ describe("a TLS Secret", async () => {
     expect(scene.write(tls(pair)).pass()).toMatchObject([blocked]);
     expect((await diffOf(tls(first), tls(pair))).row("web")).toMatchObject(blocked);
     expect(scene.write(tls({ ...next, cert: next.cert + first.cert })).outcomes()).toEqual(["restarted"]);
+  });
+
+  test("is not judged by diff where the manifests hold only stand-ins, and nor is a value with a variable", async () => {
+    const standIn = (version) => tls({ cert: `<path:kv/a#crt#${version}>`, key: "<path:kv/a#key>" });
+    expect((await diffOf(standIn(1), standIn(2))).row("web").outcome).toBe("restarted");
+    const json = (port) => configMap("app", { "a.json": `{"port": ${port}}` });
+    expect((await diffOf(json(80), json("${PORT}"))).row("web").outcome).toBe("restarted");
   });
 
   test("waits for a certificate that is not valid yet", () => {

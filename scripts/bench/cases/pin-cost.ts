@@ -49,14 +49,14 @@ async function podCreation({ report, settings }: Bench, site: Site): Promise<voi
   const { revisions } = await site.api.get(`/apis/restamp.io/v1/namespaces/${namespace}/pintables/restamp`);
   const replicaSet = Object.keys(revisions)
     .find((key) => revisions[key][`ConfigMap/${name}`])!
-    .split("/")[1]!;
+    .split("/")[0]!;
 
   const timed = (where: Site, owner: string) => async (): Promise<number> => {
-    const ownerReferences = [{ apiVersion: "apps/v1", kind: "ReplicaSet", name: owner, uid: "1" }];
+    const ownerReferences = [{ apiVersion: "apps/v1", kind: "ReplicaSet", name: "web-1", uid: owner }];
     const { spec } = podTemplate(name, { envFrom: [`ConfigMap/${name}`] });
     const start = performance.now();
     const pod = await where.api.post(pathOf("Pod", namespace), {
-      metadata: { generateName: `${owner}-`, ownerReferences },
+      metadata: { generateName: "web-", ownerReferences },
       spec,
     });
     const milliseconds = performance.now() - start;

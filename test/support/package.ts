@@ -43,6 +43,9 @@ export async function passWithPackageFrom(name: keyof typeof installers, ns: San
   const program = await installers[name](source, user);
 
   await ns.apply(app("A"), web({ replicas: 0 }));
-  const report = await run(program, passArgs(ns), { cwd: user, env: { PATH: process.env.PATH } });
+  const report = await run(program, [...passArgs(ns), "--state-namespace", ns.name], {
+    cwd: user,
+    env: { PATH: process.env.PATH },
+  });
   return JSON.parse(report).summary;
 }

@@ -1,11 +1,8 @@
 import pMap from "p-map";
 import { deployment } from "../core/kinds/apps.ts";
-import { cronJob } from "../core/kinds/batch.ts";
 import { templateOf } from "../core/kinds/workload.ts";
 import type { KubeObject } from "../core/model/objects.ts";
-import { pinTables } from "../core/model/pins.ts";
 import type { RuleTarget } from "../core/model/policy.ts";
-import { optionalRights, type Right, shadowRights, standardRights, stateRights } from "../core/model/rights.ts";
 import { providerClass, sourceKinds } from "../core/model/source.ts";
 import { idOf, type Kind, pathOf } from "../core/model/workload.ts";
 import { freezesInForce } from "../core/pacing/freeze.ts";
@@ -13,10 +10,8 @@ import { resumeCommand } from "../core/pacing/halt.ts";
 import { describeHalt } from "../core/pacing/halts.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { notRerunAdvice, whyNotRerun } from "../core/selection/settings.ts";
-import { isAllowed, type ServiceAccount } from "../kube/access.ts";
 import { UnreachableError } from "../kube/errors.ts";
 import { readLease } from "../kube/lease.ts";
-import { servedBindings, whyPinsAreNotEnforced } from "../observe/pins.ts";
 import { listScopeOf, parallelLists } from "../observe/reader.ts";
 import type { Context } from "../pass/context.ts";
 import type { PassResult } from "../pass/result.ts";
@@ -29,36 +24,12 @@ import { StateStore } from "../state/state-store.ts";
 import { freezesEntry, pacingEntry } from "../state/state.ts";
 import { formatDuration, minute } from "../util/duration.ts";
 import { messageOf } from "../util/errors.ts";
-import { unique } from "../util/lists.ts";
 import { abridged, isoTime } from "../util/text.ts";
 import { findUnusableChecks } from "./checks.ts";
+import { type Finding, type Found, problem, unchecked } from "./finding.ts";
+import { checkPins } from "./pins.ts";
+import { checkRights, shippedInstall } from "./rights.ts";
 import { statusOf } from "./status.ts";
-
-/** Something that is wrong with an install, or that could not be checked. */
-export interface Finding {
-  check:
-    | "state"
-    | "rights"
-    | "passes"
-    | "rivals"
-    | "annotations"
-    | "rules"
-    | "unmanaged"
-    | "halts"
-    | "tasks"
-    | "pins"
-    | "checks";
-  level: "problem" | "note" | "unchecked";
-  what: string;
-  fix: string;
-}
-
-type Found = Omit<Finding, "check">;
-
-interface Install {
-  account: ServiceAccount;
-  isShadow: boolean;
-}
 
 const shadowNote: Found = {
   level: "note",
@@ -107,14 +78,6 @@ export async function examine(given: Context, isNarrowed: boolean): Promise<Find
   return (await pMap(Object.entries(checks), run, { concurrency: 2 })).flat();
 }
 
-function problem(what: string, fix: string): Found {
-  return { level: "problem", what, fix };
-}
-
-function unchecked(what: string): Found {
-  return { level: "unchecked", what, fix: "Run doctor with the right that this names" };
-}
-
 async function checkState({ api, stateNamespace }: Context): Promise<Found[]> {
   try {
     const store = await StateStore.open(api, stateNamespace);
@@ -140,32 +103,6 @@ function checkHalts({ halts, stateNamespace }: PassResult): Found[] {
   }));
 }
 
-async function checkPins({ api, policy, scope }: Context, { outcomes }: PassResult): Promise<Found[]> {
-  const turnOn = "Set the chart's pin: true, or add the component pin. See docs/pins.md";
-  if (!policy.pin) {
-    if (!(await servedBindings(api))) return [];
-    const list = (namespace?: string): Promise<string[]> =>
-      api
-        .list({ resource: pinTables, namespace, metadataOnly: true }, ({ metadata }: KubeObject) => metadata.namespace)
-        .catch(() => []);
-    const left = (await pMap(scope.namespaces ?? [undefined], list, { concurrency: parallelLists })).flat();
-    if (left.length > 0 && !(await whyPinsAreNotEnforced(api)))
-      return [
-        problem(
-          `--pin is off, but the pins in ${abridged(left)} still apply, and nothing moves them`,
-          "kubectl delete pintables --all -A",
-        ),
-      ];
-    const what = "this cluster can pin pods to versions of their config, so that a bad change undoes itself";
-    return [{ level: "note", what, fix: turnOn }];
-  }
-  const why = await whyPinsAreNotEnforced(api);
-  if (why) return [problem(`--pin is on, but no pod is pinned and nothing is rolled back: ${why}`, turnOn)];
-  return outcomes
-    .filter(({ cause }) => cause === "unpinned" || cause === "pin-failed")
-    .map((each) => problem(`${pathOf(each)}: ${each.reason}`, "See docs/pins.md#when-a-workload-is-not-pinned"));
-}
-
 function checkTasks({ policy }: Context, workloads: ManagedWorkload[]): Found[] {
   const silent = workloads.filter(
     (each) => !each.unmanaged && each.settings.rerun === undefined && whyNotRerun(each, policy) === "not-asked",
@@ -186,68 +123,6 @@ async function checkPasses({ api, stateNamespace }: Context): Promise<Found[]> {
       ? "no pass has been made"
       : `the last pass was ${formatDuration(api.now() - renewedAt)} ago`;
   return [problem(what, `Look at its pods: kubectl -n ${stateNamespace} get pods,cronjobs -l ${shippedLabel}`)];
-}
-
-async function checkRights(
-  { api, policy, scope, stateNamespace }: Context,
-  install: Install | undefined,
-): Promise<Found[]> {
-  const account = install?.account;
-  const isInScope = ({ resources: [resource] }: Right): boolean =>
-    !["secrets", "configmaps", "jobs", "cronjobs"].includes(resource!) ||
-    [...policy.sourceKinds.map((kind) => sourceKinds[kind]), ...policy.kinds.map((kind) => kind.resource)].some(
-      ({ plural }) => plural === resource,
-    );
-  const wanted: Right[] = install?.isShadow
-    ? shadowRights.filter(isInScope)
-    : [
-        ...Object.values<Right[]>(standardRights).flat().filter(isInScope),
-        ...(policy.allowReload?.length
-          ? optionalRights[policy.allowReload.includes("http") ? "reload-http" : "reload-signal"]
-          : []),
-        ...(policy.pin ? optionalRights.pin.filter(({ names }) => !names) : []),
-        ...(policy.pinSecrets ? optionalRights["pin-secrets"] : []),
-        ...(policy.central?.checks.some(({ type }) => type === "http") ? optionalRights["checks-http"] : []),
-        ...(policy.strategy === "evict" ? optionalRights.eviction : []),
-        ...(policy.kinds.some(({ name }) => name === "Rollout") ? optionalRights["argo-rollouts"] : []),
-      ];
-  const places = [
-    ...(scope.namespaces ?? [undefined]).flatMap((namespace) => wanted.map((right) => ({ right, namespace }))),
-    ...stateRights.map((right) => ({ right, namespace: stateNamespace })),
-  ];
-  const who = account ? `the ServiceAccount ${account.namespace}/${account.name}` : "this user";
-  const check = async ({ right, namespace }: (typeof places)[number]): Promise<Found[]> => {
-    const { group, verbs, names = [undefined], why } = right;
-    const accesses = right.resources.flatMap((resource) =>
-      verbs.flatMap((verb) => names.map((name) => ({ verb, group, resource, name, namespace }))),
-    );
-    const allowed = await Promise.all(accesses.map((access) => isAllowed(api, access, account)));
-    const denied = accesses.filter((_, index) => !allowed[index]);
-    if (denied.length === 0) return [];
-    const [deniedVerbs, resources] = [
-      unique(denied.map(({ verb }) => verb)),
-      unique(denied.map((each) => [each.resource, each.name ?? []].flat().join("/"))),
-    ];
-    const what = `${who} may not ${deniedVerbs.join(", ")} ${resources.join(", ")} ${namespace ? `in ${namespace}` : "cluster-wide"}`;
-    return [problem(what, `Apply this release's manifests, or grant that. It is needed to: ${why}`)];
-  };
-  return (await pMap(places, check, { concurrency: parallelLists })).flat();
-}
-
-/** The shipped Deployment or CronJob. Without either, Restamp is run by whoever asks. */
-async function shippedInstall({ api, stateNamespace: namespace }: Context): Promise<Install | undefined> {
-  for (const kind of [deployment, cronJob] as Kind[]) {
-    const query = { resource: kind.resource, namespace, labelSelector: shippedLabel };
-    const [spec] = await api.list(query, (object: KubeObject) => templateOf(kind, object).spec ?? {});
-    if (!spec) continue;
-    const isShadow = (spec.containers ?? []).some(
-      ({ args, env }) =>
-        args?.some((arg) => /^--shadow(=true)?$/.test(arg)) ||
-        env?.some(({ name, value }) => name === "RESTAMP_SHADOW" && value === "true"),
-    );
-    return { account: { namespace, name: spec.serviceAccountName ?? "default" }, isShadow };
-  }
-  return undefined;
 }
 
 const rivalImages: [name: string, image: RegExp][] = [

@@ -1,4 +1,5 @@
-import { examine, type Finding } from "../../operator/doctor.ts";
+import { examine } from "../../operator/doctor.ts";
+import type { Finding } from "../../operator/finding.ts";
 import { exitCodes } from "../../report/exit-code.ts";
 import { counted, printable } from "../../util/text.ts";
 import type { Invocation } from "../command.ts";

@@ -191,15 +191,10 @@ export class Pinner {
     const table = nextTable(stored.table, workloads, decisions, context);
     if (isSameTable(table, stored.table) || this.#errors.has(namespace)) return;
     this.hasWork = true;
-    await effects
-      .savePins(
-        { ...stored, table },
-        decisions.some((each) => dependsOnPins(each)),
-      )
-      .then(
-        (saved) => this.read.tables.set(namespace, saved),
-        (error: unknown) => this.#errors.set(namespace, messageOf(error)),
-      );
+    await effects.savePins({ ...stored, table }, decisions.some(dependsOnPins)).then(
+      (saved) => this.read.tables.set(namespace, saved),
+      (error: unknown) => this.#errors.set(namespace, messageOf(error)),
+    );
   }
 
   #afterStoring(decision: Decision, context: TableContext): Decision {
@@ -241,8 +236,5 @@ export class Pinner {
 /** With no pin, or the one from before, its new pods would not get what the restart is for. */
 function dependsOnPins(decision: Decision): boolean {
   const restart = restartOf(decision);
-  return (
-    restart !== undefined &&
-    (restart.origin.isRollback === true || keepsRevision(restart.origin.strategy, decision.workload))
-  );
+  return restart !== undefined && (isRollback(decision) || keepsRevision(restart.origin.strategy, decision.workload));
 }

@@ -80,9 +80,8 @@ export function nextEntry(
   };
   const next = entry.next && isStillComing(entry.next.count, seen.stamp) ? entry.next : undefined;
   // A pin never names a version that does not exist, or a source that has since been exempted.
-  const all = mapValues(entry.revisions, (pins) => Object.entries(pins).filter(isAlive));
-  const pinsBy: Record<string, Pins> = mapValues(all, (pins) =>
-    Object.fromEntries(pins.filter(([id]) => !isExempted(id, decision))),
+  const pinsBy: Record<string, Pins> = mapValues(entry.revisions, (pins) =>
+    Object.fromEntries(Object.entries(pins).filter((pin) => isAlive(pin) && !isExempted(pin[0], decision))),
   );
   if (entry.next && !next) delete pinsBy[entry.next.key];
   for (const key of outOfReach(decision)) if (key !== entry.newest) delete pinsBy[key];
@@ -91,7 +90,7 @@ export function nextEntry(
     const present = pinsBy[entry.newest] ?? {};
     const pins = sources.flatMap((each) => {
       const pin = own(present, each.id);
-      const wanted = each.waits ? pin : keepsPin(decision, each, pin) ? pin : pinOf(each, "deploy");
+      const wanted = each.waits || keepsPin(decision, each, pin) ? pin : pinOf(each, "deploy");
       const chosen =
         workload.kind.runs && !restartOf(decision) ? (context.insteadOf(each.source, pin) ?? wanted) : wanted;
       return chosen ? [[each.id, chosen] as const] : [];

@@ -141,6 +141,22 @@ describe("a halt", () => {
     expect((await command(other, "history", ...state)).stdout).toMatch(/halted +ConfigMap\/app/);
   });
 
+  test("is not reported as lifted when the state has no room to say so", async ({ ns }) => {
+    await halted(ns);
+    const stored = JSON.parse((await ns.get("ConfigMap", "restamp-state")).data.halts);
+    const value = Array.from({ length: 1500 }, (_, index) => ({
+      ...stored.value[0],
+      workload: `Deployment/w${index}`,
+    }));
+    const halts = JSON.stringify({ ...stored, value });
+    await ns.patch("ConfigMap", "restamp-state", { data: { halts } });
+
+    const { code, stdout, stderr } = await command(ns, "resume", "configmap/app");
+    expect([code, stdout]).toEqual([1, ""]);
+    expect(stderr).toContain("nothing was lifted");
+    expect((await ns.get("ConfigMap", "restamp-state")).data.halts).toBe(halts);
+  });
+
   test("holds when a list fails, and when the state that it was once able to read is out of reach", async ({
     ns,
     proxy,

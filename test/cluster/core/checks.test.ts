@@ -106,7 +106,8 @@ test("a check with no data is reported with its query once the rollout is late, 
   const late = await reconcile(ns, ...flags, "--wait", "--rollout-timeout", "2s");
   expect(late).toMatchObject({ code: 1, stderr: expect.stringMatching(said) });
   expect((await ns.list("Event")).map(({ reason }) => reason)).toContain("CheckUnknown");
-  expect((await command(ns, "status", "--rollout-timeout", "2s")).stdout).toMatch(
+  // A new process may see the API server's time a second behind the one that has just waited.
+  expect((await command(ns, "status", "--rollout-timeout", "1s")).stdout).toMatch(
     /: STALLED\n[^]*stuck: .*the check errors is unknown[^]*Next: .*restamp explain deployment\/a /,
   );
   expect((await command(ns, "doctor")).stdout).toContain("the check errors is unknown for");

@@ -81,6 +81,10 @@ export function editConfig({ api }: Site, namespace: string, name: string): Prom
   return api.patch(pathOf("ConfigMap", namespace, name), { data: { KEY_0: randomUUID().padEnd(512, "x") } });
 }
 
+export async function writeUnusedSources(site: Site, namespace = "default"): Promise<void> {
+  for (const make of [configMap, secret]) await create(site, namespace, make(`unused-${randomUUID()}`, filler(1, 512)));
+}
+
 /** Random, so that a client gains nothing by asking for compression. */
 export function filler(keys: number, bytes: number): Record<string, string> {
   const value = (): string => randomBytes((bytes * 3) / 4).toString("base64");

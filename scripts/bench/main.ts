@@ -10,7 +10,8 @@ import { edit } from "./cases/edit.ts";
 import { fanOut, queue } from "./cases/fan-out.ts";
 import { largeSources } from "./cases/large-sources.ts";
 import { livedIn, livedInTenfold } from "./cases/lived-in.ts";
-import { loop } from "./cases/loop.ts";
+import { loop, loopWithPins } from "./cases/loop.ts";
+import { marks } from "./cases/marks.ts";
 import { noisy } from "./cases/noisy.ts";
 import { few, idle, tenfold } from "./cases/passes.ts";
 import { pinCost } from "./cases/pin-cost.ts";
@@ -32,7 +33,9 @@ const cases = {
   edit,
   pins,
   "pin-cost": pinCost,
+  "loop-pins": loopWithPins,
   "large-sources": largeSources,
+  marks,
   "lived-in": livedIn,
   "lived-in-tenfold": livedInTenfold,
   few,

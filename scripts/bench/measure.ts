@@ -7,7 +7,10 @@ import { run } from "../../test/support/control-plane/processes.ts";
 import { countRequests, type Site } from "./site.ts";
 import type { Usage } from "./usage.ts";
 
-export type Programs = Record<"restamp" | "floor" | "patches" | "probe" | "directory", string>;
+export type Programs = Record<"restamp" | "floor" | "changes" | "patches" | "probe" | "directory", string>;
+
+/** The flags of a pass that trusts no mark. */
+export const readsAll = ["--watch=false"];
 
 export interface Cost extends Usage {
   seconds: number;
@@ -18,13 +21,16 @@ export interface Cost extends Usage {
 export async function buildPrograms(directory: string): Promise<Programs> {
   const root = fileURLToPath(new URL("../..", import.meta.url));
   await run(process.execPath, ["--import", "tsx", "scripts/build.ts", directory], { cwd: root });
-  const entryPoints = ["floor", "patches", "probe"].map((name) => join(root, `scripts/bench/programs/${name}.ts`));
+  const entryPoints = ["floor", "changes", "patches", "probe"].map((name) =>
+    join(root, `scripts/bench/programs/${name}.ts`),
+  );
   await build({ entryPoints, outdir: directory, bundle: true, format: "esm", platform: "node" });
   const built = (name: string): string => join(directory, `${name}.js`);
   return {
     directory,
     restamp: built("restamp"),
     floor: built("floor"),
+    changes: built("changes"),
     patches: built("patches"),
     probe: built("probe"),
   };

@@ -37,6 +37,8 @@ export function settingsOf(runner: InstallSettings["runner"], texts: Texts, poli
 export interface Install {
   /** The user's options, with the install's where the user gave none. */
   options: ClusterOptions;
+  /** As the install has published them. */
+  settings: InstallSettings;
   /** The namespaces that the install is limited to. */
   namespaces?: string[];
   delegate?: StrategyTraits;
@@ -65,6 +67,7 @@ export async function readInstall(
     log.debug(`using the settings of the install in ${stateNamespace}`);
     return {
       options: { ...options, ...Object.fromEntries(kept) },
+      settings,
       namespaces: theirs.namespaces?.length ? theirs.namespaces : undefined,
       // A pass cannot commit or notify without the credentials, which are not published.
       delegate: forPass ? undefined : strategies.find(({ name }) => name === settings.delegate),

@@ -43,6 +43,8 @@ interface ClusterUse extends Pick<ConnectOptions, "onRequest"> {
   install?: "wanted" | "needed";
   /** For a command that is an install, and so publishes its settings. */
   runner?: InstallSettings["runner"];
+  /** For a one-shot run that may trust a mark: how often it reads everything all the same. */
+  resync?: number;
   /** Is told of each step of the work. By default the terminal is. */
   progress?: Reader["progress"];
 }
@@ -65,7 +67,7 @@ export async function withCluster<T>(
 ): Promise<T> {
   const invocation = { ...asked, options: withDefaults(asked.options) };
   const { options: given, texts, io, log } = invocation;
-  const { mode, install: stance, runner, lockTimeout = 0, onRequest, progress = invocation.progress } = use;
+  const { mode, install: stance, runner, resync, lockTimeout = 0, onRequest, progress = invocation.progress } = use;
   const ownPolicy = await policyFor(invocation, undefined);
   const keyBytes = await readKeyFile(given.keyFile, io.cwd);
   const delegates = delegateSettingsOf(invocation);
@@ -100,6 +102,7 @@ export async function withCluster<T>(
       needsLease: isShellPass && found !== undefined,
       recordHistory,
     };
+    const judgedBy = [version, scope, settingsOf("job", texts, policy), install?.settings.options];
     const flushing = setInterval(() => void history.flush(), historyEvery);
     const done = work(
       {
@@ -112,6 +115,10 @@ export async function withCluster<T>(
         key: keyBytes && toKey(keyBytes),
         hasForeignRules: given.config === undefined && !(isInPod(io) && io.env.POD_NAMESPACE === base.stateNamespace),
         isGuest: isShellPass && found === undefined,
+        marking:
+          resync === undefined
+            ? undefined
+            : { id: JSON.stringify(judgedBy), resync, debug: (message) => log.debug(message) },
         // A run that is limited to some workloads, as a sidecar is, does not speak for an install.
         settingsOf:
           runner && !scope.workloads && !install ? (current) => settingsOf(runner, texts, current) : undefined,

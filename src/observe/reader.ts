@@ -58,6 +58,8 @@ export interface ListScope {
   /** Absent when they are too many to ask one by one, so that one cluster-wide list is cheaper. */
   namespaces?: string[];
   includes(namespace: string): boolean;
+  /** Those that `--namespace-selector` matches. */
+  selected?: string[];
 }
 
 /** Past this many namespaces, one list of the whole cluster costs the API server less than one for each. */
@@ -80,7 +82,7 @@ export async function listScopeOf({ api, scope, cache }: Reader, only?: readonly
   const named = limits[0] && [...limits[0]].filter(includes);
   // A selector that takes a small share of a large cluster is how passes are split, and must not read the rest.
   const clusterWide = !namespaces && (!named || named.length > Math.max(manyNamespaces, (all?.length ?? 0) / 2));
-  return { namespaces: clusterWide ? undefined : named, includes };
+  return { namespaces: clusterWide ? undefined : named, includes, selected };
 }
 
 /** Where to list so as to cover `needed`. `undefined` is the whole cluster. */

@@ -3,9 +3,11 @@ import type { Source, SourceId, Sources } from "../core/model/source.ts";
 import type { PodFacts, Workload } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import type { Unchanged } from "../core/verdict/drift.ts";
+import type { Position, Written } from "../core/verdict/mark.ts";
 import type { Freshness, Needs } from "../core/verdict/needs.ts";
 import { StateStore } from "../state/state-store.ts";
 import { counted } from "../util/text.ts";
+import { readPosition, readWritten } from "./changes.ts";
 import { inspectSources } from "./inspect.ts";
 import { type PinsRead, readPins, readVersion, readVersionsInUse } from "./pins.ts";
 import { addNeighbours, readPodFacts } from "./pods.ts";
@@ -17,6 +19,9 @@ import { readWorkloads, rereadWorkload, type Workloads } from "./workloads.ts";
 export interface ClusterView {
   /** The ConfigMap restamp-state. */
   state(): Promise<StateStore>;
+  /** Where the sources stand now, and which of them were written between two such positions. Both throw if in doubt. */
+  position(): Promise<Position>;
+  written(from: Position, to: Position): Promise<Written>;
   /** The workloads that opted in. */
   workloads(): Promise<Workloads>;
   /** One of them as it is now. `undefined` when it is gone or has opted out. */
@@ -48,6 +53,8 @@ export interface Snapshot {
   workloads: ManagedWorkload[];
   /** By namespace. */
   sources: Map<string, Sources>;
+  /** The workloads that a mark shows to be unchanged, by UID. Their sources were not read. */
+  vouched?: Map<string, Unchanged>;
 }
 
 export type FullSnapshot = Snapshot & Pick<Workloads, "errors" | "lists">;
@@ -64,6 +71,8 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
   const waitingSources = new Map<string, Sources>();
   return {
     state: () => StateStore.open(reader.api, reader.stateNamespace),
+    position: () => readPosition(reader, scope),
+    written: (from, to) => readWritten(reader, scope, from, to),
     async workloads() {
       reader.progress("reading workloads");
       const found = await readWorkloads(reader, scope);
@@ -112,7 +121,11 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
 };
 
 /** Workloads are read before their sources, so that a slow pass cannot stamp older config over newer. */
-export async function takeSnapshot(view: ClusterView): Promise<FullSnapshot> {
-  const { workloads, errors, lists } = await view.workloads();
-  return { workloads, errors, lists, sources: await view.sources(workloads) };
+export async function takeSnapshot(
+  view: ClusterView,
+  vouchFor?: (found: Workloads) => Promise<Map<string, Unchanged>>,
+): Promise<FullSnapshot> {
+  const found = await view.workloads();
+  const vouched = await vouchFor?.(found);
+  return { ...found, vouched, sources: await view.sources(found.workloads.filter(({ uid }) => !vouched?.has(uid))) };
 }

@@ -21,7 +21,7 @@ export interface Workloads {
   /** Reads that failed. The workloads behind them are unknown, so they have no outcome. */
   errors: string[];
   /** The lists that were asked for. Pacing must know which failed. */
-  lists: { kind: Kind; namespace?: string; error?: unknown }[];
+  lists: { kind: Kind; namespace?: string; version?: string; error?: unknown }[];
 }
 
 export interface WorkloadAddress {
@@ -39,18 +39,20 @@ export async function readWorkloads(reader: Reader, listScope: ListScope): Promi
   const forbidden = new Set<string>();
   const convert = converter(reader);
   const labelSelector = scope.workloadSelector && formatSelector(scope.workloadSelector);
-  const read = async ({ kind, namespace }: Workloads["lists"][number]): Promise<ListedWorkload[]> => {
+  const read = async (asked: Workloads["lists"][number]): Promise<ListedWorkload[]> => {
+    const { kind, namespace } = asked;
     const cached = await reader.cache?.workloads(kind, namespace);
     if (cached)
       return cached.filter((each) => listScope.includes(("target" in each ? each.object.metadata : each).namespace!));
-    return api.list({ resource: kind.resource, namespace, labelSelector }, (object: KubeObject) =>
+    const onVersion = (version: string): void => void (asked.version = version);
+    return api.list({ resource: kind.resource, namespace, labelSelector, onVersion }, (object: KubeObject) =>
       listScope.includes(object.metadata.namespace ?? "") ? toListed(kind, object, convert) : undefined,
     );
   };
   const list = (asked: Workloads["lists"][number]): Promise<ListedWorkload[]> => {
     const { kind } = asked;
     return read(asked).catch((error: unknown) => {
-      asked.error = error;
+      [asked.error, asked.version] = [error, undefined];
       if (!kind.optional || !isForbidden(error)) return noted(error, errors);
       forbidden.add(kind.resource.plural);
       return [];
@@ -110,7 +112,7 @@ async function withReferrers(
   const resolve = async ({ kind, object, target }: Referrer): Promise<ManagedWorkload[]> => {
     const workload = convert(kind, await withReferencedTemplate(api, kind, object));
     if (workload) referenced.add(`${object.metadata.namespace}/${target.resource.plural}/${target.name}`);
-    return workload ? [workload] : [];
+    return workload ? [{ ...workload, borrowsTemplate: true }] : [];
   };
   const referrers = await pMap(
     found.filter((each) => "target" in each),

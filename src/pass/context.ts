@@ -4,7 +4,7 @@ import type { OpenView } from "../observe/view.ts";
 import type { InstallSettings } from "../state/settings.ts";
 import type { Logger } from "../util/logger.ts";
 import type { Effects } from "./effects.ts";
-import type { WorkloadFilter } from "./settings.ts";
+import type { Marking, WorkloadFilter } from "./settings.ts";
 
 /** What stays the same from one pass to the next. */
 export interface Context extends Reader {
@@ -21,4 +21,5 @@ export interface Context extends Reader {
   settingsOf?: (policy: Policy) => InstallSettings;
   readings?: DecisionContext["readings"];
   filter?: WorkloadFilter;
+  marking?: Marking;
 }

@@ -19,7 +19,7 @@ const sliceSize = 500;
 
 /** Judges these workloads, and hands over the decisions a slice at a time. An error costs only its own workload. */
 export async function* judgeAll(
-  { workloads, sources }: Snapshot,
+  { workloads, sources, vouched }: Snapshot,
   view: ClusterView,
   contextNow: () => DecisionContext,
   pins?: { pinner: Pinner; halts: Halt[] },
@@ -39,7 +39,7 @@ export async function* judgeAll(
     if (start > 0) await yieldToEventLoop();
     for (const workload of workloads.slice(start, start + sliceSize)) {
       try {
-        diffs.push(diffOf(workload));
+        diffs.push(vouched?.get(workload.uid) ?? diffOf(workload));
       } catch (error) {
         diffs.push(failed(workload, error));
       }

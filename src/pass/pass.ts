@@ -20,6 +20,7 @@ import { unique } from "../util/lists.ts";
 import type { Effects } from "./effects.ts";
 import { checkAdmission, judgeAll } from "./judge-all.ts";
 import { Ledger } from "./ledger.ts";
+import { Marker } from "./marker.ts";
 import { Pinner } from "./pinner.ts";
 import type { PassReport } from "./result.ts";
 import type { PassSettings } from "./settings.ts";
@@ -30,10 +31,11 @@ import { StoredState } from "./stored-state.ts";
  * are pure functions in `core/`, the view makes every read, and the effects make every write.
  */
 export async function pass(view: ClusterView, effects: Effects, settings: PassSettings): Promise<PassReport> {
-  const { policy, clock, facts, filter } = settings;
+  const { policy, clock, facts, filter, marking } = settings;
   const ledger = new Ledger(facts);
 
   // Observe.
+  const marker = marking && new Marker(view, effects, settings, marking);
   const [state, pinner] = await Promise.all([
     StoredState.read(view, settings),
     policy.pin ? Pinner.open(view, settings) : undefined,
@@ -47,7 +49,7 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
   });
   const errors: string[] = [];
   let observe = async (): Promise<Snapshot> => {
-    const snapshot = await takeSnapshot(view);
+    const snapshot = await takeSnapshot(view, marker && ((found) => marker.vouchFor(found, contextNow(), pinner)));
     await state.compareWith(snapshot);
     errors.push(...snapshot.errors);
     ledger.applyFilter(snapshot, filter);
@@ -106,9 +108,11 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
       pinner?.collect(clock(), effects, settings),
     ]);
     warnOf(decisions, settings);
+    errors.push(...state.errors);
+    if (errors.length === 0) marker?.leave(decisions);
     return {
       outcomes: decisions.filter(ledger.isInFilter).map(ledger.outcomeOf),
-      errors: [...errors, ...state.errors],
+      errors,
       halts: reportsOf(paced.halts).filter(({ namespace }) => view.covers(namespace)),
       allHalts: paced.halts,
       promotions: paced.state.promotions,

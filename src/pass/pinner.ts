@@ -9,7 +9,7 @@ import type { PacingInput } from "../core/pacing/gate.ts";
 import { type Halt, hasHaltedValue } from "../core/pacing/halts.ts";
 import type { Paced } from "../core/pacing/pace.ts";
 import { keepsRevision, withRevisions } from "../core/pins/entry.ts";
-import { pinningOf, signatureOf } from "../core/pins/pinnable.ts";
+import { mayBePinned, pinningOf, revisionSignatureOf, signatureOf } from "../core/pins/pinnable.ts";
 import {
   asRollback,
   carriedAlong,
@@ -71,11 +71,14 @@ export class Pinner {
   /** Whether an unchanged workload's pins are as they should be, so that its pods need not be read. */
   isSettled({ workload, hash }: Unchanged, sources: Sources, context: DecisionContext): boolean {
     const [entry, signature] = [this.#entryOf(workload), signatureOf(workload, sources, hash, context)];
-    if (!entry) return signature === "";
-    const existing = this.#versionsIn(workload.namespace);
-    return (
-      entry.uid === workload.uid && entry.settled === signature && versionsOf(entry).every((id) => existing.has(id))
-    );
+    return entry ? entry.settled === signature && this.#isIntact(entry, workload) : signature === "";
+  }
+
+  /** The same for one whose pins were settled at the mark. Its sources are as they were, but its entry may not be. */
+  isStillSettled({ workload, hash }: Unchanged, { policy }: DecisionContext): boolean {
+    const entry = this.#entryOf(workload);
+    if (!entry) return !mayBePinned(workload, policy);
+    return entry.settled?.startsWith(revisionSignatureOf(workload, hash)) === true && this.#isIntact(entry, workload);
   }
 
   /** Judges a drifted workload with what its pins show, and again against earlier versions if it has to go back. */
@@ -218,6 +221,11 @@ export class Pinner {
       exists: (id) => context.existing.has(id),
     });
     return error ? unpinned(stepped, error) : stepped;
+  }
+
+  #isIntact(entry: PinnedWorkload, { uid, namespace }: Workload): boolean {
+    const existing = this.#versionsIn(namespace);
+    return entry.uid === uid && versionsOf(entry).every((id) => existing.has(id));
   }
 
   #tableOf(namespace: string): StoredPinTable {

@@ -6,6 +6,15 @@ import type { InstallSettings } from "../state/settings.ts";
 
 export type WorkloadFilter = (workload: ManagedWorkload, sources: Sources) => boolean;
 
+/** Lets a one-shot pass leave a mark, and read only what has been written since the last. */
+export interface Marking {
+  /** Stands for the release and all the settings that a pass judges by. */
+  id: string;
+  /** How often everything is read all the same. 0 is never. */
+  resync: number;
+  debug: (message: string) => void;
+}
+
 /** What a pass is given beside its view and its effects. */
 export interface PassSettings {
   policy: Policy;
@@ -24,5 +33,6 @@ export interface PassSettings {
   isPreview?: boolean;
   /** For an install: the settings that it publishes. */
   published?: InstallSettings;
+  marking?: Marking;
   warnOnce: (message: string) => void;
 }

@@ -34,6 +34,8 @@ export function takeTurn(context: Context, namespaces?: Coverage | (() => Covera
       filter,
       seesAllWorkloads: !scope.workloads && !scope.workloadSelector,
       isPreview: context.readsAllPods,
+      // A hook runs because something has changed, and a mark speaks for the whole scope.
+      marking: only || filter || scope.workloads ? undefined : context.marking,
       published: context.settingsOf?.(policy),
       warnOnce,
     });

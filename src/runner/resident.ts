@@ -58,6 +58,7 @@ export class Resident {
     };
     return {
       ...context,
+      marking: undefined,
       openView: this.#openView,
       effects: { ...effects, withLease, noteOnLease, ensureKey: () => this.#ensureKey(effects) },
     };
@@ -70,6 +71,7 @@ export class Resident {
     this.cache.beginPass({ judgesAll: false });
     return {
       ...context,
+      marking: undefined,
       openView: async (...where) => ({ ...(await this.#openView(...where)), isFresh: () => true }),
       effects: {
         ...dryRunEffects(context),

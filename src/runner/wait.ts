@@ -15,6 +15,7 @@ export interface WaitOptions {
   timeout?: number;
   /** Make one pass and no more, since a second would find the same. */
   isSingle?: boolean;
+  mayWatch: boolean;
   /** Is told of each pass as it ends. */
   onPass?: (result: PassResult) => void;
 }
@@ -32,7 +33,10 @@ const worthWatching = 50;
  * Runs a pass, and more while a source is settling or, with `--wait`, while rollouts and their queue last.
  * The Lease is free in between.
  */
-export async function passUntilDone(context: Context, { timeout, isSingle, onPass }: WaitOptions = {}): Promise<Run> {
+export async function passUntilDone(
+  context: Context,
+  { timeout, isSingle, mayWatch, onPass }: WaitOptions,
+): Promise<Run> {
   const { policy, signal } = context;
   const waits = timeout !== undefined && !isSingle;
   const driver = new Driver(context, { follows: !isSingle });
@@ -64,7 +68,8 @@ export async function passUntilDone(context: Context, { timeout, isSingle, onPas
       }
 
       context.progress(describe(pending));
-      if (waits && !driver.isWatching && result.outcomes.length >= worthWatching) await driver.watch(() => undefined);
+      if (waits && mayWatch && !driver.isWatching && result.outcomes.length >= worthWatching)
+        await driver.watch(() => undefined);
       // A queue sets its own pace. Without one, the user is waiting to see the last rollout end.
       const longest = !waits || pending.some(({ cause }) => cause === "budget") ? longestQueueWait : second;
       await driver.untilDue(run.isSoaking ? longest : Math.min(longest, left));

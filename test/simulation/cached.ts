@@ -54,13 +54,15 @@ export class CachedProcess {
   /** Throws unless a dry run gives the same rows from the cache as from live reads. */
   async compareWithLive(context: Context): Promise<void> {
     if (this.isStalled) return;
-    const rows = ({ outcomes }: PassResult) =>
-      outcomes.map(({ namespace, name, outcome, reason }) => `${namespace}/${name} ${outcome} (${reason})`).sort();
+
     const dry = { ...context, effects: dryRunEffects(context) };
     const cached = await this.contextOf(dry);
     const fromCache = await takeTurn(withoutWatched(this.resident.forLook(dry) ?? cached));
     // The live pass is told only what the loop remembers of its Lease.
-    deepStrictEqual(rows(fromCache), rows(await takeTurn({ ...dry, effects: this.resident.forLook(dry)!.effects })));
+    deepStrictEqual(
+      rowsOf(fromCache),
+      rowsOf(await takeTurn({ ...dry, effects: this.resident.forLook(dry)!.effects })),
+    );
   }
 
   stop(): void {
@@ -79,4 +81,8 @@ function withoutWatched(context: Context): Context {
       return { ...view, gather };
     },
   };
+}
+
+export function rowsOf({ outcomes }: PassResult): string[] {
+  return outcomes.map(({ namespace, name, outcome, reason }) => `${namespace}/${name} ${outcome} (${reason})`).sort();
 }

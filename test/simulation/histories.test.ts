@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { patience, runs } from "../support/property-runs.ts";
 import { CachedProcess } from "./cached.ts";
 import { histories } from "./history.ts";
+import { MarkedRuns } from "./marked.ts";
 import { checkPromises, type Tally } from "./oracle/oracle.ts";
 import { contextFor } from "./passes.ts";
 import { play } from "./play.ts";
@@ -52,5 +53,24 @@ test(
       checkPromises(await play(history, world, cache).finally(() => cache.stop()));
     });
     await fc.assert(property, runs(50));
+  },
+);
+
+test(
+  "passes that trust a mark keep the promises too, and agree with live reads after each step",
+  { timeout: patience },
+  async () => {
+    let vouched = 0;
+    const property = fc.asyncProperty(fc.noBias(histories(20)), async ({ steps, ...history }) => {
+      const cluster = new Cluster();
+      const cronJob = new MarkedRuns(cluster);
+      // It takes a pass with nothing to do to leave a mark that is worth trusting.
+      const idle: typeof steps = [[0, { do: "pass" }]];
+      const withIdlePasses = [...idle, ...steps.flatMap((step) => (step[1].do === "pass" ? [step, ...idle] : [step]))];
+      checkPromises(await play({ ...history, steps: withIdlePasses }, simulatedWorld(cluster), cronJob));
+      vouched += cronJob.vouched;
+    });
+    await fc.assert(property, runs(120));
+    expect(vouched).toBeGreaterThan(runs(120).numRuns);
   },
 );

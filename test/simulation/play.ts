@@ -3,6 +3,7 @@ import type { CachedProcess } from "./cached.ts";
 import { Editor } from "./editor.ts";
 import type { Blueprint, History, Manager, Step } from "./history.ts";
 import { freezing, holdKey, isFrozen, lease, workloadManifest } from "./manifests.ts";
+import { MarkedRuns } from "./marked.ts";
 import { type Pass, Timeline } from "./oracle/timeline.ts";
 import { contextFor, SteppedPass } from "./passes.ts";
 import type { World } from "./world.ts";
@@ -10,7 +11,7 @@ import type { World } from "./world.ts";
 const mostClosingPasses = 80;
 
 /** Plays a history, then lets passes run until things are quiet, and tells what happened. */
-export function play(history: History, world: World, cache?: CachedProcess): Promise<Timeline> {
+export function play(history: History, world: World, cache?: CachedProcess | MarkedRuns): Promise<Timeline> {
   return new Player(history, world, cache).play();
 }
 
@@ -29,8 +30,8 @@ class Player {
   constructor(
     private readonly history: History,
     private readonly world: World,
-    /** The loop, which makes the whole passes. Those that stall are then other processes'. */
-    private readonly cache?: CachedProcess,
+    /** The loop, which makes the whole passes. Those that stall are then other processes'. A CronJob makes all. */
+    private readonly cache?: CachedProcess | MarkedRuns,
   ) {
     this.timeline = new Timeline(world, history);
     this.editor = new Editor(world, this.timeline);
@@ -134,7 +135,10 @@ class Player {
     await this.timeline.observe();
   }
 
-  private beginPass(cache?: CachedProcess): { pass: SteppedPass; record: Pass } {
+  private beginPass(cache = this.cache instanceof MarkedRuns ? this.cache : (undefined as typeof this.cache)): {
+    pass: SteppedPass;
+    record: Pass;
+  } {
     const { timeline } = this;
     const record: Pass = { from: timeline.last.index, to: timeline.last.index };
     timeline.passes.push(record);

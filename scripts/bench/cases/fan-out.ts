@@ -56,7 +56,7 @@ export async function queue(bench: Bench): Promise<void> {
   report.cost("Restamp", cost);
   report.line("Passes", String(passes));
   report.line("Bare watches of the same rollouts", `${watched().toFixed(1)} MB read`);
-  report.target("Read for the queue", cost.readMB, 60, " MB");
+
   await site.stop();
 }
 

@@ -1,13 +1,14 @@
 import { configMap, deployment, secret } from "../../../test/support/objects.ts";
 import type { Bench } from "../bench.ts";
-import { filler, optedIn } from "../fleet.ts";
-import { reconcile } from "../measure.ts";
+import { filler, optedIn, writeUnusedSources } from "../fleet.ts";
+import { readsAll, reconcile } from "../measure.ts";
 import { shippedLimitMiB } from "../resident.ts";
 import { create, forRange, pathOf, startSite } from "../site.ts";
 
 const namespace = "default";
 /** Up to this many sources are fetched by name, and more are listed. */
 const fetchedByName = 200;
+const sizeMB = 300 * 1 + 160 * 0.75;
 
 export async function largeSources({ programs, report }: Bench): Promise<void> {
   const site = await startSite();
@@ -25,13 +26,13 @@ export async function largeSources({ programs, report }: Bench): Promise<void> {
   await reconcile(site, programs, `${fetchedByName} adopted`);
   report.cost(
     `Unused, beside ${fetchedByName} small ones`,
-    await reconcile(site, programs, `${fetchedByName} current`),
+    await reconcile(site, programs, `${fetchedByName} current`, readsAll),
   );
   await site.api.delete(pathOf("Deployment", namespace));
   await forRange(0, fetchedByName, (index) => consume(`small-${index}`, "ConfigMap"));
   await addSmall(fetchedByName);
   await reconcile(site, programs, `${fetchedByName + 1} adopted`);
-  const beyond = await reconcile(site, programs, `${fetchedByName + 1} current`);
+  const beyond = await reconcile(site, programs, `${fetchedByName + 1} current`, readsAll);
   report.cost(`Beside ${fetchedByName + 1}`, beyond);
   report.target("Read beside unused large sources", beyond.readMB, 30, " MB");
 
@@ -41,5 +42,10 @@ export async function largeSources({ programs, report }: Bench): Promise<void> {
   const inUse = await reconcile(site, programs, "460 adopted");
   report.cost("All in use", inUse);
   report.target("Peak memory with large sources", inUse.peakMiB, shippedLimitMiB / 2, " MiB");
+  await reconcile(site, programs, "460 current");
+  await writeUnusedSources(site);
+  const idle = await reconcile(site, programs, "460 current");
+  report.cost("An idle pass over them", idle);
+  report.target("Its bytes against their size", idle.readMB / sizeMB, 1 / 20, " times");
   await site.stop();
 }

@@ -33,8 +33,8 @@ async function measureLivedIn(bench: Bench, name: string, size: number, then?: t
   );
   const first = await reconcile(site, programs, `${size} adopted`);
   report.cost("First pass, which stamps them", first);
-  const { pass, ratio } = await besideTheFloor(bench, fleet, Math.min(settings.runs, then ? 5 : 3));
-  report.target(`Idle time against the floor, ${name}`, ratio, 1.3, " times");
+  const { full, ratio } = await besideTheFloor(bench, fleet, Math.min(settings.runs, then ? 5 : 3));
+  report.target(`Idle time against the floor, ${name}`, ratio, 1, " times");
 
   const loop = await Loop.start(site, programs, []);
   await sleep(restFor);
@@ -50,17 +50,17 @@ async function measureLivedIn(bench: Bench, name: string, size: number, then?: t
     report.line("Reloader", `${usage.residentMiB.toFixed(0)} MiB at rest, peak ${usage.peakMiB.toFixed(0)} MiB`);
     report.target(`Memory against Reloader, ${name}`, residentMiB / usage.residentMiB, 0.25, " times");
   }
-  await then?.(bench, fleet, pass.readMB);
+  await then?.(bench, fleet, full.readMB);
   await site.stop();
 }
 
 /** Every workload has a restart waiting behind a freeze. */
-async function standingQueue({ programs, report }: Bench, fleet: Fleet, idleMB: number): Promise<void> {
+async function standingQueue({ programs, report }: Bench, fleet: Fleet, fullMB: number): Promise<void> {
   const { site, size } = fleet;
   await measure(site, programs, [programs.restamp, "freeze", "--reason", "benchmark"]);
   await forRange(0, size, (index) => fleet.edit(index));
   await reconcile(site, programs, `${size} deferred`, ["--settle", "0s"]);
   const cost = await reconcile(site, programs, `${size} deferred`, ["--settle", "0s"]);
   report.cost("A queue that stands still", cost);
-  report.target("Its bytes against an idle pass", cost.readMB / idleMB, 1.1, " times");
+  report.target("Its bytes against a full read", cost.readMB / fullMB, 1.1, " times");
 }

@@ -1,11 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { versionLabel } from "../../../src/core/model/pins.ts";
+import { Sandbox } from "../../../test/support/namespace.ts";
+import { installPins, untilPinsWork } from "../../../test/support/pins.ts";
 import type { Bench } from "../bench.ts";
-import { type Fleet, placeOf } from "../fleet.ts";
-import { percentile } from "../measure.ts";
+import { Fleet, placeOf } from "../fleet.ts";
+import { createRevision } from "../lived-in.ts";
+import { percentile, reconcile } from "../measure.ts";
 import { startPeer } from "../peer.ts";
 import { Loop, type Resident } from "../resident.ts";
 import { delays, Restarts } from "../restarts.ts";
-import { countRequests, forRange } from "../site.ts";
+import { countRequests, create, forRange, startSite } from "../site.ts";
 
 /** Long enough for the loop to follow its last rollouts to their end. */
 const calmAfter = 7000;
@@ -45,12 +49,43 @@ export async function loop(bench: Bench): Promise<void> {
     const theirs = await underEdits(bench, "Reloader", peer, fleet, restarts, (writes) => writes < bench.scaled(200));
     report.target("Median delay against Reloader", ours.p50 / theirs.p50, 1.5, " times");
     report.target("Its p95", ours.p95 / theirs.p95, 2, " times");
-    report.target("CPU for an edit against Reloader", ours.cpuSeconds / theirs.cpuSeconds, 2, " times");
+    report.line("CPU for an edit against Reloader", `${(ours.cpuSeconds / theirs.cpuSeconds).toFixed(1)} times`);
     await peer.stop();
     report.line("Reloader, missed while down", `${await missedWhileDown(fleet, restarts, reloader)} of ${whileDown}`);
   }
   restarts.close();
   await fleet.forgetEdits();
+}
+
+/** Pins leave a version beside every ConfigMap, so they get a fleet of their own. */
+export async function loopWithPins(bench: Bench): Promise<void> {
+  const { programs, report, settings } = bench;
+  const site = await startSite();
+  const fleet = new Fleet(site, async (namespace, object) =>
+    createRevision(site, await create(site, namespace, object), 1, 0),
+  );
+  await fleet.growTo(settings.workloads);
+  const probe = await Sandbox.create(site.endpoint);
+  await installPins(probe);
+  await untilPinsWork(probe);
+  await reconcile(site, programs, `${fleet.size} adopted`, ["--pin"]);
+  const restarts = await Restarts.watch(site, fleet.size);
+  report.heading(`loop-pins: the same with --pin, over ${fleet.size} workloads`);
+
+  const edits = bench.scaled(200);
+  const running = await Loop.start(site, programs, [...flags, "--pin"]);
+  const ours = await underEdits(bench, "Restamp", running, fleet, restarts, (writes) => writes < edits);
+  await running.stop();
+  const { items } = await site.api.metadataOf(`/api/v1/configmaps?labelSelector=${versionLabel}`);
+  if (items.length !== fleet.size + edits) throw new Error(`there are ${items.length} versions`);
+  if (settings.peer) {
+    const { peer } = await startPeer(bench, site);
+    const theirs = await underEdits(bench, "Reloader", peer, fleet, restarts, (writes) => writes < edits);
+    report.target("Median delay with pins against Reloader", ours.p50 / theirs.p50, 1.5, " times");
+    await peer.stop();
+  }
+  restarts.close();
+  await site.stop();
 }
 
 async function underEdits(

@@ -1,6 +1,6 @@
 import { type Bench, fewWorkloads } from "../bench.ts";
-import type { Fleet } from "../fleet.ts";
-import { type Cost, measure, median, medianCost, reconcile, repeat } from "../measure.ts";
+import { type Fleet, writeUnusedSources } from "../fleet.ts";
+import { type Cost, measure, median, medianCost, readsAll, reconcile, repeat } from "../measure.ts";
 import { peerAtRest } from "../peer.ts";
 import { note } from "../report.ts";
 import { shippedLimitMiB } from "../resident.ts";
@@ -12,10 +12,10 @@ export async function few(bench: Bench): Promise<void> {
   await reconcile(site, programs, `${fewWorkloads} adopted`);
 
   const before = await countRequests(site);
-  const passes = await repeat(settings.runs, () => reconcile(site, programs, `${fewWorkloads} current`));
+  const passes = await repeat(settings.runs, () => reconcile(site, programs, `${fewWorkloads} current`, readsAll));
   const after = await countRequests(site);
   report.heading(`few: ${fewWorkloads} of ${size} workloads have opted in`);
-  report.cost("Idle pass", medianCost(passes));
+  report.cost("A pass that reads everything", medianCost(passes));
   report.target("Lists of Secrets", after.secretLists - before.secretLists, 0);
   // One for each workload, and Restamp's own key.
   report.target("Secrets fetched in a pass", (after.secretGets - before.secretGets) / settings.runs, fewWorkloads + 1);
@@ -25,9 +25,9 @@ export async function idle(bench: Bench): Promise<void> {
   const { report, settings } = bench;
   const fleet = await bench.adoptedFleet();
   report.heading(`idle: a pass over ${fleet.size} workloads`);
-  const { pass, ratio } = await besideTheFloor(bench, fleet, settings.runs);
-  report.target("Idle time against the floor", ratio, 1.5, " times");
-  report.target("Idle peak memory", pass.peakMiB, 160, " MiB");
+  const { pass, full, ratio } = await besideTheFloor(bench, fleet, settings.runs);
+  report.target("Idle time against the floor", ratio, 1, " times");
+  report.target("Peak memory", Math.max(pass.peakMiB, full.peakMiB), 160, " MiB");
   bench.idle = pass;
   if (settings.peer) await peerAtRest(bench, fleet);
 }
@@ -45,22 +45,30 @@ export async function tenfold(bench: Bench): Promise<void> {
   report.target("Its peak memory", first.peakMiB, shippedLimitMiB * 0.75, " MiB");
   const { pass } = await besideTheFloor(bench, fleet, Math.min(settings.runs, 3));
   report.target("Tenfold time against idle", pass.seconds / bench.idle!.seconds, 12, " times");
-  report.target("Tenfold peak memory", pass.peakMiB, 300, " MiB");
+  report.target("Tenfold idle peak memory", pass.peakMiB, 300, " MiB");
   if (settings.peer) await peerAtRest(bench, fleet);
 }
 
+/** Idle passes, with and without their mark. Sources that nobody uses are written between them, as on any cluster. */
 export async function besideTheFloor(
   { programs, report }: Bench,
   { site, size }: Fleet,
   runs: number,
-): Promise<{ pass: Cost; ratio: number }> {
-  const pairs = await repeat(runs, async () => {
+): Promise<{ pass: Cost; full: Cost; ratio: number }> {
+  const idlePass = (flags?: string[]): Promise<Cost> => reconcile(site, programs, `${size} current`, flags);
+  await idlePass(["--resync", "1ms"]);
+  const rounds = await repeat(runs, async () => {
+    await writeUnusedSources(site);
     const floor = await measure(site, programs, [programs.floor]);
     if (!(Number(floor.stdout) >= 3 * size)) throw new Error(`the floor read only ${floor.stdout.trim()} objects`);
-    return { floor, pass: await reconcile(site, programs, `${size} current`) };
+    return { floor, pass: await idlePass(), full: await idlePass(readsAll) };
   });
-  const pass = medianCost(pairs.map(({ pass }) => pass));
-  report.cost("Floor", medianCost(pairs.map(({ floor }) => floor)));
-  report.cost("Restamp", pass);
-  return { pass, ratio: median(pairs.map(({ pass, floor }) => pass.seconds / floor.seconds)) };
+  const [pass, full] = [medianCost(rounds.map(({ pass }) => pass)), medianCost(rounds.map(({ full }) => full))];
+  const against = (which: "pass" | "full"): number =>
+    median(rounds.map((each) => each[which].seconds / each.floor.seconds));
+  report.cost("Floor", medianCost(rounds.map(({ floor }) => floor)));
+  report.cost("An idle pass", pass);
+  report.cost("One that reads everything", full);
+  report.line("That against the floor", `${against("full").toFixed(2)} times`);
+  return { pass, full, ratio: against("pass") };
 }

@@ -32,6 +32,8 @@ export async function pinCost(bench: Bench): Promise<void> {
 
 async function idlePass({ programs, report, settings }: Bench, site: Site, size: number): Promise<void> {
   const pass = (flags: string[]) => () => reconcile(site, programs, `${size} current`, flags);
+  // Each of the two leaves its mark first.
+  await inTurn(0, { plain: pass([]), pinned: pass(["--pin"]) });
   const pairs = await repeat(settings.runs * 3, (nth) => inTurn(nth, { plain: pass([]), pinned: pass(["--pin"]) }));
   report.cost("Idle pass", medianCost(pairs.map(({ plain }) => plain)));
   report.cost("With --pin", medianCost(pairs.map(({ pinned }) => pinned)));

@@ -74,6 +74,7 @@ function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metri
     mode: modeOf({ dryRun }),
     progress,
     runner,
+    resync: options.watch && !dryRun ? options.resync : undefined,
     lockTimeout: options.lockTimeout,
     onRequest: metrics?.requested,
   };
@@ -92,7 +93,10 @@ function passes(invocation: Invocation<ReconcileOptions>, dryRun: boolean, metri
       };
       const timeout = options.wait ? options.timeout : undefined;
 
-      const run = await passUntilDone({ ...context, filter }, { timeout, isSingle: dryRun, onPass });
+      const run = await passUntilDone(
+        { ...context, filter },
+        { timeout, isSingle: dryRun, mayWatch: options.watch, onPass },
+      );
       if (run.errors.length === 0) await warnOfNamespaces(context, run.outcomes);
       const halted = latest.stories.filter(({ phase, members }) => phase === "halted" && members.length > 0);
       return { ...run, halted, moment: momentOf(context) };

@@ -23,6 +23,8 @@ const once = {
     strict: toggle("Exit 1 if a workload is invalid, blocked, stale or failing"),
     wait: toggle("Repeat passes until the rollouts and their queue are done. Exit 1 if one fails"),
     timeout: value("DURATION", parseDuration, "10m", "How long --wait goes on while no workload restarts or soaks"),
+    watch: toggle("Learn from a watch which sources have changed since the last pass, and read only those", true),
+    resync: { ...loop.options.resync, help: "How often a pass reads every source all the same. 0 is never" },
   },
 };
 

@@ -22,6 +22,8 @@ export const keyEpochKey = "restamp.io/key-since";
 export const stateKeptKey = "restamp.io/state-kept";
 /** On the Lease: when the last pass over the whole scope began. */
 export const wholePassKey = "restamp.io/whole-pass";
+/** On the Lease: what the last one-shot passes saw, so that the next reads only what has been written since. */
+export const marksKey = "restamp.io/marks";
 
 // The annotations that users write.
 

@@ -50,8 +50,19 @@ export function signatureOf(
   const pinnable = workload.references.filter(
     (each) => found.has(each.id) && !whyNotPinned(found.get(each.id)!, each, policy, key !== undefined),
   );
-  const { fingerprint, token } = workload.template;
-  return pinnable.length === 0 ? "" : `${fingerprint} ${token?.count ?? 0} ${hash?.slice(0, 8)} ${pinnable.length}`;
+  return pinnable.length === 0 ? "" : `${revisionSignatureOf(workload, hash)} ${pinnable.length}`;
+}
+
+/** The part of the signature that can be made without the sources. */
+export function revisionSignatureOf({ template: { fingerprint, token } }: ManagedWorkload, hash?: string): string {
+  return `${fingerprint} ${token?.count ?? 0} ${hash?.slice(0, 8)}`;
+}
+
+/** As far as can be told without its sources. */
+export function mayBePinned(workload: ManagedWorkload, policy: PinChoices): boolean {
+  const isPinnable = ({ kind, consumed }: Reference): boolean =>
+    consumed && (kind === "ConfigMap" || policy.pinSecrets);
+  return !whyNeverPinned(workload, policy) && workload.references.some(isPinnable);
 }
 
 /** What a drifted workload's pins are made from, given the decision on it. */

@@ -29,6 +29,8 @@ export interface ManagedWorkload extends Workload, ParsedAnnotations {
   references: Reference[];
   /** Set when it asks to be reloaded in place. */
   reload?: ReloadPlan;
+  /** Its pod template is in the object that its `workloadRef` names. */
+  borrowsTemplate?: boolean;
   /** Set on one that no pass looks after, which only a report reads: why that is. */
   unmanaged?: string;
 }

@@ -39,6 +39,8 @@ export interface Observation {
   pinning?: Pinning;
   /** An admission webhook started a rollout when its stamp was written, and that is still under way. */
   isRolledByAdmission?: boolean;
+  /** Its sources match its stamp, and there is no more to say. */
+  isUnchanged?: boolean;
   /** It could not be judged, so all of this is only what its stamp says. */
   isUnjudged?: boolean;
 }

@@ -92,6 +92,10 @@ export function diff(asRead: ManagedWorkload, sources: Sources, context: Decisio
       : drift.leftToOther
         ? { type: "other-install" }
         : undefined;
+  return unchanged(workload, stamp, cause);
+}
+
+export function unchanged(workload: ManagedWorkload, stamp: Stamp, cause?: Cause): Unchanged {
   const admissionRolledAt = stamp.admissionRolled ? stamp.recordedAt : undefined;
   return { type: "unchanged", workload, hash: stamp.hash, restarts: stamp.restarts, cause, admissionRolledAt };
 }

@@ -32,7 +32,7 @@ function unchangedDecision(found: Unchanged, { now, policy }: DecisionContext): 
   const { workload, restarts, cause, admissionRolledAt = -Infinity } = found;
   const isRolledByAdmission = now - admissionRolledAt < policy.rolloutTimeout && workload.progress.state === "rolling";
   const verdict = cause ? { ...nothingChanged, cause } : nothingChanged;
-  return { workload, seen: { restarts, isRolledByAdmission }, verdict, action: noAction };
+  return { workload, seen: { restarts, isRolledByAdmission, isUnchanged: !cause }, verdict, action: noAction };
 }
 
 /** A rollout or a commit that is under way keeps its place in the budget and in its wave. */

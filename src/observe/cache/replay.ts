@@ -1,6 +1,6 @@
 import type { Api, Query } from "../../kube/api.ts";
 import { second } from "../../util/duration.ts";
-import { afterWaiting } from "./patience.ts";
+import { afterWaiting } from "../patience.ts";
 
 const watchSeconds = 1;
 const longestReplay = 5 * second;

@@ -6,7 +6,7 @@ import { messageOf } from "../../util/errors.ts";
 import type { Logger } from "../../util/logger.ts";
 import { backoff, pause } from "../../util/sleep.ts";
 import type { Reader } from "../reader.ts";
-import { afterWaiting } from "./patience.ts";
+import { afterWaiting } from "../patience.ts";
 import { isUnchangedSince } from "./replay.ts";
 
 export interface WatchHandlers {

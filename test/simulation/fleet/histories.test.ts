@@ -9,6 +9,7 @@ import { playFleet } from "./play.ts";
 test.for([
   ["live reads", { flags }, 32],
   ["the loop's cache", { flags, cached: true }, 12],
+  ["marks", { flags, marked: true }, 12],
 ] as const)(
   "with %s, a value reaches no more workloads than the waves allow, and all of them in the end",
   { timeout: patience },

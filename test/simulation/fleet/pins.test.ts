@@ -24,6 +24,10 @@ test.sequential(
   },
 );
 
+test.sequential("the same holds for passes that trust a mark", { timeout: patience }, async () => {
+  expect((await check(histories, { ...setup, marked: true }, 10)).rollbacks).toBeGreaterThan(0);
+});
+
 test.sequential("the histories catch a policy that pins nothing", { timeout: patience }, async () => {
   PinnedCluster.isPolicyOn = false;
   onTestFinished(() => void (PinnedCluster.isPolicyOn = true));

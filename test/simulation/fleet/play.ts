@@ -6,6 +6,7 @@ import { takeTurn } from "../../../src/pass/turn.ts";
 import { toKey } from "../../../src/core/stamp/digest.ts";
 import { CachedProcess } from "../cached.ts";
 import { holdKey } from "../manifests.ts";
+import { MarkedRuns } from "../marked.ts";
 import { contextFor, through } from "../passes.ts";
 import { apiOver } from "../simulated/api.ts";
 import { undo } from "../simulated/world.ts";
@@ -19,6 +20,8 @@ import { loseState, overwrite, stored } from "./state.ts";
 export interface Setup {
   flags: string[];
   cached?: boolean;
+  /** Passes trust the marks of those before them. */
+  marked?: boolean;
   /** Breakage, to show that the oracle notices. */
   exemption?: Exemption;
   /** Looks at the fleet when the history is over, before any config is corrected. */
@@ -36,7 +39,7 @@ export async function playFleet(history: FleetHistory, setup: Setup): Promise<Fl
 
 class Player {
   readonly oracle: FleetOracle;
-  cache?: CachedProcess;
+  cache?: CachedProcess | MarkedRuns;
   private readonly cluster: FleetCluster;
   private readonly backups: Record<string, () => void> = {};
   private readonly earlier = new Map<string, string>();
@@ -62,7 +65,7 @@ class Player {
       await this.cache?.compareWithLive(this.context());
     }
     this.setup.inspect?.(this.cluster, this.oracle);
-    if (this.cache) this.cache.isStalled = false;
+    if (this.cache instanceof CachedProcess) this.cache.isStalled = false;
     if (!this.hasRule) await this.take({ do: "toggle the rule" });
     if (!this.hasConsent) await this.take({ do: "toggle consent" });
     if (!this.cluster.hasNodes) await this.take({ do: "toggle the nodes" });
@@ -212,6 +215,7 @@ class Player {
   private restart(): void {
     this.cache?.stop();
     if (this.setup.cached) this.cache = new CachedProcess(this.cluster, this.context());
+    if (this.setup.marked) this.cache ??= new MarkedRuns(this.cluster);
   }
 
   private async pass({ only, failingList }: Extract<Step, { do: "pass" }>): Promise<void> {

@@ -39,6 +39,8 @@ export function tolerate(...statuses: number[]): (error: unknown) => undefined {
   };
 }
 
+const only = (kind: string) => ({ accept: `application/json;as=${kind};g=meta.k8s.io;v=v1` });
+
 /** Shares no code with `src/`, so that a bug in the product's client cannot hide itself from the tests. */
 export class Api {
   private readonly agent: Agent;
@@ -49,6 +51,11 @@ export class Api {
 
   get(path: string): Promise<any> {
     return this.send("GET", path);
+  }
+
+  /** A list of only the objects' metadata. */
+  async metadataOf(path: string): Promise<any> {
+    return JSON.parse(await text(await this.open("GET", path, undefined, only("PartialObjectMetadataList"))));
   }
 
   post(path: string, body: object): Promise<any> {
@@ -79,10 +86,10 @@ export class Api {
     return Date.parse(response.headers.date!);
   }
 
-  /** Yields every existing object as `ADDED`, then each change, until the server ends the watch. */
-  async *watch(path: string, fieldSelector = ""): AsyncGenerator<WatchEvent> {
-    const query = new URLSearchParams({ watch: "true", resourceVersion: "0", fieldSelector });
-    const input = await this.open("GET", `${path}?${query}`);
+  /** Yields every existing object as `ADDED` and then each change, or else the metadata of the changes `since` a version. */
+  async *watch(path: string, fieldSelector = "", since?: string): AsyncGenerator<WatchEvent> {
+    const query = new URLSearchParams({ watch: "true", resourceVersion: since ?? "0", fieldSelector });
+    const input = await this.open("GET", `${path}?${query}`, undefined, since ? only("PartialObjectMetadata") : {});
     try {
       for await (const line of createInterface({ input })) {
         const event = JSON.parse(line);
@@ -99,22 +106,17 @@ export class Api {
     this.agent.destroy();
   }
 
-  private async send(method: string, path: string, body?: object, contentType?: string): Promise<any> {
-    const response = await this.open(method, path, body, contentType);
+  private async send(method: string, path: string, body?: object, contentType = "application/json"): Promise<any> {
+    const response = await this.open(method, path, body, { "content-type": contentType });
     const answer = await text(response);
     return response.headers["content-type"] === "application/json" ? JSON.parse(answer) : answer;
   }
 
-  private async open(
-    method: string,
-    path: string,
-    body?: object,
-    contentType = "application/json",
-  ): Promise<IncomingMessage> {
+  private async open(method: string, path: string, body?: object, given = {}): Promise<IncomingMessage> {
     const payload = body === undefined ? "" : JSON.stringify(body);
     const headers = {
       authorization: `Bearer ${this.endpoint.token}`,
-      "content-type": contentType,
+      ...given,
       "content-length": Buffer.byteLength(payload),
       // The API server takes the default field manager from it.
       "user-agent": "test",

@@ -25,10 +25,16 @@ export async function createLivedIn(site: Site, namespace: string, small: KubeOb
 }
 
 /** A ReplicaSet and its running pods. One with no pods is of an earlier release. */
-export async function createRevision(site: Site, owner: KubeObject, revision: number, pods: number): Promise<void> {
+export async function createRevision(
+  site: Site,
+  owner: KubeObject,
+  revision: number,
+  pods: number,
+  isOld = pods === 0,
+): Promise<void> {
   const { namespace } = owner.metadata;
   const template = structuredClone(owner.spec.template);
-  if (pods === 0) template.spec.containers[0].image += `-${revision}`;
+  if (isOld) template.spec.containers[0].image += `-${revision}`;
   const ownedBy = (
     { apiVersion, kind, metadata: { name, uid } }: KubeObject,
     suffix: number,

@@ -62,7 +62,7 @@ export async function loopWithPins(bench: Bench): Promise<void> {
   const { programs, report, settings } = bench;
   const site = await startSite();
   const fleet = new Fleet(site, async (namespace, object) =>
-    createRevision(site, await create(site, namespace, object), 1, 0),
+    createRevision(site, await create(site, namespace, object), 1, 0, false),
   );
   await fleet.growTo(settings.workloads);
   const probe = await Sandbox.create(site.endpoint);

@@ -13,6 +13,8 @@ export class Restarts {
   readonly #templates = new Map<string, string>();
   readonly #api: Api;
   #failure: unknown;
+  /** Stands in for more of what a controller does. */
+  onRestart?: (object: KubeObject) => Promise<unknown>;
 
   static async watch(site: Site, count: number, namespace?: string): Promise<Restarts> {
     const restarts = new Restarts(site);
@@ -52,7 +54,9 @@ export class Restarts {
     }
   }
 
-  #finish({ metadata: { namespace, name, generation } }: KubeObject): Promise<unknown> {
+  async #finish(object: KubeObject): Promise<unknown> {
+    const { namespace, name, generation } = object.metadata;
+    await this.onRestart?.(object);
     // Room for the writes to its annotations that follow, each of which moves a Deployment's generation.
     const status = { observedGeneration: generation + 10, replicas: 1, updatedReplicas: 1 };
     const ready = { readyReplicas: 1, availableReplicas: 1 };

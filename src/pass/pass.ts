@@ -105,7 +105,7 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
     await Promise.all([
       effects.recordHistory([...ledger.history, ...state.history(clock())]),
       state.close(effects, ledger.hasWritten),
-      pinner?.collect(clock(), effects, settings),
+      pinner?.collect(clock(), effects),
     ]);
     warnOf(decisions, settings);
     errors.push(...state.errors);

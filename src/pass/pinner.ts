@@ -6,7 +6,7 @@ import { type SourceId, sourceId, type Sources } from "../core/model/source.ts";
 import { type PodFacts, refOf, type Workload } from "../core/model/workload.ts";
 import { freezesInForce, freezesOver } from "../core/pacing/freeze.ts";
 import type { PacingInput } from "../core/pacing/gate.ts";
-import { type Halt, hasHaltedValue } from "../core/pacing/halts.ts";
+import { type Halt, hasHaltedValue, isInForce } from "../core/pacing/halts.ts";
 import type { Paced } from "../core/pacing/pace.ts";
 import { keepsRevision, withRevisions } from "../core/pins/entry.ts";
 import { mayBePinned, pinningOf, revisionSignatureOf, signatureOf } from "../core/pins/pinnable.ts";
@@ -49,29 +49,32 @@ export class Pinner {
   /** Why a version could not be made, by `namespace/id`, or a table not be stored, by its namespace. */
   readonly #errors = new Map<string, string>();
 
+  /** The namespaces whose tables this pass has planned. */
+  readonly #planned = new Set<string>();
+
   private constructor(
     private readonly view: ClusterView,
+    private readonly settings: PassSettings,
     private readonly read: PinsRead,
     /** Why nothing is known of the pins. */
     private readonly unreadable?: string,
   ) {}
 
-  static async open(view: ClusterView, { warnOnce }: PassSettings): Promise<Pinner> {
+  static async open(view: ClusterView, settings: PassSettings): Promise<Pinner> {
     try {
       const read = await view.pins();
       if (read.whyUnenforced)
-        warnOnce(`versions are kept, but no pod is pinned and nothing is rolled back: ${read.whyUnenforced}`);
-      return new Pinner(view, read);
+        settings.warnOnce(`versions are kept, but no pod is pinned and nothing is rolled back: ${read.whyUnenforced}`);
+      return new Pinner(view, settings, read);
     } catch (error) {
       if (error instanceof UnreachableError) throw error;
-      return new Pinner(view, { tables: new Map(), versions: new Map() }, messageOf(error));
+      return new Pinner(view, settings, { tables: new Map(), versions: new Map() }, messageOf(error));
     }
   }
 
   /** Whether an unchanged workload's pins are as they should be, so that its pods need not be read. */
   isSettled({ workload, hash }: Unchanged, sources: Sources, context: DecisionContext): boolean {
-    const [entry, signature] = [this.#entryOf(workload), signatureOf(workload, sources, hash, context)];
-    return entry ? entry.settled === signature && this.#isIntact(entry, workload) : signature === "";
+    return this.#isSettledAs(workload, signatureOf(workload, sources, hash, context));
   }
 
   /** The same for one whose pins were settled at the mark. Its sources are as they were, but its entry may not be. */
@@ -150,7 +153,8 @@ export class Pinner {
         promotions: paced.promotions,
         freezes: freezesInForce(paced.state.freezes, input.now),
       };
-      if (!this.unreadable) await this.#store(namespace, decisions, context, effects);
+      if (!this.unreadable && this.#needsPlan(namespace, decisions, paced.halts))
+        await this.#store(namespace, decisions, context, effects);
       for (const decision of decisions.filter(({ seen }) => seen.pinning))
         prepared.set(decision, this.#afterStoring(decision, context));
     };
@@ -159,7 +163,7 @@ export class Pinner {
   }
 
   /** Removes the versions that no pin and no pod can reach. A failure leaves them for a later pass. */
-  async collect(now: number, effects: Effects, { warnOnce }: PassSettings): Promise<void> {
+  async collect(now: number, effects: Effects): Promise<void> {
     const collectIn = async ({ namespace, table, resourceVersion }: StoredPinTable): Promise<void> => {
       const unused = unusedVersions(table, now);
       if (unused.length === 0 || this.#errors.has(namespace)) return;
@@ -173,14 +177,27 @@ export class Pinner {
         );
         for (const id of removed) await effects.deleteVersion(namespace, id);
       } catch (error) {
-        warnOnce(`unused versions are not removed: ${messageOf(error)}`);
+        this.settings.warnOnce(`unused versions are not removed: ${messageOf(error)}`);
       }
     };
     await pMap(this.read.tables.values(), collectIn, { concurrency: parallelWrites });
   }
 
+  /**
+   * A pass covers every namespace that has a rollout, and planning a table takes time for each workload in it. So it is
+   * planned where pins may move. What only tidies a table is left to the first round of a pass over the whole scope.
+   */
+  #needsPlan(namespace: string, decisions: Decision[], halts: Halt[]): boolean {
+    const mayMove = ({ workload, seen: { pinning }, action }: Decision): boolean =>
+      pinning !== undefined && (action.type !== "none" || !this.#isSettledAs(workload, pinning.signature));
+    return (
+      (!this.settings.isPartial && !this.#planned.has(namespace)) || halts.some(isInForce) || decisions.some(mayMove)
+    );
+  }
+
   /** Versions are made before the table names them, so a pass that is killed in between leaves every pod able to start. */
   async #store(namespace: string, decisions: Decision[], context: TableContext, effects: Effects): Promise<void> {
+    this.#planned.add(namespace);
     const stored = this.#tableOf(namespace);
     const { workloads, wanted } = planEntries(stored.table, decisions, context);
     for (const version of wanted) {
@@ -221,6 +238,11 @@ export class Pinner {
       exists: (id) => context.existing.has(id),
     });
     return error ? unpinned(stepped, error) : stepped;
+  }
+
+  #isSettledAs(workload: Workload, signature: string): boolean {
+    const entry = this.#entryOf(workload);
+    return entry ? entry.settled === signature && this.#isIntact(entry, workload) : signature === "";
   }
 
   #isIntact(entry: PinnedWorkload, { uid, namespace }: Workload): boolean {

@@ -29,6 +29,8 @@ export interface PassSettings {
   filter?: WorkloadFilter;
   /** No flag keeps some workloads of a namespace from the pass. */
   seesAllWorkloads: boolean;
+  /** It covers only some namespaces of the scope. */
+  isPartial?: boolean;
   /** The pass is a report for a person, who may have fewer rights than the install. */
   isPreview?: boolean;
   /** For an install: the settings that it publishes. */

@@ -33,6 +33,7 @@ export function takeTurn(context: Context, namespaces?: Coverage | (() => Covera
       stateNamespace,
       filter,
       seesAllWorkloads: !scope.workloads && !scope.workloadSelector,
+      isPartial: only !== undefined,
       isPreview: context.readsAllPods,
       // A hook runs because something has changed, and a mark speaks for the whole scope.
       marking: only || filter || scope.workloads ? undefined : context.marking,

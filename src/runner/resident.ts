@@ -1,13 +1,17 @@
 import { setMaxListeners } from "node:events";
 import type { Strings } from "../core/model/objects.ts";
+import { isInForce } from "../core/pacing/halts.ts";
 import type { LeaseFacts, LeaseMemory } from "../kube/lease.ts";
 import { ClusterCache } from "../observe/cache/cache.ts";
 import type { CacheListener } from "../observe/cache/events.ts";
+import type { PinCache } from "../observe/cache/pins.ts";
+import type { PinsRead } from "../observe/pins.ts";
 import type { OpenView } from "../observe/view.ts";
 import type { Context } from "../pass/context.ts";
 import { dryRunEffects, type Effects } from "../pass/effects.ts";
 import type { KeyFacts } from "../state/key.ts";
 import { StateStore } from "../state/state-store.ts";
+import { haltsEntry } from "../state/state.ts";
 import { wholeSecond } from "../util/duration.ts";
 import { pause } from "../util/sleep.ts";
 
@@ -38,12 +42,14 @@ export class Resident {
   forPass(context: Context, { judgesAll }: { judgesAll: boolean }): Context {
     const { effects, api } = context;
     if (judgesAll) this.#key = undefined;
+    const hadLastTurn = this.#memory.released !== undefined;
     const withLease: Effects["withLease"] = (turn, work) =>
       effects.withLease(
         { ...turn, memory: this.#memory, onWrite: (target) => this.cache.noteWrite(target) },
         async (lease) => {
           // Another process has made a pass meanwhile. The watches get a moment to bring its rollouts, which count against the budget.
           if (lease.followsOther) await pause(250, turn.signal);
+          if (lease.followsOther || !hadLastTurn) this.cache.pins.forget();
           this.cache.beginPass({ judgesAll });
           this.#isStateFresh = false;
           // Without a Lease, a process knows from its own start since when Restamp has been looking.
@@ -60,7 +66,12 @@ export class Resident {
       ...context,
       marking: undefined,
       openView: this.#openView,
-      effects: { ...effects, withLease, noteOnLease, ensureKey: () => this.#ensureKey(effects) },
+      effects: {
+        ...forgettingPins(effects, this.cache.pins),
+        withLease,
+        noteOnLease,
+        ensureKey: () => this.#ensureKey(effects),
+      },
     };
   }
 
@@ -81,10 +92,18 @@ export class Resident {
     };
   }
 
-  readonly #openView: OpenView = async (reader, namespaces) => ({
-    ...(await this.cache.open(reader, namespaces)),
-    state: () => this.#readState(),
-  });
+  readonly #openView: OpenView = async (reader, namespaces) => {
+    const view = await this.cache.open(reader, namespaces);
+    const pins = async (): Promise<PinsRead> => {
+      // During a halt, pods are evicted on the word of the pins, which no resourceVersion guards.
+      const isCalm = await this.#readState()
+        .then((store) => !store.read(haltsEntry).some(isInForce))
+        .catch(() => false);
+      if (!isCalm) this.cache.pins.forget();
+      return view.pins();
+    };
+    return { ...view, pins, state: () => this.#readState() };
+  };
 
   #ensureKey(effects: Effects): Promise<KeyFacts> {
     return (this.#key ??= effects.ensureKey()).catch((error: unknown) => {
@@ -102,4 +121,13 @@ export class Resident {
     }
     return this.#state!;
   }
+}
+
+/** Whether or not a write goes in, the next pass reads that namespace's pins again. */
+function forgettingPins(effects: Effects, pins: PinCache): Effects {
+  return {
+    ...effects,
+    createVersion: (version) => effects.createVersion(version).finally(() => pins.forget(version.source.namespace)),
+    savePins: (table, isAwaited) => effects.savePins(table, isAwaited).finally(() => pins.forget(table.namespace)),
+  };
 }

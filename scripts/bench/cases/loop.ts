@@ -70,6 +70,8 @@ export async function loopWithPins(bench: Bench): Promise<void> {
   await untilPinsWork(probe);
   await reconcile(site, programs, `${fleet.size} adopted`, ["--pin"]);
   const restarts = await Restarts.watch(site, fleet.size);
+  let revision = 1;
+  restarts.onRestart = (object) => createRevision(site, object, ++revision, 0, false);
   report.heading(`loop-pins: the same with --pin, over ${fleet.size} workloads`);
 
   const edits = bench.scaled(200);

@@ -1,9 +1,11 @@
 import type { Unchanged } from "../../core/verdict/drift.ts";
 import { unique } from "../../util/lists.ts";
+import { readPins } from "../pins.ts";
 import { listScopeOf } from "../reader.ts";
 import { openLiveView, type OpenView } from "../view.ts";
 import type { WorkloadAddress } from "../workloads.ts";
 import type { CacheContext } from "./events.ts";
+import { PinCache } from "./pins.ts";
 import { PodCache } from "./pods.ts";
 import { SourceCache } from "./sources.ts";
 import type { Watcher } from "./watcher.ts";
@@ -18,6 +20,7 @@ const fewConsumers = 8;
  * confirm the decision with live reads, and the guarded patch vouches for the workload itself.
  */
 export class ClusterCache {
+  readonly pins = new PinCache();
   readonly #workloads: WorkloadCache;
   readonly #sources: SourceCache;
   readonly #pods: PodCache | undefined;
@@ -29,6 +32,7 @@ export class ClusterCache {
   constructor(given: CacheContext, onStateChange: () => void) {
     const onGap = (namespace?: string): void => {
       this.#sources.forgetShared();
+      this.pins.forget(namespace);
       given.listener.onGap(namespace);
     };
     const context = { ...given, listener: { ...given.listener, onGap } };
@@ -40,6 +44,7 @@ export class ClusterCache {
       },
       areWorkloadsWatched: (namespace) => this.#workloads.isWatched(namespace),
       onStateChange,
+      onVersionLost: (namespace) => this.pins.forget(namespace),
       onWatched: (...write) => this.#writes.noteSource(...write),
     });
     // A sidecar may read its own workload and no other.
@@ -88,6 +93,7 @@ export class ClusterCache {
     return {
       ...live,
       unchanged: this.#unchanged,
+      pins: () => this.pins.read(namespaces, async (some) => readPins(reader, await listScopeOf(reader, some))),
       sources: (workloads) => {
         const consumers = this.#sources.consumersOfStale(unique(workloads.map(({ namespace }) => namespace)));
         const isFew = consumers.size <= fewConsumers;

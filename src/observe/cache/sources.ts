@@ -59,6 +59,7 @@ export class SourceCache {
       invalidate(uids: Iterable<string>): void;
       areWorkloadsWatched(namespace: string): boolean;
       onStateChange(): void;
+      onVersionLost(namespace: string): void;
       onWatched: WriteLog["noteSource"];
     },
   ) {
@@ -259,8 +260,11 @@ export class SourceCache {
       return;
     }
     // A version is never a source, but the loss of one has to be made good.
-    if (own(labels, versionLabel) !== undefined)
-      return isDeleted ? listener.onSourceChange(namespace, versionLabel) : undefined;
+    if (own(labels, versionLabel) !== undefined) {
+      if (!isDeleted) return;
+      this.hooks.onVersionLost(namespace);
+      return listener.onSourceChange(namespace, versionLabel);
+    }
     const [id, source] = [sourceId(kind, name), { kind, namespace, name, labels }];
     this.#beforeResync.delete(`${namespace} ${id}`);
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Strings } from "../core/model/objects.ts";
-import { isInForce } from "../core/pacing/halts.ts";
+
 import type { LeaseFacts, LeaseMemory } from "../kube/lease.ts";
 import { ClusterCache } from "../observe/cache/cache.ts";
 import type { CacheListener } from "../observe/cache/events.ts";
@@ -10,10 +10,10 @@ import type { OpenView } from "../observe/view.ts";
 import type { Context } from "../pass/context.ts";
 import { dryRunEffects, type Effects } from "../pass/effects.ts";
 import type { KeyFacts } from "../state/key.ts";
-import { StateStore } from "../state/state-store.ts";
-import { haltsEntry } from "../state/state.ts";
+
 import { wholeSecond } from "../util/duration.ts";
 import { pause } from "../util/sleep.ts";
+import { KeptState } from "./kept-state.ts";
 
 /** What a process that makes many passes keeps between them: the cache, the Lease, the key and the state. */
 export class Resident {
@@ -23,18 +23,14 @@ export class Resident {
   /** What the Lease said when this process last had it. */
   #lease: LeaseFacts | undefined;
   #key: Promise<KeyFacts> | undefined;
-  #state: Promise<StateStore> | undefined;
-  #isStateFresh = false;
+  readonly #state: KeptState;
 
-  constructor(
-    private readonly context: Context,
-    listener: CacheListener,
-  ) {
+  constructor(context: Context, listener: CacheListener) {
     // Each watch adds a listener to the signal.
     setMaxListeners(0, context.signal);
-    this.cache = new ClusterCache({ ...context, listener }, () => {
-      this.#isStateFresh = false;
-      listener.onGap();
+    this.#state = new KeptState(context);
+    this.cache = new ClusterCache({ ...context, listener }, (version) => {
+      void this.#state.isNews(version).then((isNews) => isNews && listener.onGap());
     });
   }
 
@@ -51,7 +47,7 @@ export class Resident {
           if (lease.followsOther) await pause(250, turn.signal);
           if (lease.followsOther || !hadLastTurn) this.cache.pins.forget();
           this.cache.beginPass({ judgesAll });
-          this.#isStateFresh = false;
+          this.#state.doubt();
           // Without a Lease, a process knows from its own start since when Restamp has been looking.
           if (lease.installedAt !== undefined)
             this.#lease = { installedAt: lease.installedAt, annotations: lease.annotations, unlocked: lease.unlocked };
@@ -70,6 +66,7 @@ export class Resident {
         ...forgettingPins(effects, this.cache.pins),
         withLease,
         noteOnLease,
+        saveState: this.#state.noting(effects.saveState),
         ensureKey: () => this.#ensureKey(effects),
       },
     };
@@ -96,13 +93,10 @@ export class Resident {
     const view = await this.cache.open(reader, namespaces);
     const pins = async (): Promise<PinsRead> => {
       // During a halt, pods are evicted on the word of the pins, which no resourceVersion guards.
-      const isCalm = await this.#readState()
-        .then((store) => !store.read(haltsEntry).some(isInForce))
-        .catch(() => false);
-      if (!isCalm) this.cache.pins.forget();
+      if (await this.#state.mayHaveHalt()) this.cache.pins.forget();
       return view.pins();
     };
-    return { ...view, pins, state: () => this.#readState() };
+    return { ...view, pins, state: () => this.#state.read() };
   };
 
   #ensureKey(effects: Effects): Promise<KeyFacts> {
@@ -110,16 +104,6 @@ export class Resident {
       this.#key = undefined;
       throw error;
     });
-  }
-
-  #readState(): Promise<StateStore> {
-    const { api, stateNamespace } = this.context;
-    if (!this.#isStateFresh) {
-      const open = (): Promise<StateStore> => StateStore.open(api, stateNamespace);
-      this.#state = this.#state?.then((store) => store.refreshed(), open) ?? open();
-      this.#isStateFresh = true;
-    }
-    return this.#state!;
   }
 }
 

@@ -25,13 +25,16 @@ export class StateStore {
   async refreshed(): Promise<this> {
     const address = addressIn(this.namespace, this.name);
     const head = await this.api.get<KubeObject>(address, { metadataOnly: true });
-    if (head?.metadata.resourceVersion !== this.object?.metadata.resourceVersion)
-      this.object = await this.api.get(address);
+    if (head?.metadata.resourceVersion !== this.version) this.object = await this.api.get(address);
     return this;
   }
 
   get exists(): boolean {
     return this.object !== undefined;
+  }
+
+  get version(): string | undefined {
+    return this.object?.metadata.resourceVersion;
   }
 
   read<T>(entry: StateEntry<T>): T {

@@ -29,7 +29,7 @@ export class ClusterCache {
   readonly #unchanged = new Map<string, Unchanged>();
   #verifying: Promise<unknown> | undefined;
 
-  constructor(given: CacheContext, onStateChange: () => void) {
+  constructor(given: CacheContext, onStateChange: (version: string | undefined) => void) {
     const onGap = (namespace?: string): void => {
       this.#sources.forgetShared();
       this.pins.forget(namespace);

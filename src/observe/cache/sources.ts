@@ -58,7 +58,7 @@ export class SourceCache {
       /** The verdicts on these workloads, by UID, no longer hold. */
       invalidate(uids: Iterable<string>): void;
       areWorkloadsWatched(namespace: string): boolean;
-      onStateChange(): void;
+      onStateChange(version: string | undefined): void;
       onVersionLost(namespace: string): void;
       onWatched: WriteLog["noteSource"];
     },
@@ -256,7 +256,7 @@ export class SourceCache {
   #onWrite(kind: SourceKind, { namespace = "", name, labels, resourceVersion }: ObjectMeta, isDeleted: boolean): void {
     const { listener, stateNamespace } = this.context;
     if (namespace === stateNamespace && [stateConfigMapName, historyConfigMapName, keySecretName].includes(name)) {
-      if (name === stateConfigMapName) this.hooks.onStateChange();
+      if (name === stateConfigMapName) this.hooks.onStateChange(resourceVersion);
       return;
     }
     // A version is never a source, but the loss of one has to be made good.

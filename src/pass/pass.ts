@@ -109,6 +109,7 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
     ]);
     warnOf(decisions, settings);
     errors.push(...state.errors);
+    const { isSaved } = state;
     if (errors.length === 0) marker?.leave(decisions);
     return {
       outcomes: decisions.filter(ledger.isInFilter).map(ledger.outcomeOf),
@@ -116,10 +117,12 @@ export async function pass(view: ClusterView, effects: Effects, settings: PassSe
       halts: reportsOf(paced.halts).filter(({ namespace }) => view.covers(namespace)),
       allHalts: paced.halts,
       promotions: paced.state.promotions,
+      // With no key, the promotions of Secrets are not stored.
+      arePromotionsKept: isSaved === true && facts.key !== undefined,
       canary: policy.canary,
       freezes: freezesInForce(paced.state.freezes, clock()),
       probes: probesOf(decisions, contextNow()),
-      hasWork: due.length > 0 || state.isUnsaved || pinner?.hasWork === true,
+      hasWork: due.length > 0 || isSaved === false || pinner?.hasWork === true,
     };
   }
 }

@@ -49,6 +49,8 @@ export interface PassReport {
   allHalts: Halt[];
   /** As they would be stored. */
   promotions: Promotion[];
+  /** The state holds them, so a pass over other namespaces knows of their canaries. */
+  arePromotionsKept: boolean;
   canary?: Canary;
   /** All that are in force. */
   freezes: Freeze[];

@@ -113,8 +113,9 @@ export class StoredState {
     }
   }
 
-  get isUnsaved(): boolean {
-    return this.#store?.holds(pacingEntry, this.current) === false;
+  /** `undefined` where there is nowhere to store it. */
+  get isSaved(): boolean | undefined {
+    return this.#store?.holds(pacingEntry, this.current);
   }
 
   /** The halts that began or ended in this pass. */

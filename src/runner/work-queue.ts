@@ -1,6 +1,8 @@
 import { unchanged } from "../core/model/outcome.ts";
+import { pathOf } from "../core/model/workload.ts";
+import { consumerPath } from "../core/pacing/promotions.ts";
 import { byNamespace, type Coverage, renew } from "../pass/coverage.ts";
-import { isQueued, type PassOutcome, type PassResult } from "../pass/result.ts";
+import { isQueued, isSoaking, type PassOutcome, type PassResult } from "../pass/result.ts";
 import { minute, second } from "../util/duration.ts";
 import { lowest, unique } from "../util/lists.ts";
 import { backoff } from "../util/sleep.ts";
@@ -11,6 +13,8 @@ export const followEvery = 5 * second;
 const watchEvery = 15 * second;
 const shortestWait = 50;
 const longestRetry = minute;
+
+type Recorded = Pick<PassResult, "only" | "outcomes" | "promotions" | "arePromotionsKept">;
 
 interface Unfinished {
   dueAt: number;
@@ -76,14 +80,25 @@ export class WorkQueue {
   }
 
   /** `serverNow` is the same moment as `now`, by the clock that outcomes go by. */
-  record({ only, outcomes }: Pick<PassResult, "only" | "outcomes">, now: number, serverNow: number): void {
+  record(result: Recorded, now: number, serverNow: number): void {
+    const { only, outcomes, promotions, arePromotionsKept } = result;
+    const onRecord = new Set(
+      arePromotionsKept ? promotions.flatMap(({ consumers }) => consumers.map(consumerPath)) : [],
+    );
+    // A soak takes no place in the budget, and others see its place in a wave in the state.
+    const bearsOnOthers = (outcome: PassOutcome): boolean =>
+      isQueued(outcome) ||
+      outcome.rollout === "failed" ||
+      (isMoving(outcome) && !(isSoaking(outcome) && onRecord.has(pathOf(outcome))));
+    // Rollouts are followed on a common beat, so that one pass serves them all.
+    const untilBeat = (period: number): number => period - (now % period);
     const waitFor = (outcome: PassOutcome): number =>
       Math.min(
         (outcome.requeueAt ?? Infinity) - serverNow,
-        isMoving(outcome) ? followEvery : isWatched(outcome) ? watchEvery : Infinity,
+        isMoving(outcome) ? untilBeat(followEvery) : isWatched(outcome) ? untilBeat(watchEvery) : Infinity,
       );
     const open = outcomes.filter(
-      (outcome) => outcome.requeueAt !== undefined || bearsOnOthers(outcome) || isWatched(outcome),
+      (outcome) => outcome.requeueAt !== undefined || bearsOnOthers(outcome) || isMoving(outcome) || isWatched(outcome),
     );
     const fresh = byNamespace(open, (some) => ({
       dueAt: now + Math.max(lowest(some.map(waitFor), Infinity), shortestWait),
@@ -111,10 +126,6 @@ export class WorkQueue {
       this.#unfinished.set(namespace, { ...earlier, dueAt: Math.min(dueAt, earlier.dueAt) });
     }
   }
-}
-
-function bearsOnOthers(outcome: PassOutcome): boolean {
-  return isMoving(outcome) || outcome.rollout === "failed" || isQueued(outcome);
 }
 
 function isMoving({ rollout, deploy }: PassOutcome): boolean {

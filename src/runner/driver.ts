@@ -61,6 +61,11 @@ export class Driver {
     await this.#resident.cache.started();
   }
 
+  /** The next pass covers these namespaces, whatever else is due. */
+  cover(namespaces: readonly string[]): void {
+    this.#queue.ask(namespaces);
+  }
+
   /** Makes a pass due that judges the whole scope anew. */
   tick(): void {
     this.#isTick = true;

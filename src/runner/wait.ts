@@ -74,6 +74,8 @@ export async function passUntilDone(
       const longest = !waits || pending.some(({ cause }) => cause === "budget") ? longestQueueWait : second;
       await driver.untilDue(run.isSoaking ? longest : Math.min(longest, left));
       signal.throwIfAborted();
+      // The run ends with the first pass that finds nothing pending, so none may leave any of it out.
+      driver.cover(pending.map(({ namespace }) => namespace));
       if (performance.now() >= tickAt) {
         driver.tick();
         tickAt = performance.now() + wholeScopeEvery;

@@ -79,14 +79,12 @@ export function reportOf(result: Result): Report {
   return { ...result, workloads, summary, outcomes, row: (name) => workloads.find((row) => row.name === name)! };
 }
 
-/**
- * The arguments of a pass over one sandbox that does not wait for quiet, nor for a watch to get past the writes of other
- * tests. Later ones win, and `-n` adds.
- */
+/** The arguments of a pass over one sandbox that does not wait for quiet. Later ones win, and `-n` adds. */
 export function passArgs({ name, kubeconfig }: { name: string; kubeconfig: string }): string[] {
-  return ["reconcile", "--kubeconfig", kubeconfig, "-n", name, "--settle", "0s", "--watch=false", "--output", "json"];
+  return ["reconcile", "--kubeconfig", kubeconfig, "-n", name, "--settle", "0s", "--output", "json"];
 }
 
+/** It trusts no mark, since a watch takes a second or two to get past the writes of other tests. */
 export async function reconcile(ns: { name: string; kubeconfig: string }, ...args: string[]): Promise<Report> {
-  return reportOf(await restamp([...passArgs(ns), ...args]));
+  return reportOf(await restamp([...passArgs(ns), "--watch=false", ...args]));
 }

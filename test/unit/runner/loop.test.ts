@@ -41,6 +41,19 @@ describe("the work queue", () => {
     queue.ask(["b"]);
     expect(queue.take(1)).toEqual(["b", "rolling", "failed"]);
   });
+
+  test.for([
+    [true, ["b"]],
+    [false, ["b", "a"]],
+  ] as const)("leaves a soak out of other passes only if the state has it: %s", ([arePromotionsKept, covered]) => {
+    const consumers = [{ namespace: "a", workload: "Deployment/web", standing: "exposed" as const, since: 0 }];
+    const promotions = [{ source: "ConfigMap/app", version: "1", consumers }];
+    const queue = queueAfter();
+    queue.record(result([restarted("a/web", { rollout: "soaking" })], { promotions, arePromotionsKept }), 7, serverNow);
+    expect(queue.dueAt()).toBe(followEvery);
+    queue.ask(["b"]);
+    expect(queue.take(8)).toEqual(covered);
+  });
 });
 
 test("a source that is written nonstop gets a pass each second, and delays no other", ({ onTestFinished }) => {

@@ -49,6 +49,38 @@ export function stateEntry<T>(key: string, schema: v.GenericSchema<T>, empty: T)
   };
 }
 
+/**
+ * For a long list that every pass reads and writes, and of which it changes little. An item is validated and encoded
+ * once, and a list that was just written is not parsed again. So its items must never be modified.
+ */
+export function listEntry<T extends object>(key: string, item: v.GenericSchema<T>): StateEntry<T[]> {
+  const plain = stateEntry<T[]>(key, v.array(item), []);
+  const encoded = new WeakMap<T, { item: T; text: string }>();
+  const encode = (given: T): { item: T; text: string } => {
+    if (!encoded.has(given)) {
+      const valid = v.parse(item, given);
+      const both = { item: valid, text: JSON.stringify(valid) };
+      encoded.set(given, both).set(valid, both);
+    }
+    return encoded.get(given)!;
+  };
+  const textOf = (items: string[]): string => `{"v":${formatVersion},"value":[${items.join()}]}`;
+  let last: { text: string | undefined; value: T[] } = { text: undefined, value: [] };
+  return {
+    read(data, configMap) {
+      if (data[key] !== last.text) last = { text: data[key], value: plain.read(data, configMap) };
+      return last.value;
+    },
+    changes(data, value) {
+      const items = value.map(encode);
+      const text = textOf(items.map((each) => each.text));
+      if (text === (data[key] || textOf([]))) return {};
+      last = { text, value: items.map((each) => each.item) };
+      return { [key]: text };
+    },
+  };
+}
+
 export function combinedEntry<T extends object>(entries: { [Field in keyof T]: StateEntry<T[Field]> }): StateEntry<T> {
   const fields = Object.keys(entries) as (keyof T)[];
   return {

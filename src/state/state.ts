@@ -7,7 +7,7 @@ import type { Halt } from "../core/pacing/halts.ts";
 import type { Promotion } from "../core/pacing/promotions.ts";
 import type { State } from "../core/pacing/state.ts";
 import type { StampCopy } from "../core/stamp/copies.ts";
-import { combinedEntry, stateEntry } from "./entry.ts";
+import { combinedEntry, listEntry, stateEntry } from "./entry.ts";
 
 // What pacing keeps in the ConfigMap restamp-state. docs/stamp-format.md describes it.
 
@@ -91,7 +91,7 @@ export const approvalsEntry = stateEntry<Approval[]>("approvals", v.array(approv
 /** One write changes all of these, so no pass sees a halt without the promotion that it stopped. */
 export const pacingEntry = combinedEntry<State>({
   halts: haltsEntry,
-  promotions: stateEntry<Promotion[]>("promotions", v.array(promotion), []),
+  promotions: listEntry<Promotion>("promotions", promotion),
   freezes: freezesEntry,
   approvals: approvalsEntry,
   stampCopies: stateEntry<StampCopy[]>("stamps", v.array(stampCopy), []),

@@ -53,6 +53,8 @@ export class Promotions {
   /** The keys of each source that some promotion or halt is about. */
   readonly #keysAtStake = new Map<SourceId, Set<string>>();
   readonly #versions = new Map<Source, Map<string | undefined, string>>();
+  /** Those that this pass has no news of, by source. A busy cluster has hundreds, so they are opened only on demand. */
+  #dormant = new Map<SourceId, Promotion[]>();
   readonly #alone = new Map<string, boolean>();
 
   /** With `counting`, each restart among the decisions is taken for made. */
@@ -69,7 +71,21 @@ export class Promotions {
         exposures.map((exposure) => ({ decision, exposure, part })),
       ),
     );
-    for (const { source, key } of stored) this.#noteKeys(source, key === undefined ? [] : [key]);
+    const judged = new Map(decisions.map(({ workload, seen }) => [pathOf(idOf(workload)), !seen.isUnjudged]));
+    const namespaces = new Set(decisions.map(({ workload }) => workload.namespace));
+    const isInSight = ({ namespace }: Consumer): boolean => namespaces.has(namespace) || context.covers(namespace);
+    const mayChange = ({ consumers, finishedAt = context.now }: Promotion): boolean =>
+      consumers.length === 0 || consumers.some(isInSight) || context.now - finishedAt >= lately;
+    const inPlay = new Set([
+      ...parts.map(({ exposure }) => localId(exposure.id)),
+      ...stored.filter(mayChange).map(({ source }) => source),
+    ]);
+    const awake = stored.filter(({ source }) => inPlay.has(source));
+    this.#dormant = groupBy(
+      stored.filter(({ source }) => !inPlay.has(source)),
+      ({ source }) => source,
+    );
+    for (const { source, key } of awake) this.#noteKeys(source, key === undefined ? [] : [key]);
     for (const { source, keys } of context.halts) this.#noteKeys(source, keys);
     for (const { exposure } of parts) this.#noteKeys(exposure.id, exposure.keys);
 
@@ -93,8 +109,7 @@ export class Promotions {
       }
     }
 
-    const judged = new Map(decisions.map(({ workload, seen }) => [pathOf(idOf(workload)), !seen.isUnjudged]));
-    for (const { consumers: remembered, ...about } of stored) {
+    for (const { consumers: remembered, ...about } of awake) {
       const consumers = entryOf(live, this.#promotionOf(about), () => new Map<string, Consumer>());
       for (const before of remembered) {
         const path = consumerPath(before);
@@ -109,6 +124,7 @@ export class Promotions {
   of(exposure: Exposure, namespace: string): Promotion[] {
     const { source, keys, inUse } = exposure;
     const id = localId(exposure.id);
+    this.#wake(id);
     if (!source) return [this.#promotionOf({ source: id, version: `gone from ${namespace}` })];
     const others = [...(this.#keysAtStake.get(id) ?? [])].filter((key) => inUse?.includes(key) ?? true);
     const whole = inUse && inUse.length <= mostChangedKeys ? inUse : [undefined];
@@ -156,18 +172,27 @@ export class Promotions {
   /** What has to outlast this pass, oldest first. */
   toStore(): Promotion[] {
     const { now, key } = this.context;
-    return [...this.#byId.values()]
-      .flatMap((promotion) => {
-        const secret = isSecret(promotion);
-        const consumers = worthStoring(promotion.consumers, secret);
-        const finishedAt = isFinished(promotion) ? (promotion.finishedAt ?? now) : undefined;
-        // A Secret's earlier values are the tries that its namespaces have had at the later ones.
-        const isRemembered =
-          now - (finishedAt ?? now) < lately ||
-          (secret && this.#byKey.get(keyId(promotion))!.some((each) => this.#isLive(each)));
-        return consumers.length > 0 && isRemembered && (key || !secret) ? { ...promotion, consumers, finishedAt } : [];
-      })
-      .sort((a, b) => a.consumers[0]!.since - b.consumers[0]!.since || compareText(promotionId(a), promotionId(b)));
+    const open = [...this.#byId.values()].flatMap((promotion) => {
+      const secret = isSecret(promotion);
+      const consumers = worthStoring(promotion.consumers, secret);
+      const finishedAt = isFinished(promotion) ? (promotion.finishedAt ?? now) : undefined;
+      // A Secret's earlier values are the tries that its namespaces have had at the later ones.
+      const isRemembered =
+        now - (finishedAt ?? now) < lately ||
+        (secret && this.#byKey.get(keyId(promotion))!.some((each) => this.#isLive(each)));
+      return consumers.length > 0 && isRemembered && (key || !secret) ? { ...promotion, consumers, finishedAt } : [];
+    });
+    return [...open, ...[...this.#dormant.values()].flat()].sort(
+      (a, b) => a.consumers[0]!.since - b.consumers[0]!.since || compareText(promotionId(a), promotionId(b)),
+    );
+  }
+
+  #wake(source: SourceId): void {
+    for (const { consumers, ...about } of this.#dormant.get(source) ?? []) {
+      this.#noteKeys(source, about.key === undefined ? [] : [about.key]);
+      this.#promotionOf(about).consumers = consumers;
+    }
+    this.#dormant.delete(source);
   }
 
   #isLive(promotion: Promotion): boolean {

@@ -68,9 +68,16 @@ export function storablePromotions(promotions: Promotion[]): Promotion[] {
 }
 
 /** As many as fit, in their order. The lowest ranks get the room first. */
-function fitting<T>(items: T[], room: number, rankOf: (item: T) => number): T[] {
+function fitting<T extends object>(items: T[], room: number, rankOf: (item: T) => number): T[] {
   const kept = new Set(
-    items.toSorted((a, b) => rankOf(a) - rankOf(b)).filter((item) => (room -= JSON.stringify(item).length + 1) >= 0),
+    items.toSorted((a, b) => rankOf(a) - rankOf(b)).filter((item) => (room -= sizeOf(item) + 1) >= 0),
   );
   return items.filter((item) => kept.has(item));
+}
+
+const sizes = new WeakMap<object, number>();
+
+/** Most promotions are the same objects from one pass to the next. */
+function sizeOf(item: object): number {
+  return sizes.get(item) ?? sizes.set(item, JSON.stringify(item).length).get(item)!;
 }

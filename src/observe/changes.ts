@@ -14,8 +14,8 @@ import { type ListScope, type Reader } from "./reader.ts";
  */
 
 /** The API server sends a bookmark two seconds before it ends a watch, so a shorter one would get none. */
-const watchSeconds = 4;
-const longestReplay = 6 * second;
+const watchSeconds = 3;
+const longestReplay = 5 * second;
 
 /** No source has this name, so a list by it is empty, and costs the API server one lookup. */
 const nothing = "metadata.name=restamp-no-such-source";

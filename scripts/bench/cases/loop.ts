@@ -40,6 +40,8 @@ export async function loop(bench: Bench): Promise<void> {
   report.target(`Growth over ${await running.passes()} passes`, late / early!, 1.1, " times");
   await running.stop();
 
+  // Rollouts that still soak would keep the loop from being idle.
+  await fleet.forgetEdits();
   report.target("Lists in three idle ticks", await listsWhileIdle(bench, fleet), 0);
   const restamp = () => Loop.start(fleet.site, programs, flags);
   report.target("Changes missed while down", await missedWhileDown(fleet, restarts, restamp), 0);

@@ -58,9 +58,9 @@ export async function besideTheFloor(
   const idlePass = (flags?: string[]): Promise<Cost> => reconcile(site, programs, `${size} current`, flags);
   await idlePass(["--resync", "1ms"]);
   const rounds = await repeat(runs, async () => {
-    await writeUnusedSources(site);
     const floor = await measure(site, programs, [programs.floor]);
     if (!(Number(floor.stdout) >= 3 * size)) throw new Error(`the floor read only ${floor.stdout.trim()} objects`);
+    await writeUnusedSources(site);
     return { floor, pass: await idlePass(), full: await idlePass(readsAll) };
   });
   const [pass, full] = [medianCost(rounds.map(({ pass }) => pass)), medianCost(rounds.map(({ full }) => full))];

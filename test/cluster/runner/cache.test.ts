@@ -206,3 +206,24 @@ test("the loop stops a bad value at its canary, and reports the halt", async ({ 
   );
   expect(await running(ns, "b")).toEqual(["1"]);
 });
+
+test("a promotion that the loop stores costs no pass over the whole scope", async ({ ns, run }) => {
+  await adopt(ns, [app("1"), web()]);
+  const loop = await run([...loopArgs(ns), "--canary", "1", "--soak", "1s"]);
+  await loop.ready();
+  const wholePasses = () => loop.metric("restamp_pass_duration_seconds_count", 'scope="whole"');
+  const promote = async (value: string) => {
+    await ns.nextSecond();
+    await ns.apply(app(value));
+    await runs(ns, value);
+    await eventually(async () => {
+      const { value: promotions } = JSON.parse((await ns.get("ConfigMap", "restamp-state")).data.promotions);
+      expect(promotions.at(-1).finishedAt).toBeDefined();
+    });
+  };
+  // Each watch that opens asks for a whole pass, and a slow one may do so late.
+  await promote("2");
+  const before = await wholePasses();
+  await promote("3");
+  expect(await wholePasses()).toBe(before);
+});

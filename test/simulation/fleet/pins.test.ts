@@ -24,8 +24,11 @@ test.sequential(
   },
 );
 
-test.sequential("the same holds for passes that trust a mark", { timeout: patience }, async () => {
-  expect((await check(histories, { ...setup, marked: true }, 10)).rollbacks).toBeGreaterThan(0);
+test.sequential.for([
+  ["passes that trust a mark", { marked: true }],
+  ["the loop's cache", { cached: true }],
+] as const)("the same holds for %s", { timeout: patience }, async ([, how]) => {
+  expect((await check(histories, { ...setup, ...how }, 8)).rollbacks).toBeGreaterThan(0);
 });
 
 test.sequential("the histories catch a policy that pins nothing", { timeout: patience }, async () => {

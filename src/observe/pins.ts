@@ -1,7 +1,6 @@
-import pMap from "p-map";
 import { versionsIn } from "../core/kinds/pod-versions.ts";
 import type { PodObject } from "../core/kinds/pods.ts";
-import type { KubeObject, Resource, SourceObject } from "../core/model/objects.ts";
+import type { Resource, SourceObject } from "../core/model/objects.ts";
 import {
   pinPolicyName,
   pinTableName,
@@ -13,12 +12,12 @@ import {
 import { type Content, type Source, type SourceId, sourceId, sourceKinds } from "../core/model/source.ts";
 import { standingIn } from "../core/pins/rollback.ts";
 import { toSource } from "../core/stamp/source.ts";
-import type { Api, Query } from "../kube/api.ts";
+import type { Api } from "../kube/api.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { type StoredPinTable, toStoredPinTable } from "../state/pin-table.ts";
 import { commaList, groupBy } from "../util/lists.ts";
 import { podResource } from "./pods.ts";
-import { type ListScope, parallelLists, type Reader } from "./reader.ts";
+import { listInScope, type ListScope, type Reader } from "./reader.ts";
 
 /** The pins and versions of the namespaces that a pass covers. */
 export interface PinsRead {
@@ -33,25 +32,23 @@ const policyVersions = ["v1", "v1beta1"];
 
 export async function readPins(reader: Reader, listScope: ListScope): Promise<PinsRead> {
   const { api, policy } = reader;
-  const inScope = ({ metadata }: KubeObject): boolean => listScope.includes(metadata.namespace!);
-  const everywhere = async <R>(
-    query: Omit<Query, "namespace">,
-    reduce: (object: KubeObject) => R | undefined,
-  ): Promise<R[]> => {
-    const list = (namespace?: string): Promise<R[]> =>
-      api.list({ ...query, namespace }, (object: KubeObject) => (inScope(object) ? reduce(object) : undefined));
-    return (await pMap(listScope.namespaces ?? [undefined], list, { concurrency: parallelLists })).flat();
-  };
   const kinds = policy.sourceKinds.filter((kind) => kind === "ConfigMap" || (kind === "Secret" && policy.pinSecrets));
 
   // Tables come before versions, so that a version which another pass has just made and pinned is not taken for lost.
   const [tables, whyUnenforced] = await Promise.all([
-    everywhere({ resource: pinTables, fieldSelector: `metadata.name=${pinTableName}` }, toStoredPinTable),
+    listInScope(
+      api,
+      listScope,
+      { resource: pinTables, fieldSelector: `metadata.name=${pinTableName}` },
+      toStoredPinTable,
+    ),
     whyPinsAreNotEnforced(api),
   ]);
   const versions = await Promise.all(
     kinds.map((kind) =>
-      everywhere(
+      listInScope(
+        api,
+        listScope,
         { resource: sourceKinds[kind], labelSelector: versionLabel, metadataOnly: true },
         ({ metadata: { namespace, name, deletionTimestamp } }) =>
           sourceOfVersion(name) && !deletionTimestamp ? { namespace: namespace!, id: sourceId(kind, name) } : undefined,

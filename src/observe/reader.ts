@@ -1,10 +1,11 @@
+import pMap from "p-map";
 import type { KubeObject } from "../core/model/objects.ts";
 import type { Policy } from "../core/model/policy.ts";
 import { type Selector, selects } from "../core/model/selector.ts";
 import type { Kind, TemplateRef } from "../core/model/workload.ts";
 import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { namespacesResource } from "../kube/access.ts";
-import type { Api } from "../kube/api.ts";
+import type { Api, Query } from "../kube/api.ts";
 
 /** Which workloads an install looks after. */
 export interface Scope {
@@ -92,3 +93,17 @@ export function listsFor(needed: string[], listScope: ListScope): (string | unde
 
 export const parallelGets = 16;
 export const parallelLists = 4;
+
+/** One query in each namespace of the scope, or once for the whole cluster. What is outside the scope is left out. */
+export async function listInScope<R>(
+  api: Api,
+  listScope: ListScope,
+  query: Omit<Query, "namespace">,
+  reduce: (object: KubeObject) => R | undefined,
+): Promise<R[]> {
+  const list = (namespace?: string): Promise<R[]> =>
+    api.list({ ...query, namespace }, (object: KubeObject) =>
+      listScope.includes(object.metadata.namespace!) ? reduce(object) : undefined,
+    );
+  return (await pMap(listScope.namespaces ?? [undefined], list, { concurrency: parallelLists })).flat();
+}

@@ -3,7 +3,7 @@ import { deployment } from "../core/kinds/apps.ts";
 import { templateOf } from "../core/kinds/workload.ts";
 import type { KubeObject } from "../core/model/objects.ts";
 import type { RuleTarget } from "../core/model/policy.ts";
-import { providerClass, sourceKinds } from "../core/model/source.ts";
+import { providerClass, type SourceKind, sourceKinds } from "../core/model/source.ts";
 import { idOf, type Kind, pathOf } from "../core/model/workload.ts";
 import { freezesInForce } from "../core/pacing/freeze.ts";
 import { resumeCommand } from "../core/pacing/halt.ts";
@@ -12,7 +12,7 @@ import type { ManagedWorkload } from "../core/selection/managed-workload.ts";
 import { notRerunAdvice, whyNotRerun } from "../core/selection/settings.ts";
 import { UnreachableError } from "../kube/errors.ts";
 import { readLease } from "../kube/lease.ts";
-import { listScopeOf, parallelLists } from "../observe/reader.ts";
+import { listInScope, listScopeOf } from "../observe/reader.ts";
 import type { Context } from "../pass/context.ts";
 import type { PassResult } from "../pass/result.ts";
 import { previewPass } from "../pass/turn.ts";
@@ -181,15 +181,14 @@ async function checkRules(context: Context, workloads: ManagedWorkload[], isNarr
   }
   const scope = await listScopeOf(context);
   const kinds = policy.sourceKinds.filter((kind) => kind !== providerClass);
-  const lists = kinds.flatMap((kind) => (scope.namespaces ?? [undefined]).map((namespace) => ({ kind, namespace })));
-  const list = ({ kind, namespace }: (typeof lists)[number]): Promise<RuleTarget[]> =>
-    api.list({ resource: sourceKinds[kind], namespace, metadataOnly: true }, ({ metadata }: KubeObject) => ({
+  const list = (kind: SourceKind): Promise<RuleTarget[]> =>
+    listInScope(api, scope, { resource: sourceKinds[kind], metadataOnly: true }, ({ metadata }) => ({
       kind,
       namespace: metadata.namespace!,
       name: metadata.name,
       labels: metadata.labels,
     }));
-  const sources = (await pMap(lists, list, { concurrency: parallelLists })).flat();
+  const sources = (await Promise.all(kinds.map(list))).flat();
   const targets = workloads.map((workload) => ({ ...idOf(workload), labels: workload.labels }));
   const idle = [...central.unmatched("workloads", targets), ...central.unmatched("sources", sources)].map((rule) =>
     problem(`the rule ${rule} matches nothing`, "Correct its patterns, which must match whole names, or remove it"),

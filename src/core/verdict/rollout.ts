@@ -1,23 +1,21 @@
 import { minute, second } from "../../util/duration.ts";
 import { highest, lowest } from "../../util/lists.ts";
-import { type Change, type Exposure, exposuresIn, type SourceList } from "../model/change.ts";
-import { own } from "../model/objects.ts";
+import type { Change, SourceList } from "../model/change.ts";
 import type { RolloutPhase } from "../model/outcome.ts";
 import type { Sources } from "../model/source.ts";
 import { byDeploy, rollsByItself, whyHeld } from "../model/strategy.ts";
 import { idOf, pathOf, type Pod } from "../model/workload.ts";
-import { type Dependency, isWaived } from "../selection/dependencies.ts";
-import { writtenSince } from "../stamp/diff.ts";
+import { isWaived } from "../selection/dependencies.ts";
 import {
   type Failure,
   isOwn,
   rolloutOf,
-  type RolloutOrigin,
   staleAmong,
   stalePodsOf,
   type Stamp,
   type StartedRollout,
 } from "../stamp/state.ts";
+import { exposuresOf } from "./brought.ts";
 import { checkEvent, haveChecksPassed } from "./checks.ts";
 import type { ActiveRollout } from "./decision.ts";
 import { failureOf, hasRecovered, inStateSince, madeUpAt, whyUnplaced } from "./health.ts";
@@ -140,43 +138,6 @@ export function unobservedRollout(input: RolloutInput, sources: Sources | undefi
   // Whether its sources still hold what it brought is not known, so it proves nothing about them and halts none.
   const outdated = rollout.sources.map((each) => ({ ...each, source: sources?.found.get(each.id) }));
   return { ...rollout, sources: [], outdated };
-}
-
-/** What the rollout brought to the pods, key by key: that which the sources still hold, and the rest. */
-export function exposuresOf(
-  origin: RolloutOrigin,
-  dependencies: Dependency[],
-  changes: Change[],
-): Pick<ActiveRollout, "sources" | "outdated"> {
-  const changed = exposuresIn(changes);
-  const parts = broughtBy(origin, dependencies).map((brought): [still?: Exposure, again?: Exposure] => {
-    const change = changed.find(({ id }) => id === brought.id);
-    if (!change) return [brought];
-    if (!brought.keys || !change.keys) return [undefined, brought];
-    const [still, again] = [false, true].map((wanted) =>
-      brought.keys!.filter((key) => change.keys!.includes(key) === wanted),
-    );
-    const part = (keys: string[]): Exposure | undefined => (keys.length > 0 ? { ...brought, keys } : undefined);
-    return [part(still!), part(again!)];
-  });
-  return { sources: parts.flatMap(([still]) => still ?? []), outdated: parts.flatMap(([, again]) => again ?? []) };
-}
-
-function broughtBy({ sources, keys, changedSince }: RolloutOrigin, dependencies: Dependency[]): Exposure[] {
-  const groups = sources.ids.filter((id) => id.endsWith("/*"));
-  const mayBeUnnamed = ({ id, kind }: Dependency): boolean =>
-    !sources.ids.includes(id) && (sources.more === true || groups.includes(`${kind}/*`));
-  const unnamed =
-    sources.more || groups.length > 0 ? writtenSince(dependencies.filter(mayBeUnnamed), changedSince) : [];
-  const named = sources.ids
-    .filter((id) => unnamed.length === 0 || !groups.includes(id))
-    .flatMap((id) => {
-      const dependency = dependencies.find((each) => each.id === id);
-      return dependency && isWaived(dependency)
-        ? []
-        : { id, source: dependency?.source, keys: own(keys, id), inUse: dependency?.keys };
-    });
-  return [...named, ...unnamed];
 }
 
 /** A stale pod has the present template, so its controller sees nothing to replace. */

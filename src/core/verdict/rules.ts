@@ -12,6 +12,7 @@ import { keyingOf } from "../stamp/digest.ts";
 import { isRecorded } from "../stamp/entries.ts";
 import { recordedSourcesOf } from "../stamp/record.ts";
 import { commitOf, deferredRestartOf, rolloutOf, stalePodsOf } from "../stamp/state.ts";
+import { exposuresOf } from "./brought.ts";
 import { type Decision, defer, reloading, withNote } from "./decision.ts";
 import { followDeploy } from "./deploys.ts";
 import { isContested, isRestored } from "./drift.ts";
@@ -29,7 +30,7 @@ import {
 } from "./pod-age.ts";
 import { decide, oldPodsRunToday, pendingSince, restart, type RuleInput } from "./restart.ts";
 import { verdictOnRollout } from "./rollout-verdict.ts";
-import { activeRolloutOf, exposuresOf, observeRollout } from "./rollout.ts";
+import { activeRolloutOf, observeRollout } from "./rollout.ts";
 import { type Evidence, findUndoneRestart, pendingFromFirstSight, recordStalePods } from "./stale-pods.ts";
 import { afterEvents, type SourcesRecorded, type StampEvent } from "./transition.ts";
 

@@ -342,7 +342,9 @@ describe("pins cause no outage", () => {
     expect(await versionsKept(ns)).toHaveLength(2);
     expect((await command(bare, "doctor", "--pin")).stdout).toContain("--pin is on, but no pod is pinned");
     expect((await command(bare, "rollback", "cm/app", "--pin")).stderr).toContain("nothing can be rolled back");
-    expect((await command(ns, "doctor", "--pin=false")).stdout).toContain("still apply, and nothing moves them");
+    expect((await command(ns, "doctor", "--pin=false")).stdout).toMatch(
+      new RegExp(`still apply, and nothing moves them[^]*kubectl -n ${ns.name} delete pintable restamp`),
+    );
     await ns.delete("PinTable", "restamp");
     expect((await command(ns, "doctor", "--pin=false")).stdout).toContain("this cluster can pin pods");
   });

@@ -175,6 +175,20 @@ describe("an Argo Rollout", () => {
     },
   );
 
+  test("with workloadRef is never taken on the word of a mark, nor is the Deployment that it leaves behind", async ({
+    ns,
+  }) => {
+    const marked = async () => (await reconcile(ns, argo, "--watch")).outcomes;
+    await adopt(ns, [app("A"), base(auto)], argo);
+    await ns.apply(custom("Rollout", { spec: byWorkloadRef }), app("B"));
+    await marked();
+    expect(await marked()).toEqual({ web: "current" });
+    await ns.patch("Deployment", "base", { metadata: { annotations: { "restamp.io/cooldown": "soon" } } });
+    expect(await marked()).toEqual({ web: "invalid" });
+    await ns.delete("Rollout", "web");
+    expect(await marked()).toEqual({ base: "invalid" });
+  });
+
   test("with workloadRef and restartAt leaves the Deployment alone", async ({ ns }) => {
     await adopt(ns, [app("A"), base(auto), custom("Rollout", { annotations: byRestartAt, spec: byWorkloadRef })], argo);
     await ns.apply(app("B"));

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject, Strings } from "../core/model/objects.ts";
 import { providerClass, type SourceId, sourceId, type SourceKind, sourceKinds } from "../core/model/source.ts";
 import { isAtMost, type Position, type Written } from "../core/verdict/mark.ts";
@@ -17,6 +18,8 @@ import { type ListScope, type Reader } from "./reader.ts";
 const watchSeconds = 3;
 const longestReplay = 5 * second;
 
+const cacheCatchUp = 250;
+
 /** No source has this name, so a list by it is empty, and costs the API server one lookup. */
 const nothing = "metadata.name=restamp-no-such-source";
 
@@ -30,10 +33,16 @@ export async function readPosition({ api, policy, stateNamespace }: Reader, scop
       fieldSelector: nothing,
       metadataOnly: true,
     };
-    // Watches are served from the API server's cache, so the version that one can reach is the cache's. A consistent
-    // list first makes the cache catch up with etcd, from Kubernetes 1.31 on.
-    await api.list(query, () => undefined);
-    await api.list({ ...query, mayLag: true, onVersion: (version) => (sources[kind] = version) }, () => undefined);
+    const versionOf = async (mayLag: boolean): Promise<string> => {
+      let found = "";
+      await api.list({ ...query, mayLag, onVersion: (version) => (found = version) }, () => undefined);
+      return found;
+    };
+    // Watches are served from the API server's cache, so the version that one can reach is the cache's. From Kubernetes
+    // 1.31 on, a consistent list makes that catch up with etcd. Elsewhere nothing shows that it has, so it gets a moment.
+    const latest = await versionOf(false);
+    const cached = await versionOf(true);
+    sources[kind] = isAtMost(latest, cached) ? cached : await sleep(cacheCatchUp).then(() => versionOf(true));
   };
   await Promise.all(policy.sourceKinds.filter((kind) => kind !== providerClass).map(read));
   return { sources, selected: scope.selected && shortHash(scope.selected.join()) };

@@ -37,7 +37,8 @@ export interface ClusterView {
   confirm(workloads: ManagedWorkload[]): Promise<Map<string, Sources>>;
   /** One source, whether or not a workload uses it. `undefined` for a kind that is out of scope or is not read by name. */
   source(namespace: string, id: SourceId): Promise<Source | "absent" | undefined>;
-  pins(): Promise<PinsRead>;
+  /** Of all that the view covers, or of these namespaces in it. */
+  pins: (namespaces?: readonly string[]) => Promise<PinsRead>;
   /** An earlier version, in place of its source. */
   version(source: Source, name: string): Promise<Source | undefined>;
   versionsInUse(namespace: string): Promise<Set<SourceId>>;
@@ -113,7 +114,7 @@ export const openLiveView: OpenView = async (reader, namespaces) => {
       return Promise.resolve(waitingSources);
     },
     source: (namespace, id) => readSource(reader, namespace, id),
-    pins: () => readPins(reader, scope),
+    pins: async (some) => readPins(reader, some ? await listScopeOf(reader, some) : scope),
     version: (source, name) => readVersion(reader, source, name),
     versionsInUse: (namespace) => readVersionsInUse(reader, namespace),
     covers: (namespace) => scope.includes(namespace),

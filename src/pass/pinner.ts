@@ -4,9 +4,10 @@ import { currentPins, emptyPinTable, type PinnedWorkload, versionId } from "../c
 import type { DecisionContext } from "../core/model/policy.ts";
 import { type SourceId, sourceId, type Sources } from "../core/model/source.ts";
 import { type PodFacts, refOf, type Workload } from "../core/model/workload.ts";
+import { longestQueueWait } from "../core/pacing/budget.ts";
 import { freezesInForce, freezesOver } from "../core/pacing/freeze.ts";
 import type { PacingInput } from "../core/pacing/gate.ts";
-import { type Halt, hasHaltedValue, isInForce } from "../core/pacing/halts.ts";
+import { type Halt, hasHaltedValue } from "../core/pacing/halts.ts";
 import type { Paced } from "../core/pacing/pace.ts";
 import { keepsRevision, withRevisions } from "../core/pins/entry.ts";
 import { mayBePinned, pinningOf, revisionSignatureOf, signatureOf } from "../core/pins/pinnable.ts";
@@ -29,10 +30,11 @@ import {
 import { abandon, type Decision, isRollback, restartOf, withNote } from "../core/verdict/decision.ts";
 import { diff, type Drifted, type Unchanged } from "../core/verdict/drift.ts";
 import { judge } from "../core/verdict/judge.ts";
-import { UnreachableError } from "../kube/errors.ts";
+import { isConflict, isNotFound, UnreachableError } from "../kube/errors.ts";
 import type { PinsRead } from "../observe/pins.ts";
 import type { ClusterView } from "../observe/view.ts";
 import { isSameTable, type StoredPinTable } from "../state/pin-table.ts";
+import { mostConflicts } from "../state/stamp-store.ts";
 import { parallelWrites } from "../strategies/strategy.ts";
 import { messageOf } from "../util/errors.ts";
 import { entryOf, groupBy, unique } from "../util/lists.ts";
@@ -153,8 +155,10 @@ export class Pinner {
         promotions: paced.promotions,
         freezes: freezesInForce(paced.state.freezes, input.now),
       };
-      if (!this.unreadable && this.#needsPlan(namespace, decisions, paced.halts))
-        await this.#store(namespace, decisions, context, effects);
+      if (!this.unreadable && this.#needsPlan(namespace, decisions, paced.halts)) {
+        for (let attempt = 1; !(await this.#store(namespace, decisions, context, effects)); attempt++)
+          if (attempt === mostConflicts || !(await this.#readAgain(namespace))) break;
+      }
       for (const decision of decisions.filter(({ seen }) => seen.pinning))
         prepared.set(decision, this.#afterStoring(decision, context));
     };
@@ -191,12 +195,17 @@ export class Pinner {
     const mayMove = ({ workload, seen: { pinning }, action }: Decision): boolean =>
       pinning !== undefined && (action.type !== "none" || !this.#isSettledAs(workload, pinning.signature));
     return (
-      (!this.settings.isPartial && !this.#planned.has(namespace)) || halts.some(isInForce) || decisions.some(mayMove)
+      (!this.settings.isPartial && !this.#planned.has(namespace)) ||
+      halts.some(({ liftedAt }) => liftedAt === undefined) ||
+      decisions.some(mayMove)
     );
   }
 
-  /** Versions are made before the table names them, so a pass that is killed in between leaves every pod able to start. */
-  async #store(namespace: string, decisions: Decision[], context: TableContext, effects: Effects): Promise<void> {
+  /**
+   * Versions are made before the table names them, so a pass that is killed in between leaves every pod able to start.
+   * Returns false if another install or a person has written the table since it was read.
+   */
+  async #store(namespace: string, decisions: Decision[], context: TableContext, effects: Effects): Promise<boolean> {
     this.#planned.add(namespace);
     const stored = this.#tableOf(namespace);
     const { workloads, wanted } = planEntries(stored.table, decisions, context);
@@ -209,12 +218,27 @@ export class Pinner {
       );
     }
     const table = nextTable(stored.table, workloads, decisions, context);
-    if (isSameTable(table, stored.table) || this.#errors.has(namespace)) return;
+    if (isSameTable(table, stored.table) || this.#errors.has(namespace)) return true;
     this.hasWork = true;
-    await effects.savePins({ ...stored, table }, decisions.some(dependsOnPins)).then(
-      (saved) => this.read.tables.set(namespace, saved),
-      (error: unknown) => this.#errors.set(namespace, messageOf(error)),
-    );
+    try {
+      this.read.tables.set(namespace, await effects.savePins({ ...stored, table }, decisions.some(dependsOnPins)));
+      return true;
+    } catch (error) {
+      this.#errors.set(namespace, messageOf(error));
+      return !isConflict(error) && !isNotFound(error);
+    }
+  }
+
+  /** Tells whether that worked. If not, the error of the write stands. */
+  async #readAgain(namespace: string): Promise<boolean> {
+    const read = await this.view.pins([namespace]).catch(() => undefined);
+    if (!read) return false;
+    this.#errors.delete(namespace);
+    this.read.tables.set(namespace, read.tables.get(namespace) ?? { namespace, table: emptyPinTable });
+    const existing = this.#versionsIn(namespace);
+    existing.clear();
+    for (const id of read.versions.get(namespace) ?? []) existing.add(id);
+    return true;
   }
 
   #afterStoring(decision: Decision, context: TableContext): Decision {
@@ -237,7 +261,10 @@ export class Pinner {
       isFrozen: freezesOver(namespace, context.freezes).length > 0,
       exists: (id) => context.existing.has(id),
     });
-    return error ? unpinned(stepped, error) : stepped;
+    if (error) return unpinned(stepped, error);
+    // A CronJob's pin moves once another workload has proven the version, which may happen in any namespace.
+    const awaitsProof = workload.kind.runs && !this.#isSettledAs(workload, signature);
+    return awaitsProof ? { ...stepped, requeueAt: stepped.requeueAt ?? context.now + longestQueueWait } : stepped;
   }
 
   #isSettledAs(workload: Workload, signature: string): boolean {

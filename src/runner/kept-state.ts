@@ -1,4 +1,3 @@
-import { isInForce } from "../core/pacing/halts.ts";
 import type { Reader } from "../observe/reader.ts";
 import { type SaveState, StateStore } from "../state/state-store.ts";
 import { haltsEntry } from "../state/state.ts";
@@ -30,7 +29,7 @@ export class KeptState {
   /** Also where that cannot be told. */
   mayHaveHalt(): Promise<boolean> {
     return this.read()
-      .then((store) => store.read(haltsEntry).some(isInForce))
+      .then((store) => store.read(haltsEntry).some(({ liftedAt }) => liftedAt === undefined))
       .catch(() => true);
   }
 

@@ -5,8 +5,8 @@ import type { LeaseFacts, LeaseMemory } from "../kube/lease.ts";
 import { ClusterCache } from "../observe/cache/cache.ts";
 import type { CacheListener } from "../observe/cache/events.ts";
 import type { PinCache } from "../observe/cache/pins.ts";
-import type { PinsRead } from "../observe/pins.ts";
-import type { OpenView } from "../observe/view.ts";
+
+import type { ClusterView, OpenView } from "../observe/view.ts";
 import type { Context } from "../pass/context.ts";
 import { dryRunEffects, type Effects } from "../pass/effects.ts";
 import type { KeyFacts } from "../state/key.ts";
@@ -91,10 +91,10 @@ export class Resident {
 
   readonly #openView: OpenView = async (reader, namespaces) => {
     const view = await this.cache.open(reader, namespaces);
-    const pins = async (): Promise<PinsRead> => {
+    const pins: ClusterView["pins"] = async (some) => {
       // During a halt, pods are evicted on the word of the pins, which no resourceVersion guards.
       if (await this.#state.mayHaveHalt()) this.cache.pins.forget();
-      return view.pins();
+      return view.pins(some);
     };
     return { ...view, pins, state: () => this.#state.read() };
   };

@@ -64,9 +64,9 @@ export class Promotions {
     private readonly context: PromotionContext,
     counting = false,
   ) {
-    if (!provesRollouts(context.policy) && !decisions.some(({ workload }) => workload.settings.stage !== undefined))
-      return;
-    const parts = decisions.flatMap((decision) =>
+    const takePart =
+      provesRollouts(context.policy) || decisions.some(({ workload }) => workload.settings.stage !== undefined);
+    const parts = (takePart ? decisions : []).flatMap((decision) =>
       partsOf(decision, context, counting).flatMap(([exposures, part]) =>
         exposures.map((exposure) => ({ decision, exposure, part })),
       ),

@@ -5,6 +5,7 @@ import { providerClass, type Reference, type Source, type Sources } from "../mod
 import type { Revision } from "../model/workload.ts";
 import { isUsed } from "../selection/dependencies.ts";
 import type { ManagedWorkload } from "../selection/managed-workload.ts";
+import { isListed, picks } from "../selection/rules.ts";
 import { pinDigestOf, versionNameOf } from "../stamp/versions.ts";
 import { type Decision, eventsOf, type Pinning } from "../verdict/decision.ts";
 import type { Drifted } from "../verdict/drift.ts";
@@ -47,9 +48,13 @@ export function signatureOf(
   { policy, key }: DecisionContext,
 ): string {
   if (whyNeverPinned(workload, policy)) return "";
-  const pinnable = workload.references.filter(
-    (each) => found.has(each.id) && !whyNotPinned(found.get(each.id)!, each, policy, key !== undefined),
-  );
+  // What else has been found depends on which other workloads the pass has read the sources of.
+  const isOwn = (source: Source): boolean =>
+    workload.rules.all.some((rule) => (isListed(rule) ? picks(rule, source) : rule.kind === source.kind));
+  const pinnable = workload.references.filter((each) => {
+    const source = found.get(each.id);
+    return source && (each.required ?? isOwn(source)) && !whyNotPinned(source, each, policy, key !== undefined);
+  });
   return pinnable.length === 0 ? "" : `${revisionSignatureOf(workload, hash)} ${pinnable.length}`;
 }
 

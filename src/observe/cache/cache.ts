@@ -1,6 +1,6 @@
 import type { Unchanged } from "../../core/verdict/drift.ts";
 import { unique } from "../../util/lists.ts";
-import { readPins } from "../pins.ts";
+
 import { listScopeOf } from "../reader.ts";
 import { openLiveView, type OpenView } from "../view.ts";
 import type { WorkloadAddress } from "../workloads.ts";
@@ -93,7 +93,7 @@ export class ClusterCache {
     return {
       ...live,
       unchanged: this.#unchanged,
-      pins: () => this.pins.read(namespaces, async (some) => readPins(reader, await listScopeOf(reader, some))),
+      pins: (some = namespaces) => this.pins.read(some, live.pins),
       sources: (workloads) => {
         const consumers = this.#sources.consumersOfStale(unique(workloads.map(({ namespace }) => namespace)));
         const isFew = consumers.size <= fewConsumers;

@@ -1,8 +1,8 @@
 import type { PinsRead } from "../pins.ts";
 
 /**
- * The pins and versions as they were last read. Only the holder of the Lease writes them, and a table's resourceVersion
- * guards each write. So they are read again after such a write, after another holder's turn, and for the whole scope.
+ * The pins and versions as they were last read. They are read again after each write, after another holder's turn at the Lease, and for
+ * the whole scope. Another install may write a table at any time, which its resourceVersion shows at the next write.
  */
 export class PinCache {
   #whole: Promise<PinsRead> | undefined;

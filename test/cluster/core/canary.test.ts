@@ -340,3 +340,19 @@ test("an eviction stops between two pods at a hold, and for good at a replacemen
   await reconcile(ns);
   expect(await running(ns)).toEqual(["A", "A", "crash"]);
 });
+
+test("with no canary or soak, a pass over an unrelated namespace does not forget a stage", async ({ ns }) => {
+  const [later, unrelated] = [await ns.sibling(), await ns.sibling()];
+  const staged = (stage: string) =>
+    consumer("web", { annotations: { ...auto, "restamp.io/stage": stage, "restamp.io/soak": "10m" } });
+  const state = ["--state-namespace", ns.name];
+  await adopt(ns, [app("A"), staged("0")], ...state);
+  await adopt(later, [app("A"), staged("1")], ...state);
+  await adopt(unrelated, [app("other"), web()], ...state);
+  await ns.nextSecond();
+  for (const each of [ns, later]) await each.apply(app("B"));
+
+  expect((await reconcile(ns, ...state)).outcomes).toEqual({ web: "restarted" });
+  await reconcile(unrelated, ...state);
+  expect((await reconcile(later, ...state)).row("web").reason).toContain("stage 0");
+});

@@ -221,9 +221,11 @@ test("a promotion that the loop stores costs no pass over the whole scope", asyn
       expect(promotions.at(-1).finishedAt).toBeDefined();
     });
   };
-  // Each watch that opens asks for a whole pass, and a slow one may do so late.
-  await promote("2");
-  const before = await wholePasses();
-  await promote("3");
-  expect(await wholePasses()).toBe(before);
+  // A watch that opens, however late, asks for a whole pass too. So not every promotion is free of one.
+  let nth = 2;
+  await eventually(async () => {
+    const before = await wholePasses();
+    await promote(`${nth++}`);
+    expect(await wholePasses()).toBe(before);
+  });
 });

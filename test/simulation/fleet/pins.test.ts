@@ -28,7 +28,8 @@ test.sequential.for([
   ["passes that trust a mark", { marked: true }],
   ["the loop's cache", { cached: true }],
 ] as const)("the same holds for %s", { timeout: patience }, async ([, how]) => {
-  expect((await check(histories, { ...setup, ...how }, 8)).rollbacks).toBeGreaterThan(0);
+  for (const [what, times] of Object.entries(await check(histories, { ...setup, ...how }, 8)))
+    expect.soft(times, what).toBeGreaterThan(0);
 });
 
 test.sequential("the histories catch a policy that pins nothing", { timeout: patience }, async () => {

@@ -34,6 +34,8 @@ const mostClosingPasses = 60;
 export async function playFleet(history: FleetHistory, setup: Setup): Promise<FleetOracle> {
   const player = new Player(history, setup);
   await player.play().finally(() => player.cache?.stop());
+  if (player.cache instanceof MarkedRuns)
+    player.oracle.seen["workloads that a mark vouched for"] = player.cache.vouched;
   return player.oracle;
 }
 

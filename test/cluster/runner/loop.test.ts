@@ -47,12 +47,13 @@ describe("watches", () => {
 
     for (let beat = 0; beat < 10; beat++) await ns.apply(configMap("lock", { beat: `${beat}` }));
     await ns.apply(secret("token", { value: "x" }));
-    for (let beat = 0; beat < 10; beat++) {
-      await ns.patch("ConfigMap", "app", {
-        metadata: { annotations: { beat: `${beat}` }, labels: { beat: `${beat}` } },
-      });
-    }
-    await eventually(() => expect(reads()).toBeGreaterThan(before + 1));
+    // One read may serve any number of writes, so they go on until there have been several.
+    let beat = 0;
+    await eventually(async () => {
+      const marks = { beat: `${beat++}` };
+      await ns.patch("ConfigMap", "app", { metadata: { annotations: marks, labels: marks } });
+      expect(reads()).toBeGreaterThan(before + 2);
+    });
     expect(await tokenOf(ns)).toBeUndefined();
     expect(proxy.requests.filter(to("GET", "/configmaps/lock"))).toEqual([]);
 

@@ -59,6 +59,8 @@ export class Fleet {
     for (const { namespace, name } of [...this.#edited].map(placeOf)) {
       await this.site.api.patch(pathOf("Deployment", namespace, name), { metadata });
     }
+    // Restamp would put an erased stamp back from its copy.
+    await this.site.api.patch(pathOf("ConfigMap", "default", "restamp-state"), { data: { stamps: null } });
     this.#edited.clear();
   }
 

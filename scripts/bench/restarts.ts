@@ -4,8 +4,6 @@ import { eventually } from "../../test/support/eventually.ts";
 import { type Fleet, placeOf } from "./fleet.ts";
 import { pathOf, type Site } from "./site.ts";
 
-const writesPerSecond = 5;
-
 /** Notes when each pod template changes, whoever changed it, and reports the rollout as finished. */
 export class Restarts {
   /** By name, on this process's monotonic clock. */
@@ -72,6 +70,7 @@ export async function delays(
   fleet: Fleet,
   restarts: Restarts,
   goOn: (writes: number) => Promise<boolean> | boolean,
+  writesPerSecond = 5,
 ): Promise<number[]> {
   const writtenAt = new Map<string, number>();
   const start = performance.now();

@@ -14,6 +14,7 @@ import { countRequests, create, forRange, startSite } from "../site.ts";
 /** Long enough for the loop to follow its last rollouts to their end. */
 const calmAfter = 7000;
 const whileDown = 10;
+const spacedEdits = 21;
 const flags = ["--settle", "0s"];
 
 export async function loop(bench: Bench): Promise<void> {
@@ -81,7 +82,7 @@ export async function loopWithPins(bench: Bench): Promise<void> {
   const ours = await underEdits(bench, "Restamp", running, fleet, restarts, (writes) => writes < edits);
   await running.stop();
   const { items } = await site.api.metadataOf(`/api/v1/configmaps?labelSelector=${versionLabel}`);
-  if (items.length !== fleet.size + edits) throw new Error(`there are ${items.length} versions`);
+  if (items.length !== fleet.size + spacedEdits + edits) throw new Error(`there are ${items.length} versions`);
   if (settings.peer) {
     const { peer } = await startPeer(bench, site);
     const theirs = await underEdits(bench, "Reloader", peer, fleet, restarts, (writes) => writes < edits);
@@ -100,6 +101,9 @@ async function underEdits(
   restarts: Restarts,
   goOn: Parameters<typeof delays>[2],
 ): Promise<{ p50: number; p95: number; cpuSeconds: number }> {
+  // At this pace no edit waits behind the passes that follow the one before, so the delay is only its own requests.
+  const alone = await delays(fleet, restarts, (writes) => writes < spacedEdits, 1);
+  report.line(`${who}, one edit a second`, `median ${Math.round(percentile(alone, 0.5))} ms`);
   const before = { ...running.usage(), ...(await countRequests(fleet.site)) };
   const times = await delays(fleet, restarts, goOn);
   await sleep(calmAfter);

@@ -1,8 +1,9 @@
 import type { PinsRead } from "../pins.ts";
 
 /**
- * The pins and versions as they were last read. They are read again after each write, after another holder's turn at the Lease, and for
- * the whole scope. Another install may write a table at any time, which its resourceVersion shows at the next write.
+ * The pins and versions as they were last read. They are read again after each write, after another holder's turn at
+ * the Lease, and for the whole scope. Another install may write a table at any time, which its resourceVersion shows
+ * at the next write.
  */
 export class PinCache {
   #whole: Promise<PinsRead> | undefined;

@@ -2,13 +2,16 @@ import type { Reader } from "../observe/reader.ts";
 import { type SaveState, StateStore } from "../state/state-store.ts";
 import { haltsEntry } from "../state/state.ts";
 
+/** No watch may ever report these writes. One that lags by more than this many only costs a whole pass. */
+const mostRoutine = 1000;
+
 /** The state between the passes of one process, which tells its own writes from those of others. */
 export class KeptState {
   #store: Promise<StateStore> | undefined;
   #isFresh = false;
   #saving: Promise<unknown> | undefined;
-  /** The versions that this process wrote and that changed no halt, until the watch reports them. */
-  readonly #routine = new Set<string | undefined>();
+  /** The latest versions that this process wrote and that changed no halt. */
+  #routine: (string | undefined)[] = [];
 
   constructor(private readonly reader: Pick<Reader, "api" | "stateNamespace">) {}
 
@@ -38,7 +41,8 @@ export class KeptState {
     const save: SaveState = async (store, entry, value) => {
       const [version, halts] = [store.version, store.read(haltsEntry)];
       const isSaved = await saveState(store, entry, value);
-      if (isSaved && store.version !== version && store.holds(haltsEntry, halts)) this.#routine.add(store.version);
+      if (isSaved && store.version !== version && store.holds(haltsEntry, halts))
+        this.#routine = [...this.#routine, store.version].slice(-mostRoutine);
       return isSaved;
     };
     return (...args) => {
@@ -55,8 +59,7 @@ export class KeptState {
   async isNews(version: string | undefined): Promise<boolean> {
     // The event may come before the answer to the write.
     await this.#saving;
-    const isRoutine = this.#routine.has(version);
-    for (const each of this.#routine) if (Number(each) <= Number(version)) this.#routine.delete(each);
+    const isRoutine = this.#routine.includes(version);
     if (!isRoutine) this.doubt();
     return !isRoutine;
   }

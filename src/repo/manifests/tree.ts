@@ -38,3 +38,14 @@ export function withValue(within: unknown, [step, ...rest]: Path, value: unknown
   const inner = withValue(dig(within, step), rest, value);
   return typeof step === "number" ? listAt(within).toSpliced(step, 1, inner) : { ...fieldsAt(within), [step]: inner };
 }
+
+/** A JSON merge patch (RFC 7386): maps merge, null deletes, and anything else replaces, lists included. */
+export function mergePatch(value: unknown, patch: unknown): unknown {
+  if (!isFields(patch)) return patch;
+  const merged = new Map(Object.entries(fieldsAt(value)));
+  for (const [key, item] of Object.entries(patch)) {
+    if (item === null) merged.delete(key);
+    else merged.set(key, mergePatch(merged.get(key), item));
+  }
+  return Object.fromEntries(merged);
+}

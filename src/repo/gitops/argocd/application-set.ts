@@ -5,10 +5,10 @@ import { unique } from "../../../util/lists.ts";
 import { ancestry } from "../../manifests/files.ts";
 import type { Manifest, Output } from "../../manifests/manifest.ts";
 import { RenderError, Unavailable } from "../../manifests/render.ts";
-import { dig, type Fields, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
+import { dig, type Fields, fieldsAt, listAt, mergePatch, textAt } from "../../manifests/tree.ts";
 import type { Build, BuildContext } from "../build.ts";
 import { renderGoTemplates } from "../go-templates.ts";
-import { gitRefOf, mergePatch } from "./application.ts";
+import { gitRefOf } from "./application.ts";
 
 interface GeneratorContext extends BuildContext {
   isGoTemplate: boolean;

@@ -1,12 +1,11 @@
 import { basename, dirname, join, relative } from "node:path";
 import picomatch from "picomatch";
-import { isFields } from "../../../core/model/objects.ts";
 import { quote } from "../../../util/errors.ts";
 import { compareText, unique } from "../../../util/lists.ts";
 import type { Manifest } from "../../manifests/manifest.ts";
 import { RenderError, Unavailable } from "../../manifests/render.ts";
 import { sourcesOf } from "../../manifests/syncs.ts";
-import { dig, type Fields, fieldsAt, listAt, textAt } from "../../manifests/tree.ts";
+import { dig, type Fields, fieldsAt, listAt, mergePatch, textAt } from "../../manifests/tree.ts";
 import {
   type Build,
   type BuildContext,
@@ -319,15 +318,4 @@ function expandEnvironment(text: string, source: Fields, { by, target }: SourceC
     const name = braced ?? bare!;
     return name.startsWith("ARGOCD_APP_REVISION") ? "revision" : (textAt(variables, name) ?? "");
   });
-}
-
-/** A JSON merge patch (RFC 7386): maps merge, null deletes, and anything else replaces, lists included. */
-export function mergePatch(value: unknown, patch: unknown): unknown {
-  if (!isFields(patch)) return patch;
-  const merged = new Map(Object.entries(fieldsAt(value)));
-  for (const [key, item] of Object.entries(patch)) {
-    if (item === null) merged.delete(key);
-    else merged.set(key, mergePatch(merged.get(key), item));
-  }
-  return Object.fromEntries(merged);
 }

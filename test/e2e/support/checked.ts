@@ -1,9 +1,9 @@
 import type { Sandbox } from "../../support/namespace.ts";
-import { configMap, deployment } from "../../support/objects.ts";
-import { busyboxImage } from "../harness/images.ts";
+import { configMap } from "../../support/objects.ts";
 import { test as base } from "./fixtures.ts";
 import { adopted, installChart } from "./install.ts";
 import { prometheusFor } from "./prometheus.ts";
+import { scripted } from "./scripted.ts";
 
 /** It is always Ready, and its API answers 500 while it has the value `bad`. It calls that API, and counts the answers. */
 const script = `
@@ -28,17 +28,7 @@ while :; do wget -qO- 127.0.0.1:8080/cgi-bin/api 2>/dev/null; sleep 1 & wait $!;
 `;
 
 export const settings = (value: string) => configMap("app", { value });
-export const api = (name: string, annotations = {}) =>
-  deployment(name, {
-    annotations: { "reloader.stakater.com/auto": "true", ...annotations },
-    container: {
-      image: busyboxImage,
-      command: ["sh", "-c", script.replaceAll("$", "$$$$")],
-      ports: [{ containerPort: 8080 }],
-      volumeMounts: [{ name: "config", mountPath: "/config" }],
-    },
-    pod: { volumes: [{ name: "config", configMap: { name: "app" } }] },
-  });
+export const api = (name: string, annotations = {}) => scripted(script, name, annotations);
 
 const requests = (more = "") => `sum(rate(http_requests_total{namespace="$namespace",pod=~"$pods"${more}}[10s]))`;
 const errorsAt = (url: string) => ({

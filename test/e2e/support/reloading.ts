@@ -1,7 +1,7 @@
 // The benchmark uses this too, so it needs no vitest.
 import type { Sandbox } from "../../support/namespace.ts";
-import { deployment, type KubeObject, type WorkloadOptions } from "../../support/objects.ts";
-import { busyboxImage } from "../harness/images.ts";
+import type { KubeObject } from "../../support/objects.ts";
+import { scripted, type ScriptedOptions } from "./scripted.ts";
 
 /**
  * It reads its file at the start, on SIGHUP and on a POST. A POST is refused for the value `bad`, refused once for
@@ -34,23 +34,8 @@ while :; do sleep 86400 & wait $!; done
 `;
 
 /** A Deployment that has opted in, and whose app can reload the key `value` of a mounted ConfigMap. */
-export function reloading(
-  name: string,
-  annotations: Record<string, string>,
-  { source = "app", container, ...options }: WorkloadOptions & { source?: string } = {},
-): KubeObject {
-  return deployment(name, {
-    ...options,
-    annotations: { "reloader.stakater.com/auto": "true", ...annotations },
-    container: {
-      image: busyboxImage,
-      command: ["sh", "-c", script.replaceAll("$", "$$$$")],
-      ports: [{ containerPort: 8080 }],
-      volumeMounts: [{ name: "config", mountPath: "/config" }],
-      ...container,
-    },
-    pod: { volumes: [{ name: "config", configMap: { name: source } }] },
-  });
+export function reloading(name: string, annotations: Record<string, string>, options?: ScriptedOptions): KubeObject {
+  return scripted(script, name, annotations, options);
 }
 
 /** For each pod, every value that its process has loaded and when, in order. */
